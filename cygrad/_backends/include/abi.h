@@ -1,0 +1,67 @@
+// The plain data that the core, the generated kernels and the back ends exchange.
+#pragma once
+
+#include <stdint.h>
+
+namespace cygrad {
+
+constexpr int MAX_DIMS = 64;
+constexpr int MAX_INPUTS = 10;
+
+// Ordered by kind, then by width.
+enum DType : uint8_t {
+    BOOL, UINT8, INT8, INT16, INT32, INT64, FLOAT16, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128,
+    DTYPE_COUNT
+};
+
+inline int64_t itemsize(int dtype) {
+    static const uint8_t sizes[DTYPE_COUNT] = {1, 1, 1, 2, 4, 8, 2, 4, 8, 8, 16};
+    return sizes[dtype];
+}
+
+// A strided window on memory. It owns nothing.
+struct Array {
+    char* data;  // The element at index zero, aligned to its real type.
+    int64_t* shape;
+    int64_t* strides;  // In elements; may be zero or negative.
+    int64_t numel;
+    int ndim;
+    uint8_t dtype;
+    bool contiguous;  // True promises row-major order with no gaps; false promises nothing.
+    bool on_host;
+};
+
+// The types that pointwise loops compute in: int64_t, float, double and math::Complex<double>.
+// Operands of any other dtype are converted on their way in and out.
+enum Lane : uint8_t { LANE_INT, LANE_FLOAT, LANE_DOUBLE, LANE_COMPLEX, LANE_COUNT };
+
+inline Lane lane_of(int dtype) {
+    return dtype <= INT64 ? LANE_INT
+         : dtype <= FLOAT32 ? LANE_FLOAT
+         : dtype == FLOAT64 ? LANE_DOUBLE : LANE_COMPLEX;
+}
+
+enum InstructionSet : uint8_t { BASELINE, AVX2, INSTRUCTION_SET_COUNT };
+
+// Computes `n` adjacent values of the lane's type. `out` may be exactly one of the inputs.
+typedef void (*Loop)(void* out, const void* const* inputs, int64_t n);
+
+// One fused pointwise formula: a forward, or the gradient for one input.
+struct Kernel {
+    const char* name;  // A C identifier.
+    // The body of `template <class T> T f(T x0, T x1, ...)`, for back ends that compile at run
+    // time. It calls nothing but functions in `cygrad::math`.
+    const char* source;
+    int input_count;
+    int cost;  // Work for one element, in additions.
+    Loop loops[LANE_COUNT][INSTRUCTION_SET_COUNT];  // Null in lanes that the entry refuses.
+    int8_t operands[MAX_INPUTS];  // For the core: where each input comes from.
+    void* device_cache;  // For the CUDA back end; starts null.
+};
+
+enum Reduction : uint8_t { SUM, PRODUCT, MAXIMUM, MINIMUM };
+
+// UNIFORM is [0, 1), NORMAL is standard, and BITS fills int64 with 63 random bits.
+enum Distribution : uint8_t { UNIFORM, NORMAL, BITS };
+
+}  // namespace cygrad
