@@ -1,0 +1,1 @@
+"""Turns a table of operators into Cython, and Cython into extension modules."""

@@ -1,0 +1,103 @@
+"""Generate cygrad's operators from the table, and compile the modules that changed."""
+
+import argparse
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from .builder.errors import BuildError
+from .builder.extensions import find_extensions, remove_orphans
+from .builder.mirror import copy_if_changed, mirror_sources
+from .builder.plan import Planner
+from .builder.schedule import run_plans
+from .builder.steps import locked
+from .builder.toolchain import Toolchain
+
+PACKAGE = "cygrad"
+TABLE = "derivatives.yaml"
+_INCLUDE = Path(PACKAGE, "_backends", "include")
+_SOURCES_LOCK = Path("build", "sources.lock")
+
+
+def build(root: Path, name_parts: Sequence[str] = (), *, sanitize: bool = False) -> list[str]:
+    """Generate and compile in place. Return the names of the modules that needed work."""
+    if not name_parts or any(map(_names_generated_code, name_parts)):
+        _generate(root)
+    return compile_package(root, name_parts, sanitize=sanitize)
+
+
+def compile_package(
+    root: Path, name_parts: Sequence[str] = (), *, sanitize: bool = False
+) -> list[str]:
+    """Compile the .pyx files as they stand. Return the names of the modules that needed work."""
+    root = root.resolve()
+    planner = Planner(root, Toolchain.detect(sanitize=sanitize), (_INCLUDE,))
+    with locked(root / _SOURCES_LOCK):
+        remove_orphans(root / PACKAGE)
+        extensions = find_extensions(root, PACKAGE, tuple(name_parts))
+        plans = [planner.plan(extension) for extension in extensions]
+    return run_plans(plans)
+
+
+def copy_project(root: Path, label: str) -> Path:
+    """Update the copy of the sources in build/`label`, and return it as a root to build in."""
+    copy = root / "build" / label
+    with locked(root / _SOURCES_LOCK), locked(copy / _SOURCES_LOCK):
+        mirror_sources(root / PACKAGE, copy / PACKAGE)
+        if (root / TABLE).exists():
+            copy_if_changed(root / TABLE, copy / TABLE)
+    return copy
+
+
+def _names_generated_code(part: str) -> bool:
+    return "_generated" in part or part in f"{PACKAGE}._generated."
+
+
+def _generate(root: Path) -> None:
+    # Building hand-written modules alone needs neither the generator nor its dependencies.
+    from .errors import TableError  # noqa: PLC0415
+    from .generate import generate  # noqa: PLC0415
+
+    with locked(root / _SOURCES_LOCK):
+        try:
+            generate(root / TABLE, root / PACKAGE)
+        except TableError as error:
+            raise BuildError(str(error)) from None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m codegen.build", description=__doc__)
+    parser.add_argument(
+        "name_parts",
+        nargs="*",
+        metavar="NAME_PART",
+        help="build only the modules whose names contain one of these; "
+        "the table is then read only if one of them names _generated",
+    )
+    parser.add_argument(
+        "--sanitize",
+        action="store_true",
+        help="build a copy in build/sanitize, with AddressSanitizer and UBSan",
+    )
+    arguments = parser.parse_args()
+    root = Path()
+    if not (root / PACKAGE).is_dir():
+        parser.error(f"run this in the folder that holds {PACKAGE}/ and {TABLE}")
+    started = time.monotonic()
+    try:
+        if arguments.sanitize:
+            root = copy_project(root, "sanitize")
+        built = build(root, arguments.name_parts, sanitize=arguments.sanitize)
+    except BuildError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    seconds = time.monotonic() - started
+    print(f"built {len(built)} module(s) in {seconds:.1f} s" if built else "up to date")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

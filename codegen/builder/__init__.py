@@ -1,0 +1,1 @@
+"""An incremental, parallel builder for a package of Cython modules."""
