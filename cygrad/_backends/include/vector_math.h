@@ -1,0 +1,8 @@
+// The CPU's elementary functions.
+#pragma once
+
+#include "math_base.h"
+
+namespace cygrad::math {
+namespace vectorised = platform;
+}
