@@ -1,0 +1,79 @@
+"""Names of devices, and the back end behind each."""
+
+cimport cython
+
+import importlib
+
+from cygrad._backends.cpu.backend import backend as cpu_backend
+
+
+@cython.final
+cdef class device:
+    """Where a tensor's memory is: `device("cpu")`, `device("cuda:1")` or `device("cuda", 1)`."""
+
+    def __cinit__(self, type, index=None):
+        if isinstance(type, int):
+            type = f"cuda:{type}"
+        elif not isinstance(type, (str, device)):
+            raise TypeError(f"a device is named by a string or an index, not by {type!r}")
+        kind, colon, number = str(type).partition(":")
+        if kind not in ("cpu", "cuda"):
+            raise RuntimeError(f"Expected a device of type cpu or cuda, but got {type!r}")
+        if colon:
+            if index is not None or not (number.isascii() and number.isdigit()):
+                raise RuntimeError(f"Invalid device string: {type!r}")
+            index = int(number)
+        elif index is not None and (not isinstance(index, int) or index < 0):
+            raise RuntimeError(f"Device index must be an integer, not negative, but got {index!r}")
+        self.type = kind
+        self.index = index
+
+    def __str__(self):
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self):
+        index = "" if self.index is None else f", index={self.index}"
+        return f"device(type={self.type!r}{index})"
+
+    def __eq__(self, other):
+        if not isinstance(other, device):
+            return NotImplemented
+        return self.type == (<device>other).type and self.index == (<device>other).index
+
+    def __hash__(self):
+        return hash((self.type, self.index))
+
+    def __reduce__(self):
+        return device, (str(self),)
+
+
+host = device("cpu")
+host._backend = cpu_backend
+cdef dict in_use = {"cpu": host}
+
+
+cdef device resolve(object spec):
+    """The live device that a name, an index, a `device` or None stands for."""
+    cdef device found
+    if spec is None:
+        return host
+    if type(spec) is device and (<device>spec)._backend is not None:
+        return <device>spec
+    if type(spec) is str and spec in in_use:
+        return <device>in_use[spec]
+    found = device(spec)
+    if found.type == "cpu":
+        return host
+    found.index = found.index or 0
+    name = str(found)
+    if name not in in_use:
+        found._backend = importlib.import_module("cygrad._backends.cuda").backend(found.index)
+        in_use.setdefault(name, found)
+    if type(spec) is str:
+        in_use[spec] = in_use[name]
+    return <device>in_use[name]
+
+
+def resolve_device(spec):
+    """The live device that a name, an index, a `device` or None stands for."""
+    return resolve(spec)

@@ -1,0 +1,147 @@
+"""Element types, and PyTorch's rules for promoting them."""
+
+cimport cython
+
+import numpy as np
+
+from cygrad._backends.interface cimport (
+    COMPLEX128, FLOAT32, FLOAT64, INT8, INT16, INT64, UINT8, itemsize,
+)
+
+
+@cython.final
+cdef class dtype:
+    """The type of a tensor's elements."""
+
+    def __init__(self):
+        raise TypeError("cannot create 'cygrad.dtype' instances")
+
+    @property
+    def is_floating_point(self):
+        return kind_of(self.code) == KIND_FLOAT
+
+    @property
+    def is_complex(self):
+        return kind_of(self.code) == KIND_COMPLEX
+
+    @property
+    def is_signed(self):
+        return self.code > UINT8
+
+    @property
+    def itemsize(self):
+        return itemsize(self.code)
+
+    def to_real(self):
+        """The type of this one's real part."""
+        return dtype_of(real_code(self.code))
+
+    def to_complex(self):
+        """The complex type with this one's precision."""
+        if self.code < FLOAT16:
+            raise RuntimeError(f"{self} has no complex counterpart")
+        return dtype_of(promote(self.code, COMPLEX64))
+
+    def __repr__(self):
+        return f"cygrad.{self._name}"
+
+    def __reduce__(self):
+        return named, (self._name,)
+
+
+cdef dtype declare(int code, str name):
+    cdef dtype made = dtype.__new__(dtype)
+    made.code = code
+    made._name = name
+    made._numpy = np.dtype(name)
+    return made
+
+
+cdef tuple all_dtypes = tuple([
+    declare(code, name)
+    for code, name in enumerate(
+        "bool uint8 int8 int16 int32 int64 float16 float32 float64 complex64 complex128".split()
+    )
+])
+cdef dict by_name = {each._name: each for each in all_dtypes}
+cdef dict by_numpy = {each._numpy: each for each in all_dtypes}
+cdef int default_float = FLOAT32
+
+
+@cython.boundscheck(False)
+@cython.wraparound(False)
+cdef dtype dtype_of(int code):
+    return <dtype>all_dtypes[code]
+
+
+cdef int default_code() noexcept:
+    return default_float
+
+
+cdef int real_code(int code) noexcept:
+    return FLOAT32 if code == COMPLEX64 else FLOAT64 if code == COMPLEX128 else code
+
+
+cdef int promote(int first, int second) noexcept:
+    cdef int low = min(first, second), high = max(first, second)
+    if low == UINT8 and high == INT8:
+        return INT16
+    if low == FLOAT64 and high == COMPLEX64:
+        return COMPLEX128
+    return high
+
+
+cdef int promote_weaker(int strong, int weak) noexcept:
+    """A 0-d tensor beside a larger one, or a number beside a tensor, counts only by its kind."""
+    if strong == NO_DTYPE:
+        return weak
+    if weak == NO_DTYPE or kind_of(weak) <= kind_of(strong):
+        return strong
+    return promote(strong, COMPLEX64) if kind_of(strong) == KIND_FLOAT else weak
+
+
+cdef int number_code(object number) except -1:
+    if isinstance(number, float):
+        return default_float
+    if isinstance(number, int):
+        return BOOL if number is True or number is False else INT64
+    if isinstance(number, complex):
+        return promote(default_float, COMPLEX64)
+    raise TypeError(f"expected a tensor or a number, but got {type(number).__name__}")
+
+
+def named(str name):
+    return by_name[name]
+
+
+def from_numpy_dtype(numpy_dtype):
+    found = by_numpy.get(numpy_dtype) or by_name.get(numpy_dtype.name)
+    if found is None:
+        raise TypeError(
+            f"can't convert an array of type {numpy_dtype}; the supported types are "
+            f"{', '.join(by_name)}"
+        )
+    return found
+
+
+def promote_types(dtype type1 not None, dtype type2 not None):
+    """The narrowest dtype that holds both."""
+    return dtype_of(promote(type1.code, type2.code))
+
+
+def can_cast(dtype from_ not None, dtype to not None):
+    """Whether a result of the first dtype may be written into a tensor of the second."""
+    return kind_of(from_.code) <= kind_of(to.code)
+
+
+def get_default_dtype():
+    """The dtype that Python floats and the factories take."""
+    return dtype_of(default_float)
+
+
+def set_default_dtype(dtype d not None):
+    """Set the dtype that Python floats and the factories take."""
+    global default_float
+    if kind_of(d.code) != KIND_FLOAT:
+        raise TypeError(f"only a floating-point dtype can be the default, not {d}")
+    default_float = d.code

@@ -1,0 +1,7 @@
+"""Every operator by name, private ones included. Generated modules fill it in as they load."""
+
+from types import ModuleType
+from typing import Any
+
+# A module, because CPython looks up a module's attributes fastest.
+ops: Any = ModuleType("cygrad.ops")

@@ -1,0 +1,60 @@
+"""A block of memory and the version counter that all views of it share."""
+
+cimport cython
+
+from cygrad._core cimport modes
+from cygrad._core.devices cimport host
+
+cdef uint64_t last_serial = 0
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(64)
+cdef class Storage:
+    def __dealloc__(self):
+        if self.allocated:
+            self.device._backend.release(self.data, self.nbytes)
+
+
+cdef inline Storage blank(Device device, int64_t nbytes):
+    global last_serial
+    cdef Storage storage = Storage.__new__(Storage)
+    last_serial += 1
+    storage.serial = last_serial
+    storage.device = device
+    storage.nbytes = nbytes
+    if modes.inference_was_used:
+        storage.inference = modes.thread_state().modes & modes.INFERENCE
+    return storage
+
+
+cdef Storage new_storage(Device device, int64_t nbytes):
+    cdef Storage storage = blank(device, nbytes)
+    if device is host and nbytes <= <int64_t>sizeof(storage.small):
+        storage.data = <char*>storage.small
+    elif nbytes:
+        storage.data = device._backend.allocate(nbytes)
+        storage.allocated = True
+    return storage
+
+
+cdef Storage borrow_storage(Device device, char* data, int64_t nbytes, object owner, bint readonly):
+    cdef Storage storage = blank(device, nbytes)
+    storage.data = data
+    storage.owner = owner
+    storage.readonly = readonly
+    return storage
+
+
+cdef Storage alias_storage(Storage source):
+    """The same memory under a version counter of its own."""
+    cdef Storage storage = borrow_storage(
+        source.device,
+        source.data,
+        source.nbytes,
+        source if source.owner is None else source.owner,
+        source.readonly,
+    )
+    storage.inference = source.inference
+    return storage

@@ -1,0 +1,106 @@
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint64_t
+
+from cygrad._backends.interface cimport FLOAT16, Array, Backend
+from cygrad._core.devices cimport device as Device
+from cygrad._core.lifetime cimport Link, refcount
+from cygrad._core.node cimport INLINE_DIMS, Node
+from cygrad._core.storage cimport Storage
+
+cdef enum:
+    REQUIRES_GRAD = 1
+    # A view made while nothing was recorded: it reports its base's `requires_grad`, but has no
+    # gradient of its own.
+    SHADOWS_BASE = 2
+    VOLATILE = 4
+    SUBCLASS = 8  # Results of operators take its class.
+    # Any of these among an operator's arguments takes the call off the fast path.
+    RARE = VOLATILE | SUBCLASS
+
+
+# How a view was made, which decides whether its history may be rewritten.
+cdef enum ViewOrigin:
+    ORDINARY
+    ONE_OF_MANY
+    IN_NO_GRAD
+    IN_INFERENCE
+    IN_FUNCTION
+
+
+cdef class Tensor:
+    cdef Array array
+    cdef Storage storage
+    cdef unsigned flags
+    cdef int pins  # Kernels that are reading this header, perhaps without the GIL.
+    cdef Node node  # For a view, current only after `history.refresh`.
+    cdef int node_output
+    cdef ViewOrigin origin
+    cdef Tensor base
+    cdef uint64_t base_version  # The version that a view's history describes.
+    cdef Tensor gradient
+    cdef PyObject* accumulator  # Borrowed; it nulls this as it dies.
+    cdef PyObject* attributes  # The instance dict, made on demand.
+    cdef public object _hooks
+    cdef int64_t inline_dims[2 * INLINE_DIMS]
+    cdef Link link
+    cdef object __weakref__
+
+
+cdef Tensor new_header(Storage storage, char* data, int dtype, int ndim)
+cdef int seal(Tensor tensor) except -1
+cdef Tensor allocate(Device device, int dtype, int ndim, const int64_t* shape)
+cdef Tensor alias(Tensor source)
+cdef Tensor alias_as(object cls, Tensor source)
+cdef int rebind(Tensor tensor, Tensor source, Storage storage) except -1
+
+
+cdef enum Arithmetic:
+    ADD
+    SUB
+    RSUB
+    MUL
+    DIV
+    FLOOR_DIV
+    MOD
+    POW
+    MATMUL
+    ARITHMETIC_COUNT
+
+
+# The layers above fill this in, so that the commonest special methods are C slots.
+ctypedef struct Protocol:
+    object (*arithmetic)(Arithmetic kind, object left, object right)
+    object (*getitem)(Tensor tensor, object key)
+    int (*setitem)(Tensor tensor, object key, object value) except -1
+    object (*negate)(Tensor tensor)
+
+
+cdef Protocol protocol
+
+
+cdef inline Backend backend_of(Tensor tensor):
+    return tensor.storage.device._backend
+
+
+cdef inline bint is_differentiable(Tensor tensor) noexcept:
+    return tensor.array.dtype >= FLOAT16
+
+
+cdef inline bint has_shape(const Array* array, int ndim, const int64_t* shape) noexcept:
+    cdef int i
+    if array.ndim != ndim:
+        return False
+    for i in range(ndim):
+        if array.shape[i] != shape[i]:
+            return False
+    return True
+
+
+cdef inline bint is_exclusive(PyObject* tensor) noexcept:
+    """Whether the caller's one reference is the only way to reach this tensor's memory."""
+    return (
+        refcount(tensor) == 1
+        and refcount(<PyObject*>(<Tensor>tensor).storage) == 1
+        and (<Tensor>tensor).storage.owner is None
+        and (<Tensor>tensor).flags == 0
+    )
