@@ -1,4 +1,4 @@
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport int64_t, uint64_t
 
 from cygrad._backends.interface cimport FLOAT16, Array, Backend
@@ -9,11 +9,8 @@ from cygrad._core.storage cimport Storage
 
 cdef enum:
     REQUIRES_GRAD = 1
-    # A view made while nothing was recorded: it reports its base's `requires_grad`, but has no
-    # gradient of its own.
-    SHADOWS_BASE = 2
-    VOLATILE = 4
-    SUBCLASS = 8  # Results of operators take its class.
+    VOLATILE = 2
+    SUBCLASS = 4  # Results of operators take its class.
     # Any of these among an operator's arguments takes the call off the fast path.
     RARE = VOLATILE | SUBCLASS
 
@@ -76,6 +73,14 @@ ctypedef struct Protocol:
 
 
 cdef Protocol protocol
+
+
+cdef extern from "Python.h":
+    bint has_type "PyObject_TypeCheck"(PyObject* obj, PyTypeObject* kind)
+
+
+cdef inline bint is_tensor(PyObject* value) noexcept:
+    return has_type(value, <PyTypeObject*>Tensor)
 
 
 cdef inline Backend backend_of(Tensor tensor):

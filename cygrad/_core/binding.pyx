@@ -1,0 +1,257 @@
+"""Python's way into an operator: choosing an overload, and checking and converting arguments."""
+
+cimport cython
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
+
+import operator
+from types import MethodType
+
+import numpy as np
+
+from cygrad._backends.interface cimport BOOL, FLOAT16
+from cygrad._core.devices cimport resolve
+from cygrad._core.dispatch cimport call, call_in_place, call_with_out
+from cygrad._core.dtypes cimport dtype as DType
+from cygrad._core.history cimport flags_of
+from cygrad._core.operator cimport (
+    BOOLEAN, DEVICE, DTYPE, FLOAT, INDEX_LIST, INTEGER, INTEGER_LIST, MASK, MAX_PARAMETERS,
+    NUMBER, OBJECT, OPERAND, SCALAR, STRING, TENSOR_LIST, Operator,
+)
+from cygrad._core.tensor cimport REQUIRES_GRAD, Tensor, is_tensor
+
+from cygrad._core.conversion import tensor as tensor_from
+from cygrad._core.signatures import ALIASES, describe_mismatch, make_signature
+
+
+cdef extern from "type_slots.h":
+    void enable_vectorcall(object cls, Py_ssize_t offset, bint is_method)
+    Py_ssize_t PyVectorcall_NARGS(size_t count)
+
+
+cdef object ndarray = np.ndarray, numpy_scalar = np.generic, numpy_integer = np.integer
+cdef object numpy_bool = np.bool_
+cdef dict aliases = ALIASES
+cdef object UNFIT = object()
+
+
+cdef class Function:
+    """An operator, with all its overloads."""
+
+    def __cinit__(self, str name, tuple overloads not None, in_place=False, is_operator=False):
+        self.entry = vectorcall
+        self.overloads = tuple([<Operator?>each for each in overloads])
+        self.in_place = in_place
+        self.is_operator = is_operator
+        self.__name__ = self.__qualname__ = name
+        self.__module__ = "cygrad"
+
+    @property
+    def __signature__(self):
+        return make_signature([each.declaration for each in self.overloads])
+
+    @property
+    def _overloads(self):
+        return self.overloads
+
+    def __repr__(self):
+        return f"<built-in function {self.__name__}>"
+
+    def __reduce__(self):
+        return self.__name__
+
+
+@cython.final
+cdef class Method(Function):
+    """An operator as an attribute of `Tensor`."""
+
+    def __get__(self, instance, owner):
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self):
+        return getattr, (Tensor, self.__name__)
+
+
+cdef inline bint is_number(object value) noexcept:
+    return type(value) is float or type(value) is int or isinstance(value, (float, int, complex))
+
+
+cdef object as_number(object value):
+    """A Python number for a Python or NumPy one, and otherwise None."""
+    if is_number(value):
+        return value
+    if isinstance(value, numpy_scalar) or type(value) is ndarray and value.ndim == 0:
+        value = value.item()
+        return value if is_number(value) else None
+    return None
+
+
+cdef inline bint fits(int kind, PyObject* arg) noexcept:
+    """Whether an argument is right as it stands, in the commonest cases."""
+    if kind <= MASK:
+        return is_tensor(arg) or kind == OPERAND and is_number(<object>arg)
+    if kind == INTEGER:
+        return type(<object>arg) is int
+    if kind == NUMBER or kind == SCALAR:
+        return is_number(<object>arg)
+    if kind == BOOLEAN:
+        return <object>arg is True or <object>arg is False
+    return kind == OBJECT
+
+
+cdef object as_integer(object value, bint lenient):
+    if type(value) is int:
+        return value
+    if isinstance(value, Tensor):
+        if not lenient or (<Tensor>value).array.numel != 1:
+            return UNFIT
+        return value.item() if BOOL < (<Tensor>value).array.dtype < FLOAT16 else UNFIT
+    if type(value) is not bool and isinstance(value, (int, numpy_integer)):
+        return operator.index(value)
+    return UNFIT
+
+
+cdef object as_integers(object value, bint lenient):
+    if not isinstance(value, (tuple, list)):
+        value = as_integer(value, lenient)
+        return UNFIT if value is UNFIT else (value,)
+    cdef tuple items = tuple(value)
+    for each in items:
+        if type(each) is not int:
+            break
+    else:
+        return items
+    items = tuple([as_integer(each, True) for each in items])
+    return UNFIT if any([each is UNFIT for each in items]) else items
+
+
+cdef object convert(int kind, object value, bint lenient):
+    """The value as kernels expect it, or UNFIT. Tensors stand for numbers only if `lenient`."""
+    if kind == INTEGER_LIST:
+        return as_integers(value, lenient)
+    if kind == INTEGER:
+        return as_integer(value, lenient)
+    if kind == TENSOR_LIST or kind == INDEX_LIST:
+        if not isinstance(value, (tuple, list)):
+            return UNFIT
+        value = tuple(value)
+        for each in <tuple>value:
+            if not (is_tensor(<PyObject*>each) or each is None and kind == INDEX_LIST):
+                return UNFIT
+        return value
+    if kind == OPERAND or kind == NUMBER or kind == SCALAR or kind == FLOAT:
+        number = as_number(value)
+        if number is None and lenient and isinstance(value, Tensor):
+            # Reading a tensor that requires grad as a number would drop its gradient.
+            if (<Tensor>value).array.ndim == 0 and not flags_of(<Tensor>value) & REQUIRES_GRAD:
+                number = value.item()
+        if kind == FLOAT:
+            return float(number) if isinstance(number, (int, float)) else UNFIT
+        if number is not None:
+            return number
+    if kind == OPERAND and isinstance(value, ndarray):
+        return tensor_from(value)
+    if kind == BOOLEAN and isinstance(value, numpy_bool):
+        return bool(value)
+    if kind == STRING and isinstance(value, str) or kind == DTYPE and type(value) is DType:
+        return value
+    if kind == DEVICE:
+        return resolve(value)
+    return UNFIT
+
+
+cdef int place_keyword(Operator op, object name) except -2:
+    cdef int i
+    for i in range(op.count):
+        if PyTuple_GET_ITEM(op.names, i) == <PyObject*>name:
+            return i
+    if name not in op.names:
+        name = aliases.get(name)
+    return op.names.index(name) if name in op.names else -1
+
+
+cdef object attempt(
+    Function function, Operator op, PyObject** given, Py_ssize_t count, tuple keywords, bint lenient
+):
+    """Call one overload, or return UNFIT if the arguments are not its."""
+    cdef PyObject* args[MAX_PARAMETERS]
+    cdef Py_ssize_t i, placed = count
+    cdef int position, last = op.positional_count - 1
+    cdef list converted = None
+    cdef bint spread = (
+        0 <= last <= 1 and op.types[last] == INTEGER_LIST and count > op.positional_count
+    )
+    out = None
+    if spread:  # x.view(2, 3)
+        converted = [tuple([<object>given[i] for i in range(last, count)])]
+        placed = last
+    elif count > op.positional_count:
+        return UNFIT
+    for i in range(op.count):
+        args[i] = given[i] if i < placed else NULL
+    if spread:
+        args[last] = <PyObject*>converted[0]
+    if keywords is not None:
+        for i in range(PyTuple_GET_SIZE(keywords)):
+            position = place_keyword(op, keywords[i])
+            if position >= 0 and args[position] == NULL:
+                args[position] = given[count + i]
+            elif keywords[i] == "out" and type(function) is Function and not (
+                function.in_place or op.mutates or op.is_view
+            ):
+                out = <object>given[count + i]
+            else:
+                return UNFIT
+    for i in range(op.count):
+        if args[i] == NULL:
+            args[i] = PyTuple_GET_ITEM(op.defaults, i)
+            if <object>args[i] is ...:
+                return UNFIT
+        elif not (fits(op.types[i], args[i]) or <object>args[i] is None and op.optional >> i & 1):
+            value = convert(op.types[i], <object>args[i], lenient)
+            if value is UNFIT:
+                return UNFIT
+            if <PyObject*>value != args[i]:
+                converted = [value, converted]
+                args[i] = <PyObject*>value
+    if function.in_place:
+        return call_in_place(op, args)
+    return call(op, args) if out is None else call_with_out(op, args, out)
+
+
+cdef object choose(Function function, PyObject** args, Py_ssize_t count, tuple keywords):
+    cdef Py_ssize_t i, total = PyTuple_GET_SIZE(function.overloads)
+    for i in range(2 * total):
+        result = attempt(
+            function, <Operator>PyTuple_GET_ITEM(function.overloads, i if i < total else i - total),
+            args, count, keywords, i >= total,
+        )
+        if result is not UNFIT:
+            return result
+    if function.is_operator:
+        return NotImplemented
+    raise TypeError(describe_mismatch(
+        function.__name__,
+        [each.declaration for each in function.overloads],
+        [<object>args[i] for i in range(count)],
+        {name: <object>args[count + i] for i, name in enumerate(keywords or ())},
+    ))
+
+
+cdef object apply(Function function, PyObject** args, Py_ssize_t count):
+    return choose(function, args, count, None)
+
+
+cdef object vectorcall(object function, PyObject** args, size_t count, PyObject* keywords):
+    return choose(
+        <Function>function, args, PyVectorcall_NARGS(count),
+        None if keywords == NULL else <tuple>keywords,
+    )
+
+
+cdef Py_ssize_t entry_offset() except -1:
+    cdef Function sample = Function("", ())
+    return <char*>&sample.entry - <char*><PyObject*>sample
+
+
+enable_vectorcall(Function, entry_offset(), False)
+enable_vectorcall(Method, entry_offset(), True)

@@ -1,0 +1,322 @@
+"""What happens around every operator: checks, the kernel, and recording its node."""
+
+import warnings
+
+from cygrad._core.devices cimport device as Device
+from cygrad._core.dtypes cimport dtype_of, kind_of
+from cygrad._core.history cimport (
+    attach, flags_of, make_view, node_of, refresh, set_history,
+)
+from cygrad._core.layout cimport duplicate
+from cygrad._core.lifetime cimport refcount
+from cygrad._core.modes cimport (
+    INFERENCE, NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state,
+)
+from cygrad._core.node cimport Node, reserve
+from cygrad._core.operator cimport (
+    INDEX_LIST, MASK, MAX_PARAMETERS, TENSOR_LIST, Variant, choose_variant,
+)
+from cygrad._core.operator_node cimport OperatorNode, open_node, save_inputs, save_results
+from cygrad._core.pointwise cimport computing_dtype, run_pointwise
+from cygrad._core.tensor cimport (
+    IN_INFERENCE, IN_NO_GRAD, ONE_OF_MANY, ORDINARY, RARE, REQUIRES_GRAD, SUBCLASS, VOLATILE,
+    Tensor, ViewOrigin, alias, alias_as, has_shape, is_differentiable, is_tensor, rebind,
+)
+from cygrad._core.writes cimport check_rewritable, check_writable, rebase, spread_volatile
+
+from cygrad._core.registry import ops
+
+
+cdef extern from "Python.h":
+    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* keywords)
+
+
+cdef inline int flags_for(Tensor tensor, bint recording) except -1:
+    if tensor.base is None:
+        return tensor.flags
+    if recording:
+        refresh(tensor)
+    return flags_of(tensor)
+
+
+cdef int gather_flags(Operator op, PyObject** args, unsigned modes) except -1:
+    """The arguments' flags together, with REQUIRES_GRAD only if the call is to be recorded."""
+    cdef bint recording = not modes & UNRECORDED and op.make_node != NULL
+    cdef int i, flags = 0, own
+    for i in range(op.count):
+        if op.types[i] <= MASK and is_tensor(args[i]):
+            own = flags_for(<Tensor>args[i], recording)
+        elif op.types[i] == TENSOR_LIST:
+            own = 0
+            for each in <tuple>args[i]:
+                own |= flags_for(<Tensor>each, recording)
+        else:
+            continue
+        flags |= own if op.differentiable >> i & 1 else own & ~REQUIRES_GRAD
+    if modes & UNTRACKED:
+        return 0
+    return flags if recording and not flags & VOLATILE else flags & ~REQUIRES_GRAD
+
+
+cdef inline void pin(Operator op, PyObject** args, int change) noexcept:
+    cdef int i
+    for i in range(op.count):
+        if op.types[i] <= MASK and is_tensor(args[i]):
+            (<Tensor>args[i]).pins += change
+        elif op.types[i] == TENSOR_LIST or op.types[i] == INDEX_LIST:
+            for each in <tuple>args[i]:
+                if each is not None:
+                    (<Tensor>each).pins += change
+
+
+cdef int check_kernel_inputs(Operator op, PyObject** args) except -1:
+    cdef Device device = None
+    cdef int i
+    for i in range(op.count):
+        if op.types[i] <= MASK and is_tensor(args[i]):
+            device = check_input(op, i, <Tensor>args[i], device)
+        elif op.types[i] == TENSOR_LIST:
+            for each in <tuple>args[i]:
+                device = check_input(op, i, <Tensor>each, device)
+    return 0
+
+
+cdef inline Device check_input(Operator op, int position, Tensor tensor, Device device):
+    if (device is None or op.differentiable >> position & 1) and (
+        not kind_of(tensor.array.dtype) & op.kinds
+    ):
+        raise NotImplementedError(
+            f"{op.name} is not implemented for {dtype_of(tensor.array.dtype)}"
+        )
+    if device is not None and device is not tensor.storage.device and not op.mixes_devices:
+        raise RuntimeError(
+            "Expected all tensors to be on the same device, but found at least two devices, "
+            f"{device} and {tensor.storage.device}, in {op.name}"
+        )
+    return tensor.storage.device
+
+
+cdef object run(Operator op, Variant* variant, PyObject** args, int dtype, Tensor target):
+    cdef ThreadState* state
+    cdef unsigned modes
+    if op.kernel is None:
+        return run_pointwise(op, variant, args, dtype, target)
+    check_kernel_inputs(op, args)
+    state = thread_state()
+    modes = state.modes
+    state.modes |= UNTRACKED
+    try:
+        return PyObject_Vectorcall(op.kernel, args, op.count, NULL)
+    finally:
+        state.modes = modes
+
+
+cdef object call(Operator op, PyObject** args):
+    if op.composite:
+        results = PyObject_Vectorcall(op.kernel, args, op.count, NULL)
+        return results if op.result_type is None else tuple.__new__(op.result_type, results)
+    if op.mutates:
+        return call_in_place(op, args)
+    cdef unsigned modes = thread_state().modes
+    cdef int flags = gather_flags(op, args, modes), dtype = 0
+    cdef Variant* variant = choose_variant(op, args)
+    cdef OperatorNode node = None
+    pin(op, args, 1)
+    try:
+        if op.kernel is None:
+            dtype = computing_dtype(op, args)
+        results = run(op, variant, args, dtype, None)
+        if flags & REQUIRES_GRAD:
+            node = open_node(op, variant, args, dtype)
+    finally:
+        pin(op, args, -1)
+
+    if op.kernel is None and not flags & RARE:
+        if node is None:
+            return results
+        reserve(node, 0, 1)
+        set_history(<Tensor>results, node, 0)
+    elif is_tensor(<PyObject*>results):
+        if node is not None:
+            reserve(node, 0, 1)
+        results = finish(op, args, <PyObject*>results, node, 0, flags, modes, ORDINARY)
+    else:
+        results = finish_many(op, args, tuple(results), node, flags, modes)
+    if node is not None and op.field_count:
+        save_inputs(node, args, None, modes)
+        save_results(node, results, modes)
+    return results
+
+
+cdef object finish_many(
+    Operator op, PyObject** args, tuple results, OperatorNode node, int flags, unsigned modes
+):
+    cdef int i
+    if node is not None:
+        reserve(node, 0, len(results))
+    finished = [
+        finish(op, args, <PyObject*>results[i], node, i, flags, modes, ONE_OF_MANY)
+        for i in range(len(results))
+    ]
+    return tuple(finished) if op.result_type is None else tuple.__new__(op.result_type, finished)
+
+
+cdef Tensor finish(
+    Operator op, PyObject** args, PyObject* computed, OperatorNode node, int nr, int flags,
+    unsigned modes, ViewOrigin origin,
+):
+    """Give a kernel's result its class, its base and its history."""
+    if not is_tensor(computed):
+        raise TypeError(f"the kernel of {op.name} gave {type(<object>computed).__name__}")
+    cdef bint shared = refcount(computed) > 1
+    cdef Tensor result = <Tensor>computed
+    if shared:  # The kernel handed back an argument, whose history must stay its own.
+        result = alias(result) if op.is_view else duplicate(result)
+    if flags & SUBCLASS:
+        result = alias_as(class_of_results(op, args), result)
+    if op.is_view and not modes & UNTRACKED:
+        if modes & (NO_GRAD | INFERENCE):
+            origin = IN_INFERENCE if modes & INFERENCE else IN_NO_GRAD
+        make_view(result, <Tensor>args[0], origin)
+    result.flags |= flags & VOLATILE
+    if node is not None and is_differentiable(result):
+        if nr >= 32 or not op.constant_results >> nr & 1:
+            set_history(result, node, nr)
+    return result
+
+
+cdef object class_of_results(Operator op, PyObject** args):
+    """The most derived class among the arguments."""
+    cdef int i
+    found = Tensor
+    for i in range(op.count):
+        for each in <tuple>args[i] if op.types[i] == TENSOR_LIST else (<object>args[i],):
+            if isinstance(each, found) and (<Tensor>each).flags & SUBCLASS:
+                found = type(each)
+    return found
+
+
+cdef object call_in_place(Operator op, PyObject** args):
+    if not is_tensor(args[0]):
+        raise TypeError(f"{op.name}_() writes into a tensor, not {type(<object>args[0]).__name__}")
+    cdef Tensor target = <Tensor>args[0]
+    if op.is_view:
+        return reshape_in_place(op, args)
+    if op.kernel is not None and not op.mutates or op.make_node == NULL and (
+        flags_of(target) & REQUIRES_GRAD and op.kernel is None
+    ):
+        return write_through_copy(op, args)
+    cdef unsigned modes = thread_state().modes
+    cdef int flags = gather_flags(op, args, modes), dtype = 0
+    cdef bint recorded = flags & REQUIRES_GRAD and is_differentiable(target)
+    cdef Variant* variant = choose_variant(op, args)
+    cdef OperatorNode node = None
+    check_writable(target, recorded or flags & VOLATILE and not modes & UNRECORDED, modes)
+    pin(op, args, 1)
+    try:
+        if op.kernel is None:
+            dtype = computing_dtype(op, args)
+        if recorded:
+            node = open_node(op, variant, args, dtype)
+            reserve(node, 0, 1)
+            save_inputs(node, args, target, modes)
+        run(op, variant, args, dtype, target)
+    finally:
+        pin(op, args, -1)
+    target.storage.version += 1
+    if recorded:
+        save_results(node, rebase(target, node, 0), modes)
+    elif flags & VOLATILE and not modes & UNRECORDED:
+        spread_volatile(target)
+    return target
+
+
+cdef Tensor stand_in(Tensor values, Tensor original):
+    """`values`, with the place in the graph that `original` has now."""
+    refresh(original)
+    cdef Node node = node_of(original)
+    if node is not None:
+        attach(values, node, original.node_output)
+    values.flags |= flags_of(original) & VOLATILE
+    return values
+
+
+cdef object write_through_copy(Operator op, PyObject** args):
+    """The in-place form of an operator that only has a functional one."""
+    cdef Tensor target = <Tensor>args[0], result
+    cdef PyObject* substituted[MAX_PARAMETERS]
+    cdef int i
+    old = target
+    if not thread_state().modes & UNRECORDED:
+        old = stand_in(duplicate(target), target)
+    for i in range(op.count):
+        substituted[i] = <PyObject*>old if args[i] == args[0] else args[i]
+    result = call(op, substituted)
+    if not has_shape(&result.array, target.array.ndim, target.array.shape):
+        raise RuntimeError(
+            f"output with shape {list(target.shape)} doesn't match the broadcast shape "
+            f"{list(result.shape)}"
+        )
+    return write_result(target, result)
+
+
+cdef object write_result(Tensor target, Tensor result):
+    if kind_of(result.array.dtype) > kind_of(target.array.dtype):
+        raise RuntimeError(
+            f"result type {result.dtype} can't be cast to the desired output type {target.dtype}"
+        )
+    if result.storage.device is not target.storage.device:
+        raise RuntimeError(
+            f"Expected the output to be on {result.device}, but it is on {target.device}"
+        )
+    return ops.copy_(target, result)
+
+
+cdef object reshape_in_place(Operator op, PyObject** args):
+    """The in-place form of a view, which changes the header alone."""
+    cdef Tensor target = <Tensor>args[0], result
+    cdef bint recorded = flags_of(target) & REQUIRES_GRAD and not thread_state().modes & UNRECORDED
+    if recorded:
+        check_rewritable(target)
+    elif target.node is not None:
+        raise RuntimeError(
+            f"{op.name}_() cannot change the shape of a tensor that has history while nothing is "
+            "recorded; detach() it first"
+        )
+    result = call(op, args)
+    rebind(target, result, target.storage)
+    target.storage.version += 1
+    target.accumulator = NULL
+    if result.node is not None:
+        set_history(target, result.node, 0)
+        target.base_version = target.storage.version
+    return target
+
+
+cdef object call_with_out(Operator op, PyObject** args, object out):
+    cdef bint recording = not thread_state().modes & UNRECORDED
+    cdef Tensor target, result
+    results = call(op, args)
+    computed = (results,) if isinstance(results, Tensor) else results
+    targets = (out,) if isinstance(results, Tensor) else out
+    if not isinstance(targets, (tuple, list)) or len(targets) != len(computed) or (
+        not all([isinstance(each, Tensor) for each in targets])
+    ):
+        raise TypeError(f"{op.name}(): out must hold a tensor for each result")
+    if recording and any([flags_of(<Tensor>each) & REQUIRES_GRAD for each in (*targets, *computed)]):
+        raise RuntimeError(
+            f"{op.name}(): functions with out=... arguments don't support automatic "
+            "differentiation, but one of the arguments requires grad."
+        )
+    for target, result in zip(targets, computed):
+        if not has_shape(&target.array, result.array.ndim, result.array.shape):
+            if target.array.numel:
+                warnings.warn(
+                    f"An output of shape {list(target.shape)} was resized to "
+                    f"{list(result.shape)}; resize it to zero elements first to reuse it."
+                )
+            target.resize_(result.shape)
+        write_result(target, result)
+    if isinstance(results, Tensor):
+        return out
+    return tuple(out) if op.result_type is None else tuple.__new__(op.result_type, out)

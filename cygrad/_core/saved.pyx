@@ -1,0 +1,211 @@
+"""Keeping tensors from forward to backward, and noticing when they have changed."""
+
+cimport cython
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF
+
+from cygrad._core cimport modes as switches
+from cygrad._core.history cimport attach, node_of, refresh
+from cygrad._core.modes cimport NO_GRAD, PACKS_SAVED, UNTRACKED, ThreadState, thread_state
+from cygrad._core.node cimport (
+    NOT_SAVED, RELEASED, SAVED_INPUT, SAVED_LIST, SAVED_OUTPUT, SAVED_PACKED, SAVED_VALUE,
+    SavedKind, store,
+)
+from cygrad._core.tensor cimport ORDINARY, alias, is_tensor
+
+
+@cython.final
+cdef class SavedVariable:
+    """A saved tensor that is in a list, has passed through a hook, or may be given one."""
+
+    def register_hooks(self, pack_hook, unpack_hook):
+        """Store `pack_hook(tensor)` in place of the tensor, and `unpack_hook` it when needed."""
+        if not (callable(pack_hook) and callable(unpack_hook)):
+            raise TypeError("the pack and unpack hooks must be callable")
+        if self.unpack_hook is not None:
+            raise RuntimeError(
+                "Calling register_hooks on a saved tensor whose hooks have already been set."
+            )
+        if not isinstance(self.data, Tensor):
+            raise RuntimeError("Calling register_hooks on a saved tensor with value None")
+        pack(self, pack_hook, unpack_hook)
+
+
+cdef int pack(SavedVariable variable, pack_hook, unpack_hook) except -1:
+    cdef Tensor tensor = <Tensor>variable.data
+    cdef ThreadState* state = thread_state()
+    cdef unsigned modes = state.modes
+    cdef uint64_t version = tensor.storage.version
+    state.modes |= NO_GRAD
+    try:
+        data = pack_hook(alias(tensor))
+    finally:
+        state.modes = state.modes & ~NO_GRAD | modes & NO_GRAD
+    if tensor.storage.version != version:
+        raise RuntimeError("A saved tensor pack hook is modifying its input in place.")
+    if not variable.is_output:
+        if tensor.origin == ORDINARY:
+            refresh(tensor)
+        variable.source = node_of(tensor)
+        variable.output_nr = tensor.node_output
+    variable.data = data
+    variable.unpack_hook = unpack_hook
+    return 0
+
+
+cdef inline void put(Saved* slot, object value, SavedKind kind) noexcept:
+    Py_INCREF(value)
+    slot.value = <PyObject*>value
+    slot.kind = kind
+
+
+cdef inline int check_savable(Tensor tensor) except -1:
+    if tensor.storage.inference:
+        raise RuntimeError(
+            "Inference tensors cannot be saved for backward. Clone the tensor outside "
+            "inference_mode to get one that can."
+        )
+    return 0
+
+
+cdef SavedVariable new_variable(Tensor tensor, Node owner, unsigned modes):
+    cdef SavedVariable variable = SavedVariable.__new__(SavedVariable)
+    if tensor is None:
+        return variable
+    check_savable(tensor)
+    variable.is_output = tensor.node is owner
+    variable.data = alias(tensor) if variable.is_output else tensor
+    variable.output_nr = tensor.node_output
+    variable.version = tensor.storage.version
+    variable.serial = tensor.storage.serial
+    if modes & PACKS_SAVED:
+        pack_hook, unpack_hook = switches.callbacks.saved_hooks
+        pack(variable, pack_hook, unpack_hook)
+    return variable
+
+
+cdef int save_value(Saved* slot, object value) except -1:
+    put(slot, value, SAVED_VALUE)
+    return 0
+
+
+cdef int save_tensor(Saved* slot, object value, Node owner, unsigned modes) except -1:
+    """Save a tensor, or what stands in its place. An output of `owner` must not keep it alive."""
+    if not is_tensor(<PyObject*>value):
+        put(slot, value, SAVED_VALUE if value is None else SAVED_INPUT)
+    elif modes & PACKS_SAVED:
+        put(slot, new_variable(<Tensor>value, owner, modes), SAVED_PACKED)
+    else:
+        check_savable(<Tensor>value)
+        slot.version = (<Tensor>value).storage.version
+        slot.output_nr = (<Tensor>value).node_output
+        if (<Tensor>value).node is owner:
+            put(slot, alias(<Tensor>value), SAVED_OUTPUT)
+        else:
+            put(slot, value, SAVED_INPUT)
+    return 0
+
+
+cdef int save_list(Saved* slot, object values, Node owner, unsigned modes) except -1:
+    put(slot, tuple([new_variable(value, owner, modes) for value in values]), SAVED_LIST)
+    return 0
+
+
+cdef int refuse_released(Node owner) except -1:
+    raise RuntimeError(
+        f"Trying to backward through the graph a second time: {owner.name()} needs saved tensors "
+        "that have already been freed. Pass retain_graph=True to the earlier call of backward() "
+        "or autograd.grad() to keep them."
+    )
+
+
+cdef int refuse_modified(Tensor tensor, uint64_t version, Node owner) except -1:
+    origin = (
+        "" if tensor.node is None
+        else f", which is output {tensor.node_output} of {tensor.node.name()},"
+    )
+    raise RuntimeError(
+        "one of the variables needed for gradient computation has been modified by an inplace "
+        f"operation: [{tensor.dtype} {list(tensor.shape)}]{origin} is at version "
+        f"{tensor.storage.version}; expected version {version} instead. {owner.name()} saved it. "
+        "Hint: autograd.set_detect_anomaly(True) shows the forward call that made that node."
+    )
+
+
+cdef Tensor with_history(Tensor data, Node node, int nr):
+    cdef Tensor tensor = alias(data)
+    if node is not None:
+        attach(tensor, node, nr)
+    return tensor
+
+
+cdef Tensor unpack_variable(SavedVariable variable, Node owner):
+    cdef ThreadState* state = thread_state()
+    cdef unsigned untracked = state.modes & UNTRACKED
+    cdef bint hooked = variable.unpack_hook is not None
+    data = variable.data
+    if hooked:
+        state.modes &= ~UNTRACKED
+        try:
+            data = variable.unpack_hook(data)
+        finally:
+            state.modes |= untracked
+        if not isinstance(data, Tensor):
+            raise TypeError(
+                "Output of saved tensor unpack_hook expected to be a Tensor but got result of "
+                f"type {type(data).__name__}"
+            )
+    elif data is None:
+        return None
+    cdef Tensor tensor = <Tensor>data
+    if tensor.storage.version != variable.version:
+        if not hooked or tensor.storage.serial == variable.serial:
+            refuse_modified(tensor, variable.version, owner)
+    if variable.is_output:
+        return with_history(tensor, owner, variable.output_nr)
+    return with_history(tensor, variable.source, variable.output_nr) if hooked else tensor
+
+
+cdef Tensor peek(Saved* slot, Node owner):
+    """The values of a saved tensor, perhaps without its history. None for a number."""
+    if slot.kind == SAVED_PACKED:
+        return unpack_variable(<SavedVariable>slot.value, owner)
+    if slot.kind == RELEASED or slot.kind == NOT_SAVED:
+        refuse_released(owner)
+    if not is_tensor(slot.value):
+        return None
+    if (<Tensor>slot.value).storage.version != slot.version:
+        refuse_modified(<Tensor>slot.value, slot.version, owner)
+    return <Tensor>slot.value
+
+
+cdef object unpack(Saved* slot, Node owner):
+    if slot.kind == SAVED_VALUE:
+        return <object>slot.value
+    if slot.kind == NOT_SAVED:
+        return None
+    if slot.kind == SAVED_LIST:
+        variables = <tuple>slot.value
+        return tuple([unpack_variable(<SavedVariable>each, owner) for each in variables])
+    cdef Tensor tensor = peek(slot, owner)
+    if tensor is None:
+        return <object>slot.value
+    return with_history(tensor, owner, slot.output_nr) if slot.kind == SAVED_OUTPUT else tensor
+
+
+cdef object unpack_raw(Saved* slot, Node owner):
+    """The slot as `SavedVariable` objects, on which hooks can be registered."""
+    cdef SavedVariable variable = SavedVariable.__new__(SavedVariable)
+    if slot.kind == RELEASED:
+        refuse_released(owner)
+    if slot.kind == SAVED_PACKED or slot.kind == SAVED_LIST:
+        return <object>slot.value
+    if slot.kind != NOT_SAVED and is_tensor(slot.value):
+        variable.data = <object>slot.value
+        variable.is_output = slot.kind == SAVED_OUTPUT
+        variable.output_nr = slot.output_nr
+        variable.version = slot.version
+        variable.serial = (<Tensor>slot.value).storage.serial
+        slot.kind = SAVED_PACKED
+        store(&slot.value, variable)
+    return variable
