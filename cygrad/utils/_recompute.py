@@ -1,0 +1,208 @@
+"""Saved tensors that are not kept, but computed again when backward first asks for one."""
+
+import contextlib
+import traceback
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import cygrad
+from cygrad import _random
+from cygrad._core import modes
+from cygrad._core.tensor import Tensor
+from cygrad.autograd._task_local import TaskLocal
+from cygrad.autograd.function import Function
+from cygrad.autograd.grad_mode import enable_grad
+from cygrad.autograd.graph import saved_tensors_hooks
+
+
+class CheckpointError(RuntimeError):
+    """A checkpointed function did not do the same when it was run again."""
+
+
+@contextlib.contextmanager
+def replaying(random_state: Any) -> Iterator[None]:
+    """Record history, and draw the random numbers that followed `random_state`, if given."""
+    present = None if random_state is None else _random.snapshot()
+    try:
+        if present is not None:
+            _random.restore(random_state)
+        with enable_grad():
+            yield
+    finally:
+        if present is not None:
+            _random.restore(present)
+
+
+@contextlib.contextmanager
+def _noting_writes(written: set[int]) -> Iterator[None]:
+    def note(tensor: Tensor) -> None:
+        written.add(tensor._storage_id())
+        if outer is not None:
+            outer(tensor)
+
+    outer = modes.swap_write_watcher(note)
+    try:
+        yield
+    finally:
+        modes.swap_write_watcher(outer)
+
+
+class _Keep(Function):
+    """Saves tensors as a node would, so that version checks and enclosing hooks apply to them."""
+
+    @staticmethod
+    def forward(ctx: Any, anchor: Tensor, *tensors: Tensor) -> Tensor:
+        ctx.save_for_backward(*tensors)
+        return anchor.clone()
+
+
+class _Arguments:
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._count = len(args)
+        self._others: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
+        tensors = {
+            key: value
+            for key, value in self._others.items()
+            if isinstance(value, Tensor) and not value.is_inference()
+        }
+        self._tensor_keys = list(tensors)
+        self._others.update(dict.fromkeys(tensors))
+        self.kept = _Keep.apply(cygrad.empty(0, requires_grad=True), *tensors.values())
+
+    def restore(self) -> tuple[list[Any], dict[str, Any]]:
+        tensors = zip(self._tensor_keys, self.kept.grad_fn.saved_tensors, strict=True)
+        values = self._others | dict(tensors)
+        return [values.pop(position) for position in range(self._count)], values
+
+
+@dataclass(eq=False)
+class _Slot:
+    """What a node holds in place of a saved tensor."""
+
+    region: "Region"
+    position: int
+    description: tuple[Any, ...]
+    version: int
+    origin: str
+
+
+class _Recomputed(NamedTuple):
+    tensor: Tensor
+    version: int  # The one that it must still have when it is read.
+    origin: str
+
+
+class _Cache:
+    """One backward pass's recomputed tensors. Each goes when its node releases the slot."""
+
+    def __init__(self) -> None:
+        self.values: weakref.WeakKeyDictionary[_Slot, _Recomputed] = weakref.WeakKeyDictionary()
+        self.read: weakref.WeakSet[_Slot] = weakref.WeakSet()
+
+    def drop_read(self) -> None:
+        """A retained graph releases nothing, so this bounds its memory to about one region."""
+        while self.read:
+            self.values.pop(self.read.pop(), None)
+
+
+_caches = TaskLocal(_Cache)
+
+
+class _Enough(BaseException):
+    """Ends a recomputation early, past any `except Exception` in the user's function."""
+
+
+def _describe(tensor: Tensor) -> tuple[Any, ...]:
+    return tuple(tensor.shape), tensor.dtype, tensor.device
+
+
+@dataclass(eq=False)
+class Region:
+    """One call of a checkpointed function."""
+
+    function: Callable[..., Any]
+    preserve_rng_state: bool
+    recompute_context: AbstractContextManager[Any]
+    check_determinism: bool
+    early_stop: bool
+    debug: bool
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        self._arguments = _Arguments(args, kwargs)
+        if not self._arguments.kept.requires_grad:  # Nothing is being recorded.
+            return self.function(*args, **kwargs)
+        self._random_state = _random.snapshot() if self.preserve_rng_state else None
+        self._slots: list[weakref.ref[_Slot]] = []
+        self._finished = False
+        with saved_tensors_hooks(self._pack, _unpack):
+            result = self.function(*args, **kwargs)
+        self._finished = True
+        return result
+
+    def _origin(self) -> str:
+        return "".join(traceback.format_stack(limit=8)[:-2]) if self.debug else ""
+
+    def _pack(self, tensor: Tensor) -> _Slot:
+        slot = _Slot(self, len(self._slots), _describe(tensor), tensor._version, self._origin())
+        self._slots.append(weakref.ref(slot))
+        return slot
+
+    def recompute(self, cache: _Cache) -> None:
+        """Run the function again, and give each slot that is still held its tensor."""
+        args, kwargs = self._arguments.restore()
+        expected, count = len(self._slots), 0
+        written: set[int] = set()
+
+        def collect(tensor: Tensor) -> Tensor:
+            nonlocal count
+            slot = self._slots[count]() if count < expected else None
+            count += 1
+            if slot is not None:
+                # A tensor that this run did not write to must be as the first run found it.
+                rewritten = tensor._storage_id() in written or not self.check_determinism
+                version = tensor._version if rewritten else slot.version
+                cache.values[slot] = _Recomputed(tensor, version, self._origin())
+            if self.early_stop and count >= expected:
+                raise _Enough
+            return tensor
+
+        with (
+            replaying(self._random_state),
+            self.recompute_context,
+            _noting_writes(written),
+            saved_tensors_hooks(collect, lambda tensor: tensor),
+            contextlib.suppress(_Enough),
+        ):
+            self.function(*args, **kwargs)
+        if count < expected or (count > expected and self._finished):
+            raise CheckpointError(
+                "checkpoint: a different number of tensors was saved when the function ran again: "
+                f"{expected} in the forward pass, {count} in the recomputation"
+            )
+
+
+def _unpack(slot: _Slot) -> Tensor:
+    cache = _caches.get()
+    if slot not in cache.values:
+        cache.drop_read()
+        slot.region.recompute(cache)
+    tensor, version, origin = cache.values[slot]
+    cache.read.add(slot)
+    if slot.region.check_determinism and _describe(tensor) != slot.description:
+        problem = f"has different metadata: it was {slot.description}, and is {_describe(tensor)}"
+    elif tensor._version != version:
+        problem = (
+            "has been modified by an inplace operation: "
+            f"it is at version {tensor._version}, expected version {version}"
+        )
+    else:
+        return tensor
+    where = (
+        f"It was first saved at\n{slot.origin}and then at\n{origin}"
+        if slot.region.debug
+        else "Pass debug=True to see where it was saved."
+    )
+    raise CheckpointError(f"checkpoint: recomputed tensor {slot.position} {problem}. {where}")
