@@ -1,0 +1,332 @@
+# distutils: sources = cygrad/_backends/cpu/allocator.cpp
+# distutils: sources = cygrad/_backends/cpu/arg_reduce.cpp
+# distutils: sources = cygrad/_backends/cpu/cast.cpp
+# distutils: sources = cygrad/_backends/cpu/copy.cpp
+# distutils: sources = cygrad/_backends/cpu/fold.cpp
+# distutils: sources = cygrad/_backends/cpu/indexing.cpp
+# distutils: sources = cygrad/_backends/cpu/map.cpp
+# distutils: sources = cygrad/_backends/cpu/matmul.cpp
+# distutils: sources = cygrad/_backends/cpu/reduce.cpp
+# distutils: sources = cygrad/_backends/cpu/small_matmul.cpp
+# distutils: sources = cygrad/_backends/cpu/softmax.cpp
+# distutils: sources = cygrad/_backends/cpu/thread_pool.cpp
+# distutils: sources = cygrad/_backends/cpu/tile.cpp
+# distutils: sources = cygrad/_backends/cpu/walk.cpp
+"""The CPU back end: it decides when to release the GIL, and is the bridge to NumPy."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from cygrad._backends.cpu cimport native
+from cygrad._backends.interface cimport (
+    BITS,
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    MAX_DIMS,
+    UNIFORM,
+    Array,
+    Backend,
+    Distribution,
+    Kernel,
+    Reduction,
+    itemsize,
+)
+
+import operator
+
+import numpy as np
+
+from cygrad._backends.cpu import settings
+
+cnp.import_array()
+
+
+cdef extern from "numpy/arrayobject.h":
+    PyTypeObject PyArray_Type
+    # This takes over a reference to `descr`.
+    object PyArray_NewFromDescr(
+        PyTypeObject* subtype, cnp.dtype descr, int ndim, cnp.npy_intp* shape,
+        cnp.npy_intp* strides, void* data, int flags, PyObject* parent
+    )
+
+
+cdef extern from "numpy/ufuncobject.h":
+    ctypedef struct UfuncLoops "PyUFuncObject":
+        native.MatmulFunction* functions
+        void** data
+        const char* types
+        int ntypes
+
+
+cdef enum:
+    # Up to this many additions' worth, a kernel is over before another thread could take the GIL.
+    BRIEF = 32768
+
+cdef tuple INSTRUCTION_SETS = ("baseline", "avx2")
+cdef tuple DTYPES = tuple([np.dtype(code) for code in "? u1 i1 i2 i4 i8 f2 f4 f8 c8 c16".split()])
+# Given a null pointer, NumPy would allocate. Empty arrays point here instead.
+cdef double[2] nowhere
+
+
+class AllocationError(RuntimeError, MemoryError):
+    """The system refused memory for a tensor."""
+
+
+@cython.final
+cdef class CpuBackend(Backend):
+    def array_module(self):
+        return np
+
+    def random_state(self, seed):
+        # NumPy loads its `random` here, on first use.
+        return np.random.Generator(np.random.SFC64(seed))
+
+    cdef char* allocate(self, size_t nbytes) except NULL:
+        cdef char* data = native.allocate_block(nbytes)
+        if data == NULL:
+            raise AllocationError(f"Out of memory on the CPU: cannot allocate {nbytes} bytes")
+        return data
+
+    cdef void release(self, char* data, size_t nbytes) noexcept:
+        native.release_block(data, nbytes)
+
+    cdef int upload(self, char* target, const char* host, size_t nbytes) except -1:
+        if nbytes:
+            memcpy(target, host, nbytes)
+        return 0
+
+    cdef int download(self, char* host, const char* source, size_t nbytes) except -1:
+        return self.upload(host, source, nbytes)
+
+    cdef object expose(self, const Array* array, object owner, bint writable):
+        cdef cnp.npy_intp[MAX_DIMS] shape, strides
+        cdef int dim
+        for dim in range(array.ndim):
+            shape[dim] = array.shape[dim]
+            strides[dim] = array.strides[dim] * itemsize(array.dtype)
+        dtype = DTYPES[array.dtype]
+        Py_INCREF(dtype)
+        result = PyArray_NewFromDescr(
+            &PyArray_Type, <cnp.dtype>dtype, array.ndim, shape, strides,
+            array.data if array.data != NULL else <char*>nowhere,
+            cnp.NPY_ARRAY_WRITEABLE if writable else 0, NULL
+        )
+        if owner is not None:
+            cnp.set_array_base(<cnp.ndarray>result, owner)
+        return result
+
+    cdef char* address(self, object array) except? NULL:
+        if not cnp.PyArray_Check(array):
+            raise TypeError(f"Expected a numpy.ndarray, but got {type(array).__name__}")
+        return <char*>cnp.PyArray_DATA(<cnp.ndarray>array)
+
+    cdef int copy(self, const Array* out, const Array* source) except -1:
+        if out.numel <= BRIEF:
+            native.copy(out[0], source[0])
+        else:
+            with nogil:
+                native.copy(out[0], source[0])
+        return 0
+
+    cdef int map(self, Kernel* kernel, int dtype, const Array* out, const Array** inputs) except -1:
+        if not native.has_loop(kernel[0], dtype):
+            refuse(kernel, dtype)
+        if is_brief(out.numel, kernel.cost):
+            native.map(kernel[0], dtype, out[0], inputs)
+        else:
+            with nogil:
+                native.map(kernel[0], dtype, out[0], inputs)
+        return 0
+
+    cdef int map_sum(
+        self, Kernel* kernel, int dtype, const Array* out, const Array* extent, const Array** inputs
+    ) except -1:
+        if not native.has_loop(kernel[0], dtype):
+            refuse(kernel, dtype)
+        if is_brief(extent.numel, kernel.cost):
+            native.map_sum(kernel[0], dtype, out[0], extent[0], inputs)
+        else:
+            with nogil:
+                native.map_sum(kernel[0], dtype, out[0], extent[0], inputs)
+        return 0
+
+    cdef int reduce(
+        self, Reduction kind, const Array* out, const Array* source, double divisor
+    ) except -1:
+        if source.numel <= BRIEF:
+            native.reduce(kind, out[0], source[0], divisor)
+        else:
+            with nogil:
+                native.reduce(kind, out[0], source[0], divisor)
+        return 0
+
+    cdef int arg_reduce(
+        self, Reduction kind, const Array* values, const Array* indices, const Array* source,
+        int dim
+    ) except -1:
+        if source.numel <= BRIEF:
+            native.arg_reduce(kind, values[0], indices[0], source[0], dim)
+        else:
+            with nogil:
+                native.arg_reduce(kind, values[0], indices[0], source[0], dim)
+        return 0
+
+    cdef int softmax(self, bint log, const Array* out, const Array* source, int dim) except -1:
+        if is_brief(out.numel, 8):
+            native.softmax(log, out[0], source[0], dim)
+        else:
+            with nogil:
+                native.softmax(log, out[0], source[0], dim)
+        return 0
+
+    cdef int softmax_backward(
+        self, bint log, const Array* out, const Array* grad, const Array* result, int dim
+    ) except -1:
+        if is_brief(out.numel, 8):
+            native.softmax_backward(log, out[0], grad[0], result[0], dim)
+        else:
+            with nogil:
+                native.softmax_backward(log, out[0], grad[0], result[0], dim)
+        return 0
+
+    cdef int matmul(self, const Array* out, const Array* left, const Array* right) except -1:
+        cdef int dtype = FLOAT32 if out.dtype == FLOAT16 else out.dtype
+        if dtype > INT64 and native.matmul_loops[dtype].function == NULL:
+            with np.errstate(all="ignore"):
+                np.matmul(
+                    self.expose(left, None, False),
+                    self.expose(right, None, False),
+                    out=self.expose(out, None, True),
+                )
+        elif is_brief(out.numel, left.shape[2] >> 2):
+            native.matmul(out[0], left[0], right[0])
+        else:
+            with nogil:
+                native.matmul(out[0], left[0], right[0])
+        return 0
+
+    cdef int locate(
+        self, const Array* offsets, const Array* index, int64_t size, int64_t stride, int dim,
+        bint wrap, bint add
+    ) except -1:
+        cdef int64_t culprit = 0
+        cdef bint valid
+        if offsets.numel <= BRIEF:
+            valid = native.locate(offsets[0], index[0], size, stride, wrap, add, &culprit)
+        else:
+            with nogil:
+                valid = native.locate(offsets[0], index[0], size, stride, wrap, add, &culprit)
+        if not valid:
+            raise IndexError(
+                f"index {culprit} is out of bounds for dimension {dim} with size {size}"
+            )
+        return 0
+
+    cdef int take(self, const Array* out, const Array* table, const Array* offsets) except -1:
+        if out.numel <= BRIEF:
+            native.take(out[0], table[0], offsets[0])
+        else:
+            with nogil:
+                native.take(out[0], table[0], offsets[0])
+        return 0
+
+    cdef int put(
+        self, const Array* table, const Array* values, const Array* offsets, bint accumulate,
+        const Array* whole
+    ) except -1:
+        if table.numel <= BRIEF:
+            native.put(table[0], values[0], offsets[0], accumulate, whole[0])
+        else:
+            with nogil:
+                native.put(table[0], values[0], offsets[0], accumulate, whole[0])
+        return 0
+
+    cdef int random(self, Distribution kind, const Array* out, object state) except -1:
+        target = self.expose(out, None, True)
+        if kind == BITS:
+            target[...] = state.integers(1 << 63, size=target.shape, dtype=target.dtype)
+        elif kind == UNIFORM:
+            state.random(None, target.dtype, target)
+        else:
+            state.standard_normal(None, target.dtype, target)
+        return 0
+
+
+cdef inline bint is_brief(int64_t count, int64_t cost) noexcept:
+    return count <= BRIEF and count * cost <= BRIEF
+
+
+cdef int refuse(const Kernel* kernel, int dtype) except -1:
+    raise NotImplementedError(f"{kernel.name.decode()} is not implemented for {DTYPES[dtype]}")
+
+
+cdef int find_matmul_loops() except -1:
+    """Borrow NumPy's loops over BLAS. A dtype that has none goes through `np.matmul` itself."""
+    matmul = np.matmul
+    if type(matmul) is not np.ufunc or matmul.signature != "(n?,k),(k,m?)->(n?,m?)":
+        return 0
+    cdef UfuncLoops* loops = <UfuncLoops*><PyObject*>matmul
+    cdef int dtype, i
+    if loops.functions == NULL:
+        return 0
+    for dtype in (FLOAT32, FLOAT64, COMPLEX64, COMPLEX128):
+        for i in range(loops.ntypes):
+            if loops.types[3 * i:3 * i + 3] == bytes([DTYPES[dtype].num] * 3):
+                native.matmul_loops[dtype].function = loops.functions[i]
+                native.matmul_loops[dtype].data = loops.data[i] if loops.data != NULL else NULL
+    return 0
+
+
+def set_num_threads(count, /):
+    """Set how many threads, the caller's included, share the work on a large CPU tensor."""
+    if isinstance(count, bool) or not hasattr(count, "__index__"):
+        raise RuntimeError(f"set_num_threads expects an int, but got {type(count).__name__}")
+    count = operator.index(count)
+    if not 1 <= count <= native.MAX_THREADS:
+        raise RuntimeError(
+            f"set_num_threads expects a positive integer up to {native.MAX_THREADS}, "
+            f"but got {count}"
+        )
+    native.set_thread_count(count)
+
+
+def get_num_threads():
+    """Return how many threads share the work on a large CPU tensor."""
+    return native.thread_count()
+
+
+def instruction_set():
+    """Return the instruction set that the loops use: "baseline" or "avx2"."""
+    return INSTRUCTION_SETS[<int>native.active_set]
+
+
+def allocated_bytes():
+    """Return the bytes that the allocator has handed out and not got back."""
+    return native.bytes_in_use()
+
+
+def cached_bytes():
+    """Return the bytes that the allocator keeps for reuse."""
+    return native.bytes_in_cache()
+
+
+def empty_cache():
+    """Give the memory that is kept for reuse back to the system."""
+    native.release_cached_blocks()
+
+
+native.active_set = <native.InstructionSet><int>INSTRUCTION_SETS.index(
+    settings.instruction_set(INSTRUCTION_SETS[:<int>native.best_instruction_set() + 1])
+)
+native.set_cache_limit(settings.cache_bytes())
+set_num_threads(min(settings.thread_count(), native.MAX_THREADS))
+find_matmul_loops()
+backend = CpuBackend()

@@ -1,0 +1,192 @@
+// Reading and writing elements at computed offsets.
+#include "half.h"
+#include "kernels.h"
+#include "thread_pool.h"
+#include "walk.h"
+
+namespace cygrad::cpu {
+namespace {
+
+constexpr int64_t TILE_ELEMENTS = 4096;
+// Rows of at least this many bytes are worth moving as a whole.
+constexpr int64_t LONG_ROW_BYTES = 32;
+
+CYGRAD_INLINE char* at(const Tile& tile, int64_t row, int64_t col) {
+    return tile.data + row * tile.pitch + col * tile.step;
+}
+
+// Whether each row has one offset, and adjacent elements on both sides.
+bool moves_rows(const Walk& walk) {
+    const Walk::Dim& inner = walk.dims[0];
+    int64_t size = itemsize(walk.dtypes[0]);
+    return inner.strides[0] == size && inner.strides[1] == size && inner.strides[2] == 0 &&
+           inner.size * size >= LONG_ROW_BYTES;
+}
+
+template <class Item>
+void take_tile(const Cursor& cursor, bool whole_rows) {
+    const Tile out = cursor.tile(0), table = cursor.tile(1), offsets = cursor.tile(2);
+    const int64_t rows = cursor.rows, cols = cursor.cols;
+    auto source = [&](int64_t row, int64_t col) {
+        return at(table, row, col) + load<int64_t>(at(offsets, row, col)) * int64_t(sizeof(Item));
+    };
+    for (int64_t row = 0; row < rows; row++) {
+        if (whole_rows) {
+            memcpy(at(out, row, 0), source(row, 0), cols * sizeof(Item));
+            continue;
+        }
+        for (int64_t col = 0; col < cols; col++) {
+            store(at(out, row, col), load<Item>(source(row, col)));
+        }
+    }
+}
+
+// The ways to write `n` adjacent elements.
+template <class Item>
+struct Overwrite {
+    static constexpr int64_t SIZE = sizeof(Item);
+
+    CYGRAD_INLINE static void write(char* to, const char* from, int64_t n) {
+        memcpy(to, from, n * SIZE);
+    }
+};
+
+enum class Bool : uint8_t {};
+
+CYGRAD_INLINE Bool operator+(Bool a, Bool b) { return Bool((uint8_t(a) | uint8_t(b)) != 0); }
+
+CYGRAD_INLINE math::Half operator+(math::Half a, math::Half b) {
+    return math::Half(float(a) + float(b));
+}
+
+template <class T, int PARTS = 1>
+struct Accumulate {
+    static constexpr int64_t SIZE = PARTS * sizeof(T);
+
+    CYGRAD_INLINE static void write(char* to, const char* from, int64_t n) {
+        T* __restrict totals = reinterpret_cast<T*>(to);
+        const T* __restrict values = reinterpret_cast<const T*>(from);
+        for (int64_t i = 0; i < n * PARTS; i++) totals[i] = T(totals[i] + values[i]);
+    }
+};
+
+// The elements that one thread may write, as offsets from the table's origin.
+struct Territory {
+    int64_t begin, end;
+};
+
+template <class Writer>
+void put_tile(const Cursor& cursor, const char* origin, const Territory* whole_rows) {
+    const Tile table = cursor.tile(0), values = cursor.tile(1), offsets = cursor.tile(2);
+    const int64_t rows = cursor.rows, cols = cursor.cols;
+    auto target = [&](int64_t row, int64_t col) {
+        return at(table, row, col) + load<int64_t>(at(offsets, row, col)) * Writer::SIZE;
+    };
+    for (int64_t row = 0; row < rows; row++) {
+        if (whole_rows) {
+            int64_t start = (target(row, 0) - origin) / Writer::SIZE;
+            int64_t first = larger(start, whole_rows->begin) - start;
+            int64_t n = smaller(start + cols, whole_rows->end) - start - first;
+            if (n > 0) Writer::write(target(row, first), at(values, row, first), n);
+            continue;
+        }
+        for (int64_t col = 0; col < cols; col++) {
+            Writer::write(target(row, col), at(values, row, col), 1);
+        }
+    }
+}
+
+typedef void (*PutTile)(const Cursor&, const char*, const Territory*);
+
+constexpr PutTile ACCUMULATORS[DTYPE_COUNT] = {
+    put_tile<Accumulate<Bool>>,     put_tile<Accumulate<uint8_t>>,
+    put_tile<Accumulate<uint8_t>>,  put_tile<Accumulate<uint16_t>>,
+    put_tile<Accumulate<uint32_t>>, put_tile<Accumulate<uint64_t>>,
+    put_tile<Accumulate<math::Half>>, put_tile<Accumulate<float>>,
+    put_tile<Accumulate<double>>,   put_tile<Accumulate<float, 2>>,
+    put_tile<Accumulate<double, 2>>,
+};
+
+Territory span_of(const Array& whole, const char* origin) {
+    int64_t first = (whole.data - origin) / itemsize(whole.dtype);
+    Territory span{first, first + 1};
+    for (int dim = 0; dim < whole.ndim; dim++) {
+        int64_t reach = (whole.shape[dim] - 1) * whole.strides[dim];
+        (reach < 0 ? span.begin : span.end) += reach;
+    }
+    return span;
+}
+
+}  // namespace
+
+bool locate(const Array& offsets, const Array& index, int64_t size, int64_t stride, bool wrap,
+            bool add, int64_t* culprit) noexcept {
+    if (offsets.numel == 0) return true;
+    constexpr int64_t CAPACITY = BUFFER_BYTES / sizeof(int64_t);
+    alignas(64) int64_t buffer[CAPACITY];
+    const Array* operands[] = {&index};
+    Walk walk(operands, 1, offsets);
+    walk.tile_by_rows(CAPACITY);
+    int64_t* next = reinterpret_cast<int64_t*>(offsets.data);
+    Cursor cursor(walk, 0);
+    for (int64_t tiles = walk.tile_count(); tiles > 0; tiles--, cursor.advance()) {
+        const int64_t rows = cursor.rows, cols = cursor.cols;
+        const Tile indices = readable(cursor.tile(0), INT64, buffer, rows, cols);
+        for (int64_t row = 0; row < rows; row++) {
+            for (int64_t col = 0; col < cols; col++, next++) {
+                int64_t given = load<int64_t>(at(indices, row, col));
+                int64_t position = given + (given >> 63 & (wrap ? size : 0));
+                if (uint64_t(position) >= uint64_t(size)) {
+                    *culprit = given;
+                    return false;
+                }
+                *next = position * stride + (add ? *next : 0);
+            }
+        }
+    }
+    return true;
+}
+
+void take(const Array& out, const Array& table, const Array& offsets) noexcept {
+    if (out.numel == 0) return;
+    const Array* operands[] = {&out, &table, &offsets};
+    Walk walk(operands, 3, out);
+    walk.tile_by_rows(TILE_ELEMENTS);
+    bool whole_rows = moves_rows(walk);
+    int64_t size = itemsize(out.dtype);
+    void (*run)(const Cursor&, bool);
+    with_item(size, [&](auto item) { run = take_tile<decltype(item)>; });
+    int64_t work = out.numel * (whole_rows ? size : 16);
+    parallel_for(walk.tile_count(), work, [&](int64_t begin, int64_t end) {
+        for_tiles(walk, begin, end, [&](const Cursor& cursor) { run(cursor, whole_rows); });
+    });
+}
+
+void put(const Array& table, const Array& values, const Array& offsets, bool accumulate,
+         const Array& whole) noexcept {
+    if (table.numel == 0) return;
+    const Array* operands[] = {&table, &values, &offsets};
+    Walk walk(operands, 3, table);
+    walk.tile_cols = walk.dims[0].size;
+    walk.tile_rows = walk.dims[1].size;
+    int64_t size = itemsize(table.dtype);
+    PutTile run = ACCUMULATORS[table.dtype];
+    if (!accumulate) with_item(size, [&](auto item) { run = put_tile<Overwrite<decltype(item)>>; });
+    auto write = [&](const Territory* whole_rows) {
+        for_tiles(walk, 0, walk.tile_count(), [&](const Cursor& cursor) {
+            run(cursor, table.data, whole_rows);
+        });
+    };
+    if (!moves_rows(walk)) return write(nullptr);
+    // Each thread goes through all rows in order and writes only its own part of the memory, so
+    // repeated indices need no lock. That pays only while writing a row costs more than finding it.
+    Territory span = span_of(whole, table.data);
+    int64_t parts = smaller(thread_count(), ceil_div(walk.tile_cols * size, 128));
+    int64_t share = ceil_div(span.end - span.begin, parts);
+    parallel_for(parts, table.numel * size, [&](int64_t begin, int64_t end) {
+        Territory own{span.begin + begin * share, span.begin + end * share};
+        write(&own);
+    });
+}
+
+}  // namespace cygrad::cpu

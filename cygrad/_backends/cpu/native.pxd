@@ -1,0 +1,64 @@
+# The C++ half of the CPU back end. Each header explains its own functions.
+
+from libc.stdint cimport int64_t, intptr_t
+
+from cygrad._backends.interface cimport Array, Kernel, Reduction
+
+
+cdef extern from "simd.h" namespace "cygrad" nogil:
+    enum InstructionSet:
+        BASELINE
+
+    InstructionSet active_set "cygrad::cpu::active_set"
+    InstructionSet best_instruction_set "cygrad::cpu::best_instruction_set"()
+
+
+cdef extern from "thread_pool.h" namespace "cygrad::cpu" nogil:
+    const int MAX_THREADS
+
+    int thread_count()
+    void set_thread_count(int count)
+
+
+cdef extern from "allocator.h" namespace "cygrad::cpu":
+    char* allocate_block(size_t nbytes)
+    void release_block(char* data, size_t nbytes)
+    void set_cache_limit(size_t nbytes)
+    void release_cached_blocks()
+    size_t bytes_in_use()
+    size_t bytes_in_cache()
+
+
+cdef extern from "kernels.h" namespace "cygrad::cpu" nogil:
+    ctypedef void (*MatmulFunction)(char**, const intptr_t*, const intptr_t*, void*) noexcept
+
+    ctypedef struct MatmulLoop:
+        MatmulFunction function
+        void* data
+
+    MatmulLoop* matmul_loops
+
+    bint has_loop(const Kernel& kernel, int dtype)
+    void copy(const Array& out, const Array& source)
+    void map(const Kernel& kernel, int dtype, const Array& out, const Array** inputs)
+    void map_sum(
+        const Kernel& kernel, int dtype, const Array& out, const Array& extent, const Array** inputs
+    )
+    void reduce(Reduction kind, const Array& out, const Array& source, double divisor) except +
+    void arg_reduce(
+        Reduction kind, const Array& values, const Array& indices, const Array& source, int dim
+    )
+    void softmax(bint log, const Array& out, const Array& source, int dim) except +
+    void softmax_backward(
+        bint log, const Array& out, const Array& grad, const Array& result, int dim
+    ) except +
+    void matmul(const Array& out, const Array& left, const Array& right) except +
+    bint locate(
+        const Array& offsets, const Array& index, int64_t size, int64_t stride, bint wrap, bint add,
+        int64_t* culprit
+    )
+    void take(const Array& out, const Array& table, const Array& offsets)
+    void put(
+        const Array& table, const Array& values, const Array& offsets, bint accumulate,
+        const Array& whole
+    )
