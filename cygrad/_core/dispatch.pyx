@@ -225,7 +225,7 @@ cdef object call_in_place(Operator op, PyObject** args):
         pin(op, args, -1)
     target.storage.version += 1
     if recorded:
-        save_results(node, rebase(target, node, 0), modes)
+        save_results(node, rebase(target, node, 0, 0), modes)
     elif flags & VOLATILE and not modes & UNRECORDED:
         spread_volatile(target)
     return target

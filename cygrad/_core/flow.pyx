@@ -7,7 +7,7 @@ from cygrad._backends.interface cimport COMPLEX64, Array
 from cygrad._core.devices cimport device as Device
 from cygrad._core.dtypes cimport dtype_of
 from cygrad._core.layout cimport broadcasts_to, summed_to
-from cygrad._core.node cimport Flow, borrowed, has_edge, store
+from cygrad._core.node cimport Flow, borrowed, has_edge, name_of, store
 from cygrad._core.modes cimport UNRECORDED, thread_state
 from cygrad._core.size cimport make_tuple
 
@@ -49,7 +49,7 @@ cdef Tensor conformed(Tensor grad, Output* receiver, bint plain, Node sender, in
 
 
 cdef str culprit(Node sender):
-    return "backward was given" if sender is None else f"Function {sender.name()} returned"
+    return "backward was given" if sender is None else f"Function {name_of(sender)} returned"
 
 
 cdef PyObject** new_references(int count) except NULL:
@@ -77,7 +77,7 @@ def call_node(Node self not None, *grads):
     cdef int i, total = self.output_count + self.edge_count
     cdef bytes wanted = bytes([has_edge(self, i) for i in range(self.edge_count)])
     if len(grads) != self.output_count or not grads:
-        raise TypeError(f"{self.name()} expected {self.output_count} gradients, got {len(grads)}")
+        raise TypeError(f"{name_of(self)} expected {self.output_count} gradients, got {len(grads)}")
     flow.grads = new_references(total)
     flow.results = flow.grads + self.output_count
     flow.wanted = wanted

@@ -4,7 +4,7 @@ from cygrad._core.accumulate cimport accumulator_of
 from cygrad._core.geometry cimport geometry_of
 from cygrad._core.modes cimport UNRECORDED, ThreadState, thread_state
 from cygrad._core.node cimport (
-    cut_output, describe_output, leave_output, set_edge, use_output,
+    cut_output, describe_output, leave_output, name_of, set_edge, use_output,
 )
 from cygrad._core.tensor cimport (
     IN_FUNCTION, IN_INFERENCE, IN_NO_GRAD, ONE_OF_MANY, ORDINARY, is_differentiable,
@@ -42,7 +42,7 @@ cdef int refuse_view(Tensor view, bint direct) except -1:
             f"A view was created in {mode} mode and {change} with grad mode enabled. Make the "
             "view and the write in the same mode, so that it is clear whether to record the write."
         )
-    subject = "This tensor" if view.node is None else f"Output {view.node_output} of {view.node.name()}"
+    subject = "This tensor" if view.node is None else f"Output {view.node_output} of {name_of(view.node)}"
     if view.origin == ONE_OF_MANY:
         cause = "This view is the output of a function that returns multiple views"
     else:
@@ -62,9 +62,8 @@ cdef int refresh_view(Tensor view) except -1:
         return 0
     if is_trained_leaf(view) or not is_differentiable(view):
         pass
-    elif not base.flags & REQUIRES_GRAD:
-        if view.node is not None and base.flags & VOLATILE:
-            forget_history(view)
+    elif not base.flags & REQUIRES_GRAD and (view.node is None or view.origin != IN_FUNCTION):
+        forget_history(view)
     elif view.origin != ORDINARY:
         refuse_view(view, False)
     elif base.node is not None or view.node is None:

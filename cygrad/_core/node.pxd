@@ -103,3 +103,8 @@ cdef inline void store(PyObject** place, object value) noexcept:
     place[0] = NULL if value is None else <PyObject*>value
     Py_XINCREF(place[0])
     Py_XDECREF(before)
+
+
+cdef inline object name_of(Node node):
+    # Through the class, because a custom function may store anything as `ctx.name`.
+    return type(node).name(node)

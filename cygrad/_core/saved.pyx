@@ -9,7 +9,7 @@ from cygrad._core.history cimport attach, node_of, refresh
 from cygrad._core.modes cimport NO_GRAD, PACKS_SAVED, UNTRACKED, ThreadState, thread_state
 from cygrad._core.node cimport (
     NOT_SAVED, RELEASED, SAVED_INPUT, SAVED_LIST, SAVED_OUTPUT, SAVED_PACKED, SAVED_VALUE,
-    SavedKind, store,
+    SavedKind, name_of, store,
 )
 from cygrad._core.tensor cimport ORDINARY, alias, is_tensor
 
@@ -113,7 +113,7 @@ cdef int save_list(Saved* slot, object values, Node owner, unsigned modes) excep
 
 cdef int refuse_released(Node owner) except -1:
     raise RuntimeError(
-        f"Trying to backward through the graph a second time: {owner.name()} needs saved tensors "
+        f"Trying to backward through the graph a second time: {name_of(owner)} needs saved tensors "
         "that have already been freed. Pass retain_graph=True to the earlier call of backward() "
         "or autograd.grad() to keep them."
     )
@@ -122,12 +122,12 @@ cdef int refuse_released(Node owner) except -1:
 cdef int refuse_modified(Tensor tensor, uint64_t version, Node owner) except -1:
     origin = (
         "" if tensor.node is None
-        else f", which is output {tensor.node_output} of {tensor.node.name()},"
+        else f", which is output {tensor.node_output} of {name_of(tensor.node)},"
     )
     raise RuntimeError(
         "one of the variables needed for gradient computation has been modified by an inplace "
         f"operation: [{tensor.dtype} {list(tensor.shape)}]{origin} is at version "
-        f"{tensor.storage.version}; expected version {version} instead. {owner.name()} saved it. "
+        f"{tensor.storage.version}; expected version {version} instead. {name_of(owner)} saved it. "
         "Hint: autograd.set_detect_anomaly(True) shows the forward call that made that node."
     )
 

@@ -90,8 +90,8 @@ cdef int spread_volatile(Tensor target) except -1:
 cdef class CopySlices(Node):
     """The node of a tensor that was written through a view."""
 
-    cdef Saved writer  # The node of the write itself, whose first input is the view.
-    cdef int writer_output
+    cdef Saved writer  # The node of the write itself.
+    cdef int position, writer_output  # Which of its inputs, and of its outputs, the view is.
     cdef object whole, part  # The geometries of base and view, from the base's first byte.
 
     def name(self):
@@ -115,17 +115,17 @@ cdef class CopySlices(Node):
             replacement = run_writer(self, flow, duplicate(part))
             if replacement is not None:
                 copy_into(part, replacement)
-            elif flow.wanted[0]:
+            elif flow.wanted[self.position]:
                 fill(part, 0)
         else:
             part = ops._strided_view(whole, self.part)
             replacement = run_writer(self, flow, ops.clone(part))
             if replacement is not None:
                 ops.copy_(part, replacement)
-            elif flow.wanted[0]:
+            elif flow.wanted[self.position]:
                 ops.zero_(part)
-        if flow.wanted[0]:
-            store(&flow.results[0], whole)
+        if flow.wanted[self.position]:
+            store(&flow.results[self.position], whole)
         return 0
 
     cdef int release_variables(self) except -1:
@@ -142,24 +142,26 @@ cdef Tensor run_writer(CopySlices node, Flow* flow, Tensor grad):
     cdef Node writer = <Node>node.writer.value
     cdef Flow inner = flow[0]
     cdef Tensor replacement
-    cdef char wanted = flow.wanted[0]
+    cdef char wanted = flow.wanted[node.position]
     inner.grads = new_references(writer.output_count)
-    flow.wanted[0] = wanted and has_edge(writer, 0)
+    flow.wanted[node.position] = wanted and has_edge(writer, node.position)
     try:
         store(&inner.grads[node.writer_output], grad)
         writer.apply(&inner)
     finally:
-        flow.wanted[0] = wanted
+        flow.wanted[node.position] = wanted
         free_references(inner.grads, writer.output_count)
-    replacement = <Tensor>borrowed(flow.results[0])
-    store(&flow.results[0], None)
+    replacement = <Tensor>borrowed(flow.results[node.position])
+    store(&flow.results[node.position], None)
     if replacement is None or conforms(replacement, &writer.outputs[node.writer_output]):
         return replacement
-    return conformed(replacement, &writer.outputs[node.writer_output], flow.plain, writer, 0)
+    return conformed(
+        replacement, &writer.outputs[node.writer_output], flow.plain, writer, node.position
+    )
 
 
-cdef Tensor rebase(Tensor target, Node node, int nr):
-    """Record that `node` wrote `target`, and return a tensor that stands for that output."""
+cdef Tensor rebase(Tensor target, Node node, int nr, int position):
+    """Record that `node` wrote its input at `position`, and return a stand-in for that output."""
     cdef Tensor base = target.base, output
     cdef CopySlices copy
     cdef int i
@@ -172,6 +174,7 @@ cdef Tensor rebase(Tensor target, Node node, int nr):
     copy.saved = &copy.writer
     copy.saved_count = 1
     copy.writer_output = nr
+    copy.position = position
     save_value(&copy.writer, node)
     whole, part = geometry_of(base), geometry_of(target)
     start, stop = span(whole)
@@ -181,9 +184,9 @@ cdef Tensor rebase(Tensor target, Node node, int nr):
     copy.whole = whole._replace(offset=whole.offset - start) if start else whole
     copy.part = part._replace(offset=part.offset - start) if start else part
     reserve(copy, node.edge_count, 1)
-    link(copy, 0, base)
-    for i in range(1, node.edge_count):
-        if node.edges[i].node != NULL:
+    link(copy, position, base)
+    for i in range(node.edge_count):
+        if i != position and node.edges[i].node != NULL:
             set_edge(copy, i, <Node>node.edges[i].node, node.edges[i].output_nr)
     set_history(base, copy, 0)
     output = alias(target)

@@ -1,0 +1,9 @@
+from cygrad._core.devices cimport device as Device
+from cygrad._core.tensor cimport Tensor
+
+
+cdef int dtype_code(object dtype, int default) except -1
+cdef Tensor as_leaf(Tensor tensor, object requires_grad)
+cdef object read_item(Tensor tensor)
+cdef Tensor from_data(object data, object dtype, object device)
+cdef Tensor over_array(object array, Device device)

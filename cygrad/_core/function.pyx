@@ -1,0 +1,231 @@
+"""The node of a user's `autograd.Function`, and how its results join the graph."""
+
+from cpython.object cimport PyObject
+
+from cygrad._core.devices cimport device as Device
+from cygrad._core.history cimport (
+    flags_of, forget_history, link, make_view, refresh, set_history,
+)
+from cygrad._core.layout cimport fill
+from cygrad._core.modes cimport NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state
+from cygrad._core.node cimport (
+    NOT_SAVED, Flow, Node, Output, Saved, borrowed, describe_output, name_of, reserve, store,
+)
+from cygrad._core.saved cimport save_list, unpack, unpack_raw
+from cygrad._core.tensor cimport (
+    IN_FUNCTION, IN_NO_GRAD, REQUIRES_GRAD, VOLATILE, Tensor, alias, allocate, is_differentiable,
+    is_tensor,
+)
+from cygrad._core.writes cimport check_rewritable, rebase, spread_volatile
+
+
+cdef class FunctionNode(Node):
+    """The `ctx` of a custom function, and the `grad_fn` of its results."""
+
+    cdef Saved tensors
+    cdef tuple is_tensor_input
+    cdef bint recorded, in_forward
+    cdef readonly tuple needs_input_grad
+    cdef public object to_save, dirty_tensors, non_differentiable
+    cdef public bint materialize_grads
+
+    def __cinit__(self):
+        self.saved = &self.tensors
+        self.saved_count = 1
+        self.materialize_grads = self.runs_without_grads = True
+
+    @property
+    def saved_tensors(self):
+        """What `save_for_backward` was given."""
+        if self.tensors.kind == NOT_SAVED:
+            return tuple(self.to_save or ())
+        return unpack(&self.tensors, self)
+
+    @property
+    def _raw_saved_tensors(self):
+        return () if self.tensors.kind == NOT_SAVED else unpack_raw(&self.tensors, self)
+
+    def _check_dirty(self, Tensor tensor not None):
+        if self.recorded and self.in_forward and is_differentiable(tensor):
+            check_rewritable(tensor)
+
+    cdef int apply(self, Flow* flow) except -1:
+        cdef ThreadState* state = thread_state()
+        cdef unsigned modes = state.modes
+        cdef int i
+        grads = [incoming(self, flow, i) for i in range(self.output_count)]
+        state.modes &= ~UNTRACKED
+        try:
+            results = getattr(type(self), "apply")(self, *grads)
+        finally:
+            state.modes = modes
+        return hand_on(self, flow, results if isinstance(results, tuple) else (results,))
+
+
+cdef object incoming(FunctionNode node, Flow* flow, int nr):
+    cdef Output* output = &node.outputs[nr]
+    if flow.grads[nr] != NULL or output.device == NULL or not node.materialize_grads:
+        return borrowed(flow.grads[nr])
+    cdef Tensor zeros = allocate(<Device>output.device, output.dtype, output.ndim, output.shape)
+    fill(zeros, 0)
+    return zeros
+
+
+cdef int hand_on(FunctionNode node, Flow* flow, object results) except -1:
+    cdef int i, position = 0, count = len(node.is_tensor_input)
+    if len(results) < count or any([each is not None for each in results[count:]]):
+        raise RuntimeError(
+            f"function {name_of(node)} returned an incorrect number of gradients (expected "
+            f"{count}, got {len(results)})"
+        )
+    for i in range(count):
+        grad = results[i]
+        if not node.is_tensor_input[i]:
+            if grad is not None:
+                raise RuntimeError(
+                    f"function {name_of(node)} returned a gradient different than None at "
+                    f"position {i + 1}, but the corresponding forward input was not a Variable"
+                )
+            continue
+        if grad is not None and not is_tensor(<PyObject*>grad):
+            raise TypeError(
+                f"function {name_of(node)} returned {type(grad).__name__} as gradient {i}, "
+                "where a Tensor or None was expected"
+            )
+        if flow.wanted[position]:
+            store(&flow.results[position], grad)
+        position += 1
+    return 0
+
+
+def run_function(FunctionNode node not None, forward, setup_context, tuple args not None):
+    """Call `forward` with nothing recorded, and make `node` the history of what it returns."""
+    cdef ThreadState* state = thread_state()
+    cdef unsigned modes = state.modes, flags = 0
+    cdef Tensor tensor
+    cdef int i
+    if node.is_tensor_input is not None:
+        raise RuntimeError("a context serves one call of a function")
+    node.is_tensor_input = tuple([is_tensor(<PyObject*>each) for each in args])
+    inputs = [each for each in args if is_tensor(<PyObject*>each)]
+    for tensor in inputs:
+        if not modes & UNRECORDED:
+            refresh(tensor)
+        flags |= flags_of(tensor)
+    node.needs_input_grad = tuple([
+        is_tensor(<PyObject*>each) and flags_of(<Tensor>each) & REQUIRES_GRAD != 0 for each in args
+    ])
+    node.recorded = flags & REQUIRES_GRAD and not flags & VOLATILE and not modes & UNRECORDED
+    if node.recorded:
+        reserve(node, len(inputs), 0)
+        for i in range(len(inputs)):
+            link(node, i, <Tensor>inputs[i])
+
+    state.modes = modes & ~UNTRACKED | NO_GRAD
+    node.in_forward = True
+    try:
+        if setup_context is None:
+            returned = forward(node, *args)
+        else:
+            returned = forward(*args)
+            setup_context(node, args, returned)
+    finally:
+        state.modes = state.modes & ~UNRECORDED | modes & UNRECORDED
+        node.in_forward = False
+
+    outputs = list(returned) if isinstance(returned, tuple) else [returned]
+    try:
+        adopt_outputs(node, inputs, outputs, flags, modes)
+    finally:
+        node.to_save = node.dirty_tensors = node.non_differentiable = None
+    return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
+
+
+cdef int position_in(object items, object wanted) except -2:
+    for position, item in enumerate(items):
+        if item is wanted:
+            return position
+    return -1
+
+
+cdef list tensors_in(object items, str method):
+    items = list(items or ())
+    for position, item in enumerate(items):
+        if not is_tensor(<PyObject*>item) and (item is not None or method != "save_for_backward"):
+            raise TypeError(
+                f"{method} takes only tensors, but argument {position} is of type "
+                f"{type(item).__name__}"
+            )
+    return items
+
+
+cdef int adopt_outputs(
+    FunctionNode node, list inputs, list outputs, unsigned flags, unsigned modes
+) except -1:
+    cdef Tensor tensor
+    cdef int nr
+    dirty = tensors_in(node.dirty_tensors, "mark_dirty")
+    constants = tensors_in(node.non_differentiable, "mark_non_differentiable")
+    to_save = tensors_in(node.to_save, "save_for_backward")
+    for tensor in dirty:
+        tensor.storage.version += 1
+        if node.recorded and position_in(outputs, tensor) < 0:
+            raise RuntimeError(
+                "Some elements marked as dirty during the forward method were not returned as "
+                "output. The inputs that are modified inplace must all be outputs of the Function."
+            )
+    if node.recorded:
+        reserve(node, 0, len(outputs))
+    for nr in range(len(outputs)):
+        if not is_tensor(<PyObject*>outputs[nr]):
+            continue
+        tensor = <Tensor>outputs[nr]
+        differentiable = (
+            node.recorded and is_differentiable(tensor) and position_in(constants, tensor) < 0
+        )
+        if node.recorded:
+            describe_output(node, nr, &tensor.array, tensor.storage.device)
+        if position_in(dirty, tensor) < 0 or position_in(outputs, tensor) < nr:
+            outputs[nr] = adopt(node, nr, tensor, position_in(inputs, tensor) >= 0, differentiable)
+            (<Tensor>outputs[nr]).flags |= flags & VOLATILE
+        elif differentiable:
+            written = adopt_dirty(node, nr, tensor, position_in(inputs, tensor))
+            to_save = [written if each is tensor else each for each in to_save]
+        elif node.recorded and flags_of(tensor) & REQUIRES_GRAD:
+            if tensor.base is not None:
+                raise RuntimeError("a dirty view that requires grad cannot be non-differentiable")
+            forget_history(tensor)
+        elif flags & VOLATILE and not modes & UNRECORDED:
+            spread_volatile(tensor)
+    if node.recorded and node.to_save is not None:
+        save_list(&node.tensors, to_save, node, modes)
+    return 0
+
+
+cdef Tensor adopt(FunctionNode node, int nr, Tensor tensor, bint is_input, bint differentiable):
+    cdef Tensor source = tensor
+    if not differentiable and flags_of(tensor) & REQUIRES_GRAD:
+        return alias(tensor)
+    # A tensor that has a place in the graph keeps it, and the result is a view of it.
+    if is_input or tensor.flags & REQUIRES_GRAD:
+        tensor = alias(source)
+        if is_input or source.node is None or source.node is node:
+            make_view(tensor, source, IN_NO_GRAD)
+    if differentiable:
+        set_history(tensor, node, nr)
+        if tensor.base is not None:
+            tensor.origin = IN_FUNCTION
+            tensor.base_version = tensor.storage.version
+    return tensor
+
+
+cdef Tensor adopt_dirty(FunctionNode node, int nr, Tensor tensor, int position):
+    check_rewritable(tensor)
+    if tensor.base is not None and position < 0:
+        raise RuntimeError("mark_dirty takes a view only if it is an input of the Function")
+    if tensor.base is not None and node.output_count > 1:
+        raise RuntimeError(
+            "If your Function modifies inplace an input that is a view of another Tensor, your "
+            "Function cannot return more than one Tensor. Clone the input first."
+        )
+    return rebase(tensor, node, nr, position)
