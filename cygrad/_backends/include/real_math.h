@@ -5,23 +5,16 @@
 
 #if !defined(__CUDACC__)
 #include "vector_math.h"
+#include "vector_power.h"
+#include "vector_trigonometry.h"
 #endif
 
 namespace cygrad::math {
 
-using platform::acos;
-using platform::acosh;
-using platform::asin;
-using platform::asinh;
-using platform::atan;
-using platform::atan2;
-using platform::atanh;
 using platform::copysign;
 using platform::fmod;
-using platform::hypot;
 using platform::nextafter;
 using platform::sqrt;
-using platform::tan;
 
 // Where the functions come from that the CPU has its own versions of.
 #if defined(__CUDACC__)
@@ -30,6 +23,13 @@ namespace fastest = platform;
 namespace fastest = vectorised;
 #endif
 
+using fastest::acos;
+using fastest::acosh;
+using fastest::asin;
+using fastest::asinh;
+using fastest::atan;
+using fastest::atan2;
+using fastest::atanh;
 using fastest::ceil;
 using fastest::cos;
 using fastest::cosh;
@@ -39,6 +39,7 @@ using fastest::exp;
 using fastest::exp2;
 using fastest::expm1;
 using fastest::floor;
+using fastest::hypot;
 using fastest::log;
 using fastest::log10;
 using fastest::log1p;
@@ -46,6 +47,7 @@ using fastest::log2;
 using fastest::pow;
 using fastest::sin;
 using fastest::sinh;
+using fastest::tan;
 using fastest::tanh;
 using fastest::trunc;
 
@@ -102,46 +104,5 @@ CYGRAD_INLINE R floor_divide(R x, R y) {
     R whole = floor(nearly_whole);
     return nearly_whole - whole > R(0.5) ? whole + 1 : whole;
 }
-
-#if defined(__CUDACC__)
-using platform::erfinv;
-using platform::lgamma;
-#else
-// Plain lgamma writes the sign to a global. The label binds to the C library's reentrant form
-// without repeating a declaration whose exception specification differs between libraries.
-#define CYGRAD_QUOTE(text) #text
-#define CYGRAD_SYMBOL(prefix, name) CYGRAD_QUOTE(prefix) name
-double reentrant_lgamma(double, int*) __asm__(CYGRAD_SYMBOL(__USER_LABEL_PREFIX__, "lgamma_r"));
-#undef CYGRAD_SYMBOL
-#undef CYGRAD_QUOTE
-
-CYGRAD_INLINE double lgamma(double x) {
-    int sign_of_gamma;
-    return reentrant_lgamma(x, &sign_of_gamma);
-}
-
-CYGRAD_INLINE float lgamma(float x) { return float(lgamma(double(x))); }
-
-// Halley's method from Winitzki's approximation, which is within 0.2%. Each step triples the
-// digits. Near 1 the residual comes from erfc, since erf has no digits left there.
-CYGRAD_OUTLINE double invert_erf(double y, int steps) {
-    constexpr double SHAPE = 0.147, HALF_ROOT_PI = 0.88622692545275801365;
-    double target = abs(y);
-    if (target < 0x1p-27) return y * HALF_ROOT_PI;
-    if (!(target < 1)) return target == 1 ? y * infinity() : not_a_number();
-    double spread = -platform::log1p(-target * target) / SHAPE;
-    double offset = 2 / (PI * SHAPE) - spread * (SHAPE / 2);
-    double x = sqrt(spread / (sqrt(offset * offset + spread) + offset));
-    while (steps--) {
-        double excess = target < 0.5 ? platform::erf(x) - target : 1 - target - platform::erfc(x);
-        double newton = excess * HALF_ROOT_PI * platform::exp(x * x);
-        x -= newton / (1 + x * newton);
-    }
-    return copysign(x, y);
-}
-
-CYGRAD_INLINE double erfinv(double y) { return invert_erf(y, 3); }
-CYGRAD_INLINE float erfinv(float y) { return float(invert_erf(y, 2)); }
-#endif
 
 }  // namespace cygrad::math

@@ -6,3 +6,4 @@
 #include "half.h"
 #include "integer_math.h"
 #include "real_math.h"
+#include "special_math.h"
