@@ -59,10 +59,8 @@ struct Search {
             // Bounded, since another thread may be writing to the source.
             int64_t at = 0, last = smaller(BLOCK, length - block) - 1;
             const T* values = read(block);
-            while (at < last && (KIND == MAXIMUM ? values[at] < T(extreme) : values[at] > T(extreme)
-                                 ) | ((extreme != extreme) & (values[at] == values[at]))) {
-                at++;
-            }
+            auto is_extreme = [&](T value) { return value == T(extreme) || value != value; };
+            while (at < last && !is_extreme(values[at])) at++;
             best[i] = values[at];
             positions[i] = block + at;
         }

@@ -1,17 +1,20 @@
 # distutils: sources = cygrad/_backends/cpu/allocator.cpp
 # distutils: sources = cygrad/_backends/cpu/arg_reduce.cpp
+# distutils: sources = cygrad/_backends/cpu/blas_threads.cpp
 # distutils: sources = cygrad/_backends/cpu/cast.cpp
 # distutils: sources = cygrad/_backends/cpu/copy.cpp
 # distutils: sources = cygrad/_backends/cpu/fold.cpp
 # distutils: sources = cygrad/_backends/cpu/indexing.cpp
 # distutils: sources = cygrad/_backends/cpu/map.cpp
 # distutils: sources = cygrad/_backends/cpu/matmul.cpp
+# distutils: sources = cygrad/_backends/cpu/normal.cpp
 # distutils: sources = cygrad/_backends/cpu/reduce.cpp
 # distutils: sources = cygrad/_backends/cpu/small_matmul.cpp
 # distutils: sources = cygrad/_backends/cpu/softmax.cpp
 # distutils: sources = cygrad/_backends/cpu/thread_pool.cpp
 # distutils: sources = cygrad/_backends/cpu/tile.cpp
 # distutils: sources = cygrad/_backends/cpu/walk.cpp
+# distutils: libraries = dl
 """The CPU back end: it decides when to release the GIL, and is the bridge to NumPy."""
 
 cimport cython
@@ -41,6 +44,8 @@ from cygrad._backends.interface cimport (
 )
 
 import operator
+import os
+import sys
 
 import numpy as np
 
@@ -209,8 +214,12 @@ cdef class CpuBackend(Backend):
         elif is_brief(out.numel, left.shape[2] >> 2):
             native.matmul(out[0], left[0], right[0])
         else:
-            with nogil:
-                native.matmul(out[0], left[0], right[0])
+            native.hold_blas_threads()
+            try:
+                with nogil:
+                    native.matmul(out[0], left[0], right[0])
+            finally:
+                native.resume_blas_threads()
         return 0
 
     cdef int locate(
@@ -250,11 +259,19 @@ cdef class CpuBackend(Backend):
         return 0
 
     cdef int random(self, Distribution kind, const Array* out, object state) except -1:
+        cdef int64_t blocks = out.numel // native.NORMAL_BLOCK
         target = self.expose(out, None, True)
         if kind == BITS:
             target[...] = state.integers(1 << 63, size=target.shape, dtype=target.dtype)
         elif kind == UNIFORM:
             state.random(None, target.dtype, target)
+        elif out.dtype == FLOAT32 and blocks > 0:
+            # NumPy's own normals take several times as long as its uniforms.
+            bulk, rest = np.split(target.reshape(-1), [blocks * native.NORMAL_BLOCK])
+            state.random(None, target.dtype, bulk)
+            state.standard_normal(None, target.dtype, rest)
+            with nogil:
+                native.make_normal(<float*>out.data, blocks)
         else:
             state.standard_normal(None, target.dtype, target)
         return 0
@@ -282,6 +299,14 @@ cdef int find_matmul_loops() except -1:
             if loops.types[3 * i:3 * i + 3] == bytes([DTYPES[dtype].num] * 3):
                 native.matmul_loops[dtype].function = loops.functions[i]
                 native.matmul_loops[dtype].data = loops.data[i] if loops.data != NULL else NULL
+    return 0
+
+
+cdef int find_blas_threads() except -1:
+    path = getattr(sys.modules.get("numpy._core._multiarray_umath"), "__file__", None)
+    if path is not None:
+        native.find_blas_threads(os.fsencode(path))
+        os.register_at_fork(after_in_child=lambda: native.drop_blas_holds())
     return 0
 
 
@@ -329,4 +354,5 @@ native.active_set = <native.InstructionSet><int>INSTRUCTION_SETS.index(
 native.set_cache_limit(settings.cache_bytes())
 set_num_threads(min(settings.thread_count(), native.MAX_THREADS))
 find_matmul_loops()
+find_blas_threads()
 backend = CpuBackend()

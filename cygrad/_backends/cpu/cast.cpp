@@ -51,6 +51,30 @@ struct Convert {
     }
 };
 
+#if defined(__x86_64__)
+// Compilers do not find these instructions by themselves.
+__attribute__((target("avx2,fma,f16c"))) void narrow_floats(void* to, const void* from, int64_t n) {
+    Half* halves = static_cast<Half*>(to);
+    const float* floats = static_cast<const float*>(from);
+    for (; n >= 8; n -= 8, halves += 8, floats += 8) {
+        Vector<float, 32> values;
+        memcpy(&values, floats, sizeof values);
+        store(halves, __builtin_ia32_vcvtps2ph256(values, 0));
+    }
+    Versions<Convert<Half, float>>::baseline(halves, floats, n);
+}
+
+__attribute__((target("avx2,fma,f16c"))) void widen_halves(void* to, const void* from, int64_t n) {
+    float* floats = static_cast<float*>(to);
+    const Half* halves = static_cast<const Half*>(from);
+    for (; n >= 8; n -= 8, halves += 8, floats += 8) {
+        Vector<float, 32> values = __builtin_ia32_vcvtph2ps256(load<Vector<short, 16>>(halves));
+        memcpy(floats, &values, sizeof values);
+    }
+    Versions<Convert<float, Half>>::baseline(floats, halves, n);
+}
+#endif
+
 template <size_t SIZE>
 void copy_items(void* to, const void* from, int64_t n) {
     memcpy(to, from, n * SIZE);
@@ -78,6 +102,10 @@ template <size_t... PAIR>
 constexpr CastTable make_table(std::index_sequence<PAIR...>) {
     CastTable table{};
     (enter<PAIR / DTYPE_COUNT, PAIR % DTYPE_COUNT>(table), ...);
+#if defined(__x86_64__)
+    table.entries[FLOAT16][FLOAT32][AVX2] = narrow_floats;
+    table.entries[FLOAT32][FLOAT16][AVX2] = widen_halves;
+#endif
     return table;
 }
 

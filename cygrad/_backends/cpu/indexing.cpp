@@ -7,12 +7,18 @@
 namespace cygrad::cpu {
 namespace {
 
-constexpr int64_t TILE_ELEMENTS = 4096;
+constexpr int64_t TILE_ELEMENTS = 16384;
+constexpr int64_t ROWS_AHEAD = 4;
 // Rows of at least this many bytes are worth moving as a whole.
 constexpr int64_t LONG_ROW_BYTES = 32;
 
 CYGRAD_INLINE char* at(const Tile& tile, int64_t row, int64_t col) {
     return tile.data + row * tile.pitch + col * tile.step;
+}
+
+// Rows at random places take the processor by surprise, though it follows a long one by itself.
+CYGRAD_INLINE void prefetch(const char* row, int64_t nbytes) {
+    for (int64_t i = 0; i < smaller(nbytes, 512); i += 64) __builtin_prefetch(row + i);
 }
 
 // Whether each row has one offset, and adjacent elements on both sides.
@@ -32,6 +38,7 @@ void take_tile(const Cursor& cursor, bool whole_rows) {
     };
     for (int64_t row = 0; row < rows; row++) {
         if (whole_rows) {
+            if (row + ROWS_AHEAD < rows) prefetch(source(row + ROWS_AHEAD, 0), cols * sizeof(Item));
             memcpy(at(out, row, 0), source(row, 0), cols * sizeof(Item));
             continue;
         }
@@ -82,14 +89,29 @@ void put_tile(const Cursor& cursor, const char* origin, const Territory* whole_r
     auto target = [&](int64_t row, int64_t col) {
         return at(table, row, col) + load<int64_t>(at(offsets, row, col)) * Writer::SIZE;
     };
-    for (int64_t row = 0; row < rows; row++) {
-        if (whole_rows) {
-            int64_t start = (target(row, 0) - origin) / Writer::SIZE;
-            int64_t first = larger(start, whole_rows->begin) - start;
-            int64_t n = smaller(start + cols, whole_rows->end) - start - first;
-            if (n > 0) Writer::write(target(row, first), at(values, row, first), n);
-            continue;
+    if (whole_rows) {
+        // The rows in the territory are listed first, which needs no branch that could be missed.
+        constexpr int64_t BATCH = 256;
+        auto start_of = [&](int64_t row) { return (target(row, 0) - origin) / Writer::SIZE; };
+        for (int64_t row = 0; row < rows;) {
+            int64_t own[BATCH], count = 0;
+            for (; row < rows && count < BATCH; row++) {
+                own[count] = row;
+                int64_t start = start_of(row);
+                count += (start < whole_rows->end) & (start + cols > whole_rows->begin);
+            }
+            for (int64_t i = 0; i < count; i++) {
+                int64_t ahead = own[smaller(i + ROWS_AHEAD, count - 1)], start = start_of(own[i]);
+                prefetch(target(ahead, 0), cols * Writer::SIZE);
+                prefetch(at(values, ahead, 0), cols * Writer::SIZE);
+                int64_t first = larger(start, whole_rows->begin) - start;
+                int64_t n = smaller(start + cols, whole_rows->end) - start - first;
+                if (n > 0) Writer::write(target(own[i], first), at(values, own[i], first), n);
+            }
         }
+        return;
+    }
+    for (int64_t row = 0; row < rows; row++) {
         for (int64_t col = 0; col < cols; col++) {
             Writer::write(target(row, col), at(values, row, col), 1);
         }

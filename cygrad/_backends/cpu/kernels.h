@@ -31,7 +31,7 @@ struct MatmulLoop {
 };
 
 // Filled at import, for the four dtypes of BLAS. `matmul` needs the one for its operands' dtype,
-// or for float32 if that is float16.
+// or for float32 if that is float16. A large one belongs inside `hold_blas_threads`.
 inline MatmulLoop matmul_loops[DTYPE_COUNT];
 void matmul(const Array& out, const Array& left, const Array& right);
 
@@ -41,5 +41,9 @@ bool locate(const Array& offsets, const Array& index, int64_t size, int64_t stri
 void take(const Array& out, const Array& table, const Array& offsets) noexcept;
 void put(const Array& table, const Array& values, const Array& offsets, bool accumulate,
          const Array& whole) noexcept;
+
+// Replaces whole blocks of independent values in [0, 1) with standard normal ones.
+constexpr int64_t NORMAL_BLOCK = 1024;
+void make_normal(float* values, int64_t blocks) noexcept;
 
 }  // namespace cygrad::cpu

@@ -8,8 +8,8 @@
 namespace cygrad::cpu {
 namespace {
 
-// A call whose operands each fit in this many bytes is done in one go.
-constexpr int64_t SMALL_BYTES = 1024;
+// A call is done in one go if a copy of every operand would fit in this many bytes.
+constexpr int64_t SMALL_BYTES = 16384;
 constexpr int64_t UNBUFFERED_TILE = 4096;
 // Shorter rows are gathered into one run, because a loop for each would be mostly its scalar tail.
 constexpr int64_t LONG_ROW = 32;
@@ -25,15 +25,22 @@ bool is_ready(const Array& array, int lane, int64_t numel) {
     return array.dtype == lane && array.contiguous && array.numel == numel;
 }
 
-CYGRAD_INLINE void run_small(const Kernel& kernel, int lane, void* results, const Array& extent,
-                             const Array* const* inputs) {
-    alignas(64) char buffers[MAX_INPUTS][SMALL_BYTES];
+int64_t padded_bytes(int lane, int64_t numel) { return (numel * itemsize(lane) + 63) & -64; }
+
+bool is_small(const Kernel& kernel, int lane, int64_t numel) {
+    return numel <= BUFFER_BYTES / 4 &&
+           padded_bytes(lane, numel) * (kernel.input_count + 1) <= SMALL_BYTES;
+}
+
+// `buffers` has SMALL_BYTES, of which the room for one operand at the start is left for results.
+CYGRAD_INLINE void run_small(const Kernel& kernel, int lane, void* results, char* buffers,
+                             const Array& extent, const Array* const* inputs) {
     const void* runs[MAX_INPUTS];
     for (int i = 0; i < kernel.input_count; i++) {
         runs[i] = inputs[i]->data;
         if (is_ready(*inputs[i], lane, extent.numel)) continue;
-        flatten(buffers[i], lane, *inputs[i], extent);
-        runs[i] = buffers[i];
+        runs[i] = buffers += padded_bytes(lane, extent.numel);
+        flatten(buffers, lane, *inputs[i], extent);
     }
     loop_of(kernel, lane)(results, runs, extent.numel);
 }
@@ -87,7 +94,9 @@ public:
         if (!plan_.row_by_row) return plan_.loop(results.data, runs, at.rows * at.cols);
         plan_.loop(results.data, runs, at.cols);
         for (int64_t row = 1; row < at.rows; row++) {
-            for (int i = 0; i < count; i++) runs[i] = static_cast<const char*>(runs[i]) + pitches[i];
+            for (int i = 0; i < count; i++) {
+                runs[i] = static_cast<const char*>(runs[i]) + pitches[i];
+            }
             plan_.loop(results.data + row * results.pitch, runs, at.cols);
         }
     }
@@ -166,24 +175,24 @@ __attribute__((noinline)) void sum_in_tiles(const Kernel& kernel, const Fold& su
 void map(const Kernel& kernel, int dtype, const Array& out, const Array* const* inputs) noexcept {
     int lane = lane_dtype(dtype);
     if (out.numel == 0) return;
-    if (out.numel * itemsize(lane) > SMALL_BYTES || !out.contiguous) {
+    if (!is_small(kernel, lane, out.numel) || !out.contiguous) {
         return map_in_tiles(kernel, lane, out, inputs);
     }
-    alignas(64) char results[SMALL_BYTES];
-    run_small(kernel, lane, out.dtype == lane ? out.data : results, out, inputs);
-    if (out.dtype != lane) cast(out.data, out.dtype, results, lane, out.numel);
+    alignas(64) char buffers[SMALL_BYTES];
+    run_small(kernel, lane, out.dtype == lane ? out.data : buffers, buffers, out, inputs);
+    if (out.dtype != lane) cast(out.data, out.dtype, buffers, lane, out.numel);
 }
 
 void map_sum(const Kernel& kernel, int dtype, const Array& out, const Array& extent,
              const Array* const* inputs) noexcept {
     const Fold& sum = fold_of(SUM, dtype);
     Total total{};
-    if (extent.numel > SMALL_BYTES || extent.numel * itemsize(sum.dtype) > SMALL_BYTES) {
+    if (!is_small(kernel, sum.dtype, extent.numel)) {
         sum_in_tiles(kernel, sum, &total, extent, inputs);
     } else if (extent.numel > 0) {
-        alignas(64) char results[SMALL_BYTES];
-        run_small(kernel, sum.dtype, results, extent, inputs);
-        sum.rows(&total, results, 0, 1, extent.numel);
+        alignas(64) char buffers[SMALL_BYTES];
+        run_small(kernel, sum.dtype, buffers, buffers, extent, inputs);
+        sum.rows(&total, buffers, 0, 1, extent.numel);
     }
     cast(out.data, out.dtype, &total, sum.total_dtype, 1);
 }

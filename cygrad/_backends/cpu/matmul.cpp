@@ -1,4 +1,5 @@
 // Chooses how to multiply matrices, and lays the operands out for it.
+#include "blas_threads.h"
 #include "kernels.h"
 #include "scratch.h"
 #include "small_matmul.h"
@@ -8,9 +9,11 @@
 namespace cygrad::cpu {
 namespace {
 
-// Sizes of products, in multiplications. Up to the first, a call of BLAS is mostly overhead.
-// Up to the second BLAS uses one thread, so a batch can be shared among ours.
-constexpr int64_t DIRECT_PRODUCT = 4096, SERIAL_PRODUCT = 1 << 18;
+// Sizes of products, in multiplications. Up to the first two, packing and calling cost BLAS more
+// than it gains. Up to the third it uses one thread, whether it is held or not.
+constexpr int64_t TINY_PRODUCT = 4096, SMALL_PRODUCT = 1 << 17, SERIAL_PRODUCT = 1 << 18;
+// OpenBLAS has buffers for only so many callers.
+constexpr int64_t MAX_BLAS_CALLERS = 64;
 
 // A batch of matrices.
 struct Stack {
@@ -18,7 +21,8 @@ struct Stack {
     int64_t stride;  // In bytes.
 
     explicit Stack(const Array& array)
-        : first{array.data, broadcast_stride(array, 2, 3), broadcast_stride(array, 1, 3), array.dtype},
+        : first{array.data, broadcast_stride(array, 2, 3), broadcast_stride(array, 1, 3),
+                array.dtype},
           stride(broadcast_stride(array, 0, 3)) {}
 
     Tile operator[](int64_t index) const {
@@ -50,11 +54,31 @@ bool suit_blas(Tile& tile, int64_t rows, int64_t cols) {
 
 Stack for_blas(const Array& array, int dtype, Scratch& scratch) {
     Stack stack(array);
-    if (array.dtype == dtype && suit_blas(stack.first, array.shape[1], array.shape[2])) return stack;
+    int64_t rows = array.shape[1], cols = array.shape[2];
+    if (array.dtype == dtype && suit_blas(stack.first, rows, cols)) return stack;
     stack = repack(array, dtype, scratch);
-    suit_blas(stack.first, array.shape[1], array.shape[2]);
+    suit_blas(stack.first, rows, cols);
     return stack;
 }
+
+// A cut of one result into rectangles, near to squares so that they pack the least.
+struct Grid {
+    int64_t down = 1, across = 1, height, width;
+
+    Grid(int64_t m, int64_t n, int64_t pieces) : height(m), width(n) {
+        if (pieces == 1) return;
+        for (int64_t cuts = 1; cuts <= pieces; cuts++) {
+            if (pieces % cuts == 0 && m / cuts + n / (pieces / cuts) <= m / down + n / across) {
+                down = cuts;
+                across = pieces / cuts;
+            }
+        }
+        height = ceil_div(m, down * 8) * 8;
+        width = ceil_div(n, across * 8) * 8;
+        down = ceil_div(m, height);
+        across = ceil_div(n, width);
+    }
+};
 
 void multiply_with_blas(const Array& out, const Array& left, const Array& right) {
     int64_t batch = out.shape[0], m = out.shape[1], k = left.shape[2], n = out.shape[2];
@@ -62,13 +86,27 @@ void multiply_with_blas(const Array& out, const Array& left, const Array& right)
     Scratch scratch[2];
     Stack a = for_blas(left, out.dtype, scratch[0]), b = for_blas(right, out.dtype, scratch[1]);
     const MatmulLoop& loop = matmul_loops[out.dtype];
-    const intptr_t strides[] = {a.stride,      b.stride,     m * n * size, a.first.pitch, a.first.step,
-                                b.first.pitch, b.first.step, n * size,     size};
-    int64_t work = m * n * k <= SERIAL_PRODUCT ? out.numel * k * size / 8 : 0;
-    parallel_for(batch, work, [&](int64_t begin, int64_t end) {
-        char* operands[] = {a[begin].data, b[begin].data, out.data + begin * m * n * size};
-        const intptr_t sizes[] = {end - begin, m, k, n};
-        loop.function(operands, sizes, strides, loop.data);
+    const intptr_t strides[] = {
+        0, 0, 0, a.first.pitch, a.first.step, b.first.pitch, b.first.step, n * size, size,
+    };
+    int64_t work = batch * (m * n * k / 2 + m * k + k * n + m * n) * (size / 4);
+    int64_t threads = smaller(thread_count(), smaller(work / WORK_PER_THREAD, MAX_BLAS_CALLERS));
+    if (threads < 2 || (!can_hold_blas_threads() && m * n * k > SERIAL_PRODUCT)) threads = 1;
+    bool batch_suffices = batch >= 4 * threads || batch % threads == 0;
+    Grid grid(m, n, batch_suffices ? 1 : threads);
+    int64_t pieces = grid.down * grid.across, tasks = batch * pieces;
+    int64_t shares = threads == 1 ? 1 : smaller(tasks, MAX_BLAS_CALLERS);
+    parallel_for(shares, work, [&](int64_t begin, int64_t end) {
+        for (int64_t task = begin * tasks / shares; task < end * tasks / shares; task++) {
+            int64_t index = task / pieces, piece = task % pieces;
+            int64_t row = piece / grid.across * grid.height, col = piece % grid.across * grid.width;
+            char* operands[] = {a[index].data + row * a.first.pitch,
+                                b[index].data + col * b.first.step,
+                                out.data + ((index * m + row) * n + col) * size};
+            const intptr_t sizes[] = {1, smaller(grid.height, m - row), k,
+                                      smaller(grid.width, n - col)};
+            loop.function(operands, sizes, strides, loop.data);
+        }
     });
 }
 
@@ -100,17 +138,23 @@ void multiply_without_blas(const Array& out, const Array& left, const Array& rig
     });
 }
 
+bool prefers_blas(int dtype, int64_t m, int64_t k, int64_t n) {
+    if (dtype == INT64 || dtype >= COMPLEX64) return dtype != INT64;
+    if (k == 1) return false;  // NumPy makes outer products without BLAS, and slowly.
+    // A long sum into few results is one chain of additions in our loop, where BLAS has several.
+    if (m * k * n <= TINY_PRODUCT) return k > 32 && n < 8;
+    return m * k * n > SMALL_PRODUCT || m < 8 || k > 256 || n * itemsize(dtype) < 64;
+}
+
 // `out` has the dtype to compute in.
 void multiply(const Array& out, const Array& left, const Array& right) {
-    int64_t k = left.shape[2], product = out.shape[1] * k * out.shape[2];
-    // NumPy makes outer products without BLAS, and slowly. A long sum into few results is one
-    // chain of additions in the direct loop, where BLAS has several.
-    bool small = k == 1 || (product <= DIRECT_PRODUCT && (k <= 32 || out.shape[2] >= 8));
-    if (out.dtype == INT64 || (out.dtype < COMPLEX64 && small)) {
-        multiply_without_blas(out, left, right);
-    } else {
-        multiply_with_blas(out, left, right);
+    int64_t m = out.shape[1], k = left.shape[2], n = out.shape[2];
+    if (prefers_blas(out.dtype, m, k, n)) return multiply_with_blas(out, left, right);
+    bool ready = left.dtype == out.dtype && (right.strides[2] == 1 || n == 1);
+    if (ready && out.shape[0] == 1 && m * k * n <= SMALL_PRODUCT) {
+        return multiply_directly(out.data, Stack(left).first, Stack(right).first, m, k, n);
     }
+    multiply_without_blas(out, left, right);
 }
 
 }  // namespace

@@ -29,6 +29,13 @@ cdef extern from "allocator.h" namespace "cygrad::cpu":
     size_t bytes_in_cache()
 
 
+cdef extern from "blas_threads.h" namespace "cygrad::cpu":
+    void find_blas_threads(const char* path)
+    void hold_blas_threads()
+    void resume_blas_threads()
+    void drop_blas_holds()
+
+
 cdef extern from "kernels.h" namespace "cygrad::cpu" nogil:
     ctypedef void (*MatmulFunction)(char**, const intptr_t*, const intptr_t*, void*) noexcept
 
@@ -62,3 +69,7 @@ cdef extern from "kernels.h" namespace "cygrad::cpu" nogil:
         const Array& table, const Array& values, const Array& offsets, bint accumulate,
         const Array& whole
     )
+
+    const int64_t NORMAL_BLOCK
+
+    void make_normal(float* values, int64_t blocks)

@@ -102,8 +102,10 @@ private:
         const Walk::Dim &kept = kept_.dims[0], &reduced = reduced_.dims[0];
         int64_t kept_step = magnitude(kept.strides[0]), step = magnitude(reduced.strides[0]);
         by_row_ = reduced.size > 1 && (kept_step == 0 || (step != 0 && step < kept_step));
-        int64_t size = itemsize(fold_.dtype), most_totals = TOTALS_BYTES / itemsize(fold_.total_dtype);
-        bool direct = kept_.dtypes[0] == fold_.dtype && (by_row_ ? reduced : kept).strides[0] == size;
+        int64_t size = itemsize(fold_.dtype);
+        int64_t most_totals = TOTALS_BYTES / itemsize(fold_.total_dtype);
+        bool adjacent = (by_row_ ? reduced : kept).strides[0] == size;
+        bool direct = adjacent && kept_.dtypes[0] == fold_.dtype;
         int64_t capacity = direct ? DIRECT_TILE : GATHER_BYTES / size;
         if (by_row_) {
             reduced_.tile_cols = smaller(reduced.size, capacity);
@@ -128,7 +130,8 @@ private:
                 tile.data += shift;
                 tile.pitch = by_row_ ? outputs.step : tile.step;
                 tile.step = by_row_ ? tile.step : outputs.step;
-                int64_t rows = by_row_ ? block.cols : at.cols, cols = by_row_ ? at.cols : block.cols;
+                int64_t rows = by_row_ ? block.cols : at.cols;
+                int64_t cols = by_row_ ? at.cols : block.cols;
                 tile = readable(tile, fold_.dtype, gathered, rows, cols);
                 (by_row_ ? fold_.rows : fold_.columns)(target, tile.data, tile.pitch, rows, cols);
             }

@@ -8,8 +8,12 @@
 namespace cygrad::cpu {
 namespace {
 
-constexpr int64_t MAX_GROUPS = 256, SLAB_ELEMENTS = 2048;
+constexpr int64_t MAX_GROUPS = 256, SLAB_ELEMENTS = 512;
+constexpr int64_t SHORT_ROW = 32, MANY_ROWS = 8;
 constexpr int64_t WORK_PER_BYTE = 6;
+
+template <class T>
+constexpr int DTYPE_OF = sizeof(T) == 4 ? FLOAT32 : FLOAT64;
 
 // Whole groups of elements to normalise: the rows of the slab, or its columns.
 struct Slab {
@@ -51,7 +55,7 @@ void exponentiate(const Slab& slab, T* values) {
 
 template <class T>
 void fold_groups(Reduction kind, const Slab& slab, const T* values, T* results) {
-    const Fold& fold = fold_of(kind, sizeof(T) == 4 ? FLOAT32 : FLOAT64);
+    const Fold& fold = fold_of(kind, DTYPE_OF<T>);
     alignas(64) double totals[MAX_GROUPS];
     fold.start(totals, slab.groups());
     (slab.by_row ? fold.rows : fold.columns)(totals, values, slab.pitch * sizeof(T), slab.rows,
@@ -69,7 +73,7 @@ CYGRAD_INLINE void assign(const Slab slab, T* out, const Formula& formula) {
             for (int64_t i = first; i < first + slab.cols; i++) out[i] = formula(i, row);
         } else {
 #pragma GCC ivdep
-            for (int64_t col = 0; col < slab.cols; col++) out[first + col] = formula(first + col, col);
+            for (int64_t i = 0; i < slab.cols; i++) out[first + i] = formula(first + i, i);
         }
     }
 }
@@ -117,25 +121,53 @@ struct Backward {
 
 #undef CYGRAD_FORMULA
 
+// Short rows fill vectors badly, so they are turned into columns and back.
+template <template <class> class Pass, class T>
+void run_turned(bool log, const Slab& slab, T* out, T* first, T* second) {
+    constexpr int DTYPE = DTYPE_OF<T>;
+    alignas(64) T buffers[3][SLAB_ELEMENTS];
+    auto columns_of = [&](T* data) {
+        return Tile{reinterpret_cast<char*>(data), slab.cols * itemsize(DTYPE), sizeof(T), DTYPE};
+    };
+    auto turn = [&](T* buffer, T* data) {
+        transfer(dense_tile(buffer, DTYPE, slab.rows), columns_of(data), slab.cols, slab.rows);
+    };
+    turn(buffers[1], first);
+    if (second != first) turn(buffers[2], second);
+    Versions<Pass<T>>::call(log, {0, slab.cols, slab.rows, slab.rows, false}, buffers[0],
+                            buffers[1], buffers[second != first ? 2 : 1]);
+    Tile turned{reinterpret_cast<char*>(buffers[0]), slab.rows * itemsize(DTYPE), sizeof(T), DTYPE};
+    transfer(dense_tile(out, DTYPE, slab.cols), turned, slab.rows, slab.cols);
+}
+
 template <template <class> class Pass, class T>
 void run_slabs(bool log, const Array& out, const Array& first, const Array& second, int dim) {
     int64_t outer = 1, length = out.shape[dim], inner = 1;
     for (int i = 0; i < dim; i++) outer *= out.shape[i];
     for (int i = dim + 1; i < out.ndim; i++) inner *= out.shape[i];
     bool by_row = inner == 1;
-    int64_t groups = by_row ? smaller(ceil_div(SLAB_ELEMENTS, length), MAX_GROUPS) : MAX_GROUPS;
+    bool turned = by_row && length < SHORT_ROW && length % 8 != 0 && outer >= MANY_ROWS;
+    int64_t groups = by_row ? smaller(larger(SLAB_ELEMENTS / length, 1), MAX_GROUPS) : MAX_GROUPS;
+    if (turned) groups &= -8;
     int64_t across = ceil_div(inner, groups);
     int64_t count = by_row ? ceil_div(outer, groups) : outer * across;
     parallel_for(count, out.numel * sizeof(T) * WORK_PER_BYTE, [&](int64_t begin, int64_t end) {
         for (int64_t i = begin; i < end; i++) {
-            Slab slab{i * groups * length, smaller(groups, outer - i * groups), length, length, true};
+            int64_t row = i * groups;
+            Slab slab{row * length, smaller(groups, outer - row), length, length, true};
             if (!by_row) {
                 int64_t col = i % across * groups;
                 slab = {i / across * length * inner + col, length, smaller(groups, inner - col),
                         inner, false};
             }
-            auto at = [&](const Array& array) { return reinterpret_cast<T*>(array.data) + slab.start; };
-            Versions<Pass<T>>::call(log, slab, at(out), at(first), at(second));
+            auto at = [&](const Array& array) {
+                return reinterpret_cast<T*>(array.data) + slab.start;
+            };
+            if (turned) {
+                run_turned<Pass>(log, slab, at(out), at(first), at(second));
+            } else {
+                Versions<Pass<T>>::call(log, slab, at(out), at(first), at(second));
+            }
         }
     });
 }

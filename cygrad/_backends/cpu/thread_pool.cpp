@@ -12,7 +12,7 @@ namespace cygrad::cpu {
 namespace {
 
 // Long enough to bridge the Python between two operators, too short to hurt another pool.
-constexpr int64_t SPIN_NANOSECONDS = 100'000;
+constexpr int64_t SPIN_NANOSECONDS = 200'000;
 constexpr int CHUNKS_PER_THREAD = 16;
 constexpr size_t STACK_BYTES = 2 << 20;
 
