@@ -1,0 +1,53 @@
+cimport cython
+from libc.stdint cimport int64_t
+from libcpp.vector cimport vector
+
+from cygrad._backends.cuda.arguments cimport IndexFault
+from cygrad._backends.cuda.driver cimport Blas, Driver
+from cygrad._backends.cuda.memory cimport Allocator
+from cygrad._backends.interface cimport Array
+
+
+# One GPU as the driver sees it. Everything is queued on the default stream, as CuPy's work is.
+@cython.final
+cdef class Context:
+    cdef Driver driver
+    cdef void* handle
+    cdef readonly int index
+    cdef readonly str name
+    cdef readonly int capability  # 90 for sm_90.
+    cdef readonly Allocator memory
+
+    cdef dict functions  # By the key that `function` was given.
+    cdef vector[void*] general_maps  # By formula number and lane; null until compiled.
+
+    cdef Blas blas
+    cdef void* blas_handle  # Null until the first product.
+
+    cdef IndexFault* fault
+    cdef IndexFault* mapped_fault  # The same memory, at the device's address for it.
+    cdef unsigned* fault_claim  # On the device; nonzero once a thread has taken `fault`.
+
+    cdef vector[char] staging
+
+    cdef int check(self, int status) except -1
+    cdef int activate(self) except -1
+    # `key` is a function of `sources`, then its arguments.
+    cdef void* function(self, tuple key) except NULL
+    cdef int launch(
+        self, void* function, void* arguments, int64_t blocks, int threads, int splits
+    ) except -1
+    # Launches at least `count` threads.
+    cdef int spread(self, void* function, void* arguments, int64_t count) except -1
+    cdef int zero(self, void* data, size_t nbytes) except -1
+    cdef int upload(self, char* target, const char* host, size_t nbytes) except -1
+    cdef int download(self, char* host, const char* source, size_t nbytes) except -1
+    cdef int synchronize(self) except -1
+    cdef int _raise_index_fault(self) except -1
+
+
+cdef inline int require_device(const Array* array) except -1:
+    # A kernel that followed a host address would end all use of the GPU in this process.
+    if array.on_host:
+        raise RuntimeError("Expected all tensors to be on the same device, but one is on the CPU")
+    return 0

@@ -1,0 +1,148 @@
+"""Loading kernels, launching them, and moving bytes, through the CUDA driver."""
+
+cimport cython
+from libc.string cimport memcpy
+
+from cygrad._backends.cuda.arguments cimport block_size, ceil_divide
+from cygrad._backends.cuda.driver cimport (
+    CAPABILITY_MAJOR,
+    CAPABILITY_MINOR,
+    OUT_OF_MEMORY,
+    PORTABLE_AND_MAPPED,
+    DevicePointer,
+)
+
+from cygrad._backends.cuda import compiler, libraries
+from cygrad._backends.cuda.errors import OutOfMemoryError
+
+cdef enum:
+    MOST_BLOCKS = 0x7fffffff
+    STAGED_BYTES = 64 << 10  # Up to here, the driver queues an upload without waiting.
+
+
+@cython.final
+@cython.no_gc
+cdef class Context:
+    def __cinit__(self, int index):
+        cdef int device, major, minor
+        cdef char name[256]
+        cdef DevicePointer mapped
+        cdef const char* missing = self.driver.bind(<void*><size_t>libraries.driver_handle())
+        if missing:
+            raise RuntimeError(f"The NVIDIA driver lacks {missing.decode()}: install a newer one")
+        self.check(self.driver.cuInit(0))
+        self.check(self.driver.cuDeviceGet(&device, index))
+        self.check(self.driver.cuDeviceGetName(name, sizeof(name), device))
+        self.check(self.driver.cuDeviceGetAttribute(&major, CAPABILITY_MAJOR, device))
+        self.check(self.driver.cuDeviceGetAttribute(&minor, CAPABILITY_MINOR, device))
+        self.check(self.driver.cuDevicePrimaryCtxRetain(&self.handle, device))
+        self.index = index
+        self.name = name.decode(errors="replace")
+        self.capability = 10 * major + minor
+        self.functions = {}
+        self.staging.resize(STAGED_BYTES)
+        self.activate()
+        self.check(
+            self.driver.cuMemHostAlloc(<void**>&self.fault, sizeof(IndexFault), PORTABLE_AND_MAPPED)
+        )
+        self.check(self.driver.cuMemHostGetDevicePointer_v2(&mapped, self.fault, 0))
+        self.fault.raised = 0
+        self.mapped_fault = <IndexFault*>mapped
+        self.memory = Allocator(libraries.cupy(), index)
+        self.fault_claim = <unsigned*>self.memory.allocate(sizeof(unsigned))
+        self.memory.allocated = self.memory.peak = 0  # They count tensors alone.
+        self.zero(self.fault_claim, sizeof(unsigned))
+
+    cdef int check(self, int status) except -1:
+        cdef const char* text = NULL
+        if status == 0:
+            return 0
+        self.driver.cuGetErrorString(status, &text)
+        message = f"CUDA error {status}: {text.decode() if text else 'unknown error'}"
+        raise (OutOfMemoryError if status == OUT_OF_MEMORY else RuntimeError)(message)
+
+    cdef int activate(self) except -1:
+        # A new thread has no context, and other libraries may have switched to another device.
+        cdef void* current
+        self.check(self.driver.cuCtxGetCurrent(&current))
+        return 0 if current == self.handle else self.check(self.driver.cuCtxSetCurrent(self.handle))
+
+    cdef void* function(self, tuple key) except NULL:
+        cdef void* module
+        cdef void* function
+        found = self.functions.get(key)
+        if found is not None:
+            return <void*><size_t>found
+        source = key[0](*key[1:])
+        cdef bytes image = compiler.image(source.program(), self.capability)
+        cdef bytes name = source.name.encode()
+        self.activate()
+        self.check(self.driver.cuModuleLoadData(&module, <const char*>image))
+        self.check(self.driver.cuModuleGetFunction(&function, module, name))
+        self.functions[key] = <size_t>function
+        return function
+
+    cdef int launch(
+        self, void* function, void* arguments, int64_t blocks, int threads, int splits
+    ) except -1:
+        if blocks > MOST_BLOCKS:
+            raise RuntimeError(f"A tensor is too large for one CUDA launch: {blocks:,} blocks")
+        self.activate()
+        return self.check(
+            self.driver.cuLaunchKernel(
+                function, blocks, splits, 1, threads, 1, 1, 0, NULL, &arguments, NULL
+            )
+        )
+
+    cdef int spread(self, void* function, void* arguments, int64_t count) except -1:
+        cdef int threads = block_size(count)
+        return self.launch(function, arguments, ceil_divide(count, threads), threads, 1)
+
+    cdef int zero(self, void* data, size_t nbytes) except -1:
+        self.activate()
+        return self.check(self.driver.cuMemsetD8Async(<DevicePointer>data, 0, nbytes, NULL))
+
+    cdef int upload(self, char* target, const char* host, size_t nbytes) except -1:
+        cdef int status
+        if nbytes == 0:
+            return 0
+        self.activate()
+        if nbytes <= STAGED_BYTES:
+            # The driver has read pageable memory when it returns; `host` might be pinned.
+            memcpy(self.staging.data(), host, nbytes)
+            status = self.driver.cuMemcpyHtoDAsync_v2(
+                <DevicePointer>target, self.staging.data(), nbytes, NULL
+            )
+        else:
+            with nogil:
+                status = self.driver.cuMemcpyHtoD_v2(<DevicePointer>target, host, nbytes)
+        return self.check(status)
+
+    cdef int download(self, char* host, const char* source, size_t nbytes) except -1:
+        cdef int status
+        if nbytes == 0:
+            return 0
+        self.activate()
+        with nogil:
+            status = self.driver.cuMemcpyDtoH_v2(host, <DevicePointer>source, nbytes)
+        self.check(status)
+        return self._raise_index_fault()
+
+    cdef int synchronize(self) except -1:
+        cdef int status
+        self.activate()
+        with nogil:
+            status = self.driver.cuStreamSynchronize(NULL)
+        self.check(status)
+        return self._raise_index_fault()
+
+    cdef int _raise_index_fault(self) except -1:
+        if not self.fault.raised:
+            return 0
+        cdef IndexFault fault = self.fault[0]
+        self.fault.raised = 0
+        self.zero(self.fault_claim, sizeof(unsigned))
+        raise IndexError(
+            f"index {fault.index} is out of bounds for dimension {fault.dim} with size {fault.size}"
+            f" (in an earlier operation on cuda:{self.index}, which skipped that element)"
+        )

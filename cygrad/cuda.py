@@ -1,0 +1,101 @@
+"""NVIDIA GPUs: finding them, waiting for them, seeding them and watching their memory."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cygrad import _random
+from cygrad._backends import cuda as _cuda
+from cygrad._backends.cuda.errors import OutOfMemoryError
+from cygrad._core import devices as _devices
+
+if TYPE_CHECKING:
+    from cygrad._backends.cuda.gpu import CudaBackend
+
+    _Device = _devices.device | str | int | None
+
+__all__ = [
+    "OutOfMemoryError",
+    "current_device",
+    "device_count",
+    "empty_cache",
+    "get_device_name",
+    "is_available",
+    "manual_seed",
+    "manual_seed_all",
+    "max_memory_allocated",
+    "memory_allocated",
+    "reset_peak_memory_stats",
+    "synchronize",
+]
+
+
+def is_available() -> bool:
+    """Whether CuPy, NVRTC, the driver and a GPU are all there. Using "cuda" says which is not."""
+    return _cuda.unavailable_reason() is None
+
+
+def device_count() -> int:
+    """The number of GPUs that can be used."""
+    return _cuda.device_count()
+
+
+def current_device() -> int:
+    """The index that plain "cuda" stands for, which is 0. Name any other GPU as "cuda:1"."""
+    _backend(None)
+    return 0
+
+
+def get_device_name(device: _Device = None) -> str:
+    """The GPU's model, as its driver gives it."""
+    return _backend(device).name
+
+
+def synchronize(device: _Device = None) -> None:
+    """Wait for the work queued on a GPU. Raises IndexError if any of it had a bad index."""
+    _backend(device).synchronize()
+
+
+def manual_seed(seed: int) -> None:
+    """Seed the default generator of the current GPU. Does nothing if there is none."""
+    if is_available():
+        _random.manual_seed_device(_devices.resolve_device("cuda"), seed)
+
+
+def manual_seed_all(seed: int) -> None:
+    """Seed the default generator of every GPU. Does nothing if there is none."""
+    _random.manual_seed_device(None, seed)
+
+
+def memory_allocated(device: _Device = None) -> int:
+    """The bytes in blocks that cygrad allocated and still uses. CuPy's arrays are not counted."""
+    backend = _cuda.started().get(_index(device))
+    return backend.memory_allocated() if backend else 0
+
+
+def max_memory_allocated(device: _Device = None) -> int:
+    """The most that `memory_allocated` has been since the start or `reset_peak_memory_stats`."""
+    backend = _cuda.started().get(_index(device))
+    return backend.max_memory_allocated() if backend else 0
+
+
+def reset_peak_memory_stats(device: _Device = None) -> None:
+    """Start `max_memory_allocated` again from what is in use now."""
+    _backend(device).reset_peak_memory()
+
+
+def empty_cache() -> None:
+    """Give the memory that cygrad and CuPy keep for reuse back to the driver."""
+    for backend in _cuda.started().values():
+        backend.empty_cache()
+
+
+def _index(device: _Device) -> int:
+    named = _devices.device("cuda" if device is None else device)
+    if named.type != "cuda":
+        raise ValueError(f"Expected a cuda device, but got: {named}")
+    return named.index or 0
+
+
+def _backend(device: _Device) -> CudaBackend:
+    return _cuda.backend(_index(device))

@@ -1,0 +1,15 @@
+"""These tests run on the emulation, or on a real GPU if CYGRAD_TEST_EMULATE is 0."""
+
+import pytest
+
+from cygrad._backends import cuda
+
+from . import emulation
+from .support import EMULATED
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    if EMULATED:
+        emulation.install()
+    return cuda.backend(0)

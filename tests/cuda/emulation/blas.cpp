@@ -1,0 +1,78 @@
+// cuBLAS's general products, column-major, with the checks that its manual lists.
+#include <library_types.h>
+
+#include "driver.h"
+#include "emulator.h"
+#include "kernels/convert.h"
+
+using namespace cygrad;
+using namespace cygrad::cuda;
+
+static_assert(REAL_16 == CUDA_R_16F && REAL_32 == CUDA_R_32F && REAL_64 == CUDA_R_64F);
+static_assert(COMPLEX_32 == CUDA_C_32F && COMPLEX_64 == CUDA_C_64F);
+
+constexpr int NOT_INITIALIZED = 1, INVALID_VALUE = 7, NOT_SUPPORTED = 15;
+
+extern "C" {
+
+long products;
+
+int cublasCreate_v2(void** handle) {
+    *handle = &products;
+    return has_context() ? 0 : NOT_INITIALIZED;
+}
+
+int cublasGemmStridedBatchedEx(
+    void* handle, int transpose_a, int transpose_b, int m, int n, int k, const void* alpha,
+    const void* a, int a_type, int lda, long long a_stride, const void* b, int b_type, int ldb,
+    long long b_stride, const void* beta, void* c, int c_type, int ldc, long long c_stride,
+    int batch, int compute_type, int algorithm
+) {
+    typedef Complex<double> Wide;
+    if (handle != &products || !has_context()) return NOT_INITIALIZED;
+    int dtype = c_type == CUDA_R_16F ? FLOAT16 : c_type == CUDA_R_32F ? FLOAT32
+              : c_type == CUDA_R_64F ? FLOAT64 : c_type == CUDA_C_32F ? COMPLEX64 : COMPLEX128;
+    int64_t width = itemsize(dtype);
+    bool doubles = dtype == FLOAT64 || dtype == COMPLEX128;
+    if (a_type != c_type || b_type != c_type || algorithm != -1) return NOT_SUPPORTED;
+    if (compute_type != (doubles ? 70 : 68)) return NOT_SUPPORTED;
+    if (unsigned(transpose_a) > 1 || unsigned(transpose_b) > 1) return INVALID_VALUE;
+    if (m < 1 || n < 1 || k < 1 || batch < 1 || a_stride < 0 || b_stride < 0) return INVALID_VALUE;
+    if (lda < (transpose_a ? k : m) || ldb < (transpose_b ? n : k) || ldc < m) return INVALID_VALUE;
+    if ((uint64_t(a) | uint64_t(b) | uint64_t(c)) % width) return INVALID_VALUE;
+    char *left = (char*)untag(uint64_t(a)), *right = (char*)untag(uint64_t(b));
+    char* out = (char*)untag(uint64_t(c));
+    if (!left || !right || !out) return INVALID_VALUE;
+    int scale_dtype = dtype == FLOAT16 ? FLOAT32 : dtype;
+    if (load_any<Wide>((const char*)alpha, scale_dtype) != Wide(1)) return NOT_SUPPORTED;
+    if (load_any<Wide>((const char*)beta, scale_dtype) != Wide(0)) return NOT_SUPPORTED;
+    for (int64_t matrix = 0; matrix < batch; matrix++) {
+        for (int64_t at = 0; at < int64_t(m) * n; at++) {
+            int64_t i = at % m, j = at / m;
+            Wide total(0);
+            for (int64_t p = 0; p < k; p++) {
+                int64_t in_a = matrix * a_stride + (transpose_a ? p + i * lda : i + p * lda);
+                int64_t in_b = matrix * b_stride + (transpose_b ? j + p * ldb : p + j * ldb);
+                total = total + load_any<Wide>(left + in_a * width, dtype) *
+                                load_any<Wide>(right + in_b * width, dtype);
+            }
+            store_any(out + (matrix * c_stride + i + j * ldc) * width, dtype, total);
+        }
+    }
+    products++;
+    return 0;
+}
+
+int cublasGemmEx(
+    void* handle, int transpose_a, int transpose_b, int m, int n, int k, const void* alpha,
+    const void* a, int a_type, int lda, const void* b, int b_type, int ldb, const void* beta,
+    void* c, int c_type, int ldc, int compute_type, int algorithm
+) {
+    return cublasGemmStridedBatchedEx(
+        handle, transpose_a, transpose_b, m, n, k, alpha, a, a_type, lda, 0, b, b_type, ldb, 0,
+        beta, c, c_type, ldc, 0, 1, compute_type, algorithm
+    );
+}
+}
+
+CYGRAD_BLAS_FUNCTIONS(SAME_ABI)

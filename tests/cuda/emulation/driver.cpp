@@ -1,0 +1,183 @@
+// The part of the CUDA driver that cygrad uses, defined against NVIDIA's own declarations.
+#include <cuda.h>
+#include <elf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <string>
+#include <vector>
+
+#include "driver.h"
+#include "emulator.h"
+
+namespace ours = cygrad::cuda;
+using ours::DevicePointer;
+
+CYGRAD_DRIVER_FUNCTIONS(SAME_ABI)
+static_assert(ours::CAPABILITY_MAJOR == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+static_assert(ours::CAPABILITY_MINOR == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+static_assert(ours::PORTABLE_AND_MAPPED == (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
+static_assert(ours::OUT_OF_MEMORY == CUDA_ERROR_OUT_OF_MEMORY);
+
+struct CUctx_st {};
+
+struct CUfunc_st {
+    const Entry* entry;
+    CUcontext context;
+};
+
+static CUctx_st contexts[2];
+static thread_local CUcontext current;
+
+extern "C" {
+long launches, waits;
+int current_device() { return current ? current - contexts : 0; }
+void set_device(int index) { current = contexts + index; }
+}
+
+bool has_context() { return current; }
+
+void* untag(uint64_t address) {
+    if (address >> 48 != TAG >> 48) return nullptr;
+    address ^= TAG;
+    unsigned char resident;
+    bool mapped = mincore(reinterpret_cast<void*>(address & -getpagesize()), 1, &resident) == 0;
+    return mapped ? reinterpret_cast<void*>(address) : nullptr;
+}
+
+#define REQUIRE(condition, error) \
+    if (!(condition)) return CUDA_ERROR_##error
+#define REQUIRE_CONTEXT REQUIRE(current, INVALID_CONTEXT)
+
+CUresult cuInit(unsigned flags) { return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS; }
+
+CUresult cuGetErrorString(CUresult, const char** text) {
+    *text = "refused by the emulated driver";
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice* device, int index) {
+    REQUIRE(index == 0 || index == 1, INVALID_DEVICE);
+    *device = index;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
+    snprintf(name, length, "Emulated GPU %d", device);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+    *context = contexts + device;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+    *context = current;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+    current = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream) {
+    REQUIRE_CONTEXT;
+    waits++;
+    return CUDA_SUCCESS;
+}
+
+// The image is a shared library, whose section headers come last.
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+    REQUIRE_CONTEXT;
+    const Elf64_Ehdr* header = static_cast<const Elf64_Ehdr*>(image);
+    REQUIRE(memcmp(header->e_ident, ELFMAG, SELFMAG) == 0, INVALID_IMAGE);
+    ssize_t size = header->e_shoff + header->e_shnum * header->e_shentsize;
+    static int loaded;
+    std::string path = P_tmpdir "/cygrad-kernel-" + std::to_string(loaded++) + "-XXXXXX";
+    int file = mkstemp(path.data());
+    bool written = write(file, image, size) == size;
+    close(file);
+    *module = written ? static_cast<CUmodule>(dlopen(path.c_str(), RTLD_NOW)) : nullptr;
+    unlink(path.c_str());
+    REQUIRE(*module, INVALID_IMAGE);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+    REQUIRE_CONTEXT;
+    void* entry = dlsym(module, (std::string(name) + "_entry").c_str());
+    REQUIRE(entry, NOT_FOUND);
+    *function = new CUfunc_st{static_cast<const Entry*>(entry), current};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(
+    CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+    unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** arguments,
+    void** extra
+) {
+    REQUIRE(current == function->context, INVALID_HANDLE);
+    const Entry& entry = *function->entry;
+    REQUIRE(grid_x >= 1 && grid_x <= INT32_MAX && grid_y >= 1 && grid_y <= 65535, INVALID_VALUE);
+    REQUIRE(block_x >= 1 && block_x <= entry.most_threads, INVALID_VALUE);
+    REQUIRE(entry.argument_bytes <= 4096, INVALID_VALUE);
+    REQUIRE(grid_z == 1 && block_y == 1 && block_z == 1, NOT_SUPPORTED);
+    REQUIRE(!shared_bytes && !stream && !extra, NOT_SUPPORTED);
+    std::vector<uint64_t> words((entry.argument_bytes + 7) / 8);
+    memcpy(words.data(), arguments[0], entry.argument_bytes);
+    for (uint64_t& word : words) {
+        if (void* address = untag(word)) word = reinterpret_cast<uint64_t>(address);
+    }
+    launches++;
+    REQUIRE(run_grid(entry, words.data(), {grid_x, grid_y, 1}, block_x), LAUNCH_FAILED);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostAlloc(void** host, size_t nbytes, unsigned) {
+    REQUIRE_CONTEXT;
+    *host = memset(malloc(nbytes), 0xff, nbytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* mapped, void* host, unsigned flags) {
+    REQUIRE(!flags, INVALID_VALUE);
+    *mapped = reinterpret_cast<uint64_t>(host) | TAG;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void* host, size_t nbytes, CUstream) {
+    REQUIRE_CONTEXT;
+    REQUIRE(untag(target), INVALID_VALUE);
+    memcpy(untag(target), host, nbytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr target, const void* host, size_t nbytes) {
+    waits++;
+    return cuMemcpyHtoDAsync(target, host, nbytes, nullptr);
+}
+
+CUresult cuMemcpyDtoH(void* host, CUdeviceptr source, size_t nbytes) {
+    REQUIRE_CONTEXT;
+    REQUIRE(untag(source), INVALID_VALUE);
+    waits++;
+    memcpy(host, untag(source), nbytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char byte, size_t nbytes, CUstream) {
+    REQUIRE_CONTEXT;
+    REQUIRE(untag(target), INVALID_VALUE);
+    memset(untag(target), byte, nbytes);
+    return CUDA_SUCCESS;
+}
