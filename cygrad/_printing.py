@@ -163,7 +163,7 @@ def format_tensor(tensor: Tensor) -> str:
     text = f"{type(tensor).__name__ if named else 'tensor'}("
     indent = len(text)
     if tensor.numel():
-        text += _Layout(tensor.detach().cpu().numpy(), options).render(indent)
+        text += _Layout(tensor.numpy(force=True), options).render(indent)
     else:
         text += "[]"
     used = len(text.rpartition("\n")[2]) + 2

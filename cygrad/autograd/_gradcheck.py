@@ -161,8 +161,8 @@ class _Check:
             for column in range(_length(x)):
                 for o, slope in self.slopes(i, _basis_vector(_length(x), column)).items():
                     numerical[o, i][:, column] = slope
-        for key in numerical:
-            self._compare_block(*key, analytical[key], numerical[key])
+        for key, block in numerical.items():
+            self._compare_block(*key, analytical[key], block)
 
     def _compare_block(self, o: int, i: int, analytical: _Reals, numerical: _Reals) -> None:
         wrong = np.argwhere(~self._agree(analytical, numerical))
@@ -254,7 +254,8 @@ def _check_arguments(arguments: Sequence[Any], eps: float) -> None:
                 UserWarning,
                 stacklevel=4,
             )
-        if any(step == 0 and size > 1 for size, step in zip(x.shape, x.stride(), strict=True)):
+        dims = zip(x.shape, x.stride(), strict=True)
+        if x.numel() and any(step == 0 and size > 1 for size, step in dims):
             raise RuntimeError(
                 f"input {position} has a dimension with stride 0, so its elements cannot be "
                 "moved one at a time: pass a contiguous copy"

@@ -127,7 +127,7 @@ class _Call:
     def push_forward(
         self, outputs: Sequence[Tensor | None], vectors: _Tensors
     ) -> Sequence[Tensor | None]:
-        """Jacobian times vectors. A pull-back is linear in its seed, so its own is the transpose."""
+        """Jacobian times vectors, by differentiating a pull-back with respect to its seed."""
         seeds = {
             position: cygrad.zeros_like(output).requires_grad_()
             for position, output in enumerate(outputs)

@@ -1,0 +1,319 @@
+"""User-defined functions."""
+
+import pytest
+
+import cygrad as torch
+from cygrad.autograd import Function
+from cygrad.autograd.function import once_differentiable
+from tests.autograd.helpers import cases, check, const, function, leaf, no_collector, watched
+
+
+class Cube(Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x**3
+
+    @staticmethod
+    def backward(ctx, grad):
+        return 3 * ctx.saved_tensors[0] ** 2 * grad
+
+
+class Exp(Function):
+    @staticmethod
+    def forward(x, rate=1.0):
+        return (x * rate).exp()
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        _, ctx.rate = inputs
+        ctx.save_for_backward(output)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * ctx.saved_tensors[0] * ctx.rate, None
+
+
+class Double(Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.mark_dirty(x)
+        return x.mul_(2)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return 2 * grad
+
+
+def copy_of(ctx, x, *others):
+    return x.clone()
+
+
+@pytest.mark.parametrize(
+    "func",
+    cases(
+        {
+            "saves input": Cube.apply,
+            "saves output": lambda x: Exp.apply(x, 2.0),
+            "default argument": Exp.apply,
+            "keyword argument": lambda x: Exp.apply(x, rate=3.0),
+            "dirty": lambda x: Double.apply(x.sin()) ** 2,
+            "dirty view": lambda x: Double.apply(x.sin()[1:])._base ** 2,
+        }
+    ),
+)
+def test_first_and_second_derivatives(func):
+    assert torch.autograd.gradcheck(func, leaf([0.5, -1.0]))
+    assert torch.autograd.gradgradcheck(func, leaf([0.5, -1.0]))
+
+
+def test_context_is_the_node():
+    def forward(ctx, a, number, b, c):
+        ctx.note = "kept"
+        return a * b
+
+    a, b = leaf(1.0), const(2.0)
+    node = function(forward, name="Mine")(a, 3, b, a * 2).grad_fn
+    assert node.name() == type(node).__name__ == "MineBackward"
+    assert (node.note, node.needs_input_grad) == ("kept", (True, False, False, True))
+    names = [edge and edge.name().rpartition(":")[2] for edge, _ in node.next_functions]
+    assert names == ["AccumulateGrad", None, "MulBackward0"]
+    assert isinstance(node, torch.autograd.function.FunctionCtx)
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_grad_mode_in_forward_and_backward(create_graph):
+    modes = []
+
+    def note(ctx, x):
+        modes.append((torch.is_grad_enabled(), x.requires_grad))
+        return x + 1
+
+    x = leaf(1.0)
+    torch.autograd.grad(function(note, note)(x), x, create_graph=create_graph)
+    assert modes == [(False, True), (create_graph, False)]
+
+
+def test_nothing_is_recorded_without_a_reason():
+    assert Cube.apply(const(2.0)).grad_fn is None
+    with torch.no_grad():
+        assert not Cube.apply(leaf(2.0)).requires_grad
+    assert not function(lambda ctx, xs: xs[0] + 1)([leaf(1.0)]).requires_grad
+
+
+def test_results_that_are_not_differentiable_tensors():
+    seen = []
+
+    def backward(ctx, *grads):
+        seen.extend(grads)
+        return grads[1] * 2
+
+    x = leaf([1.0])
+    label, y, nothing, count = function(lambda ctx, x: ("a", x * 2, None, x.long()), backward)(x)
+    assert (label, nothing, count.requires_grad, y.output_nr) == ("a", None, False, 1)
+    y.sum().backward()
+    assert (seen[0], seen[2], seen[3].tolist(), x.grad.tolist()) == (None, None, [0], [2])
+    assert function(lambda ctx, x: 7)(x) == 7
+    assert isinstance(function(lambda ctx, x: (x + 1,))(x), tuple)
+
+
+@pytest.mark.parametrize("materialize", [False, True])
+def test_gradient_of_an_unused_output(materialize):
+    seen = []
+
+    def forward(ctx, x):
+        ctx.set_materialize_grads(materialize)
+        return x.clone(), x.float().expand(3).clone()
+
+    function(forward, lambda ctx, a, b: seen.append(b) or a)(leaf(1.0))[0].backward()
+    if materialize:
+        assert (seen[0].tolist(), seen[0].dtype) == ([0, 0, 0], torch.float32)
+    else:
+        assert seen == [None]
+
+
+def test_returned_gradient_is_reduced_and_cast():
+    x = leaf([[1.0], [2.0]])
+    function(copy_of, lambda ctx, grad: torch.ones(4, 2, 3))(x).sum().backward()
+    check(x.grad, [[12], [12]])
+    assert x.grad.dtype == torch.float64
+
+
+@pytest.mark.parametrize(
+    ("returned", "error", "message"),
+    [
+        (lambda g: g, RuntimeError, "number of gradients"),
+        (lambda g: (g, None, g), RuntimeError, "number of gradients"),
+        (lambda g: (g, g), RuntimeError, "position 2"),
+        (lambda g: (g[:1], None), RuntimeError, "shape"),
+        (lambda g: (1.0, None), (RuntimeError, TypeError), "float"),
+    ],
+    ids=["too few", "too many", "for a number", "shape", "type"],
+)
+def test_bad_gradients_are_refused(returned, error, message):
+    x = leaf([1.0, 2.0])
+    y = function(copy_of, lambda ctx, grad: returned(grad))(x, 3)
+    with pytest.raises(error, match=message):
+        y.sum().backward()
+    assert x.grad is None
+
+
+def test_none_means_no_gradient():
+    x = leaf(1.0)
+    blocked = function(copy_of, lambda ctx, grad: None)
+    blocked(x.sin()).backward()
+    assert x.grad is None
+    (blocked(x) + x).backward()
+    check(x.grad, 1)
+
+
+def test_gradient_that_backward_keeps_is_not_accumulated_into():
+    x, kept = leaf([1.0]), const([5.0])
+    fixed = function(copy_of, lambda ctx, grad: kept)
+    for _ in range(2):
+        (fixed(x) + fixed(x)).sum().backward()
+    assert (x.grad.tolist(), kept.tolist()) == ([20], [5])
+
+
+def test_missing_methods_and_the_vjp_alias():
+    class Aliased(Function):
+        forward = staticmethod(copy_of)
+        vjp = staticmethod(lambda ctx, grad: grad * 4)
+
+    x = leaf(1.0)
+    Aliased.apply(x).backward()
+    check(x.grad, 4)
+    with pytest.raises(NotImplementedError, match="backward"):
+        function(copy_of)(x).backward()
+    with pytest.raises(NotImplementedError, match="forward"):
+        type("Empty", (Function,), {}).apply(x)
+
+
+def test_subclass_overrides_backward():
+    class Flipped(Cube):
+        @staticmethod
+        def backward(ctx, grad):
+            return -Cube.backward(ctx, grad)
+
+    x = leaf(2.0)
+    y = Flipped.apply(x)
+    y.backward()
+    assert (y.grad_fn.name(), x.grad.item()) == ("FlippedBackward", -12)
+
+
+def test_error_in_forward_restores_the_mode():
+    with pytest.raises(ZeroDivisionError):
+        function(lambda ctx, x: 1 // 0)(leaf(1.0))
+    assert torch.is_grad_enabled()
+
+
+def test_saved_tensors_are_checked_and_released():
+    x = leaf(2.0) + 0
+    y = Cube.apply(x)
+    assert y.grad_fn.saved_tensors[0] is x
+    y.backward()
+    with pytest.raises(RuntimeError, match="retain_graph"):
+        y.grad_fn.saved_tensors
+    y = Exp.apply(leaf(1.0))
+    y.add_(1)
+    with pytest.raises(RuntimeError, match="inplace operation"):
+        y.backward()
+    with pytest.raises(TypeError, match="save_for_backward"):
+        function(lambda ctx, x: ctx.save_for_backward(3) or x + 1)(leaf(1.0))
+
+
+def test_saved_output_makes_no_cycle():
+    with no_collector():
+        x, memory = watched(1.0)
+        y = Exp.apply(x.requires_grad_())
+        assert y.grad_fn.saved_tensors[0].grad_fn is y.grad_fn
+        del x, y
+        assert memory() is None
+
+
+def test_once_differentiable():
+    square = function(
+        lambda ctx, x: ctx.save_for_backward(x) or x * x,
+        once_differentiable(lambda ctx, grad: 2 * grad * ctx.saved_tensors[0]),
+    )
+    x = leaf(3.0)
+    (slope,) = torch.autograd.grad(square(x), x, leaf(1.0), create_graph=True)
+    check(slope, 6)
+    with pytest.raises(RuntimeError, match="once_differentiable"):
+        slope.backward()
+
+
+def test_output_returned_twice_gets_both_gradients():
+    x = leaf(1.0)
+    a, b = function(lambda ctx, x: (x + 0,) * 2, lambda ctx, a, b: a + b)(x)
+    (a + 10 * b).backward()
+    check(x.grad, 11)
+
+
+def test_non_differentiable_input_that_is_returned_is_detached():
+    x = leaf(1.0)
+    y = function(lambda ctx, x: ctx.mark_non_differentiable(x) or x)(x)
+    assert (y.requires_grad, x.requires_grad, y.data_ptr()) == (False, True, x.data_ptr())
+
+
+def test_dirty_input_is_returned_itself_with_a_new_version():
+    def forward(ctx, x):
+        x.detach().numpy()[...] *= 2
+        ctx.mark_dirty(x)
+        return x
+
+    x = leaf([1.0]) + 0
+    earlier = x.sin()
+    assert function(forward)(x) is x
+    assert (x._version, x.grad_fn.name()) == (1, "CustomBackward")
+    with pytest.raises(RuntimeError, match="inplace operation"):
+        earlier.sum().backward()
+
+
+def test_misuse_of_mark_dirty():
+    with pytest.raises(RuntimeError, match="leaf"):
+        Double.apply(leaf([1.0]))
+    with pytest.raises(RuntimeError, match="dirty"):
+        function(lambda ctx, x: ctx.mark_dirty(x) or x + 1)(leaf([1.0]) + 0)
+    with pytest.raises(RuntimeError, match="view"):
+        function(lambda ctx, x: ctx.mark_dirty(x) or (x, x + 1))((leaf([1.0, 2.0]) + 0)[:1])
+
+
+@pytest.mark.parametrize(
+    "forward", cases({"input": lambda ctx, x: x, "view": lambda ctx, x: x[:1]})
+)
+def test_view_made_by_a_function_cannot_be_written_to(forward):
+    base = leaf([1.0, 2.0]) + 0
+    view = function(forward)(base)
+    assert view._base is base
+    with pytest.raises(RuntimeError, match="custom Function"):
+        view.mul_(2)
+    base.mul_(2)
+    with pytest.raises(RuntimeError, match="custom Function"):
+        view.sum()
+
+
+def test_backward_may_run_a_graph_recorded_in_forward():
+    def forward(ctx, x):
+        with torch.enable_grad():
+            ctx.inner = x.detach().requires_grad_()
+            ctx.result = ctx.inner**3
+        return ctx.result.detach()
+
+    def backward(ctx, grad):
+        return torch.autograd.grad(ctx.result, ctx.inner, grad)
+
+    x = leaf(2.0)
+    (function(forward, backward)(x) * 2 + x).backward()
+    check(x.grad, 25)
+
+
+def test_long_chain_of_functions_is_freed():
+    identity = function(copy_of, lambda ctx, grad: grad)
+    y, memory = watched(1.0)
+    y.requires_grad_()
+    for _ in range(3000):
+        y = identity(y)
+    y.backward()
+    del y
+    assert memory() is None
