@@ -1,7 +1,10 @@
 """How generated modules describe an operator to the core."""
 
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, NamedTuple
+
+from cygrad import return_types
 
 
 class Declaration(NamedTuple):
@@ -28,3 +31,16 @@ class Declaration(NamedTuple):
     fields: tuple[tuple[str, int, int], ...] = ()
     # Constants by parameter, forward kernel, kernel for each edge, and edges that need each field.
     variants: tuple[Any, ...] = ()
+
+
+def result_type(name: str, fields: tuple[str, ...]) -> type:
+    """The named tuple of an operator's results. `namedtuple` would slow the import down."""
+
+    def show(self: tuple[Any, ...]) -> str:
+        lines = ",\n".join(f"{field}={value!r}" for field, value in zip(fields, self, strict=True))
+        return f"cygrad.return_types.{name}(\n{lines})"
+
+    members: dict[str, Any] = {field: property(itemgetter(i)) for i, field in enumerate(fields)}
+    members |= {"__slots__": (), "__module__": return_types.__name__, "__repr__": show}
+    members |= {"_fields": fields, "__match_args__": fields}
+    return vars(return_types).setdefault(name, type(name, (tuple,), members))

@@ -31,9 +31,9 @@ def load(
         overloads[declaration.name] = (*known, Operator(shard, declaration))
     in_place, methods = set(in_place), set(methods)
     for name, original in {**{name: name for name in overloads}, **aliases}.items():
-        _register(name, overloads[original], False, original in methods)
+        _register(name, overloads[original], False, name in methods)
         if original in in_place:
-            _register(name + "_", overloads[original], True, original in methods)
+            _register(name + "_", overloads[original], True, name in methods)
 
 
 def _register(name: str, overloads: tuple[Operator, ...], in_place: bool, method: bool) -> None:

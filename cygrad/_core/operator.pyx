@@ -26,7 +26,7 @@ cdef Shard new_shard(Kernel* kernels, int kernel_count, NodeFactory* factories, 
 cdef Kernel* kernel_at(Shard shard, object index) except? NULL:
     if index is None:
         return NULL
-    if not 0 <= index < shard.kernel_count:
+    if shard is None or not 0 <= index < shard.kernel_count:
         raise ImportError("a generated module is out of date; rebuild cygrad")
     return &shard.kernels[<int>index]
 
@@ -36,7 +36,7 @@ cdef Kernel* kernel_at(Shard shard, object index) except? NULL:
 cdef class Operator:
     """Made by generated modules alone, from a `Declaration` that the generator has checked."""
 
-    def __cinit__(self, Shard shard not None, declaration):
+    def __cinit__(self, Shard shard, declaration):
         global adder
         cdef int i
         parameters = declaration.parameters
@@ -85,7 +85,7 @@ cdef int read_derivatives(Operator op, Shard shard, declaration) except -1:
     for i in range(op.field_count):
         _, op.fields[i].keep, op.fields[i].source = declaration.fields[i]
     if declaration.node is not None:
-        if not 0 <= declaration.node < shard.factory_count:
+        if shard is None or not 0 <= declaration.node < shard.factory_count:
             raise ImportError("a generated module is out of date; rebuild cygrad")
         op.make_node = shard.factories[<int>declaration.node]
     return 0

@@ -1,0 +1,1 @@
+"""Checking formulas, and translating them into C++, Cython and Python."""

@@ -1,0 +1,89 @@
+"""From a table to source files. Nothing is written unless the whole table is good."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from .compiled import compile_entry
+from .formulas.calls import Helpers
+from .formulas.general import variable
+from .interface import exports_of
+from .model import KINDS, Table
+from .shards import split_into_shards
+from .table import read_table
+from .table.entries import NAMESPACES
+
+_SUFFIXES = (".py", ".pyi", ".pyx", ".cpp", ".md")
+
+
+def _literal(value: Any) -> str:
+    """Python source for a default or a constant. Users' text enters generated code only so."""
+    if isinstance(value, tuple):
+        return f"({''.join(_literal(each) + ', ' for each in value)})"
+    text = "..." if value is ... else ascii(value)
+    return f"float({text!r})" if text in ("inf", "-inf", "nan") else text
+
+
+def _markdown(text: str) -> str:
+    parts = text.replace("|", "\\|").split("`")
+    if len(parts) % 2 == 0:
+        parts = ["\\`".join(parts)]
+    for mark, escape in (("&", "&amp;"), ("<", "&lt;"), ("[", "\\["), ("*", "\\*")):
+        parts[::2] = [part.replace(mark, escape) for part in parts[::2]]
+    return "`".join(parts)
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters.update(literal=_literal, variable=variable, markdown=_markdown)
+_TEMPLATES.globals.update(KINDS=KINDS)
+
+
+def render(table: Table, helpers: Helpers, package: str) -> dict[str, str]:
+    """The text of each file of the generated package, whose dotted name is `package`."""
+
+    def fill(template: str, **values: Any) -> str:
+        return _TEMPLATES.get_template(template + ".jinja").render(package=package, **values)
+
+    shards = split_into_shards([compile_entry(entry, table, helpers) for entry in table.entries])
+    exports = {namespace: list(exports_of(table, namespace)) for namespace in NAMESPACES}
+    methods = {each.registered_as for each in exports["method"]}
+    files = {"__init__.py": fill("package.py", shards=shards)}
+    for shard in shards:
+        kernels = shard.kernels
+        values = {"shard": shard, "kernels": kernels, "numbers": {k: i for i, k in enumerate(kernels)}}
+        files[f"{shard.name}.py"] = fill("declarations.py", methods=methods, **values)
+        if kernels or shard.nodes:
+            files[f"{shard.name}_nodes.pyx"] = fill("nodes.pyx", **values)
+        if kernels:
+            files[f"{shard.name}_kernels.cpp"] = fill("kernels.cpp", **values)
+    files["methods.pyi"] = fill("methods.pyi", exports=exports.pop("method"))
+    for namespace, names in exports.items():
+        files[f"exports_{namespace}.py"] = fill("exports.py", exports=names)
+        files[f"exports_{namespace}.pyi"] = fill("exports.pyi", exports=names)
+    files["reference.md"] = fill("reference.md", table=table)
+    return files
+
+
+def write_changed(folder: Path, files: dict[str, str]) -> None:
+    """Make `folder` hold these sources, and leave alone those that it has already."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in folder.iterdir():
+        if path.suffix in _SUFFIXES and path.name not in files:
+            path.unlink()
+    for name, text in files.items():
+        path = folder / name
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            path.write_text(text, encoding="utf-8")
+
+
+def generate(table_path: Path, package: Path) -> None:
+    """Generate the built-in operators into `package/_generated`."""
+    files = render(read_table(table_path), Helpers(package / "_ops"), "cygrad._generated")
+    write_changed(package / "_generated", files)
