@@ -42,12 +42,7 @@ def _require_tensors(owner: str, values: Iterable[object]) -> None:
 def get_gradient_edge(tensor: Tensor) -> GradientEdge:
     """The tensor's present place in the graph. It keeps the history alive, but not the values."""
     _require_tensors("get_gradient_edge", [tensor])
-    if not tensor.requires_grad:
-        raise RuntimeError("a tensor that does not require gradients has no gradient edge")
-    node, output_nr = history.gradient_edge(tensor)
-    if node is None:
-        raise RuntimeError("a view that was made while nothing was recorded has no gradient edge")
-    return GradientEdge(node, output_nr)
+    return GradientEdge(*history.gradient_edge(tensor))
 
 
 def increment_version(tensor: Tensor | Iterable[Tensor]) -> None:
@@ -210,7 +205,8 @@ def _weak_node(tensor: Tensor) -> Callable[[], Node | None]:
 
     def accumulator() -> Node | None:
         alive = leaf()
-        return None if alive is None else history.gradient_edge(alive)[0]
+        is_tracked = alive is not None and alive.requires_grad
+        return history.gradient_edge(alive)[0] if is_tracked else None
 
     return accumulator
 

@@ -85,6 +85,11 @@ class CheckpointFunction(Function):
                 "checkpoint with use_reentrant=True is incompatible with grad() and with "
                 "backward(inputs=...): pass use_reentrant=False"
             )
+        if cygrad.is_grad_enabled():
+            raise RuntimeError(
+                "checkpoint with use_reentrant=True would lose the history that create_graph "
+                "asks for: pass use_reentrant=False"
+            )
         args = [
             other if saved is None else saved.detach().requires_grad_(saved.requires_grad)
             for saved, other in zip(ctx.saved_tensors, ctx.others, strict=True)

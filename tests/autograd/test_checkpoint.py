@@ -280,6 +280,12 @@ def test_limits_of_the_reentrant_variant():
         assert checkpoint(block, x).grad_fn.name() == "CheckpointFunctionBackward"
 
 
+@pytest.mark.beyond_torch
+def test_reentrant_variant_refuses_to_lose_second_derivatives():
+    with pytest.raises(RuntimeError, match="create_graph"):
+        checkpoint(block, leaf(1.0), use_reentrant=True).backward(create_graph=True)
+
+
 @both_variants
 @pytest.mark.parametrize(("segments", "rerun"), [(1, []), (2, [0, 1]), (3, [1, 0])])
 def test_sequential_reruns_all_but_the_last_segment(use_reentrant, segments, rerun):
