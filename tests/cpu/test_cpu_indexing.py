@@ -22,6 +22,7 @@ def test_gathering_rows_and_columns(width, layout, dtype):
 
 @pytest.mark.parametrize("width", [3, 300])
 @pytest.mark.parametrize("layout", LAYOUTS[:-1])
+@pytest.mark.beyond_torch
 def test_last_write_to_a_row_stays(width, layout):
     rows, index = repeated_rows(1000)
     a, x = make_pair((50, width), "float32", layout)
@@ -46,6 +47,7 @@ def test_gradients_of_repeated_rows_add_up(width, dtype):
 
 
 @pytest.mark.parametrize("culprit", [50, -51, 2**63 - 1, -(2**63)])
+@pytest.mark.beyond_torch
 def test_bad_index_is_named_and_nothing_is_written(culprit):
     rows, index = repeated_rows(40_000)
     rows[-1] = culprit

@@ -44,6 +44,7 @@ def test_first_nan_beats_everything(position, dim):
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 5e-7), ("float64", 2e-14)])
 @pytest.mark.parametrize(("shape", "dim"), [((2, 1 << 21), 1), ((1 << 21, 2), 0)])
+@pytest.mark.beyond_torch
 def test_long_sums_stay_accurate(dtype, tolerance, shape, dim):
     a = np.full(shape, 0.1, dtype)
     total = cygrad.from_numpy(a).sum(dim).numpy()
@@ -51,6 +52,7 @@ def test_long_sums_stay_accurate(dtype, tolerance, shape, dim):
 
 
 @pytest.mark.parametrize("dims", [(0,), (1,), (0, 1)])
+@pytest.mark.beyond_torch
 def test_sums_do_not_depend_on_the_number_of_threads(dims):
     x = cygrad.from_numpy(np.random.default_rng(0).standard_normal((1001, 1203)))
     results = set()

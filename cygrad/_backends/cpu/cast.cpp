@@ -1,5 +1,9 @@
 #include "cast.h"
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 #include <tuple>
 #include <type_traits>
 
@@ -57,9 +61,7 @@ __attribute__((target("avx2,fma,f16c"))) void narrow_floats(void* to, const void
     Half* halves = static_cast<Half*>(to);
     const float* floats = static_cast<const float*>(from);
     for (; n >= 8; n -= 8, halves += 8, floats += 8) {
-        Vector<float, 32> values;
-        memcpy(&values, floats, sizeof values);
-        store(halves, __builtin_ia32_vcvtps2ph256(values, 0));
+        store(halves, _mm256_cvtps_ph(_mm256_loadu_ps(floats), _MM_FROUND_TO_NEAREST_INT));
     }
     Versions<Convert<Half, float>>::baseline(halves, floats, n);
 }
@@ -68,8 +70,7 @@ __attribute__((target("avx2,fma,f16c"))) void widen_halves(void* to, const void*
     float* floats = static_cast<float*>(to);
     const Half* halves = static_cast<const Half*>(from);
     for (; n >= 8; n -= 8, halves += 8, floats += 8) {
-        Vector<float, 32> values = __builtin_ia32_vcvtph2ps256(load<Vector<short, 16>>(halves));
-        memcpy(floats, &values, sizeof values);
+        _mm256_storeu_ps(floats, _mm256_cvtph_ps(load<__m128i>(halves)));
     }
     Versions<Convert<float, Half>>::baseline(floats, halves, n);
 }

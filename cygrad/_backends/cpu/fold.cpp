@@ -32,8 +32,8 @@ template <Reduction KIND, class V>
 CYGRAD_INLINE V combine(const V& a, const V& b) {
     if constexpr (KIND == SUM) return a + b;
     if constexpr (KIND == PRODUCT) return a * b;
-    if constexpr (KIND == MAXIMUM) return (b > a) | (b != b) ? b : a;
-    if constexpr (KIND == MINIMUM) return (b < a) | (b != b) ? b : a;
+    if constexpr (KIND == MAXIMUM) return ((b > a) | (b != b)) ? b : a;
+    if constexpr (KIND == MINIMUM) return ((b < a) | (b != b)) ? b : a;
 }
 
 // Combines COUNT values that lie `stride` bytes apart, pairwise.

@@ -14,6 +14,13 @@
 
 #define CYGRAD_INLINE_LAMBDA __attribute__((always_inline))
 
+// Promises that no round of the next loop reads what another writes.
+#if defined(__clang__)
+#define CYGRAD_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define CYGRAD_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 namespace cygrad::cpu {
 
 inline InstructionSet best_instruction_set() {

@@ -1,4 +1,6 @@
 // Softmax, its logarithm and their gradients, in a few passes over slabs that stay in cache.
+#include <type_traits>
+
 #include "fold.h"
 #include "kernels.h"
 #include "scalar_math.h"
@@ -69,10 +71,10 @@ CYGRAD_INLINE void assign(const Slab slab, T* out, const Formula& formula) {
     for (int64_t row = 0; row < slab.rows; row++) {
         int64_t first = row * slab.pitch;
         if (slab.by_row) {
-#pragma GCC ivdep
+            CYGRAD_INDEPENDENT
             for (int64_t i = first; i < first + slab.cols; i++) out[i] = formula(i, row);
         } else {
-#pragma GCC ivdep
+            CYGRAD_INDEPENDENT
             for (int64_t i = 0; i < slab.cols; i++) out[first + i] = formula(first + i, i);
         }
     }
@@ -103,6 +105,26 @@ struct Forward {
 
 template <class T>
 struct Backward {
+    // Softmax's gradient in two passes, for a row short enough to sum in T and of a vector or more.
+    template <int BYTES>
+    CYGRAD_INLINE static void short_row(T* out, const T* grad, const T* y, int64_t n) {
+        typedef Vector<T, BYTES> V;
+        constexpr int64_t WIDTH = BYTES / sizeof(T);
+        V products{};
+        T dot = 0;
+        int64_t i = 0;
+        for (; i + WIDTH <= n; i += WIDTH) products += load<V>(grad + i) * load<V>(y + i);
+        for (; i < n; i++) dot += grad[i] * y[i];
+#pragma GCC unroll 4
+        for (int j = 0; j < WIDTH / 2; j++) dot += products[j] + products[j + WIDTH / 2];
+        for (int64_t next = 0; next < n; next += WIDTH) {
+            i = smaller(next, n - WIDTH);
+            store(out + i, load<V>(y + i) * (load<V>(grad + i) - dot));
+        }
+    }
+
+    static bool suits_short_row(bool log, int64_t n) { return !log && n >= 8 && n <= 256; }
+
     template <int BYTES>
     CYGRAD_INLINE static void run(bool log, const Slab& slab, T* out, const T* grad, const T* y) {
         alignas(64) T sums[MAX_GROUPS];
@@ -111,6 +133,10 @@ struct Backward {
             assign(slab, out, CYGRAD_FORMULA { return y[i]; });
             exponentiate(slab, out);
             assign(slab, out, CYGRAD_FORMULA { return grad[i] - out[i] * sums[group]; });
+        } else if (slab.by_row && suits_short_row(log, slab.cols)) {
+            for (int64_t i = 0; i < slab.rows * slab.pitch; i += slab.pitch) {
+                short_row<BYTES>(out + i, grad + i, y + i, slab.cols);
+            }
         } else {
             assign(slab, out, CYGRAD_FORMULA { return grad[i] * y[i]; });
             fold_groups(SUM, slab, out, sums);
@@ -147,6 +173,9 @@ void run_slabs(bool log, const Array& out, const Array& first, const Array& seco
     for (int i = dim + 1; i < out.ndim; i++) inner *= out.shape[i];
     bool by_row = inner == 1;
     bool turned = by_row && length < SHORT_ROW && length % 8 != 0 && outer >= MANY_ROWS;
+    if constexpr (std::is_same_v<Pass<T>, Backward<T>>) {
+        turned &= !Pass<T>::suits_short_row(log, length);
+    }
     int64_t groups = by_row ? smaller(larger(SLAB_ELEMENTS / length, 1), MAX_GROUPS) : MAX_GROUPS;
     if (turned) groups &= -8;
     int64_t across = ceil_div(inner, groups);
