@@ -7,6 +7,8 @@ from cygrad._backends import cuda
 from . import emulation
 from .support import EMULATED
 
+collect_ignore = [] if EMULATED else ["without_gpu"]
+
 
 @pytest.fixture(scope="session")
 def gpu():

@@ -1,5 +1,6 @@
 """Calls a back end's methods on NumPy arrays, with nothing of the core in between."""
 
+cimport cython
 from libc.stdint cimport int64_t
 
 from cygrad._backends.interface cimport (
@@ -11,6 +12,7 @@ from cygrad._backends.interface cimport (
     Kernel,
     Reduction,
 )
+from cygrad._core.operator cimport Operator
 
 import numpy as np
 
@@ -31,6 +33,7 @@ cdef extern from *:
 DTYPES = tuple(map(np.dtype, "? u1 i1 i2 i4 i8 f2 f4 f8 c8 c16".split()))
 
 
+@cython.no_gc
 cdef class Mirror:
     """A NumPy array, with all of the buffer that it views, copied into a back end's memory."""
 
@@ -41,6 +44,7 @@ cdef class Mirror:
     cdef char* block
     cdef size_t nbytes
     cdef object view, buffer
+    cdef object __weakref__
 
     def __cinit__(self, Backend backend not None, view, bint on_host):
         self.backend, self.view, self.buffer = backend, view, view
@@ -85,19 +89,53 @@ cdef class Mirror:
         return self.backend.address(array) == self.array.data
 
 
+def allocate_and_release(Backend backend not None, size_t nbytes):
+    backend.release(backend.allocate(nbytes), nbytes)
+
+
 def copy(Mirror out, Mirror source):
     out.backend.copy(&out.array, &source.array)
 
 
-def blend(dtype, Mirror out, inputs, Mirror extent=None):
-    """x0 * x1 - x2, summed over `extent` if that is given."""
-    cdef const Array* arrays[MAX_INPUTS]
-    for index in range(3):
-        arrays[index] = &(<Mirror?>inputs[index]).array
-    if extent is None:
-        out.backend.map(&blend_kernel, DTYPES.index(dtype), &out.array, arrays)
-    else:
-        out.backend.map_sum(&blend_kernel, DTYPES.index(dtype), &out.array, &extent.array, arrays)
+cdef class Formula:
+    """A pointwise kernel. A call sums over `extent` if that is given."""
+
+    cdef Kernel* kernel
+
+    def __call__(self, dtype, Mirror out, inputs, Mirror extent=None):
+        cdef const Array* arrays[MAX_INPUTS]
+        cdef int code = DTYPES.index(dtype)
+        for index in range(self.kernel.input_count):
+            arrays[index] = &(<Mirror?>inputs[index]).array
+        if extent is None:
+            out.backend.map(self.kernel, code, &out.array, arrays)
+        else:
+            out.backend.map_sum(self.kernel, code, &out.array, &extent.array, arrays)
+
+
+cdef Formula wrap_kernel(Kernel* kernel):
+    cdef Formula formula = Formula()
+    formula.kernel = kernel
+    return formula
+
+
+blend = wrap_kernel(&blend_kernel)
+
+
+def formulas_of(Operator op not None):
+    """The forward and gradient kernels of an operator, by name and source."""
+    cdef Kernel* kernel
+    cdef int variant, edge
+    found = {}
+    for variant in range(op.variant_count):
+        for edge in range(-1, op.edge_count):
+            if edge < 0:
+                kernel = op.variants[variant].forward
+            else:
+                kernel = op.variants[variant].gradients[edge]
+            if kernel:
+                found[kernel.name.decode(), kernel.source.decode()] = wrap_kernel(kernel)
+    return found
 
 
 def reduce(int kind, Mirror out, Mirror source, double divisor):

@@ -2,6 +2,8 @@
 
 import importlib
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -55,13 +57,23 @@ def buffer_of(array):
 
 
 def mirror(backend, array):
-    """A private copy of the array and its buffer in a back end. A NumPy scalar stays on the host."""
+    """A copy of the array and its buffer in a back end. A NumPy scalar stays on the host."""
     if isinstance(array, np.generic):
         return direct.Mirror(backend, np.array(array), True)
     buffer = buffer_of(array)
     offset = array.ctypes.data - buffer.ctypes.data if array.size else 0
     view = np.ndarray(array.shape, array.dtype, buffer.copy(), offset, array.strides)
     return direct.Mirror(backend, view, backend is cpu)
+
+
+def run_tests(*arguments, **environment):
+    """Run pytest on the emulation, in a process of its own."""
+    inherited = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+    emulated = {"CYGRAD_TEST_DEVICE": "cuda", "CYGRAD_TEST_EMULATE": "1"}
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-pno:cacheprovider", *arguments]
+    return subprocess.run(
+        command, cwd=ROOT, env=inherited | emulated | environment, capture_output=True, text=True
+    )
 
 
 def assert_agree(gpu, run, *arrays, slack=1):

@@ -32,6 +32,7 @@ typedef unsigned long long DevicePointer;
 
 #define CYGRAD_BLAS_FUNCTIONS(X)                                                               \
     X(cublasCreate_v2, void**)                                                                 \
+    X(cublasSetMathMode, void*, int)                                                           \
     X(cublasGemmEx, void*, int, int, int, int, int, const void*, const void*, int, int,        \
       const void*, int, int, const void*, void*, int, int, int, int)                           \
     X(cublasGemmStridedBatchedEx, void*, int, int, int, int, int, const void*, const void*,    \
@@ -44,6 +45,7 @@ constexpr int OUT_OF_MEMORY = 2;
 
 constexpr int REAL_16 = 2, REAL_32 = 0, REAL_64 = 1, COMPLEX_32 = 4, COMPLEX_64 = 5;
 constexpr int COMPUTE_32 = 68, COMPUTE_64 = 70, DEFAULT_ALGORITHM = -1;
+constexpr int FULL_PRECISION_SUMS = 16;  // Partial sums of float16 products stay in float32.
 constexpr int BLAS_OUT_OF_MEMORY = 3;
 
 #define CYGRAD_DECLARE(name, ...) int (*name)(__VA_ARGS__);

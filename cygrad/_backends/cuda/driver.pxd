@@ -14,6 +14,7 @@ cdef extern from "driver.h" namespace "cygrad::cuda" nogil:
         COMPUTE_32
         COMPUTE_64
         DEFAULT_ALGORITHM
+        FULL_PRECISION_SUMS
         BLAS_OUT_OF_MEMORY
 
     cppclass Driver:
@@ -37,13 +38,16 @@ cdef extern from "driver.h" namespace "cygrad::cuda" nogil:
         int cuMemHostAlloc(void** host, size_t nbytes, unsigned flags)
         int cuMemHostGetDevicePointer_v2(DevicePointer* mapped, void* host, unsigned flags)
         int cuMemcpyHtoD_v2(DevicePointer target, const void* host, size_t nbytes)
-        int cuMemcpyHtoDAsync_v2(DevicePointer target, const void* host, size_t nbytes, void* stream)
+        int cuMemcpyHtoDAsync_v2(
+            DevicePointer target, const void* host, size_t nbytes, void* stream
+        )
         int cuMemcpyDtoH_v2(void* host, DevicePointer source, size_t nbytes)
         int cuMemsetD8Async(DevicePointer target, unsigned char byte, size_t nbytes, void* stream)
 
     cppclass Blas:
         const char* bind(void* library)
         int cublasCreate_v2(void** handle)
+        int cublasSetMathMode(void* handle, int mode)
         int cublasGemmEx(
             void* handle, int transpose_a, int transpose_b, int m, int n, int k, const void* alpha,
             const void* a, int a_type, int lda, const void* b, int b_type, int ldb,

@@ -25,6 +25,7 @@ from cygrad._backends.cuda import libraries, sources
 
 cdef enum:
     PHILOX_BYTES = 16
+    LAST_BUILT_IN_STREAM = 2  # The default streams have handles 0 to 2.
 
 cdef tuple NUMPY_DTYPES = tuple(map(np.dtype, "? u1 i1 i2 i4 i8 f2 f4 f8 c8 c16".split()))
 
@@ -65,6 +66,10 @@ cdef class CudaBackend(Backend):
     @property
     def name(self):
         return self.context.name
+
+    @property
+    def capability(self):
+        return self.context.capability
 
     def array_module(self):
         self.context.activate()  # CuPy works on the current device.
@@ -107,6 +112,12 @@ cdef class CudaBackend(Backend):
         cdef int dim
         require_device(array)
         self.context.activate()
+        stream = self.cupy.cuda.get_current_stream()
+        if stream.ptr > LAST_BUILT_IN_STREAM and stream.is_non_blocking:
+            raise RuntimeError(
+                "CuPy's current stream is non-blocking, so it would not wait for cygrad's work "
+                "on the default stream; leave its `with` block first"
+            )
         shape = tuple([array.shape[dim] for dim in range(array.ndim)])
         if array.numel == 0:
             return self.cupy.empty(shape, NUMPY_DTYPES[array.dtype])

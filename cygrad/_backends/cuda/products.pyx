@@ -12,6 +12,7 @@ from cygrad._backends.cuda.driver cimport (
     COMPUTE_32,
     COMPUTE_64,
     DEFAULT_ALGORITHM,
+    FULL_PRECISION_SUMS,
     REAL_16,
     REAL_32,
     REAL_64,
@@ -85,6 +86,7 @@ cdef int start_blas(Context context) except -1:
         raise RuntimeError(f"cuBLAS lacks {missing.decode()}: install a newer one")
     context.activate()
     check(context.blas.cublasCreate_v2(&handle))
+    check(context.blas.cublasSetMathMode(handle, FULL_PRECISION_SUMS))
     context.blas_handle = handle
     return 0
 

@@ -32,6 +32,7 @@ from cygrad._backends.cuda import sources
 
 cdef enum:
     WARP = 32
+    SECTOR = 8  # The floats in the smallest piece of memory that a GPU fetches.
     BUSY_THREADS = 1 << 18  # About as many as a large GPU holds at once.
     FEW_THREADS = 1 << 14
     SHARE = 32  # Elements for each thread, where there are enough.
@@ -53,7 +54,7 @@ cdef Grid arrange(int64_t groups, int64_t length, int64_t abreast, int share) no
     cdef Grid grid
     cdef int64_t size = 1, most = THREADS, wanted = FEW_THREADS
     if abreast == 1:
-        size = min(power_of_two(max(ceil_divide(length, share), min(length // 4, WARP))), most)
+        size = min(power_of_two(max(ceil_divide(length, share), min(length // 4, SECTOR))), most)
     else:
         most //= power_of_two(min(abreast, WARP))
         wanted = BUSY_THREADS

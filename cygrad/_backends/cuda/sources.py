@@ -12,7 +12,7 @@ _STORED = (
     *("Half", "float", "double", "Complex<float>", "Complex<double>"),
 )
 _LANES = ("int64_t", "float", "double", "Complex<double>")
-_LANE_OF = (0, 0, 0, 0, 0, 0, 1, 1, 2, 3, 3)
+LANE_OF = (0, 0, 0, 0, 0, 0, 1, 1, 2, 3, 3)
 _ACCESSES = ("ADJACENT", "STRIDED", "REPEATED", "BY_VALUE")
 _DISTRIBUTIONS = ("UNIFORM", "NORMAL", "BITS")
 _OPERATIONS = ("Sum<{}>", "Product<{}>", "Extreme<{}, true>", "Extreme<{}, false>")
@@ -136,4 +136,4 @@ def _name(*parts: object) -> str:
 
 
 def _with_lane(dtype: int) -> str:
-    return f"{_STORED[dtype]}, {_LANES[_LANE_OF[dtype]]}"
+    return f"{_STORED[dtype]}, {_LANES[LANE_OF[dtype]]}"

@@ -80,8 +80,9 @@ struct Walk {
 
     // Puts the dims in the order in which the first array lies in memory.
     void sort() {
+        const int64_t* first = strides[0];
         for (int next = 1; next < rank; next++) {
-            for (int dim = next; dim && llabs(strides[0][dim]) < llabs(strides[0][dim - 1]); dim--) {
+            for (int dim = next; dim && llabs(first[dim]) < llabs(first[dim - 1]); dim--) {
                 swap(sizes + dim);
                 for (int k = 0; k < count; k++) swap(strides[k] + dim);
             }
@@ -110,7 +111,7 @@ struct Walk {
         for (int k = 0; k < count; k++) strides[k][0] = 0;
     }
 
-    // Dims beyond MAX_RANK are walked by the host, in row-major order, with a launch for each piece.
+    // Dims beyond MAX_RANK are walked by the host in row-major order, a launch for each piece.
     int64_t pieces() const {
         int64_t total = 1;
         for (int dim = MAX_RANK; dim < rank; dim++) total *= sizes[dim];
@@ -129,7 +130,8 @@ struct Walk {
             for (int dim = 0; dim < inner; dim++) operands[k].strides[dim] = strides[k][dim];
         }
         for (int dim = inner; dim < rank; piece /= sizes[dim++]) {
-            for (int k = 0; k < count; k++) operands[k].data += piece % sizes[dim] * strides[k][dim];
+            int64_t coordinate = piece % sizes[dim];
+            for (int k = 0; k < count; k++) operands[k].data += coordinate * strides[k][dim];
         }
     }
 

@@ -15,6 +15,8 @@ from cygrad._backends.cuda import compiler, libraries
 
 from . import toolchain
 
+nvrtc_compile = compiler.compile_program  # The real one, which `install` replaces.
+
 
 @functools.cache
 def install():

@@ -22,6 +22,10 @@ int cublasCreate_v2(void** handle) {
     return has_context() ? 0 : NOT_INITIALIZED;
 }
 
+int cublasSetMathMode(void* handle, int mode) {
+    return handle != &products ? NOT_INITIALIZED : mode != 16 ? NOT_SUPPORTED : 0;
+}
+
 int cublasGemmStridedBatchedEx(
     void* handle, int transpose_a, int transpose_b, int m, int n, int k, const void* alpha,
     const void* a, int a_type, int lda, long long a_stride, const void* b, int b_type, int ldb,

@@ -1,5 +1,6 @@
 // Runs a grid one thread at a time, last first, so that code which counts on order goes wrong.
-// Threads that meet at barriers each get a stack.
+// Threads that meet at barriers each get a stack, and there the first runs early: it is the one
+// that reads what the others wrote.
 #undef _FORTIFY_SOURCE  // It forbids jumps between stacks.
 
 #include <setjmp.h>
@@ -76,7 +77,9 @@ void run_block(unsigned threads) {
         return;
     }
     for (bool ended = false;; ended = resume(threads - 1)) {
-        for (unsigned thread = threads - 1; thread--;) diverged |= resume(thread) != ended;
+        for (unsigned thread = 0; thread < threads - 1; thread++) {
+            diverged |= resume(thread) != ended;
+        }
         if (ended || diverged) return;
     }
 }

@@ -79,12 +79,31 @@ def alloc(size):
     return MemoryPointer(Memory(size), 0)
 
 
+class Stream:
+    null = nullcontext()
+    ptr = 0
+    is_non_blocking = False
+
+    def __init__(self, non_blocking=False):
+        self.ptr, self.is_non_blocking = id(self), non_blocking
+
+    def __enter__(self):
+        streams.append(self)
+
+    def __exit__(self, *error):
+        streams.pop()
+
+
+streams = [Stream]
+
+
 def members():
     return {
         "Device": Device,
         "MemoryPointer": MemoryPointer,
         "UnownedMemory": UnownedMemory,
-        "Stream": SimpleNamespace(null=nullcontext()),
+        "Stream": Stream,
+        "get_current_stream": lambda: streams[-1],
         "alloc": alloc,
         "runtime": SimpleNamespace(getDeviceCount=lambda: 2, getDevice=current_device),
     }

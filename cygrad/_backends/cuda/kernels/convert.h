@@ -25,8 +25,10 @@ constexpr int dtype_of = DTYPE_COUNT;
 CYGRAD_EACH_DTYPE(CYGRAD_CODE)
 #undef CYGRAD_CODE
 
-template <class T> constexpr bool is_integral = dtype_of<T> <= INT64;
-template <class T> constexpr bool is_complex = dtype_of<T> == COMPLEX64 || dtype_of<T> == COMPLEX128;
+template <class T>
+constexpr bool is_integral = dtype_of<T> <= INT64;
+template <class T>
+constexpr bool is_complex = dtype_of<T> == COMPLEX64 || dtype_of<T> == COMPLEX128;
 
 constexpr int64_t LOWEST_INTEGER = -0x7fffffffffffffff - 1;
 

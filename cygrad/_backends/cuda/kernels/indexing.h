@@ -56,7 +56,7 @@ CYGRAD_INLINE void take(const MoveArguments& arguments) {
 #pragma unroll
     for (int i = 0; i < TURNS; i++) moves[i].aim(arguments, position<TURNS>(i));
 #pragma unroll
-    for (int i = 0; i < TURNS; i++) values[i] = moves[i].entry ? *moves[i].entry : S(0);
+    for (int i = 0; i < TURNS; i++) values[i] = moves[i].entry ? *moves[i].entry : S();
 #pragma unroll
     for (int i = 0; i < TURNS; i++) {
         if (moves[i].value) *moves[i].value = values[i];
@@ -116,7 +116,8 @@ CYGRAD_INLINE void put_few(const MoveArguments& arguments) {
 
 template <class S>
 CYGRAD_INLINE unsigned long long* winner_of(const MoveArguments& arguments, S* entry) {
-    unsigned long long key = uint64_t(reinterpret_cast<char*>(entry) - arguments.origin) / sizeof(S);
+    uint64_t bytes = reinterpret_cast<char*>(entry) - arguments.origin;
+    unsigned long long key = bytes / sizeof(S);
     if (!arguments.keys) return arguments.winners + key;
     key += 1;  // Zero marks a free slot.
     unsigned long long slot = key * 0x9e3779b97f4a7c15ull >> (64 - arguments.hash_bits);

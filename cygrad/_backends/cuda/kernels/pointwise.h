@@ -8,7 +8,8 @@ namespace cygrad::cuda {
 template <class T>
 CYGRAD_INLINE T passed_value(const Operand& operand) {
     if constexpr (is_complex<T>) {
-        return T(math::bit_cast<double>(operand.value[0]), math::bit_cast<double>(operand.value[1]));
+        double real_part = math::bit_cast<double>(operand.value[0]);
+        return T(real_part, math::bit_cast<double>(operand.value[1]));
     } else if constexpr (dtype_of<T> == FLOAT32) {
         return math::bit_cast<float>(uint32_t(operand.value[0]));
     } else {
