@@ -46,12 +46,12 @@ def current_device() -> int:
     return 0
 
 
-def get_device_name(device: _Device: TypeAlias = None) -> str:
+def get_device_name(device: _Device = None) -> str:
     """The GPU's model, as its driver gives it."""
     return _backend(device).name
 
 
-def synchronize(device: _Device: TypeAlias = None) -> None:
+def synchronize(device: _Device = None) -> None:
     """Wait for the work queued on a GPU. Raises IndexError if any of it had a bad index."""
     _backend(device).synchronize()
 
@@ -67,19 +67,19 @@ def manual_seed_all(seed: int) -> None:
     _random.manual_seed_device(None, seed)
 
 
-def memory_allocated(device: _Device: TypeAlias = None) -> int:
+def memory_allocated(device: _Device = None) -> int:
     """The bytes in blocks that cygrad allocated and still uses. CuPy's arrays are not counted."""
     backend = _cuda.started().get(_index(device))
     return backend.memory_allocated() if backend else 0
 
 
-def max_memory_allocated(device: _Device: TypeAlias = None) -> int:
+def max_memory_allocated(device: _Device = None) -> int:
     """The most that `memory_allocated` has been since the start or `reset_peak_memory_stats`."""
     backend = _cuda.started().get(_index(device))
     return backend.max_memory_allocated() if backend else 0
 
 
-def reset_peak_memory_stats(device: _Device: TypeAlias = None) -> None:
+def reset_peak_memory_stats(device: _Device = None) -> None:
     """Start `max_memory_allocated` again from what is in use now."""
     _backend(device).reset_peak_memory()
 
