@@ -87,7 +87,11 @@ def compile_entry(entry: Entry, table: Table, helpers: Helpers) -> Compiled:
             variants = variants_of(entry)
         except Fault as fault:
             raise entry.forward.place.error(fault) from None
-        compiled.variants = [_pointwise_variant(compiled, each, table) for each in variants]
+        compiled.variants = [
+            _pointwise_variant(compiled, each, table)
+            for each in variants
+            if not _is_unsupported(entry, each)
+        ]
     else:
         kernel = general.translate_function(entry.forward, entry, table, helpers)
         compiled.kernel = kernel.code
@@ -115,11 +119,17 @@ def _general_gradients(compiled: Compiled, table: Table, helpers: Helpers) -> li
     return gradients
 
 
+def _is_unsupported(entry: Entry, constants: dict[str, Any]) -> bool:
+    return ast.unparse(_folded(entry, entry.forward, constants, ("float",))["float"]) == "unsupported"
+
+
 def _pointwise_variant(compiled: Compiled, constants: dict[str, Any], table: Table) -> Variant:
     entry = compiled.entry
     signature = entry.signature
     names = [each.name for each in signature.parameters if each.name not in constants]
     kinds = tuple(dict.fromkeys("int" if kind == "bool" else kind for kind in entry.kinds))
+    if any(isinstance(value, float) and not value.is_integer() for value in constants.values()):
+        kinds = tuple(kind for kind in kinds if kind != "int")  # Such a number promotes.
     trees = _folded(entry, entry.forward, constants, kinds)
     used = _names_used(trees, names) or names[:1]
     source = _source(entry.forward, trees, used, names, table)

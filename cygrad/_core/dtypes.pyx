@@ -8,6 +8,8 @@ from cygrad._backends.interface cimport (
     COMPLEX128, FLOAT32, FLOAT64, INT8, INT16, INT64, UINT8, itemsize,
 )
 
+from cygrad._core.registry import ops
+
 
 @cython.final
 cdef class dtype:
@@ -64,6 +66,7 @@ cdef tuple all_dtypes = tuple([
     )
 ])
 cdef dict by_name = {each._name: each for each in all_dtypes}
+ops.dtypes = dict(by_name)
 cdef dict by_numpy = {each._numpy: each for each in all_dtypes}
 cdef int default_float = FLOAT32
 
@@ -145,3 +148,6 @@ def set_default_dtype(dtype d not None):
     if kind_of(d.code) != KIND_FLOAT:
         raise TypeError(f"only a floating-point dtype can be the default, not {d}")
     default_float = d.code
+
+
+ops.promote_types = promote_types

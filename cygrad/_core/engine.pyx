@@ -60,7 +60,8 @@ cdef inline int deliver(
     if not conforms(<Tensor>gift[0], receiver):
         store(gift, conformed(<Tensor>gift[0], receiver, task.flow.plain, sender, position))
     if total[0] == NULL:
-        total[0], gift[0] = gift[0], NULL
+        total[0] = gift[0]
+        gift[0] = NULL
         return 0
     if task.flow.plain and not can_add_into(total[0]):
         total[0], gift[0] = gift[0], total[0]

@@ -4,7 +4,7 @@ from cpython.object cimport PyObject
 
 from cygrad._core.devices cimport device as Device
 from cygrad._core.history cimport (
-    flags_of, forget_history, link, make_view, refresh, set_history,
+    attach, flags_of, forget_history, link, make_view, refresh, set_history,
 )
 from cygrad._core.layout cimport fill
 from cygrad._core.modes cimport NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state
@@ -48,6 +48,20 @@ cdef class FunctionNode(Node):
     def _check_dirty(self, Tensor tensor not None):
         if self.recorded and self.in_forward and is_differentiable(tensor):
             check_rewritable(tensor)
+
+    def _input_stand_ins(self):
+        """For each input that has a gradient, a tensor with its shape and its history."""
+        cdef Output* output
+        cdef Tensor tensor
+        cdef int i
+        found = []
+        for i in range(self.edge_count):
+            if self.edges[i].node != NULL:
+                output = &(<Node>self.edges[i].node).outputs[self.edges[i].output_nr]
+                tensor = allocate(<Device>output.device, output.dtype, output.ndim, output.shape)
+                attach(tensor, <Node>self.edges[i].node, self.edges[i].output_nr)
+                found.append(tensor)
+        return found
 
     cdef int apply(self, Flow* flow) except -1:
         cdef ThreadState* state = thread_state()

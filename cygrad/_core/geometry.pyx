@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 from collections import namedtuple
 
-from cygrad._backends.interface cimport MAX_DIMS, itemsize
+from cygrad._backends.interface cimport MAX_DIMS, UINT8, itemsize
 from cygrad._core.dtypes cimport dtype as DType, dtype_of, real_code
 from cygrad._core.size cimport make_tuple, read_lengths
 from cygrad._core.tensor cimport new_header, seal
@@ -69,5 +69,12 @@ cdef Tensor window(Storage storage, object geometry):
     return tensor
 
 
-def strided_view(Tensor self not None, geometry):
-    return window(self.storage, geometry)
+def all_bytes(Tensor tensor not None):
+    """The whole storage behind a tensor."""
+    return window(tensor.storage, ((tensor.storage.nbytes,), (1,), 0, dtype_of(UINT8)))
+
+
+def room_after(Tensor tensor not None):
+    """How many elements the storage holds from the tensor's first one on."""
+    used = tensor.array.data - tensor.storage.data
+    return (tensor.storage.nbytes - used) // itemsize(tensor.array.dtype)

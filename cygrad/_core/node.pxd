@@ -100,7 +100,7 @@ cdef inline object borrowed(PyObject* reference):
 cdef inline void store(PyObject** place, object value) noexcept:
     """Replace an owned reference; None is kept as null."""
     cdef PyObject* before = place[0]
-    place[0] = NULL if value is None else <PyObject*>value
+    place[0] = <PyObject*>NULL if value is None else <PyObject*>value
     Py_XINCREF(place[0])
     Py_XDECREF(before)
 

@@ -129,9 +129,10 @@ cdef Variant* choose_variant(Operator op, PyObject** args) except NULL:
     for i in range(op.variant_count):
         variant = &op.variants[i]
         for position in range(op.count):
-            if variant.constants[position] != NULL and not matches(
-                <object>variant.constants[position], <object>args[position]
-            ):
+            if variant.constants[position] == NULL:
+                if <object>args[position] is None:
+                    break
+            elif not matches(<object>variant.constants[position], <object>args[position]):
                 break
         else:
             return variant

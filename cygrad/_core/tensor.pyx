@@ -307,7 +307,8 @@ cdef object construct(PyTypeObject* cls, PyObject* args, PyObject* kwargs):
     cdef int64_t length = 0
     cdef dict keywords = {} if kwargs == NULL else <dict>kwargs
     if <tuple>args or keywords:
-        return alias_as(<object>cls, <Tensor?>Tensor._from_arguments(*<tuple>args, **keywords))
+        source = <Tensor?>Tensor._from_arguments(*<tuple>args, **keywords)
+        return source.as_subclass(<object>cls) if source.flags else alias_as(<object>cls, source)
     return alias_as(<object>cls, allocate(host, default_code(), 1, &length))
 
 

@@ -5,7 +5,7 @@ import weakref
 from collections import OrderedDict
 
 from cygrad._core.accumulate cimport AccumulateGrad
-from cygrad._core.history cimport flags_of, forget_history, refresh
+from cygrad._core.history cimport attach, flags_of, forget_history, make_view, refresh
 from cygrad._core.storage cimport Storage, alias_storage
 from cygrad._core.tensor cimport (
     ORDINARY, REQUIRES_GRAD, SUBCLASS, VOLATILE, Tensor, alias, alias_as, has_shape,
@@ -14,6 +14,7 @@ from cygrad._core.tensor cimport (
 
 from cygrad._core.backward import backward as run_backward
 from cygrad._core.hooks import add_hook, hooks_of, tensor_hooks_of
+from cygrad._core.registry import ops
 from cygrad._core.tensor import install
 
 
@@ -215,6 +216,17 @@ def _storage_id(Tensor self not None):
     return self.storage.serial
 
 
+def as_subclass(Tensor self not None, cls):
+    """A view of this tensor that is an instance of `cls`."""
+    cdef Tensor view = ops.alias(self), made = alias_as(cls, view)
+    made.flags |= view.flags & VOLATILE
+    if view.base is not None:
+        make_view(made, self, view.origin)
+    if view.node is not None:
+        attach(made, view.node, 0)
+    return made
+
+
 def _make_subclass(cls, Tensor data not None, requires_grad=False):
     made = alias_as(cls, data)
     set_requires_grad(made, requires_grad)
@@ -223,7 +235,7 @@ def _make_subclass(cls, Tensor data not None, requires_grad=False):
 
 for each in (
     requires_grad_, detach, detach_, backward, register_hook, register_post_accumulate_grad_hook,
-    retain_grad, _storage_id,
+    retain_grad, as_subclass, _storage_id,
 ):
     install(each.__name__, each)
 for each in (grad_fn, is_leaf, output_nr, volatile, retains_grad):

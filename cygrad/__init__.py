@@ -1,0 +1,123 @@
+"""PyTorch's autograd, small and fast, on NumPy and CuPy buffers."""
+
+# The order matters: each of these imports adds to `Tensor` or to the operators before it.
+# ruff: noqa: I001, F403
+
+import importlib as _importlib
+from math import e as e, inf as inf, nan as nan, pi as pi
+from typing import TYPE_CHECKING as _TYPE_CHECKING, Any as _Any
+
+from cygrad._version import __version__ as __version__
+
+try:
+    from cygrad._core.tensor import Tensor as Tensor
+except ModuleNotFoundError as _error:
+    if not (_error.name or "").startswith("cygrad."):
+        raise
+    raise ImportError("cygrad is not built: run `make build` in its checkout") from _error
+
+from cygrad._backends.cpu.backend import (
+    get_num_threads as get_num_threads,
+    set_num_threads as set_num_threads,
+)
+from cygrad._core import dtypes as _dtypes
+from cygrad._core.conversion import (
+    as_tensor as as_tensor,
+    from_cupy as from_cupy,
+    from_numpy as from_numpy,
+    tensor as tensor,
+)
+from cygrad._core.devices import device as device
+from cygrad._core.dtypes import (
+    can_cast as can_cast,
+    dtype as dtype,
+    get_default_dtype as get_default_dtype,
+    promote_types as promote_types,
+    set_default_dtype as set_default_dtype,
+)
+from cygrad._core.factories import (
+    arange as arange,
+    empty as empty,
+    empty_like as empty_like,
+    empty_strided as empty_strided,
+    eye as eye,
+    full as full,
+    full_like as full_like,
+    linspace as linspace,
+    logspace as logspace,
+    ones as ones,
+    ones_like as ones_like,
+    zeros as zeros,
+    zeros_like as zeros_like,
+)
+from cygrad._core.formats import (
+    channels_last as channels_last,
+    channels_last_3d as channels_last_3d,
+    contiguous_format as contiguous_format,
+    layout as layout,
+    memory_format as memory_format,
+    preserve_format as preserve_format,
+    strided as strided,
+)
+from cygrad._core.modes import (
+    is_anomaly_check_nan_enabled as is_anomaly_check_nan_enabled,
+    is_anomaly_enabled as is_anomaly_enabled,
+    is_grad_enabled as is_grad_enabled,
+    is_inference_mode_enabled as is_inference_mode_enabled,
+    set_anomaly_enabled as set_anomaly_enabled,
+)
+from cygrad._core.sampling import Generator as Generator, rand as rand, randn as randn
+from cygrad._core.size import Size as Size
+from cygrad._generated.exports_function import *
+from cygrad._core import syntax as _syntax, tensor_autograd as _tensor_autograd  # noqa: F401
+from cygrad import _tensor_methods  # noqa: F401
+from cygrad._queries import *
+from cygrad._random import (
+    default_generator as default_generator,
+    initial_seed as initial_seed,
+    manual_seed as manual_seed,
+    rand_like as rand_like,
+    randint as randint,
+    randn_like as randn_like,
+    seed as seed,
+)
+from cygrad import autograd as autograd
+from cygrad.autograd.grad_mode import (
+    enable_grad as enable_grad,
+    inference_mode as inference_mode,
+    no_grad as no_grad,
+    set_grad_enabled as set_grad_enabled,
+)
+
+bool = _dtypes.named("bool")
+uint8 = _dtypes.named("uint8")
+int8 = _dtypes.named("int8")
+int16 = short = _dtypes.named("int16")
+int32 = int = _dtypes.named("int32")
+int64 = long = _dtypes.named("int64")
+float16 = half = _dtypes.named("float16")
+float32 = float = _dtypes.named("float32")
+float64 = double = _dtypes.named("float64")
+complex64 = cfloat = _dtypes.named("complex64")
+complex128 = cdouble = _dtypes.named("complex128")
+newaxis = None
+
+# Loaded on first use, to keep the import short.
+_SUBMODULES = ("cuda", "utils")
+_LAZY = {"set_printoptions": "_printing"}
+
+if _TYPE_CHECKING:
+    from cygrad import cuda as cuda, utils as utils
+    from cygrad._printing import set_printoptions as set_printoptions
+
+
+def __getattr__(name: str) -> _Any:
+    if name in _SUBMODULES:
+        return _importlib.import_module(f"cygrad.{name}")
+    if name in _LAZY:
+        return getattr(_importlib.import_module(f"cygrad.{_LAZY[name]}"), name)
+    raise AttributeError(f"module 'cygrad' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_SUBMODULES, *_LAZY})

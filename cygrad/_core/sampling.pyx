@@ -1,0 +1,131 @@
+"""Generators, and the draws that every sampler is built on."""
+
+import os
+
+from cygrad._backends.interface cimport (
+    BITS, COMPLEX64, FLOAT16, FLOAT32, INT64, NORMAL, UNIFORM, Distribution,
+)
+from cygrad._core.conversion cimport dtype_code
+from cygrad._core.devices cimport device as Device, resolve
+from cygrad._core.dtypes cimport default_code, dtype_of, real_code
+from cygrad._core.factories cimport deliver, make
+from cygrad._core.tensor cimport Tensor, allocate
+
+from cygrad._core.registry import ops
+
+cdef dict defaults = {}
+cdef dict first_seeds = {}  # By device type: the seed for generators that do not exist yet.
+
+
+cdef object entropy():
+    return int.from_bytes(os.urandom(8), "little")
+
+
+cdef class Generator:
+    """A stream of random numbers for one device."""
+
+    cdef readonly Device device
+    cdef object first_seed
+    cdef object state  # Made on first use, which spares other programs importing numpy.random.
+
+    def __cinit__(self, device="cpu"):
+        self.device = resolve(device)
+        self.first_seed = 67280421310721
+
+    def manual_seed(self, seed):
+        """Restart the stream from `seed`, and return the generator."""
+        seed = int(seed)
+        if not -(1 << 63) <= seed < 1 << 64:
+            raise ValueError(f"a seed must fit in 64 bits, but got {seed}")
+        self.first_seed = seed % (1 << 64)
+        self.state = None
+        return self
+
+    def seed(self):
+        """Restart the stream from a seed that the system chooses, and return it."""
+        return self.manual_seed(entropy()).initial_seed()
+
+    def initial_seed(self):
+        """The seed that the stream started from."""
+        return self.first_seed
+
+    def _snapshot(self):
+        import copy
+
+        return self.first_seed, copy.deepcopy(self.state)
+
+    def _restore(self, snapshot):
+        import copy
+
+        self.manual_seed(snapshot[0])
+        self.state = copy.deepcopy(snapshot[1])
+
+
+def default_generator_of(device):
+    cdef Device place = resolve(device)
+    if place not in defaults:
+        seed = first_seeds.get(place.type)
+        defaults.setdefault(place, Generator(place).manual_seed(entropy() if seed is None else seed))
+    return defaults[place]
+
+
+def default_generators():
+    return dict(defaults)
+
+
+def seed_device_type(str kind, seed):
+    """Seed the default generator of every device of one type, without starting any."""
+    first_seeds[kind] = Generator().manual_seed(seed).initial_seed()
+    for place, generator in list(defaults.items()):
+        if place.type == kind:
+            generator.manual_seed(seed)
+
+
+cdef Tensor draw(Distribution kind, Tensor out, object generator):
+    cdef Device device = out.storage.device
+    cdef Generator source = <Generator?>(
+        default_generator_of(device) if generator is None else generator
+    )
+    if source.device is not device:
+        raise RuntimeError(
+            f"Expected a '{device.type}' device type for generator but found '{source.device.type}'"
+        )
+    if source.state is None:
+        source.state = device._backend.random_state(source.first_seed)
+    device._backend.random(kind, &out.array, source.state)
+    return out
+
+
+cdef Tensor sample(Distribution kind, tuple sizes, dtype, device, generator, dict options):
+    cdef int code = dtype_code(dtype, default_code())
+    if code < FLOAT16:
+        raise NotImplementedError(f"this sampler is not implemented for {dtype_of(code)}")
+    cdef Tensor out = make(sizes, code, device, options)
+    if code == FLOAT16:
+        wide = draw(kind, allocate(out.storage.device, FLOAT32, out.array.ndim, out.array.shape), generator)
+        # Rounding to the nearest could give 1.
+        return out.copy_(wide.mul_(2048).floor_().div_(2048) if kind == UNIFORM else wide)
+    if code < COMPLEX64:
+        return draw(kind, out, generator)
+    parts = draw(kind, make(((*out.shape, 2),), real_code(code), device, {}), generator)
+    return out.copy_(ops.view_as_complex(parts.mul_(0.5 ** 0.5) if kind == NORMAL else parts))
+
+
+def rand(*sizes, generator=None, dtype=None, device=None, requires_grad=False, **options):
+    """Numbers drawn evenly from [0, 1)."""
+    return deliver(sample(UNIFORM, sizes, dtype, device, generator, options), requires_grad, options)
+
+
+def randn(*sizes, generator=None, dtype=None, device=None, requires_grad=False, **options):
+    """Numbers drawn from the standard normal distribution."""
+    return deliver(sample(NORMAL, sizes, dtype, device, generator, options), requires_grad, options)
+
+
+def random_bits(size, device, generator):
+    """int64 values of 63 random bits."""
+    return draw(BITS, make((size,), INT64, device, {}), generator)
+
+
+def finish(Tensor tensor not None, requires_grad=False, **options):
+    """Apply the options that all factories share."""
+    return deliver(tensor, requires_grad, options)

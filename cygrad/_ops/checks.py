@@ -1,0 +1,23 @@
+"""Arguments that pointwise operators refuse when they compute in integers."""
+
+from cygrad._core.tensor import Tensor
+
+
+def divisor(dividend: Tensor | complex, other: Tensor | complex) -> None:
+    # On another device, looking would mean waiting for it; the quotient there is zero.
+    if isinstance(other, Tensor):
+        if other.device.type == "cpu" and not other.all():
+            raise RuntimeError("ZeroDivisionError")
+    elif other == 0:
+        raise RuntimeError("ZeroDivisionError")
+
+
+def exponent(base: Tensor, power: complex) -> None:
+    if power.real < 0:
+        raise RuntimeError("Integers to negative integer powers are not allowed.")
+
+
+def unsupported_rounding(mode: str) -> Tensor:
+    raise RuntimeError(
+        f"div expected rounding_mode to be one of None, 'trunc', or 'floor' but found {mode!r}"
+    )

@@ -1,0 +1,219 @@
+"""Reading and writing at integer positions. Each form is brought to offsets into a table."""
+
+from libc.stdint cimport int64_t
+
+from cygrad._backends.interface cimport BOOL, FLOAT16, INT32, INT64, MAX_DIMS, UINT8
+from cygrad._core.layout cimport (
+    broadcast_into, broadcasts_to, converted, duplicate, may_overlap,
+)
+from cygrad._core.size cimport make_tuple, wrap_dim
+from cygrad._core.tensor cimport Tensor, allocate, backend_of, new_header, seal
+
+from cygrad._core.registry import ops
+from cygrad._ops.arrays import nonzero_columns
+
+
+cdef Tensor blank_header(Tensor source, int ndim):
+    return new_header(source.storage, source.array.data, source.array.dtype, ndim)
+
+
+cdef inline void set_dim(Tensor tensor, int dim, int64_t length, int64_t stride) noexcept:
+    tensor.array.shape[dim] = length
+    tensor.array.strides[dim] = stride
+
+
+cdef int locate(Tensor offsets, Tensor index, Tensor source, int dim, bint wrap, bint add) except -1:
+    cdef int64_t length = source.array.shape[dim]
+    if index.storage.device is not source.storage.device:
+        if not index.array.on_host:
+            raise RuntimeError(
+                "indices should be either on cpu or on the same device as the indexed tensor "
+                f"({source.device})"
+            )
+        index = converted(index, source.storage.device, index.array.dtype, False)
+    if offsets.array.numel == 0:
+        return 0
+    if length == 0:
+        raise IndexError(f"index is out of bounds for dimension {dim} with size 0")
+    return backend_of(source).locate(
+        &offsets.array, &index.array, length, source.array.strides[dim], dim, wrap, add
+    )
+
+
+def without_masks(shape, indices):
+    """One integer tensor or None for each dim that the indices reach."""
+    cdef list plain = []
+    cdef Tensor index
+    for index in indices:
+        if index is None or BOOL != index.array.dtype != UINT8:
+            if index is not None and index.array.dtype >= FLOAT16:
+                raise IndexError("tensors used as indices must be long, int, byte or bool tensors")
+            plain.append(index)
+        elif index.array.ndim == 0 or index.shape != shape[len(plain):len(plain) + index.ndim]:
+            raise IndexError(
+                f"The shape of the mask {list(index.shape)} at index {len(plain)} does not match "
+                f"the shape of the indexed tensor {list(shape)}"
+            )
+        else:
+            plain += nonzero_columns(index)
+    if len(plain) > len(shape):
+        raise IndexError(f"too many indices for tensor of dimension {len(shape)}")
+    return plain
+
+
+cdef tuple by_indices(Tensor source, indices, bint wrap):
+    """The table and the offsets for advanced indexing, both in the shape of its result."""
+    cdef list plain = without_masks(make_tuple(source.array.shape, source.array.ndim), indices)
+    cdef int64_t block[MAX_DIMS]
+    cdef int i, dim, block_ndim = 0, first = -1, last = -1, used = 0, place = 0
+    plain += [None] * (source.array.ndim - len(plain))
+    for dim in range(len(plain)):
+        if plain[dim] is not None:
+            try:
+                block_ndim = broadcast_into(block, block_ndim, &(<Tensor>plain[dim]).array)
+            except RuntimeError:
+                shapes = ", ".join([str(list(each.shape)) for each in plain if each is not None])
+                raise IndexError(
+                    "shape mismatch: indexing tensors could not be broadcast together with "
+                    f"shapes {shapes}"
+                ) from None
+            first, last, used = dim if first < 0 else first, dim, used + 1
+    if not used:
+        raise IndexError("at least one index must be a tensor")
+    cdef Tensor located = allocate(source.storage.device, INT64, block_ndim, block)
+    for dim in range(first, last + 1):
+        if plain[dim] is not None:
+            locate(located, <Tensor>plain[dim], source, dim, wrap, dim > first)
+    cdef Tensor table = blank_header(source, source.array.ndim - used + block_ndim)
+    cdef Tensor offsets = blank_header(located, table.array.ndim)
+    # The indices' dims stand where they were given if they are adjacent, and otherwise first.
+    for dim in range(source.array.ndim):
+        if dim == (first if last - first + 1 == used else 0):
+            for i in range(block_ndim):
+                set_dim(table, place, block[i], 0)
+                set_dim(offsets, place, block[i], located.array.strides[i])
+                place += 1
+        if plain[dim] is None:
+            set_dim(table, place, source.array.shape[dim], source.array.strides[dim])
+            set_dim(offsets, place, source.array.shape[dim], 0)
+            place += 1
+    seal(table)
+    seal(offsets)
+    return table, offsets
+
+
+cdef Tensor with_a_dim(Tensor tensor):
+    return tensor if tensor.array.ndim else ops.unsqueeze(tensor, 0)
+
+
+cdef int check_index(Tensor index, str operator) except -1:
+    if index.array.numel and index.array.dtype != INT64 and index.array.dtype != INT32:
+        raise RuntimeError(f"{operator}(): Expected dtype int32 or int64 for index")
+    return 0
+
+
+cdef tuple along(Tensor source, object dim, Tensor index, str operator):
+    """The table and the offsets for `gather` and `scatter`."""
+    cdef int i, axis = wrap_dim(dim, source.array.ndim)
+    check_index(index, operator)
+    source, index = with_a_dim(source), with_a_dim(index)
+    cdef Tensor table = blank_header(source, index.array.ndim)
+    cdef Tensor offsets = allocate(source.storage.device, INT64, index.array.ndim, index.array.shape)
+    if index.array.numel and index.array.ndim != source.array.ndim:
+        raise RuntimeError(
+            f"{operator}(): Index tensor must have the same number of dimensions as input tensor"
+        )
+    for i in range(index.array.ndim):
+        set_dim(table, i, index.array.shape[i], 0)
+        if i != axis and index.array.numel:
+            table.array.strides[i] = source.array.strides[i]
+            if index.array.shape[i] > source.array.shape[i]:
+                raise RuntimeError(
+                    f"{operator}(): expected index {list(index.shape)} to be no larger than self "
+                    f"{list(source.shape)} apart from dimension {axis}"
+                )
+    seal(table)
+    try:
+        locate(offsets, index, source, axis, False, False)
+    except IndexError as error:
+        raise RuntimeError(str(error)) from None
+    return table, offsets
+
+
+cdef Tensor take(tuple located):
+    cdef Tensor table = <Tensor>located[0], offsets = <Tensor>located[1]
+    cdef Tensor out = allocate(
+        table.storage.device, table.array.dtype, table.array.ndim, table.array.shape
+    )
+    backend_of(table).take(&out.array, &table.array, &offsets.array)
+    return out
+
+
+cdef int put(Tensor target, tuple located, Tensor values, bint accumulate) except -1:
+    cdef Tensor table = <Tensor>located[0], offsets = <Tensor>located[1]
+    if target.storage.readonly:
+        raise RuntimeError("cannot write to a tensor over read-only memory; clone() it first")
+    if values.array.dtype != target.array.dtype:
+        raise RuntimeError(
+            f"the source and destination dtypes must match, but got {target.dtype} for the "
+            f"destination and {values.dtype} for the source"
+        )
+    if values.storage.device is not target.storage.device:
+        if values.array.numel != 1:
+            raise RuntimeError(
+                "Expected all tensors to be on the same device, but found at least two devices, "
+                f"{target.device} and {values.device}!"
+            )
+        values = converted(values, target.storage.device, values.array.dtype, False)
+    elif may_overlap(&values.array, &target.array):
+        values = duplicate(values)
+    while values.array.ndim > table.array.ndim and values.array.shape[0] == 1:
+        values = ops.squeeze(values, 0)
+    if not broadcasts_to(&values.array, table.array.ndim, table.array.shape):
+        raise RuntimeError(
+            f"shape mismatch: value tensor of shape {list(values.shape)} cannot be broadcast to "
+            f"indexing result of shape {list(table.shape)}"
+        )
+    values = ops.expand(values, table.shape)
+    return backend_of(target).put(
+        &table.array, &values.array, &offsets.array, accumulate, &target.array
+    )
+
+
+def index(Tensor self not None, indices):
+    return take(by_indices(self, indices, True))
+
+
+def index_put(Tensor self not None, indices, Tensor values not None, accumulate):
+    put(self, by_indices(self, indices, True), values, accumulate)
+
+
+def index_select(Tensor self not None, dim, Tensor index not None):
+    cdef int axis = wrap_dim(dim, self.array.ndim)
+    check_index(index, "index_select")
+    if index.array.ndim > 1:
+        raise IndexError("index_select(): Index is supposed to be a vector")
+    if self.array.ndim == 0 and index.array.numel != 1:
+        raise RuntimeError("index_select(): Index to scalar can have only 1 value")
+    picked = take(by_indices(with_a_dim(self), [None] * axis + [with_a_dim(index).long()], False))
+    return picked if self.array.ndim else ops.squeeze(picked, 0)
+
+
+def gather(Tensor self not None, dim, Tensor index not None):
+    picked = take(along(self, dim, index, "gather"))
+    return picked if index.array.ndim else ops.squeeze(picked, 0)
+
+
+def scatter(Tensor self not None, dim, Tensor index not None, Tensor src not None, accumulate):
+    located = along(self, dim, index, "scatter")
+    if index.array.numel:
+        put(self, located, corner(with_a_dim(src), with_a_dim(index).shape), accumulate)
+
+
+cdef Tensor corner(Tensor src, shape):
+    if src.array.ndim != len(shape) or any([a < b for a, b in zip(src.shape, shape)]):
+        raise RuntimeError(
+            f"scatter(): expected index {list(shape)} to have the dimensions of src "
+            f"{list(src.shape)}, and to be no larger"
+        )
+    return src if src.shape == shape else src[tuple([slice(length) for length in shape])]

@@ -1,0 +1,77 @@
+"""The gradients of indexed reads and writes. Of several writes to one place, the last gets all."""
+
+import math
+from collections.abc import Sequence
+
+from cygrad._core.registry import ops
+from cygrad._core.tensor import Tensor
+
+Indices = Sequence[Tensor | None]
+
+
+def _numbered(like: Tensor) -> Tensor:
+    return ops.arange(math.prod(like.shape), device=like.device).view(like.shape)
+
+
+def _fit(grad: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Values may have more leading dims of length 1 than the place that they are written to."""
+    return grad.view((1,) * (len(shape) - grad.ndim) + grad.shape) if len(shape) > grad.ndim else grad
+
+
+def put_values_backward(
+    grad: Tensor, indices: Indices, shape: tuple[int, ...], accumulate: bool
+) -> Tensor:
+    picked = ops.index(grad, indices)
+    boolean = ops.dtypes["bool"]
+    given = [index for index in indices if index is not None]
+    if not accumulate and not (len(given) == 1 and given[0].dtype is boolean):
+        writers = _numbered(picked)
+        winners = ops.index_put(writers.new_empty(grad.shape), indices, writers)
+        picked = ops.where(ops.index(winners, indices) == writers, picked, 0)
+    return _fit(picked, shape)
+
+
+def scatter_source_backward(
+    grad: Tensor, dim: int, index: Tensor, shape: tuple[int, ...], accumulate: bool
+) -> Tensor:
+    if index.numel() == 0:
+        return grad.new_zeros(shape)
+    picked = ops.gather(grad, dim, index)
+    if not accumulate:
+        writers = _numbered(index)
+        winners = ops.scatter(writers.new_empty(grad.shape), dim, index, writers)
+        picked = ops.where(ops.gather(winners, dim, index) == writers, picked, 0)
+    if picked.numel() == math.prod(shape):
+        return picked.reshape(shape)
+    whole = picked.new_zeros(shape)
+    whole[tuple(slice(length) for length in picked.shape)] = picked
+    return whole
+
+
+def index_select_backward(grad: Tensor, shape: tuple[int, ...], dim: int, index: Tensor) -> Tensor:
+    if not shape:
+        return grad
+    indices = (*[None] * (dim % len(shape)), index.reshape(-1).long())
+    return ops._summed_at(grad, shape, indices)
+
+
+def writable_copy(tensor: Tensor, *others: Tensor | None) -> Tensor:
+    """A copy of `tensor`, into which values that come from `others` can be written."""
+    return tensor.clone()
+
+
+def summed_at(values: Tensor, shape: tuple[int, ...], indices: Indices) -> Tensor:
+    return values.new_zeros(shape).index_put_(indices, values, accumulate=True)
+
+
+def masked_fill(tensor: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:
+    if isinstance(value, Tensor):
+        if value.ndim:
+            raise RuntimeError(
+                "masked_fill only supports a 0-dimensional value tensor, but got tensor with "
+                f"{value.ndim} dimension(s)."
+            )
+        value = value.to(tensor.dtype)
+    elif not tensor.is_floating_point() or isinstance(value, complex):
+        value = ops.full((), value, dtype=tensor.dtype)
+    return ops._masked_fill(tensor, mask, value)

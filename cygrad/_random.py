@@ -1,0 +1,120 @@
+"""Seeding, and the samplers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cygrad._core import sampling
+from cygrad._core.dtypes import dtype as DType
+from cygrad._core.registry import ops
+from cygrad._core.sampling import Generator, default_generator_of, rand, randn
+from cygrad._core.tensor import Tensor, install
+
+default_generator = default_generator_of("cpu")
+
+
+def manual_seed(seed: int) -> Generator:
+    """Seed the default generator of every device, and return the CPU's."""
+    sampling.seed_device_type("cpu", seed)
+    sampling.seed_device_type("cuda", seed)
+    return default_generator
+
+
+def manual_seed_device(device: Any, seed: int) -> None:
+    """Seed one device, or with None every CUDA device."""
+    if device is None:
+        sampling.seed_device_type("cuda", seed)
+    else:
+        default_generator_of(device).manual_seed(seed)
+
+
+def seed() -> int:
+    """Seed every device from the system's randomness, and return the seed."""
+    return manual_seed(Generator().seed()).initial_seed()
+
+
+def initial_seed() -> int:
+    """The seed of the CPU's default generator."""
+    return default_generator.initial_seed()
+
+
+def snapshot() -> dict[Any, Any]:
+    return {place: each._snapshot() for place, each in sampling.default_generators().items()}
+
+
+def restore(state: dict[Any, Any]) -> None:
+    for place, generator in sampling.default_generators().items():
+        # A generator that was made since then goes back to its start.
+        generator._restore(state.get(place, (generator.initial_seed(), None)))
+
+
+def _like(sampler: Any, model: Tensor, options: dict[str, Any], *bounds: int) -> Tensor:
+    requires_grad = options.pop("requires_grad", False)
+    generator = options.pop("generator", None)
+    out = ops.empty_like(model, **options)
+    values = sampler(*bounds, out.shape, dtype=out.dtype, device=out.device, generator=generator)
+    return (values if out.is_contiguous() else out.copy_(values)).requires_grad_(requires_grad)
+
+
+def rand_like(input: Tensor, **options: Any) -> Tensor:
+    """`rand`, with the shape, dtype and device of `input`."""
+    return _like(rand, input, options)
+
+
+def randn_like(input: Tensor, **options: Any) -> Tensor:
+    """`randn`, with the shape, dtype and device of `input`."""
+    return _like(randn, input, options)
+
+
+def randint(
+    low: Any = None,
+    high: Any = None,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Any = None,
+    **options: Any,
+) -> Tensor:
+    """Integers drawn evenly from [low, high). With one bound, it is `high`, and `low` is 0."""
+    if size is None:
+        high, size = None, high
+    if low is None or high is None:
+        low, high = 0, high if low is None else low
+    if high is None or size is None:
+        raise TypeError("randint() needs a bound and a size")
+    low, high = int(low), int(high)
+    if not 0 < high - low < 1 << 63:
+        raise RuntimeError(f"randint expects 'from' to be less than 'to', but got {low} and {high}")
+    ops.full((), low, dtype=dtype), ops.full((), high - 1, dtype=dtype)  # They must fit.
+    bits = sampling.random_bits(size, device, generator)
+    # Draws from the last, partial round of the range would favour its start.
+    limit = (1 << 63) - (1 << 63) % (high - low) - 1
+    while high - low > 1 << 24 and (biased := bits > limit).any():
+        bits = ops.where(biased, sampling.random_bits(size, device, generator), bits)
+    return sampling.finish(bits.remainder_(high - low).add_(low).to(dtype=dtype), **options)
+
+
+def uniform_(
+    self: Tensor, a: float = 0, b: float = 1, *, generator: Generator | None = None, **bounds: float
+) -> Tensor:
+    """Fill with numbers drawn evenly from [a, b)."""
+    a, b = bounds.pop("from", a), bounds.pop("to", b)
+    if bounds:
+        raise TypeError(f"uniform_() got an unexpected keyword argument {next(iter(bounds))!r}")
+    if not a <= b:
+        raise RuntimeError(f"uniform_ expects to return a [from, to) range, but found {a} > {b}")
+    values = rand_like(self, generator=generator)
+    return self.copy_(values * (b - a) + (complex(a, a) if self.is_complex() else a))
+
+
+def normal_(
+    self: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with numbers drawn from a normal distribution."""
+    if not std >= 0:
+        raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
+    return self.copy_(randn_like(self, generator=generator) * std + mean)
+
+
+install("uniform_", uniform_)
+install("normal_", normal_)

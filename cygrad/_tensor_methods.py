@@ -1,0 +1,380 @@
+"""The methods of `Tensor` that are not operators: conversion, layout and Python's protocols."""
+
+import copy
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from cygrad._core import conversion, formats, geometry
+from cygrad._core.devices import device as Device
+from cygrad._core.devices import resolve_device
+from cygrad._core.dtypes import dtype as DType
+from cygrad._core.dtypes import from_numpy_dtype, get_default_dtype
+from cygrad._core.loading import special_method
+from cygrad._core.modes import is_grad_enabled
+from cygrad._core.registry import ops
+from cygrad._core.size import Size
+from cygrad._core.tensor import Tensor, install
+from cygrad._core.tensor_autograd import take_header
+
+_PYTHON_TYPES = (bool, int, float, complex)
+_CASTS = {
+    "bool": "bool", "byte": "uint8", "char": "int8", "short": "int16", "int": "int32",
+    "long": "int64", "half": "float16", "float": "float32", "double": "float64",
+    "cfloat": "complex64", "cdouble": "complex128",
+}  # fmt: skip
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    install(function.__name__, function)
+    return function
+
+
+def _attribute(function: Callable[..., Any]) -> Callable[..., Any]:
+    install(function.__name__, property(function))
+    return function
+
+
+@_method
+def to(
+    self: Tensor,
+    *args: Any,
+    device: Any = None,
+    dtype: Any = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: Any = None,
+) -> Tensor:
+    """This tensor on a device, in a dtype, or like another tensor; itself if nothing changes.
+
+    Copies always finish before they return, which is all that `non_blocking` asks.
+    """
+    flags = []
+    for each in args:
+        if type(each) is DType or any(each is kind for kind in _PYTHON_TYPES):
+            dtype = each
+        elif isinstance(each, Tensor):
+            device, dtype = each.device, each.dtype
+        elif isinstance(each, bool):
+            flags.append(each)
+        elif each is not None:
+            device = each
+    if dtype is None:
+        dtype = self.dtype
+    elif type(dtype) is not DType:
+        if not any(dtype is kind for kind in _PYTHON_TYPES):
+            raise TypeError(f"to(): dtype must be a cygrad.dtype, not {dtype!r}")
+        dtype = from_numpy_dtype(np.dtype(dtype))
+    device = self.device if device is None else resolve_device(device)
+    if copy or flags[1:] == [True] or dtype is not self.dtype or device is not self.device:
+        self = ops._to_copy(self, dtype, device)
+    if memory_format is None or memory_format is formats.preserve_format:
+        return self
+    return self.contiguous(memory_format=memory_format)
+
+
+def _cast(name: str, dtype: DType) -> Callable[..., Tensor]:
+    def cast(self: Tensor, memory_format: Any = None) -> Tensor:
+        if memory_format is not None:
+            return to(self, dtype, memory_format=memory_format)
+        return self if self.dtype is dtype else ops._to_copy(self, dtype)
+
+    cast.__name__, cast.__doc__ = name, f"This tensor as {dtype}."
+    return cast
+
+
+@_method
+def type_as(self: Tensor, other: Tensor) -> Tensor:
+    """This tensor with the dtype and device of `other`."""
+    return to(self, other)
+
+
+@_method
+def cpu(self: Tensor, memory_format: Any = None) -> Tensor:
+    """This tensor in the host's memory."""
+    return to(self, device="cpu", memory_format=memory_format)
+
+
+@_method
+def cuda(
+    self: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Any = None
+) -> Tensor:
+    """This tensor on a GPU."""
+    device = Device((self.device if self.is_cuda else "cuda") if device is None else device)
+    if device.type != "cuda":
+        raise RuntimeError(f"Invalid device, must be cuda device, but got {device}")
+    return to(self, device=device, non_blocking=non_blocking, memory_format=memory_format)
+
+
+@_method
+def numpy(self: Tensor, *, force: bool = False) -> Any:
+    """A NumPy array over the same memory. `force` detaches and copies to the host as needed."""
+    if force:
+        self = self.detach().cpu()
+    if self.is_cuda:
+        raise TypeError(
+            f"can't convert {self.device} device type tensor to numpy. Use Tensor.cpu() to copy "
+            "the tensor to host memory first."
+        )
+    return conversion.share(self, "numpy")
+
+
+@_method
+def cupy(self: Tensor) -> Any:
+    """A CuPy array over the same memory."""
+    if not self.is_cuda:
+        raise TypeError("can't convert a cpu tensor to cupy. Use Tensor.cuda() to copy it first.")
+    return conversion.share(self, "cupy")
+
+
+@_method
+def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
+    return np.array(numpy(self), dtype=dtype, copy=copy)
+
+
+@_attribute
+def is_cuda(self: Tensor) -> bool:
+    """Whether the tensor is on a GPU."""
+    return self.device.type == "cuda"
+
+
+@_attribute
+def is_cpu(self: Tensor) -> bool:
+    """Whether the tensor is in the host's memory."""
+    return self.device.type == "cpu"
+
+
+@_method
+def get_device(self: Tensor) -> int:
+    """The index of the tensor's GPU, or -1."""
+    return -1 if self.device.index is None else self.device.index
+
+
+@_attribute
+def T(self: Tensor) -> Tensor:
+    """A view with the dims in reverse order."""
+    if self.ndim == 2:
+        return ops.permute(self, (1, 0))
+    if self.ndim > 2:
+        warnings.warn("x.T reverses all dims; use x.mT for batches of matrices", stacklevel=2)
+    return ops.permute(self, tuple(reversed(range(self.ndim))))
+
+
+@_attribute
+def mT(self: Tensor) -> Tensor:
+    """A view with the last two dims swapped."""
+    if self.ndim == 1:
+        raise RuntimeError("tensor.mT is only supported on matrices or batches of matrices.")
+    return ops.transpose(self, -2, -1) if self.ndim else self
+
+
+@_attribute
+def mH(self: Tensor) -> Tensor:
+    """The conjugate transpose of the last two dims."""
+    return mT(self).conj()
+
+
+@_attribute
+def H(self: Tensor) -> Tensor:
+    """The conjugate transpose of a matrix."""
+    if self.ndim > 2:
+        raise RuntimeError("tensor.H is only supported on matrices; use tensor.mH for batches.")
+    return mH(self)
+
+
+@_attribute
+def nbytes(self: Tensor) -> int:
+    """The bytes in all elements."""
+    return self.numel() * self.element_size()
+
+
+@_method
+def is_contiguous(self: Tensor, memory_format: Any = formats.contiguous_format) -> bool:
+    """Whether the elements lie without gaps, in the order that the format names."""
+    ranks = {formats.channels_last: 4, formats.channels_last_3d: 5}
+    if ranks.get(memory_format, self.ndim) != self.ndim:
+        return False
+    if memory_format is formats.preserve_format:
+        memory_format = formats.contiguous_format
+    shape, strides, step = self.shape, self.stride(), 1
+    for dim in reversed(formats.dim_order(memory_format, self.ndim)):
+        if shape[dim] != 1 and strides[dim] != step:
+            return 0 in shape
+        step *= shape[dim]
+    return True
+
+
+def _refuse_history(tensor: Tensor, action: str) -> None:
+    if tensor.requires_grad:
+        raise RuntimeError(f"cannot {action} variables that require grad; detach() the tensor first")
+
+
+@_method
+def resize_(self: Tensor, *sizes: Any, memory_format: Any = None) -> Tensor:
+    """Take a new contiguous shape over the same memory, which moves if it has to grow."""
+    shape = Size(sizes[0] if len(sizes) == 1 and isinstance(sizes[0], (tuple, list)) else sizes)
+    if shape == self.shape and memory_format is None:
+        return self
+    _refuse_history(self, "resize")
+    resized = self.new_empty(shape, memory_format=memory_format)
+    room = geometry.room_after(self)
+    if resized.numel() <= room:
+        resized = self.detach().as_strided(shape, resized.stride())
+    else:
+        resized.as_strided((room,), (1,)).copy_(self.as_strided((room,), (1,)))
+    return take_header(self, resized)
+
+
+@_method
+def resize_as_(self: Tensor, other: Tensor, *, memory_format: Any = None) -> Tensor:
+    """`resize_` to the shape of `other`."""
+    return resize_(self, other.shape, memory_format=memory_format)
+
+
+@_method
+def set_(
+    self: Tensor,
+    source: Tensor | None = None,
+    storage_offset: int = 0,
+    size: Any = None,
+    stride: Any = None,
+) -> Tensor:
+    """Share the memory of `source`, in its shape or in the one given. With none, become empty."""
+    source = self.new_empty(0) if source is None else source
+    if (source.dtype, source.device) != (self.dtype, self.device):
+        raise RuntimeError(
+            f"Could not set tensor of {source.dtype} on {source.device} to a tensor of "
+            f"{self.dtype} on {self.device}"
+        )
+    if is_grad_enabled() or self.grad_fn is not None:
+        _refuse_history(self, "set_")
+    if is_grad_enabled():
+        _refuse_history(source, "share the memory of")
+    source = source.detach()
+    if size is not None:
+        stride = ops.empty(size, dtype=bool).stride() if stride is None else stride
+        source = source.as_strided(size, stride, source.storage_offset() + storage_offset)
+    elif storage_offset or stride is not None:
+        raise TypeError("set_() takes a storage offset or strides only together with a size")
+    return take_header(self, source)
+
+
+def _from_arguments(*args: Any, device: Any = None) -> Tensor:
+    if len(args) == 1 and isinstance(args[0], Tensor):
+        return ops.alias(args[0].to(device=device))
+    if len(args) == 1 and not isinstance(args[0], (int, Size)):
+        return conversion.tensor(args[0], dtype=get_default_dtype(), device=device)
+    return ops.empty(*(args or (0,)), device=device)
+
+
+@_method
+def __iter__(self: Tensor) -> Iterator[Tensor]:
+    if self.ndim == 0:
+        raise TypeError("iteration over a 0-d tensor")
+    return iter(ops.unbind(self))
+
+
+@_method
+def __reversed__(self: Tensor) -> Tensor:
+    return self.flip(0)
+
+
+@_method
+def __contains__(self: Tensor, element: Any) -> bool:
+    return bool(ops.eq(self, element).any())
+
+
+@_method
+def __repr__(self: Tensor) -> str:
+    from cygrad._printing import format_tensor  # noqa: PLC0415
+
+    return format_tensor(self)
+
+
+@_method
+def __format__(self: Tensor, format_spec: str) -> str:
+    return format(self.item(), format_spec) if self.ndim == 0 else object.__format__(self, format_spec)
+
+
+@_method
+def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
+    if not self.is_leaf:
+        raise RuntimeError(
+            "Only Tensors created explicitly by the user (graph leaves) support the deepcopy "
+            "protocol; detach() this one first"
+        )
+    # Tensors that share memory go on sharing it.
+    key = ("cygrad memory", self._storage_id())
+    if key not in memo:
+        memo[key] = geometry.all_bytes(self).clone()
+    made = _rebuild(type(self), memo[key], geometry.geometry_of(self), self.requires_grad)
+    memo[id(self)] = made
+    made.grad = copy.deepcopy(self.grad, memo)
+    vars(made).update(copy.deepcopy(vars(self), memo))
+    return made
+
+
+@_method
+def __copy__(self: Tensor) -> Tensor:
+    made = Tensor._make_subclass(type(self), self, self.requires_grad)
+    vars(made).update(vars(self))
+    return made
+
+
+def _rebuild(cls: type, memory: Tensor, place: Any, requires_grad: bool) -> Tensor:
+    return Tensor._make_subclass(cls, ops._strided_view(memory, place), requires_grad)
+
+
+def _unpickle(cls: type, array: Any, device: str, requires_grad: bool) -> Tensor:
+    # Pickles name this function, so it keeps its name and arguments.
+    return Tensor._make_subclass(cls, conversion.tensor(array, device=device), requires_grad)
+
+
+@_method
+def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
+    arguments = (type(self), numpy(self, force=True), str(self.device), self.requires_grad)
+    return _unpickle, arguments, vars(self) or None
+
+
+def _install_operators() -> None:
+    for name in ("eq", "ne", "lt", "le", "gt", "ge"):
+        install(f"__{name}__", special_method(f"__{name}__", name))
+    for symbol in ("and", "or", "xor"):
+        for form in (f"__{symbol}__", f"__r{symbol}__", f"__i{symbol}__"):
+            install(form, special_method(form, f"bitwise_{symbol}", form.startswith("__i")))
+    names = {"truediv": "div", "floordiv": "floor_divide", "mod": "remainder"}
+    for symbol in ("add", "sub", "mul", "pow", *names):
+        form = f"__i{symbol}__"
+        install(form, special_method(form, names.get(symbol, symbol), in_place=True))
+    for symbol, name in (("lshift", "bitwise_left_shift"), ("rshift", "bitwise_right_shift")):
+        install(f"__{symbol}__", special_method(f"__{symbol}__", name))
+        install(f"__i{symbol}__", special_method(f"__i{symbol}__", name, in_place=True))
+        install(f"__r{symbol}__", lambda self, other, name=name: getattr(ops, name)(other, self))
+    install("__abs__", Tensor.abs)
+    install("__invert__", Tensor.bitwise_not)
+    install("__pos__", lambda self: self)
+    install("__rdiv__", Tensor.__rtruediv__)
+    install("__hash__", object.__hash__)
+
+
+def _set_part(part: Callable[[Tensor], Tensor]) -> Callable[[Tensor, Any], None]:
+    return lambda self, value: part(self).__setitem__(..., value)
+
+
+_install_operators()
+for _name, _dtype in _CASTS.items():
+    install(_name, _cast(_name, ops.dtypes[_dtype]))
+install("real", property(ops.real, _set_part(ops.real)))
+install("imag", property(ops.imag, _set_part(ops.imag)))
+install("item", conversion.item)
+install("tolist", conversion.tolist)
+install("ndimension", Tensor.dim)
+install("nelement", Tensor.numel)
+install("itemsize", property(Tensor.element_size))
+install("layout", formats.strided)
+install("is_sparse", False)
+install("_from_arguments", staticmethod(_from_arguments))
+# NumPy then leaves `array * tensor` to the tensor.
+install("__array_priority__", 1000)

@@ -1,0 +1,40 @@
+"""Reverse-mode differentiation."""
+
+import importlib as _importlib
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
+from cygrad._core.backward import backward as backward
+from cygrad._core.backward import grad as grad
+from cygrad._core.history import truncate as truncate
+from cygrad.autograd._variable import Variable as Variable
+from cygrad.autograd._variable import variable as variable
+from cygrad.autograd.anomaly_mode import detect_anomaly as detect_anomaly
+from cygrad.autograd.anomaly_mode import set_detect_anomaly as set_detect_anomaly
+from cygrad.autograd.function import Function as Function
+from cygrad.autograd.function import NestedIOFunction as NestedIOFunction
+from cygrad.autograd.grad_mode import enable_grad as enable_grad
+from cygrad.autograd.grad_mode import inference_mode as inference_mode
+from cygrad.autograd.grad_mode import no_grad as no_grad
+from cygrad.autograd.grad_mode import set_grad_enabled as set_grad_enabled
+
+_SUBMODULES = ("functional", "graph")
+_LAZY = {"gradcheck": "_gradcheck", "gradgradcheck": "_gradcheck", "GradcheckError": "_gradcheck"}
+
+if _TYPE_CHECKING:
+    from cygrad.autograd import functional as functional
+    from cygrad.autograd import graph as graph
+    from cygrad.autograd._gradcheck import gradcheck as gradcheck
+    from cygrad.autograd._gradcheck import gradgradcheck as gradgradcheck
+
+
+def __getattr__(name: str) -> _Any:
+    if name in _SUBMODULES:
+        return _importlib.import_module(f"{__name__}.{name}")
+    if name in _LAZY:
+        return getattr(_importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_SUBMODULES, *_LAZY})

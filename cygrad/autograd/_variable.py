@@ -1,0 +1,43 @@
+"""The old way to make a leaf, which is also the way to make a volatile tensor."""
+
+import warnings
+from typing import Any
+
+from cygrad._core import engine
+from cygrad._core.conversion import tensor
+from cygrad._core.registry import ops
+from cygrad._core.tensor import Tensor
+from cygrad._core.tensor_autograd import make_volatile
+
+
+class _CountsEveryTensor(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor)
+
+
+class Variable(metaclass=_CountsEveryTensor):
+    """A new leaf over the memory of `data`.
+
+    Nothing is recorded for a `volatile` one, nor for what is computed from it or assigned it.
+    """
+
+    # Programs reach `queue_callback` through this.
+    _execution_engine = engine
+
+    def __new__(  # type: ignore[misc]
+        cls, data: Tensor | None = None, requires_grad: bool = False, volatile: bool = False
+    ) -> Tensor:
+        if data is not None and not isinstance(data, Tensor):
+            raise TypeError(f"Variable data has to be a tensor, but got {type(data).__name__}")
+        if volatile and requires_grad:
+            raise ValueError("a Variable cannot be volatile and require grad at the same time")
+        leaf: Tensor = ops.empty(0) if data is None else data.detach()
+        if volatile:
+            make_volatile(leaf)
+        return leaf.requires_grad_(bool(requires_grad))
+
+
+def variable(*args: Any, **kwargs: Any) -> Tensor:
+    """The old name of `cygrad.tensor`."""
+    warnings.warn("autograd.variable is deprecated; use cygrad.tensor", FutureWarning, stacklevel=2)
+    return tensor(*args, **kwargs)

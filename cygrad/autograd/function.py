@@ -1,0 +1,253 @@
+"""Operators with a backward pass that the user writes."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from cygrad._core.function import FunctionNode, run_function
+from cygrad._core.modes import is_grad_enabled
+from cygrad._core.tensor import Tensor
+from cygrad.autograd.grad_mode import no_grad
+
+__all__ = [
+    "BackwardCFunction",
+    "Function",
+    "FunctionCtx",
+    "FunctionMeta",
+    "InplaceFunction",
+    "NestedIOFunction",
+    "once_differentiable",
+]
+
+
+class FunctionCtx(FunctionNode):
+    """What `forward` tells `backward`. Other values can be stored as attributes."""
+
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for `backward`, which reads them from `saved_tensors`.
+
+        Unlike attributes, they are checked for later writes, and freed with the graph.
+        """
+        self.to_save = tensors
+
+    def mark_dirty(self, *args: Tensor) -> None:
+        """Name the inputs that `forward` writes to. It must also return them."""
+        for tensor in args:
+            if isinstance(tensor, Tensor):
+                self._check_dirty(tensor)
+        self.dirty_tensors = args
+
+    def mark_non_differentiable(self, *args: Tensor) -> None:
+        """Name the outputs that have no gradient. `backward` still gets zeros for them."""
+        self.non_differentiable = args
+
+    def set_materialize_grads(self, value: bool) -> None:
+        """Whether `backward` gets zeros, rather than None, for outputs that were not used."""
+        self.materialize_grads = value
+
+
+class BackwardCFunction(FunctionCtx):
+    """The base of each custom function's node class."""
+
+    _forward_cls: type["Function"]
+
+    def apply(self, *args: Any) -> Any:
+        """Call the function's `backward`, or its other name `vjp`."""
+        function = self._forward_cls
+        if function.vjp is Function.vjp:
+            return function.backward(self, *args)
+        if function.backward is not Function.backward:
+            raise RuntimeError(
+                "Implementing both 'backward' and 'vjp' for a custom Function is not allowed. "
+                "You should only implement one of them."
+            )
+        return function.vjp(self, *args)
+
+
+class FunctionMeta(type):
+    """Gives each custom function a node class, named after it."""
+
+    def __init__(cls, name: str, bases: tuple[type, ...], attrs: dict[str, Any]) -> None:
+        super().__init__(name, bases, attrs)
+        members = {"_forward_cls": cls, "__module__": "cygrad.autograd.function"}
+        cls._backward_cls = type(name + "Backward", (BackwardCFunction,), members)
+
+
+class Function(metaclass=FunctionMeta):
+    """An operator defined by two static methods, and called through `apply`.
+
+    `forward(ctx, *args)` computes the results with nothing recorded. It may instead be
+    `forward(*args)` beside `setup_context(ctx, inputs, output)`. `backward(ctx, *grads)` gets a
+    gradient for each result, and returns one, or None, for each argument.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        warnings.warn(
+            f"{type(self)} should not be instantiated: call `apply` on the class itself.",
+            DeprecationWarning,
+            stacklevel=2,
+        )
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise RuntimeError(
+            "Legacy autograd function with non-static forward method is deprecated. Give the "
+            "class a static forward method, and call `apply`."
+        )
+
+    @staticmethod
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        """Compute the results."""
+        raise NotImplementedError("You must implement the forward function for custom Function.")
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> Any:
+        """Fill in `ctx` after a `forward` that does not take it."""
+        raise NotImplementedError("setup_context is not implemented.")
+
+    @staticmethod
+    def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        """Turn the gradients of the results into those of the arguments."""
+        raise NotImplementedError(
+            "You must implement either the backward or vjp method for your custom Function to "
+            "use it with backward mode AD."
+        )
+
+    vjp = backward
+
+    @classmethod
+    def apply(cls, *args: Any, **kwargs: Any) -> Any:
+        """Run `forward`, and record it."""
+        setup = None if cls.setup_context is Function.setup_context else cls.setup_context
+        if kwargs or setup is not None:
+            args = _by_position(cls.forward, setup is None, args, kwargs)
+        return run_function(cls._backward_cls(), cls.forward, setup, args)
+
+
+@functools.lru_cache(256)
+def _signature(forward: Callable[..., Any]) -> Any:
+    import inspect  # noqa: PLC0415
+
+    return inspect.signature(forward)
+
+
+def _by_position(
+    forward: Callable[..., Any], takes_context: bool, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, ...]:
+    bound = _signature(forward).bind(*[None] * takes_context, *args, **kwargs)
+    bound.apply_defaults()
+    if bound.kwargs:
+        raise TypeError(f"apply() cannot pass the keyword-only arguments {list(bound.kwargs)}")
+    positional: tuple[Any, ...] = bound.args[takes_context:]
+    return positional
+
+
+class _RefuseBackward(Function):
+    @staticmethod
+    def forward(ctx: Any, results: tuple[Any, ...], *causes: Tensor) -> Any:
+        return results
+
+    @staticmethod
+    def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        raise RuntimeError(
+            "trying to differentiate twice a function that was marked with @once_differentiable"
+        )
+
+
+def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a `backward` that records nothing, so that differentiating it raises."""
+
+    @functools.wraps(fn)
+    def backward(ctx: Any, *args: Any) -> Any:
+        with no_grad():
+            results = fn(ctx, *args)
+        if not is_grad_enabled():
+            return results
+        # The gradients depend on the inputs too, even when the incoming ones are constant.
+        causes = [each for each in (*args, *ctx._input_stand_ins()) if isinstance(each, Tensor)]
+        return _RefuseBackward.apply(results if isinstance(results, tuple) else (results,), *causes)
+
+    return backward
+
+
+class InplaceFunction(Function):
+    """A `Function` whose instances have an `inplace` flag, which old code expects."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+
+def _tensors_in(nest: Any) -> Iterator[Tensor]:
+    if isinstance(nest, Tensor):
+        yield nest
+    elif isinstance(nest, (list, tuple)):
+        for each in nest:
+            yield from _tensors_in(each)
+
+
+def _refill(nest: Any, values: Iterator[Any]) -> Any:
+    if isinstance(nest, (list, tuple)):
+        return type(nest)(_refill(each, values) for each in nest)
+    return next(values) if isinstance(nest, Tensor) else nest
+
+
+class NestedIOFunction(Function):
+    """A function of nested lists of tensors, written as `forward_extended` and
+    `backward_extended`. Each instance serves one call."""
+
+    def __init__(self) -> None:
+        self._context: Any = None
+
+    def __call__(self, *inputs: Any) -> Any:
+        outer, shapes = self, []
+
+        class Nested(Function):
+            @staticmethod
+            def forward(ctx: Any, *tensors: Tensor) -> Any:
+                outer._context = ctx
+                outputs = outer.forward_extended(*_refill(inputs, iter(tensors)))
+                shapes.append(outputs if isinstance(outputs, (list, tuple)) else (outputs,))
+                shapes.append(outputs)
+                return tuple(_tensors_in(outputs))
+
+            @staticmethod
+            def backward(ctx: Any, *grads: Any) -> Any:
+                return tuple(_leaves(outer.backward_extended(*_refill(shapes[0], iter(grads)))))
+
+        results = Nested.apply(*_tensors_in(inputs))
+        return _refill(shapes[1], iter(results))
+
+    def forward_extended(self, *input: Any) -> Any:
+        """Compute nested results from nested inputs."""
+        raise NotImplementedError
+
+    def backward_extended(self, *grad_output: Any) -> Any:
+        """Return a gradient for each tensor among the inputs, nested as they are."""
+        raise NotImplementedError
+
+    def save_for_backward(self, *args: Any) -> None:
+        """Keep nested tensors for `backward_extended`."""
+        self._saved_nest = args
+        self._context.save_for_backward(*_tensors_in(args))
+
+    @property
+    def saved_tensors(self) -> Any:
+        """What `save_for_backward` was given."""
+        return _refill(self._saved_nest, iter(self._context.saved_tensors))
+
+    def mark_dirty(self, *args: Any) -> None:
+        """Name the nested inputs that are written to."""
+        self._context.mark_dirty(*_tensors_in(args))
+
+    def mark_non_differentiable(self, *args: Any) -> None:
+        """Name the nested outputs that have no gradient."""
+        self._context.mark_non_differentiable(*_tensors_in(args))
+
+
+def _leaves(nest: Any) -> Iterator[Any]:
+    if isinstance(nest, (list, tuple)):
+        for each in nest:
+            yield from _leaves(each)
+    else:
+        yield nest

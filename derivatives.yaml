@@ -1,0 +1,1478 @@
+# Every operator of cygrad. docs/adding-an-operator.md explains the keys.
+# A heading `# == name ==` starts a family. Run `make build` after a change.
+
+# == arithmetic ==
+
+- name: add(Operand self, Operand other, *, Scalar alpha=1) -> Tensor
+  doc: "`self + alpha * other`."
+  pointwise: self + alpha * other
+  self: grad
+  other: grad * conj(alpha)
+  dtypes: all
+
+- name: sub(Operand self, Operand other, *, Scalar alpha=1) -> Tensor
+  doc: "`self - alpha * other`."
+  pointwise: self - alpha * other
+  self: grad
+  other: -grad * conj(alpha)
+  dtypes: [int, float, complex]
+  aliases: [subtract]
+
+- name: rsub(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor
+  doc: "`other - alpha * self`."
+  pointwise: other - alpha * self
+  self: -grad * conj(alpha)
+  other: grad
+  dtypes: [int, float, complex]
+  node: RsubBackward1
+  inplace: false
+  exports: [function]
+
+- name: mul(Operand self, Operand other) -> Tensor
+  doc: Product.
+  pointwise: self * other
+  self: grad * conj(other)
+  other: grad * conj(self)
+  dtypes: all
+  aliases: [multiply]
+
+- name: div(Operand self, Operand other) -> Tensor
+  doc: Quotient, in floating point unless it is rounded by `"floor"` or `"trunc"`.
+  pointwise: self / other
+  self: grad / conj(other)
+  other: -grad * conj(self / other / other)
+  dtypes: [float, complex]
+  aliases: [divide, true_divide]
+  samples: {domain: nonzero}
+
+- name: div.rounded(Operand self, Operand other, *, str? rounding_mode) -> Tensor
+  composite: >-
+    div(self, other) if rounding_mode is None
+    else floor_divide(self, other) if rounding_mode == "floor"
+    else _trunc_divide(self, other) if rounding_mode == "trunc"
+    else checks.unsupported_rounding(rounding_mode)
+  samples:
+    domain: nonzero
+    calls: ["x(3, 4), x(4), rounding_mode='floor'", "x(3), 0.7, rounding_mode='trunc'"]
+
+- name: floor_divide(Operand self, Operand other) -> Tensor
+  doc: Quotient, rounded down.
+  pointwise: floor_divide(self, other)
+  integer_check: checks.divisor
+  self: 0
+  other: 0
+  dtypes: [int, float]
+  samples: {domain: nonzero}
+
+- name: _trunc_divide(Operand self, Operand other) -> Tensor
+  pointwise: trunc_divide(self, other)
+  integer_check: checks.divisor
+  self: 0
+  other: 0
+  dtypes: [int, float]
+  node: DivBackward2
+  samples: {domain: nonzero}
+
+- name: remainder(Operand self, Operand other) -> Tensor
+  doc: Remainder with the sign of `other`, as Python's `%` gives it.
+  pointwise: remainder(self, other)
+  integer_check: checks.divisor
+  self: grad
+  other: -grad * floor_divide(self, other)
+  dtypes: [int, float]
+  node: RemainderBackward1
+  samples: {domain: nonzero}
+
+- name: fmod(Tensor self, Operand other) -> Tensor
+  doc: Remainder with the sign of `self`.
+  pointwise: fmod(self, other)
+  integer_check: checks.divisor
+  self: grad
+  other: -grad * round((self - result) / other)
+  dtypes: [int, float]
+  node: FmodBackward1
+  samples: {domain: nonzero}
+
+- name: neg(Tensor self) -> Tensor
+  doc: Negation.
+  pointwise: -self
+  self: -grad
+  dtypes: [int, float, complex]
+  aliases: [negative]
+
+- name: reciprocal(Tensor self) -> Tensor
+  doc: "`1 / self`."
+  pointwise: 1 / self
+  self: -grad * conj(result * result)
+  dtypes: [float, complex]
+  samples: {domain: nonzero}
+
+- name: abs(Tensor self) -> Tensor
+  doc: Magnitude. Its gradient at zero is zero.
+  pointwise: abs(self)
+  self: grad * sgn(self)
+  dtypes: [int, float, complex]
+  returns: real
+  aliases: [absolute]
+  samples: {domain: nonzero}
+
+- name: _squared_abs(Tensor self) -> Tensor
+  pointwise: real(self) ** 2 + imag(self) ** 2 if is_complex else self * self
+  self: 2 * grad * self
+  dtypes: [float, complex]
+  returns: real
+
+- name: _ratio_or_zero(Tensor self, Tensor other) -> Tensor
+  pointwise: where(other == 0, 0, self / other)
+  self: _ratio_or_zero(grad, conj(other))
+  other: -grad * conj(_ratio_or_zero(result, other))
+  dtypes: [float, complex]
+  samples: {domain: nonzero}
+
+# == powers ==
+
+- name: pow.number(Tensor self, Number exponent) -> Tensor
+  doc: Power. Where its derivative is infinite only because of a zero factor, as for `0 ** 0`, the
+    gradient is zero.
+  pointwise: >-
+    self * self if exponent == 2 else self * self * self if exponent == 3
+    else self if exponent == 1 else 1 if exponent == 0
+    else pow(self, exponent) if is_integer
+    else sqrt(self) if exponent == 0.5 else 1 / sqrt(self) if exponent == -0.5
+    else 1 / self if exponent == -1 else 1 / (self * self) if exponent == -2
+    else pow(self, exponent)
+  integer_check: checks.exponent
+  self: >-
+    grad * conj(2 * self) if exponent == 2 else grad * conj(3 * self * self) if exponent == 3
+    else grad if exponent == 1 else 0 if exponent == 0
+    else grad * conj(0.5 / sqrt(self)) if exponent == 0.5
+    else grad * conj(-0.5 / (self * sqrt(self))) if exponent == -0.5
+    else grad * conj(-1 / (self * self)) if exponent == -1
+    else grad * conj(-2 / (self * self * self)) if exponent == -2
+    else grad * conj(exponent * pow(self, exponent - 1))
+  dtypes: all
+  samples: {domain: positive}
+
+- name: pow(Operand self, Tensor exponent) -> Tensor
+  pointwise: pow(self, exponent)
+  self: grad * conj(exponent * pow(where((self == 0) & (exponent == 0), 1, self), exponent - 1))
+  exponent: grad * conj(result * log(where((self == 0) & (real(exponent) >= 0), 1, self)))
+  dtypes: [int, float, complex]
+  samples: {domain: positive}
+
+- name: square(Tensor self) -> Tensor
+  doc: "`self * self`."
+  composite: pow(self, 2)
+  inplace: true
+
+- name: sqrt(Tensor self) -> Tensor
+  doc: Square root.
+  pointwise: sqrt(self)
+  self: grad / conj(2 * result)
+  dtypes: [float, complex]
+  samples: {domain: positive}
+
+- name: rsqrt(Tensor self) -> Tensor
+  doc: "`1 / sqrt(self)`."
+  pointwise: 1 / sqrt(self)
+  self: -0.5 * grad * conj(result ** 3)
+  dtypes: [float, complex]
+  samples: {domain: positive}
+
+- name: hypot(Tensor self, Tensor other) -> Tensor
+  doc: Length of the vector (self, other). Its gradient at the origin is zero.
+  pointwise: hypot(self, other)
+  self: grad * _ratio_or_zero(self, result)
+  other: grad * _ratio_or_zero(other, result)
+
+# == exponentials ==
+
+- name: exp(Tensor self) -> Tensor
+  doc: Exponential.
+  pointwise: exp(self)
+  self: grad * conj(result)
+  dtypes: [float, complex]
+
+- name: exp2(Tensor self) -> Tensor
+  doc: Two to the power of `self`.
+  pointwise: exp2(self)
+  self: grad * conj(result) * log(2)
+  dtypes: [float, complex]
+  exports: [function, method, special]
+
+- name: expm1(Tensor self) -> Tensor
+  doc: "`exp(self) - 1`, accurate near zero."
+  pointwise: expm1(self)
+  self: grad * conj(exp(self))
+  dtypes: [float, complex]
+  exports: [function, method, special]
+
+- name: log(Tensor self) -> Tensor
+  doc: Natural logarithm.
+  pointwise: log(self)
+  self: grad / conj(self)
+  dtypes: [float, complex]
+  samples: {domain: positive}
+
+- name: log2(Tensor self) -> Tensor
+  doc: Logarithm to base 2.
+  pointwise: log2(self)
+  self: grad / conj(self * log(2))
+  dtypes: [float, complex]
+  samples: {domain: positive}
+
+- name: log10(Tensor self) -> Tensor
+  doc: Logarithm to base 10.
+  pointwise: log10(self)
+  self: grad / conj(self * log(10))
+  dtypes: [float, complex]
+  samples: {domain: positive}
+
+- name: log1p(Tensor self) -> Tensor
+  doc: "`log(1 + self)`, accurate near zero."
+  pointwise: log1p(self)
+  self: grad / conj(1 + self)
+  dtypes: [float, complex]
+  exports: [function, method, special]
+  samples: {domain: positive}
+
+- name: sigmoid(Tensor self) -> Tensor
+  doc: "`1 / (1 + exp(-self))`."
+  pointwise: sigmoid(self)
+  self: grad * conj(result * (1 - result))
+  dtypes: [float, complex]
+  exports: [function, method, functional, special]
+  aliases: [special_expit]
+
+- name: erf(Tensor self) -> Tensor
+  doc: Error function.
+  pointwise: erf(self)
+  self: grad * (2 / sqrt(pi)) * exp(-self * self)
+  exports: [function, method, special]
+
+- name: erfc(Tensor self) -> Tensor
+  doc: "`1 - erf(self)`, accurate for large values."
+  pointwise: erfc(self)
+  self: grad * (-2 / sqrt(pi)) * exp(-self * self)
+  exports: [function, method, special]
+
+- name: _exp_difference(Tensor self, Tensor other) -> Tensor
+  pointwise: exp(self - other)
+  self: grad * conj(result)
+  other: -grad * conj(result)
+  dtypes: [float, complex]
+
+# A term of -inf has no share in its sum, even if the sum is -inf too.
+- name: _share_of_logsumexp(Tensor weight, Tensor term, Tensor total) -> Tensor
+  pointwise: where(real(term) == -inf, 0, weight * conj(exp(term - total)))
+  weight: _share_of_logsumexp(grad, conj(term), conj(total))
+  term: conj(grad) * result
+  total: -conj(grad) * result
+  dtypes: [float, complex]
+
+# == trigonometry ==
+
+- name: sin(Tensor self) -> Tensor
+  doc: Sine.
+  pointwise: sin(self)
+  self: grad * conj(cos(self))
+  dtypes: [float, complex]
+
+- name: cos(Tensor self) -> Tensor
+  doc: Cosine.
+  pointwise: cos(self)
+  self: -grad * conj(sin(self))
+  dtypes: [float, complex]
+
+- name: tan(Tensor self) -> Tensor
+  doc: Tangent.
+  pointwise: tan(self)
+  self: grad * conj(1 + result * result)
+  dtypes: [float, complex]
+  samples: {domain: unit}
+
+- name: asin(Tensor self) -> Tensor
+  doc: Inverse sine.
+  pointwise: asin(self)
+  self: grad / conj(sqrt((1 - self) * (1 + self)))
+  dtypes: [float, complex]
+  aliases: [arcsin]
+  samples: {domain: unit}
+
+- name: acos(Tensor self) -> Tensor
+  doc: Inverse cosine.
+  pointwise: acos(self)
+  self: -grad / conj(sqrt((1 - self) * (1 + self)))
+  dtypes: [float, complex]
+  aliases: [arccos]
+  samples: {domain: unit}
+
+- name: atan(Tensor self) -> Tensor
+  doc: Inverse tangent.
+  pointwise: atan(self)
+  self: grad / conj(1 + self * self)
+  dtypes: [float, complex]
+  aliases: [arctan]
+
+- name: atan2(Tensor self, Tensor other) -> Tensor
+  doc: Angle of the point (other, self). Its gradient at the origin is zero.
+  pointwise: atan2(self, other)
+  self: grad * _ratio_or_zero(other, self * self + other * other)
+  other: -grad * _ratio_or_zero(self, self * self + other * other)
+  aliases: [arctan2]
+  samples: {domain: nonzero}
+
+- name: sinh(Tensor self) -> Tensor
+  doc: Hyperbolic sine.
+  pointwise: sinh(self)
+  self: grad * conj(cosh(self))
+  dtypes: [float, complex]
+
+- name: cosh(Tensor self) -> Tensor
+  doc: Hyperbolic cosine.
+  pointwise: cosh(self)
+  self: grad * conj(sinh(self))
+  dtypes: [float, complex]
+
+- name: tanh(Tensor self) -> Tensor
+  doc: Hyperbolic tangent.
+  pointwise: tanh(self)
+  self: grad * conj(1 - result * result)
+  dtypes: [float, complex]
+  exports: [function, method, functional]
+
+- name: asinh(Tensor self) -> Tensor
+  doc: Inverse hyperbolic sine.
+  pointwise: asinh(self)
+  self: grad / conj(sqrt(self * self + 1))
+  dtypes: [float, complex]
+  aliases: [arcsinh]
+
+- name: acosh(Tensor self) -> Tensor
+  doc: Inverse hyperbolic cosine.
+  pointwise: acosh(self)
+  self: >-
+    grad / conj(sqrt(self - 1) * sqrt(self + 1)) if is_complex
+    else grad / sqrt((self - 1) * (self + 1))
+  dtypes: [float, complex]
+  aliases: [arccosh]
+  samples: {domain: above_one}
+
+- name: atanh(Tensor self) -> Tensor
+  doc: Inverse hyperbolic tangent.
+  pointwise: atanh(self)
+  self: grad / conj((1 - self) * (1 + self))
+  dtypes: [float, complex]
+  aliases: [arctanh]
+  samples: {domain: unit}
+
+# == piecewise ==
+
+- name: sign(Tensor self) -> Tensor
+  doc: -1, 0 or 1.
+  pointwise: sign(self)
+  self: 0
+  dtypes: [bool, int, float]
+
+- name: sgn(Tensor self) -> Tensor
+  doc: "`self / abs(self)`, and zero at zero."
+  pointwise: sgn(self)
+  self: _ratio_or_zero(1j * result * imag(grad * conj(result)), abs(self)) if is_complex else 0
+  dtypes: all
+  samples: {domain: nonzero}
+
+- name: floor(Tensor self) -> Tensor
+  doc: Rounds down.
+  pointwise: floor(self)
+  self: 0
+  dtypes: [int, float]
+
+- name: ceil(Tensor self) -> Tensor
+  doc: Rounds up.
+  pointwise: ceil(self)
+  self: 0
+  dtypes: [int, float]
+
+- name: trunc(Tensor self) -> Tensor
+  doc: Rounds towards zero.
+  pointwise: trunc(self)
+  self: 0
+  dtypes: [int, float]
+  aliases: [fix]
+
+- name: round(Tensor self) -> Tensor
+  doc: Rounds to the nearest integer, and halves to the even one.
+  pointwise: round(self)
+  self: 0
+  dtypes: [int, float]
+  exports: [function, method, special]
+
+- name: maximum(Tensor self, Tensor other) -> Tensor
+  doc: The larger of the two, or NaN if either is. A tie shares the gradient.
+  pointwise: maximum(self, other)
+  self: where(self < other, 0, where(self == other, grad / 2, grad))
+  other: where(self > other, 0, where(self == other, grad / 2, grad))
+  dtypes: [bool, int, float]
+  inplace: false
+
+- name: minimum(Tensor self, Tensor other) -> Tensor
+  doc: The smaller of the two, or NaN if either is. A tie shares the gradient.
+  pointwise: minimum(self, other)
+  self: where(self > other, 0, where(self == other, grad / 2, grad))
+  other: where(self < other, 0, where(self == other, grad / 2, grad))
+  dtypes: [bool, int, float]
+  inplace: false
+
+- name: clamp_min(Tensor self, Operand min) -> Tensor
+  doc: Raises values below `min` to it.
+  pointwise: maximum(self, min)
+  self: where(self >= min, grad, 0)
+  min: where(self < min, grad, 0)
+  dtypes: [bool, int, float]
+
+- name: clamp_max(Tensor self, Operand max) -> Tensor
+  doc: Lowers values above `max` to it.
+  pointwise: minimum(self, max)
+  self: where(self <= max, grad, 0)
+  max: where(self > max, grad, 0)
+  dtypes: [bool, int, float]
+
+- name: clamp(Tensor self, Operand? min=None, Operand? max=None) -> Tensor
+  doc: Brings values into [min, max]. If the bounds cross, the result is `max`.
+  pointwise: >-
+    unsupported if min is None and max is None
+    else minimum(self, max) if min is None else maximum(self, min) if max is None
+    else minimum(maximum(self, min), max)
+  self: >-
+    where(self <= max, grad, 0) if min is None else where(self >= min, grad, 0) if max is None
+    else where((self >= min) & (self <= max), grad, 0)
+  min: where(self < min, grad, 0) if max is None else where((self < min) & (min <= max), grad, 0)
+  max: where(self > max, grad, 0) if min is None else where((self > max) | (max < min), grad, 0)
+  dtypes: [int, float]
+  node: ClampBackward1
+  aliases: [clip]
+
+- name: relu(Tensor self) -> Tensor
+  doc: "`max(self, 0)`. Its gradient at zero is zero."
+  pointwise: maximum(self, 0)
+  self: where(result <= 0, 0, grad)
+  dtypes: [int, float]
+
+- name: where(Mask condition, Operand self, Operand other) -> Tensor
+  doc: "`self` where the condition holds, and `other` elsewhere. With a condition alone, the
+    indices at which it holds."
+  pointwise: where(condition, self, other)
+  self: where(condition, grad, 0)
+  other: where(condition, 0, grad)
+  dtypes: all
+  exports: [function]
+
+- name: where.indices(Tensor condition) -> Tensor[]
+  composite: nonzero(condition, as_tuple=True)
+  exports: [function]
+
+- name: _masked_fill(Tensor self, Mask mask, Operand value) -> Tensor
+  pointwise: where(mask, value, self)
+  self: where(mask, 0, grad)
+  value: where(mask, grad, 0)
+  dtypes: all
+  node: MaskedFillBackward0
+
+- name: masked_fill(Tensor self, Tensor mask, Operand value) -> Tensor
+  doc: "`value` where the mask is true, and `self` elsewhere."
+  composite: scatter.masked_fill
+  inplace: true
+  samples: {calls: ["x(3, 4), mask(4), 2.0", "x(3, 4), mask(3, 4), x()"]}
+
+# == logic ==
+
+- name: eq(Tensor self, Operand other) -> Tensor
+  doc: "`self == other`."
+  pointwise: self == other
+  dtypes: all
+  returns: bool
+  inplace: true
+
+- name: ne(Tensor self, Operand other) -> Tensor
+  doc: "`self != other`."
+  pointwise: self != other
+  dtypes: all
+  returns: bool
+  inplace: true
+  aliases: [not_equal]
+
+- name: lt(Tensor self, Operand other) -> Tensor
+  doc: "`self < other`."
+  pointwise: self < other
+  dtypes: [bool, int, float]
+  returns: bool
+  inplace: true
+  aliases: [less]
+
+- name: le(Tensor self, Operand other) -> Tensor
+  doc: "`self <= other`."
+  pointwise: self <= other
+  dtypes: [bool, int, float]
+  returns: bool
+  inplace: true
+  aliases: [less_equal]
+
+- name: gt(Tensor self, Operand other) -> Tensor
+  doc: "`self > other`."
+  pointwise: self > other
+  dtypes: [bool, int, float]
+  returns: bool
+  inplace: true
+  aliases: [greater]
+
+- name: ge(Tensor self, Operand other) -> Tensor
+  doc: "`self >= other`."
+  pointwise: self >= other
+  dtypes: [bool, int, float]
+  returns: bool
+  inplace: true
+  aliases: [greater_equal]
+
+- name: _same(Tensor self, Tensor other) -> Tensor
+  pointwise: (self == other) | (isnan(self) & isnan(other))
+  returns: bool
+
+- name: isnan(Tensor self) -> Tensor
+  doc: Whether each value is NaN.
+  pointwise: isnan(self)
+  dtypes: all
+  returns: bool
+
+- name: isinf(Tensor self) -> Tensor
+  doc: Whether each value is infinite.
+  pointwise: isinf(self)
+  dtypes: all
+  returns: bool
+
+- name: isfinite(Tensor self) -> Tensor
+  doc: Whether each value is neither infinite nor NaN.
+  pointwise: isfinite(self)
+  dtypes: all
+  returns: bool
+
+- name: isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor
+  doc: Whether `abs(self - other) <= atol + rtol * abs(other)`.
+  pointwise: >-
+    (self == other) | (isnan(self) & isnan(other) & equal_nan)
+    | (isfinite(self - other) & (abs(self - other) <= abs(atol + rtol * abs(other))))
+  dtypes: [float, complex]
+  returns: bool
+
+- name: allclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> object
+  doc: Whether `isclose` holds everywhere.
+  composite: isclose(self, other, rtol, atol, equal_nan).all().item()
+
+- name: equal(Tensor self, Tensor other) -> object
+  doc: Whether the shapes and all values are equal.
+  composite: self.shape == other.shape and eq(self, other).all().item()
+
+- name: logical_not(Tensor self) -> Tensor
+  doc: Whether each value is zero.
+  pointwise: self == 0
+  dtypes: all
+  returns: bool
+  inplace: true
+
+- name: logical_and(Tensor self, Tensor other) -> Tensor
+  doc: Whether both values are nonzero.
+  pointwise: self & other
+  dtypes: all
+  returns: bool
+  inplace: true
+
+- name: logical_or(Tensor self, Tensor other) -> Tensor
+  doc: Whether either value is nonzero.
+  pointwise: self | other
+  dtypes: all
+  returns: bool
+  inplace: true
+
+- name: logical_xor(Tensor self, Tensor other) -> Tensor
+  doc: Whether exactly one value is nonzero.
+  pointwise: self ^ other
+  dtypes: all
+  returns: bool
+  inplace: true
+
+- name: bitwise_not(Tensor self) -> Tensor
+  doc: Flips every bit.
+  composite: logical_not(self) if self.dtype is bool else bitwise_xor(self, -1)
+  inplace: true
+  dtypes: [bool, int]
+
+- name: bitwise_and(Operand self, Operand other) -> Tensor
+  doc: "`self & other`."
+  pointwise: bit_and(self, other)
+  differentiable: false
+  dtypes: [bool, int]
+
+- name: bitwise_or(Operand self, Operand other) -> Tensor
+  doc: "`self | other`."
+  pointwise: bit_or(self, other)
+  differentiable: false
+  dtypes: [bool, int]
+
+- name: bitwise_xor(Operand self, Operand other) -> Tensor
+  doc: "`self ^ other`."
+  pointwise: bit_xor(self, other)
+  differentiable: false
+  dtypes: [bool, int]
+
+- name: bitwise_left_shift(Operand self, Operand other) -> Tensor
+  doc: "`self << other`."
+  pointwise: shift_left(self, other)
+  differentiable: false
+  dtypes: [int]
+
+- name: bitwise_right_shift(Operand self, Operand other) -> Tensor
+  doc: "`self >> other`."
+  pointwise: shift_right(self, other)
+  differentiable: false
+  dtypes: [int]
+
+# == complex numbers ==
+
+- name: conj(Tensor self) -> Tensor
+  doc: Complex conjugate, as a new tensor. A real tensor is returned as it is.
+  composite: _conj(self) if self.is_complex() else self
+  aliases: [conj_physical]
+
+- name: _conj(Tensor self) -> Tensor
+  pointwise: conj(self)
+  self: conj(grad)
+  dtypes: [float, complex]
+
+- name: _real_part(Tensor self) -> Tensor
+  pointwise: real(self)
+  self: grad
+  dtypes: [float, complex]
+  returns: real
+
+- name: _imag_part(Tensor self) -> Tensor
+  pointwise: imag(self)
+  self: 1j * grad if is_complex else 0
+  dtypes: [float, complex]
+  returns: real
+
+- name: real(Tensor self) -> Tensor
+  doc: A view of the real part.
+  composite: shapes.real
+  exports: [function]
+
+- name: imag(Tensor self) -> Tensor
+  doc: A view of the imaginary part of a complex tensor.
+  composite: shapes.imag
+  dtypes: [complex]
+  exports: [function]
+
+- name: view_as_real(Tensor self) -> Tensor
+  doc: A view of complex numbers as pairs in a new last dim.
+  kernel: views.view_as_real
+  self: view_as_complex(copies.packed_pairs(grad))
+  result: linear
+  view: true
+  dtypes: [complex]
+  exports: [function]
+
+- name: view_as_complex(Tensor self) -> Tensor
+  doc: A view of the pairs in the last dim as complex numbers.
+  kernel: views.view_as_complex
+  self: view_as_real(grad)
+  result: view_as_complex(copies.packed_pairs(self_t))
+  view: true
+  dtypes: [float]
+  exports: [function]
+  samples: {calls: ["dense(3, 2)"]}
+
+# == views ==
+
+- name: alias(Tensor self) -> Tensor
+  doc: A view of the whole tensor.
+  kernel: views.alias
+  self: grad
+  result: linear
+  view: true
+  dtypes: all
+  exports: []
+
+- name: select(Tensor self, int dim, int index) -> Tensor
+  doc: A view of one position of `dim`, without that dim.
+  kernel: views.select
+  self: views.select_backward(grad, self.shape, dim, index)
+  result: linear
+  view: true
+  dtypes: all
+  samples: {calls: ["x(3, 4), 1, -1", "x(3), 0, 1", "x(2, 0), 0, 1"]}
+
+- name: slice(Tensor self, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor
+  doc: A view of `start:end:step` along `dim`.
+  kernel: views.slice
+  self: views.slice_backward(grad, self.shape, dim, start, end, step)
+  result: linear
+  view: true
+  dtypes: all
+  exports: []
+  samples: {calls: ["x(3, 5), 1, 1, None, 2", "x(5), 0, None, None, -2", "x(3), 0, 2, 1"]}
+
+- name: narrow(Tensor self, int dim, int start, int length) -> Tensor
+  doc: A view of `length` positions of `dim`, from `start`.
+  composite: views.narrow
+  samples: {calls: ["x(3, 5), 1, -3, 2"]}
+
+- name: view(Tensor self, int[] size) -> Tensor
+  doc: A view in another shape, if the strides allow one. One length may be -1.
+  kernel: views.view
+  self: reshape(grad, self.shape)
+  result: reshape(self_t, size)
+  view: true
+  dtypes: all
+  exports: [method]
+  samples: {calls: ["dense(3, 4), (2, -1)", "x(4, 3), (2, 2, 3)", "x(), (1, 1)", "x(0, 2), (0,)"]}
+
+- name: reshape(Tensor self, int[] shape) -> Tensor
+  doc: The same elements in another shape, as a view if the strides allow one.
+  composite: views.reshape
+  samples: {calls: ["x(3, 4), (2, -1)", "x(), (1,)"]}
+
+- name: flatten(Tensor self, int start_dim=0, int end_dim=-1) -> Tensor
+  doc: Merges a run of dims into one.
+  composite: views.flatten
+  samples: {calls: ["x(2, 3, 2), 1", "x()"]}
+
+- name: view_as(Tensor self, Tensor other) -> Tensor
+  doc: "`view` in the shape of `other`."
+  composite: view(self, other.shape)
+  exports: [method]
+  samples: {calls: ["dense(3, 4), mask(2, 6)"]}
+
+- name: reshape_as(Tensor self, Tensor other) -> Tensor
+  doc: "`reshape` to the shape of `other`."
+  composite: reshape(self, other.shape)
+  exports: [method]
+  samples: {calls: ["x(3, 4), mask(2, 6)"]}
+
+- name: expand(Tensor self, int[] size) -> Tensor
+  doc: A view that repeats dims of length 1, and adds leading ones. -1 keeps a length.
+  kernel: views.expand
+  self: grad
+  result: linear
+  view: true
+  dtypes: all
+  exports: [method]
+  samples: {calls: ["x(3, 1), (2, -1, 4)", "x(), (3,)", "x(1), (0,)"]}
+
+- name: expand_as(Tensor self, Tensor other) -> Tensor
+  doc: "`expand` to the shape of `other`."
+  composite: expand(self, other.shape)
+  exports: [method]
+  samples: {calls: ["x(3, 1), mask(3, 4)"]}
+
+- name: broadcast_to(Tensor self, int[] size) -> Tensor
+  doc: Another name for `expand`.
+  composite: expand(self, size)
+  samples: {calls: ["x(3, 1), (3, 4)"]}
+
+- name: unsqueeze(Tensor self, int dim) -> Tensor
+  doc: A view with a new dim of length 1.
+  kernel: views.unsqueeze
+  self: squeeze(grad, dim)
+  result: linear
+  view: true
+  inplace: true
+  dtypes: all
+  samples: {calls: ["x(3, 4), 1", "x(), -1"]}
+
+- name: squeeze(Tensor self) -> Tensor
+  doc: A view without the dims of length 1, or without those among `dim`.
+  kernel: views.squeeze
+  self: reshape(grad, self.shape)
+  result: linear
+  view: true
+  inplace: true
+  dtypes: all
+  samples: {calls: ["x(1, 3, 1)", "x()"]}
+
+- name: squeeze.dims(Tensor self, int[] dim) -> Tensor
+  kernel: views.squeeze
+  self: reshape(grad, self.shape)
+  result: linear
+  view: true
+  dtypes: all
+  samples: {calls: ["x(1, 3, 1), -1", "x(1, 3, 1), (0, 1)", "x(), 0"]}
+
+- name: t(Tensor self) -> Tensor
+  doc: The transpose of a matrix, as a view.
+  kernel: views.t
+  self: t(grad)
+  result: linear
+  view: true
+  inplace: true
+  dtypes: all
+
+- name: transpose(Tensor self, int dim0, int dim1) -> Tensor
+  doc: A view with two dims swapped.
+  kernel: views.transpose
+  self: transpose(grad, dim0, dim1)
+  result: linear
+  view: true
+  inplace: true
+  dtypes: all
+  aliases: [swapaxes, swapdims]
+  samples: {calls: ["x(2, 3, 4), 0, -1", "x(), 0, 0"]}
+
+- name: permute(Tensor self, int[] dims) -> Tensor
+  doc: A view with the dims in the given order.
+  kernel: views.permute
+  self: permute(grad, views.inverse_order(dims))
+  result: linear
+  view: true
+  dtypes: all
+  samples: {calls: ["x(2, 3, 4), (1, -1, 0)", "x(), ()"]}
+
+- name: movedim(Tensor self, int[] source, int[] destination) -> Tensor
+  doc: A view with some dims moved, and the others in their order.
+  composite: shapes.movedim
+  aliases: [moveaxis]
+  samples: {calls: ["x(2, 3, 4), 0, -1", "x(2, 3, 4), (2, 0), (0, 1)"]}
+
+- name: diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor
+  doc: A view of a diagonal of two dims, as the last dim.
+  kernel: views.diagonal
+  self: views.diagonal_backward(grad, self.shape, offset, dim1, dim2)
+  result: linear
+  view: true
+  dtypes: all
+  samples: {calls: ["x(3, 4)", "x(3, 2, 4), -1, 2, 0", "x(2, 2), 5"]}
+
+- name: unfold(Tensor self, int dimension, int size, int step) -> Tensor
+  doc: A view of the windows of `size` along a dim, `step` apart. They fill a new last dim.
+  kernel: views.unfold
+  self: strided.unfold_backward(grad, self.shape, dimension, size, step)
+  result: linear
+  view: true
+  dtypes: all
+  exports: [method]
+  samples: {calls: ["x(6, 2), 0, 2, 1", "x(2, 6), -1, 4, 2", "x(), 0, 1, 1"]}
+
+- name: unbind(Tensor self, int dim=0) -> Tensor[]
+  doc: A view for each position of `dim`.
+  kernel: views.unbind
+  self: stack(grads, dim)
+  result: linear
+  view: true
+  dtypes: all
+  samples: {calls: ["x(2, 3), 1", "x(2)"]}
+
+- name: split(Tensor self, int split_size, int dim=0) -> Tensor[]
+  doc: Views of consecutive parts of `dim`, of one size or of those given.
+  kernel: views.split
+  self: cat(grads, dim)
+  result: linear
+  view: true
+  dtypes: all
+  samples: {calls: ["x(2, 5), 2, 1"]}
+
+- name: split.sizes(Tensor self, int[] split_size, int dim=0) -> Tensor[]
+  composite: split_with_sizes(self, split_size, dim)
+  samples: {calls: ["x(5), (1, 4)"]}
+
+- name: split_with_sizes(Tensor self, int[] split_sizes, int dim=0) -> Tensor[]
+  doc: Views of consecutive parts of `dim`.
+  kernel: views.split_with_sizes
+  self: cat(grads, dim)
+  result: linear
+  view: true
+  dtypes: all
+  samples: {calls: ["x(2, 5), (1, 0, 4), -1"]}
+
+- name: chunk(Tensor self, int chunks, int dim=0) -> Tensor[]
+  doc: At most `chunks` views of equal size, apart from the last.
+  composite: views.chunk
+  samples: {calls: ["x(5, 2), 3"]}
+
+- name: as_strided(Tensor self, int[] size, int[] stride, int? storage_offset=None) -> Tensor
+  doc: A view of the tensor's memory with any shape and strides that stay inside it.
+  kernel: views.as_strided
+  self: strided.view_backward(grad, geometry(result), geometry(self))
+  view: true
+  inplace: true
+  dtypes: all
+  samples: {calls: ["dense(8), (2, 3), (3, 1)", "dense(2, 3), (3, 3), (1, 1)"]}
+
+# What a view becomes once its base has been written.
+- name: _strided_view(Tensor self, object place) -> Tensor
+  kernel: views.strided_view
+  self: strided.view_backward(grad, geometry(result), geometry(self))
+  view: true
+  dtypes: all
+  node: AsStridedBackward1
+  samples: {calls: ["dense(8), place((2, 2), (1, 2), 1)"]}
+
+- name: _relayout(Tensor self, object source, object target) -> Tensor
+  kernel: strided.relayout
+  self: _relayout(grad, target, source)
+  result: linear
+  batch: composed
+  dtypes: all
+  samples: {calls: ["x(2, 3), place((2, 3), (1, 1), 1), place((3, 2), (2, 1), 0)"]}
+
+# == copies ==
+
+- name: clone(Tensor self, *, object memory_format=None) -> Tensor
+  doc: A copy, which keeps the order of the dims in memory unless a format is given.
+  kernel: copies.clone
+  self: grad
+  result: linear
+  dtypes: all
+
+- name: contiguous(Tensor self, *, object memory_format=None) -> Tensor
+  doc: The tensor itself if it is laid out in the format, and otherwise such a copy.
+  composite: copies.contiguous
+  exports: [method]
+
+- name: _reshaped_copy(Tensor self, int[] shape) -> Tensor
+  kernel: copies.reshaped_copy
+  self: reshape(grad, self.shape)
+  result: linear
+  batch: composed
+  dtypes: all
+  node: UnsafeViewBackward0
+  samples: {calls: ["x(3, 4), (2, 6)"]}
+
+- name: _to_copy(Tensor self, dtype? dtype=None, device? device=None) -> Tensor
+  kernel: copies.to_copy
+  self: copies.moved_back(grad, self.device)
+  result: linear
+  dtypes: all
+
+- name: copy_(Tensor self, Tensor src, bool non_blocking=False) -> Tensor
+  doc: Writes `src` into the tensor, broadcast, converted and moved as needed.
+  kernel: copies.copy
+  self: zeros_like(grad)
+  src: copies.moved_back(grad, src.device)
+  result: linear
+  dtypes: all
+  mixes_devices: true
+  node: CopyBackwards
+  exports: [method]
+  samples: {calls: ["x(3, 4), x(4)", "x(), x()"]}
+
+- name: fill_(Tensor self, Scalar value) -> Tensor
+  doc: Writes one value everywhere.
+  kernel: copies.fill
+  self: zeros_like(grad)
+  result: zeros_like(self_t)
+  dtypes: all
+  node: FillBackward2
+  samples: {calls: ["x(3, 4), 2.0"]}
+
+- name: fill_.tensor(Tensor self, Tensor value) -> Tensor
+  kernel: copies.fill_from
+  self: zeros_like(grad)
+  value: grad
+  result: linear
+  batch: composed
+  dtypes: all
+  mixes_devices: true
+  node: FillBackward3
+  samples: {calls: ["x(3, 4), x()"]}
+
+- name: zero_(Tensor self) -> Tensor
+  doc: Writes zero everywhere.
+  kernel: copies.fill(self, False)
+  self: zeros_like(grad)
+  result: linear
+  dtypes: all
+
+- name: cat(TensorList tensors, int dim=0) -> Tensor
+  doc: Joins tensors along a dim that they have.
+  kernel: copies.cat
+  tensors: copies.cat_backward(grad, shapes(tensors), dim)
+  result: linear
+  batch: along_dims
+  dtypes: all
+  aliases: [concat, concatenate]
+  samples: {calls: ["[x(2, 3), x(2, 1), x(2, 0)], -1", "[x(2, 2), x(0)]"]}
+
+- name: stack(TensorList tensors, int dim=0) -> Tensor
+  doc: Joins tensors of one shape along a new dim.
+  kernel: copies.stack
+  tensors: unbind(grad, dim)
+  result: linear
+  batch: cat(copies.unsqueezed(tensors, dim), dim)
+  dtypes: all
+  samples: {calls: ["[x(2, 3), x(2, 3)], -1", "[x(), x(), x()]"]}
+
+- name: flip(Tensor self, int[] dims) -> Tensor
+  doc: A copy with the given dims reversed.
+  kernel: shapes.flip
+  self: flip(grad, dims)
+  result: linear
+  batch: composed
+  dtypes: all
+  samples: {calls: ["x(2, 3), (0, -1)", "x(), 0"]}
+
+- name: repeat(Tensor self, int[] repeats) -> Tensor
+  doc: Copies of the tensor side by side, as many along each dim as is given.
+  kernel: shapes.repeat
+  self: shapes.repeat_backward(grad, self.shape, repeats)
+  result: linear
+  batch: composed
+  dtypes: all
+  exports: [method]
+  samples: {calls: ["x(2, 3), (2, 1, 2)", "x(), ()", "x(2), (0,)"]}
+
+# == reductions ==
+
+- name: sum(Tensor self, *, dtype? dtype=None) -> Tensor
+  doc: Sum of all elements, or along `dim`. Integers are summed as int64.
+  kernel: reductions.sum_all
+  self: expand(grad, self.shape)
+  result: linear
+  batch: sum(self, None, dtype=dtype)
+  dtypes: all
+
+- name: sum.dim(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
+  kernel: reductions.sum
+  self: reductions.spread(grad, self.shape, dim, keepdim)
+  result: linear
+  dtypes: all
+  samples: &along_dims
+    calls: ["x(2, 3, 4), 1", "x(2, 3, 2), (0, -1), keepdim=True", "x(), 0", "x(0, 2), 1"]
+
+- name: sum_to_size(Tensor self, int[] size) -> Tensor
+  doc: Sums over the dims that broadcasting from `size` would fill.
+  composite: shapes.sum_to_size
+  exports: [method]
+  samples: {calls: ["x(2, 3, 4), (3, 1)"]}
+
+- name: mean(Tensor self, *, dtype? dtype=None) -> Tensor
+  doc: Mean of all elements, or along `dim`.
+  kernel: reductions.mean_all
+  self: expand(grad / reductions.count(self.shape, None), self.shape)
+  result: linear
+  batch: mean(self, None, dtype=dtype)
+  dtypes: all
+  samples: &whole {calls: ["x(3, 4)", "x()"]}
+
+- name: mean.dim(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
+  kernel: reductions.mean
+  self: reductions.spread(grad / reductions.count(self.shape, dim), self.shape, dim, keepdim)
+  result: linear
+  dtypes: all
+  samples: *along_dims
+
+- name: prod(Tensor self, *, dtype? dtype=None) -> Tensor
+  doc: Product of all elements, or along `dim`. Its derivatives are exact with zeros.
+  kernel: reductions.prod(self, None, False, dtype)
+  self: statistics.prod_backward(grad, self, None, False)
+  batch: prod(reshape(self, -1), 0, dtype=dtype)
+  dtypes: all
+  samples: {calls: ["x(2, 3)", "x()", "x(0)", "x(5) * mask(5)"]}
+
+- name: prod.dim(Tensor self, int dim, bool keepdim=False, *, dtype? dtype=None) -> Tensor
+  kernel: reductions.prod
+  self: statistics.prod_backward(grad, self, dim, keepdim)
+  dtypes: all
+  samples: &along_dim {calls: ["x(3, 5), 1", "x(2, 3, 2), -2, True", "x(), 0", "x(0, 2), 1"]}
+
+- name: amax(Tensor self, int[] dim=[], bool keepdim=False) -> Tensor
+  doc: Largest value along dims. Ties share the gradient.
+  kernel: reductions.amax
+  self: statistics.extreme_backward(grad, self, result, dim, keepdim)
+  samples: *along_dims
+
+- name: amin(Tensor self, int[] dim=[], bool keepdim=False) -> Tensor
+  doc: Smallest value along dims. Ties share the gradient.
+  kernel: reductions.amin
+  self: statistics.extreme_backward(grad, self, result, dim, keepdim)
+  samples: *along_dims
+
+- name: max(Tensor self) -> Tensor
+  doc: Largest element, where ties share the gradient. Along `dim`, the first largest and its
+    index. With a second tensor, `maximum`.
+  kernel: reductions.amax
+  self: statistics.extreme_backward(grad, self, result, (), False)
+  batch: amax(self)
+  node: MaxBackward1
+  samples: *whole
+
+- name: max.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
+  kernel: reductions.max_along
+  self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
+  node: MaxBackward0
+  samples: *along_dim
+
+- name: max.other(Tensor self, Tensor other) -> Tensor
+  composite: maximum(self, other)
+  dtypes: [bool, int, float]
+
+- name: min(Tensor self) -> Tensor
+  doc: Smallest element, where ties share the gradient. Along `dim`, the first smallest and its
+    index. With a second tensor, `minimum`.
+  kernel: reductions.amin
+  self: statistics.extreme_backward(grad, self, result, (), False)
+  batch: amin(self)
+  node: MinBackward1
+  samples: *whole
+
+- name: min.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
+  kernel: reductions.min_along
+  self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
+  node: MinBackward0
+  samples: *along_dim
+
+- name: min.other(Tensor self, Tensor other) -> Tensor
+  composite: minimum(self, other)
+  dtypes: [bool, int, float]
+
+- name: argmax(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
+  doc: Index of the first largest value along `dim`, or in the flattened tensor.
+  kernel: statistics.position_of_extreme(self, dim, keepdim, True)
+  differentiable: false
+  batch: composed
+  dtypes: [int, float]
+  samples: *along_dim
+
+- name: argmin(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
+  doc: Index of the first smallest value along `dim`, or in the flattened tensor.
+  kernel: statistics.position_of_extreme(self, dim, keepdim, False)
+  differentiable: false
+  batch: composed
+  dtypes: [int, float]
+  samples: *along_dim
+
+- name: all(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
+  doc: Whether every value is nonzero.
+  kernel: statistics.truth(self, dim, keepdim, True)
+  differentiable: false
+  batch: composed
+  dtypes: all
+  samples: *along_dims
+
+- name: any(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
+  doc: Whether some value is nonzero.
+  kernel: statistics.truth(self, dim, keepdim, False)
+  differentiable: false
+  batch: composed
+  dtypes: all
+  samples: *along_dims
+
+- name: var(Tensor self, int[]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor
+  doc: Variance. The sum of squares is divided by the count less `correction`, which is 1 unless
+    `unbiased` is false.
+  composite: _var(self, dim, statistics.correction_of(unbiased, correction), keepdim)
+  samples: &spread {calls: ["x(3, 4)", "x(3, 4), 1, False, True", "x(2, 3, 2), (0, 2), correction=2"]}
+
+- name: var.all(Tensor self, bool unbiased) -> Tensor
+  composite: var(self, None, unbiased)
+  samples: {calls: ["x(3, 4), False"]}
+
+- name: _var(Tensor self, int[]? dim, float correction, bool keepdim) -> Tensor
+  kernel: statistics.var
+  self: statistics.var_backward(grad, self, dim, correction, keepdim)
+  batch: composed
+  dtypes: [float, complex]
+  samples: {calls: ["x(3, 4), 1, 1, False"]}
+
+- name: std(Tensor self, int[]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor
+  doc: Square root of `var`. Its gradient is zero where all values are equal.
+  composite: _std(self, dim, statistics.correction_of(unbiased, correction), keepdim)
+  samples: *spread
+
+- name: std.all(Tensor self, bool unbiased) -> Tensor
+  composite: std(self, None, unbiased)
+  samples: {calls: ["x(3, 4), False"]}
+
+- name: _std(Tensor self, int[]? dim, float correction, bool keepdim) -> Tensor
+  kernel: statistics.std
+  self: statistics.var_backward(_ratio_or_zero(grad, 2 * result), self, dim, correction, keepdim)
+  batch: composed
+  dtypes: [float, complex]
+  samples: {calls: ["x(3, 4), 1, 1, False"]}
+
+- name: logsumexp(Tensor self, int[] dim, bool keepdim=False) -> Tensor
+  doc: "`log(sum(exp(self)))` without overflow. Terms of -inf get no gradient."
+  kernel: statistics.logsumexp
+  self: statistics.logsumexp_backward(grad, self, result, dim, keepdim)
+  batch: composed
+  dtypes: all
+  exports: [function, method, special]
+  samples: *along_dims
+
+- name: norm(Tensor self, object p="fro", int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
+  doc: The vector norm of order `p` over dims. Its gradient at zero is zero.
+  composite: statistics.norm
+  samples: {calls: ["x(3, 4)", "x(3, 4), 1, 0, True"]}
+
+- name: _vector_norm(Tensor self, float ord, int[]? dim, bool keepdim) -> Tensor
+  kernel: statistics.vector_norm
+  self: statistics.vector_norm_backward(grad, self, result, ord, dim, keepdim)
+  batch: composed
+  dtypes: [float, complex]
+  node: LinalgVectorNormBackward0
+  samples:
+    domain: nonzero
+    calls:
+      - x(3, 4), 2, 1, False
+      - x(3, 4), 1, None, True
+      - x(3, 4), 2.5, 0, False
+      - x(3), -1, 0, False
+      - x(3, 4), inf, 1, False
+      - x(3), 0, 0, False
+
+- name: cumsum(Tensor self, int dim, *, dtype? dtype=None) -> Tensor
+  doc: Running sum along `dim`.
+  kernel: arrays.cumsum
+  self: statistics.cumsum_backward(grad, dim)
+  result: linear
+  inplace: true
+  dtypes: all
+  samples: &scan {calls: ["x(3, 4), 1", "x(2, 3, 2), -3", "x(), 0", "x(0, 2), 0"]}
+
+- name: softmax(Tensor self, int dim, dtype? dtype=None) -> Tensor
+  doc: "`exp(self)`, scaled to sum to 1 along `dim`."
+  composite: _softmax(self if dtype is None else self.to(dtype), dim)
+  dtypes: [float]
+  exports: [function, method, special]
+  samples: *scan
+
+- name: _softmax(Tensor self, int dim) -> Tensor
+  kernel: reductions.softmax(self, dim, False)
+  self: _softmax_backward(grad, result, dim)
+  result: _softmax_backward(self_t, result, dim)
+  dtypes: [float]
+  samples: *scan
+
+- name: _softmax_backward(Tensor incoming, Tensor output, int dim) -> Tensor
+  kernel: reductions.softmax_backward(incoming, output, dim, False)
+  incoming: _softmax_backward(grad, output, dim)
+  output: >-
+    grad * (incoming - sum(incoming * output, dim, True)) - incoming * sum(grad * output, dim, True)
+  dtypes: [float]
+  samples: &softmax_gradient {calls: ["x(3, 4), x(3, 4), 0", "x(), x(), 0"]}
+
+- name: log_softmax(Tensor self, int dim, dtype? dtype=None) -> Tensor
+  doc: Logarithm of `softmax`, without overflow.
+  composite: _log_softmax(self if dtype is None else self.to(dtype), dim)
+  dtypes: [float]
+  exports: [function, method, special]
+  samples: *scan
+
+- name: _log_softmax(Tensor self, int dim) -> Tensor
+  kernel: reductions.softmax(self, dim, True)
+  self: _log_softmax_backward(grad, result, dim)
+  result: self_t - sum(self_t * exp(result), dim, True)
+  dtypes: [float]
+  samples: *scan
+
+- name: _log_softmax_backward(Tensor incoming, Tensor output, int dim) -> Tensor
+  kernel: reductions.softmax_backward(incoming, output, dim, True)
+  incoming: grad - sum(grad * exp(output), dim, True)
+  output: -grad * exp(output) * sum(incoming, dim, True)
+  dtypes: [float]
+  samples: *softmax_gradient
+
+# == products ==
+
+- name: matmul(Tensor self, Tensor other) -> Tensor
+  doc: Matrix product, with broadcast batches. A vector counts as a row or a column.
+  composite: products.matmul
+  exports: [function, method, linalg]
+  samples:
+    calls:
+      - x(3), x(3, 2)
+      - x(3), x(2, 3, 2)
+      - x(2, 2, 3), x(3)
+      - x(2, 2, 3), x(3, 2)
+      - x(2, 3), x(2, 3, 2)
+      - x(2, 1, 2, 3), x(2, 3, 1)
+
+- name: dot(Tensor self, Tensor tensor) -> Tensor
+  doc: Sum of the products of two vectors.
+  kernel: products.dot
+  self: grad * conj(tensor)
+  tensor: grad * conj(self)
+  result: multilinear
+  dtypes: [int, float, complex]
+  samples: {calls: ["x(4), x(4)", "x(0), x(0)"]}
+
+- name: mv(Tensor self, Tensor vec) -> Tensor
+  doc: Product of a matrix and a vector.
+  kernel: products.mv
+  self: unsqueeze(grad, 1) * conj(vec)
+  vec: mv(conj(t(self)), grad)
+  result: multilinear
+  dtypes: [int, float, complex]
+  samples: {calls: ["x(3, 4), x(4)", "x(2, 0), x(0)"]}
+
+- name: mm(Tensor self, Tensor mat2) -> Tensor
+  doc: Product of two matrices.
+  kernel: products.mm
+  self: products.mm_like(grad, conj(t(mat2)), geometry(self))
+  mat2: products.mm_like(conj(t(self)), grad, geometry(mat2))
+  result: multilinear
+  dtypes: [int, float, complex]
+  samples: {calls: ["x(3, 4), x(4, 2)", "x(2, 0), x(0, 3)", "x(1, 2), x(2, 1)"]}
+
+- name: bmm(Tensor self, Tensor mat2) -> Tensor
+  doc: Products of two equally long stacks of matrices.
+  kernel: products.bmm
+  self: bmm(grad, conj(transpose(mat2, 1, 2)))
+  mat2: bmm(conj(transpose(self, 1, 2)), grad)
+  result: multilinear
+  dtypes: [int, float, complex]
+  samples: {calls: ["x(2, 3, 2), x(2, 2, 3)", "x(0, 2, 2), x(0, 2, 1)"]}
+
+- name: addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
+  doc: "`beta * self + alpha * mm(mat1, mat2)`."
+  composite: products.add_product(self, mm(mat1, mat2), beta, alpha)
+  inplace: true
+  samples: {calls: ["x(2), x(3, 4), x(4, 2)", "x(2, 2), x(2, 3), x(3, 2), beta=0, alpha=2"]}
+
+- name: addmv(Tensor self, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor
+  doc: "`beta * self + alpha * mv(mat, vec)`."
+  composite: products.add_product(self, mv(mat, vec), beta, alpha)
+  inplace: true
+  samples: {calls: ["x(3), x(3, 4), x(4), beta=0.5"]}
+
+- name: baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
+  doc: "`beta * self + alpha * bmm(batch1, batch2)`."
+  composite: products.add_product(self, bmm(batch1, batch2), beta, alpha)
+  inplace: true
+  samples: {calls: ["x(2, 2, 2), x(2, 2, 3), x(2, 3, 2), alpha=0.5"]}
+
+- name: outer(Tensor self, Tensor vec2) -> Tensor
+  doc: The matrix of all products of two vectors.
+  composite: products.outer
+  aliases: [ger]
+  samples: {calls: ["x(3), x(2)"]}
+
+# == indexing ==
+
+- name: index(Tensor self, Tensor?[] indices) -> Tensor
+  doc: "`self[indices]`, for tensors of integers or booleans; None takes a whole dim."
+  kernel: indexing.index
+  self: _summed_at(grad, self.shape, indices)
+  result: linear
+  dtypes: all
+  exports: []
+  samples:
+    calls:
+      - x(3, 4), [index(3, 5)]
+      - x(3, 4), [None, index(4, 2, 3) - 4]
+      - x(3, 2, 3), [index(3, 4), None, index(3, 2, 1)]
+      - x(3, 4), [fixed(mask(3, 4))]
+      - x(3), [index(3, 0)]
+
+- name: _summed_at(Tensor self, int[] shape, Tensor?[] indices) -> Tensor
+  kernel: scatter.summed_at
+  self: index(grad, indices)
+  result: linear
+  batch: composed
+  dtypes: all
+  samples: {calls: ["x(5, 2), (3, 2), [index(3, 5)]"]}
+
+- name: index_put_(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor
+  doc: "`self[indices] = values`, or with `accumulate` a sum. Of repeated indices the last is
+    written, and gets the gradient."
+  kernel: indexing.index_put
+  self: grad if accumulate else index_put(grad, indices, grad.new_zeros(()))
+  values: scatter.put_values_backward(grad, indices, values.shape, accumulate)
+  result: linear
+  dtypes: all
+  mixes_devices: true
+  samples: &index_put
+    calls:
+      - x(3, 2), [index(3, 5)], x(5, 2)
+      - x(3, 2), [index(3, 5)], x(1, 1, 2), True
+      - x(3, 2, 3), [index(3, 4), None, index(3, 4)], x(2)
+      - x(3, 4), [fixed(mask(3, 4))], x()
+
+- name: index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor
+  doc: "`index_put_` on a copy."
+  composite: index_put_(scatter.writable_copy(self, values, *indices), indices, values, accumulate)
+  samples: *index_put
+
+- name: index_select(Tensor self, int dim, Tensor index) -> Tensor
+  doc: The given positions of `dim`.
+  kernel: indexing.index_select
+  self: scatter.index_select_backward(grad, self.shape, dim, index)
+  index: non_differentiable
+  result: linear
+  dtypes: all
+  samples: {calls: ["x(3, 4), -1, index(4, 6)", "x(3, 2), 0, index(3)", "x(), 0, index(1, 1)"]}
+
+- name: gather(Tensor self, int dim, Tensor index) -> Tensor
+  doc: For each element of `index`, the value at its place, but at the position it gives in `dim`.
+  kernel: indexing.gather
+  self: scatter_add(grad.new_zeros(self.shape), dim, index, grad)
+  index: non_differentiable
+  result: linear
+  batch: along_dims
+  dtypes: all
+  samples: {calls: ["x(3, 4), 1, index(4, 2, 5)", "x(), 0, index(1)", "x(3), 0, index(3, 0)"]}
+
+- name: scatter_(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
+  doc: Writes `src` to the places that `gather` would read. Of repeated ones the last is written,
+    and gets the gradient.
+  kernel: indexing.scatter(self, dim, index, src, False)
+  self: scatter(grad, dim, index, 0)
+  index: non_differentiable
+  src: scatter.scatter_source_backward(grad, dim, index, src.shape, False)
+  result: linear
+  batch: along_dims
+  dtypes: all
+  exports: [method]
+  samples: &scatter
+    calls: ["x(3, 4), 1, index(4, 2, 5), x(3, 5)", "x(), 0, index(1), x()", "x(3), 0, index(3, 0), x(2)"]
+
+- name: scatter_.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor
+  composite: scatter_(self, dim, index, self.new_full((), value).expand(index.shape))
+  exports: [method]
+  samples: &scatter_value {calls: ["x(3, 4), 0, index(3, 2, 4), 2.0"]}
+
+- name: scatter(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
+  doc: "`scatter_` on a copy."
+  composite: scatter_(scatter.writable_copy(self, index, src), dim, index, src)
+  samples: *scatter
+
+- name: scatter.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor
+  composite: scatter_(scatter.writable_copy(self, index), dim, index, value)
+  samples: *scatter_value
+
+- name: scatter_add_(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
+  doc: Adds `src` at the places that `gather` would read.
+  kernel: indexing.scatter(self, dim, index, src, True)
+  self: grad
+  index: non_differentiable
+  src: scatter.scatter_source_backward(grad, dim, index, src.shape, True)
+  result: linear
+  batch: along_dims
+  dtypes: all
+  exports: [method]
+  samples: *scatter
+
+- name: scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
+  doc: "`scatter_add_` on a copy."
+  composite: scatter_add_(scatter.writable_copy(self, index, src), dim, index, src)
+  samples: *scatter
+
+- name: nonzero(Tensor self, *, bool as_tuple=False) -> object
+  doc: The indices of the nonzero elements, one row for each, or one tensor for each dim.
+  composite: >-
+    unbind(_nonzero(self if self.ndim else unsqueeze(self, 0)), 1) if as_tuple else _nonzero(self)
+
+- name: _nonzero(Tensor self) -> Tensor
+  kernel: arrays.nonzero
+  differentiable: false
+  batch: never
+  dtypes: all
+
+# == additions ==
+# Entries that are appended here get a module of their own, which builds in seconds.
