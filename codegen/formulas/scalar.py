@@ -152,7 +152,7 @@ class _Writer:
             raise Fault(f"{name} is not defined for {self.kind} inputs; see 'dtypes'")
         code = f"cygrad::math::{name}({', '.join(self.value(x, names).code for x in node.args)})"
         if name in PREDICATES:
-            return self.define(code, is_bool=True)
+            return self.define(f"T({code}) != T(0)", is_bool=True)
         return self.define(f"T({code})", is_real=name in REAL_VALUED)
 
     def inline(self, node: ast.Call, names: Mapping[str, Term]) -> Term:
