@@ -6,7 +6,7 @@ connects the two tensors comes back as zeros, or is an error with `strict`.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import cygrad
 from cygrad._core.tensor import Tensor
@@ -15,7 +15,7 @@ from cygrad.autograd.grad_mode import enable_grad
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 
 _Tensors = tuple[Tensor, ...]
-_OneOrMore = Tensor | _Tensors
+_OneOrMore: TypeAlias = Tensor | _Tensors
 _Func = Callable[..., Any]
 
 

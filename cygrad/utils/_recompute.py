@@ -199,7 +199,8 @@ def _unpack(slot: _Slot) -> Tensor:
             f"it is at version {tensor._version}, expected version {version}"
         )
     else:
-        return tensor
+        # The core would take the function's own second write to a buffer for a stranger's.
+        return tensor if version == slot.version else tensor.clone()
     where = (
         f"It was first saved at\n{slot.origin}and then at\n{origin}"
         if slot.region.debug

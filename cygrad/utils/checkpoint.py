@@ -143,7 +143,7 @@ def checkpoint(
             raise ValueError(f"Unexpected keyword arguments: {', '.join(kwargs)}")
         if context_fn is not noop_context_fn or debug:
             raise ValueError("context_fn and debug are only supported when use_reentrant=False")
-        if not any(map(_is_tracked, args)):
+        if cygrad.is_grad_enabled() and not any(map(_is_tracked, args)):
             warnings.warn(
                 "None of the inputs have requires_grad=True, so with use_reentrant=True no "
                 "gradient reaches anything inside the checkpoint",

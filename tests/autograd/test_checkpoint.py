@@ -281,6 +281,7 @@ def test_limits_of_the_reentrant_variant():
 
 
 @pytest.mark.beyond_torch
+@pytest.mark.filterwarnings("ignore:.*reference cycle")
 def test_reentrant_variant_refuses_to_lose_second_derivatives():
     with pytest.raises(RuntimeError, match="create_graph"):
         checkpoint(block, leaf(1.0), use_reentrant=True).backward(create_graph=True)

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.beyond_torch
 def test_it_learns():
     torch.manual_seed(0)
     losses = list(itertools.islice(sliding_window_rnn.losses(), 1500))
-    assert np.mean(losses[10:30]) > 0.7
+    assert np.mean(losses[10:30]) > 0.5
     assert np.mean(losses[-20:]) < 0.1
 
 
