@@ -1474,5 +1474,73 @@
   batch: never
   dtypes: all
 
+# == combinations ==
+
+
+
+# == special functions ==
+
+
+
+# == activations ==
+
+
+
+# == sampling ==
+
+
+
+# == statistics ==
+
+
+
+# == sorting ==
+
+
+
+# == rearranging ==
+
+
+
+# == scattering ==
+
+
+
+# == contractions ==
+
+
+
+# == decompositions ==
+
+
+
+# == matrix functions ==
+
+
+
+# == fourier transforms ==
+
+
+
+# == losses ==
+
+
+
+# == normalisation ==
+
+
+
+# == convolution ==
+
+
+
+# == resampling ==
+
+
+
+# == attention ==
+
+
+
 # == additions ==
 # Entries that are appended here get a module of their own, which builds in seconds.

@@ -103,7 +103,7 @@ complex128 = cdouble = _dtypes.named("complex128")
 newaxis = None
 
 # Loaded on first use, to keep the import short.
-_SUBMODULES = ("cuda", "utils")
+_SUBMODULES = ("cuda", "fft", "func", "linalg", "nn", "optim", "special", "utils")
 _LAZY = {"set_printoptions": "_printing"}
 
 if _TYPE_CHECKING:

@@ -1,0 +1,3 @@
+"""The operators of neural networks, as functions."""
+
+from cygrad._generated.exports_functional import *  # noqa: F403
