@@ -7,7 +7,7 @@ from cygrad._backends import cuda
 from . import emulation
 from .support import EMULATED
 
-collect_ignore = [] if EMULATED else ["without_gpu"]
+collect_ignore = ["test_huge.py"] if EMULATED else ["without_gpu"]
 
 
 @pytest.fixture(scope="session")
