@@ -1476,7 +1476,32 @@
 
 # == combinations ==
 
+- name: addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
+  doc: "`self + value * tensor1 * tensor2`."
+  pointwise: self + value * tensor1 * tensor2
+  self: grad
+  tensor1: grad * conj(value * tensor2)
+  tensor2: grad * conj(value * tensor1)
+  dtypes: [int, float, complex]
 
+- name: addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
+  doc: "`self + value * tensor1 / tensor2`."
+  pointwise: self + value * tensor1 / tensor2
+  self: grad
+  tensor1: grad * conj(value / tensor2)
+  tensor2: -grad * conj(value * tensor1 / tensor2 / tensor2)
+  dtypes: [float, complex]
+  samples: {domain: nonzero}
+
+- name: lerp(Tensor self, Tensor end, Operand weight) -> Tensor
+  doc: "`self + weight * (end - self)`, exact at both ends."
+  pointwise: >-
+    where(abs(weight) < 0.5, self + weight * (end - self), end - (1 - weight) * (end - self))
+  self: grad * conj(1 - weight)
+  end: grad * conj(weight)
+  weight: grad * conj(end - self)
+  dtypes: [float, complex]
+  node: LerpBackward1
 
 # == special functions ==
 
@@ -1484,11 +1509,168 @@
 
 # == activations ==
 
+- name: leaky_relu(Tensor self, float negative_slope=0.01) -> Tensor
+  doc: "`self` above zero, and `negative_slope * self` elsewhere."
+  pointwise: where(self > 0, self, self * negative_slope)
+  self: where(self > 0, grad, grad * negative_slope)
+  exports: [functional]
+  samples: {domain: nonzero}
 
+- name: prelu(Tensor self, Tensor weight) -> Tensor
+  doc: "`leaky_relu` with slopes that can be learnt: one, or one for each position of dim 1."
+  composite: _prelu(self, activations.slopes_for(self, weight))
+  dtypes: [float]
+  exports: [function, method, functional]
+  samples: {domain: nonzero, calls: ["x(2, 3, 2), x(3)", "x(3), x(1)", "x(), x()"]}
+
+- name: _prelu(Tensor self, Tensor weight) -> Tensor
+  pointwise: where(self > 0, self, self * weight)
+  self: where(self > 0, grad, grad * weight)
+  weight: where(self > 0, 0, grad * self)
+  node: PreluKernelBackward0
+  samples: {domain: nonzero}
+
+- name: threshold(Tensor self, float threshold, float value) -> Tensor
+  doc: "`self` above the threshold, and `value` elsewhere."
+  pointwise: where(self <= threshold, value, self)
+  self: where(self <= threshold, 0, grad)
+  dtypes: [int, float]
+  exports: [function, functional]
+  samples: {domain: nonzero, calls: ["x(3, 4), 0.0, 2.0"]}
+
+- name: hardtanh(Tensor self, float min_val=-1.0, float max_val=1.0) -> Tensor
+  doc: "`clamp`, with a gradient of zero on the bounds."
+  pointwise: clamp(self, min_val, max_val)
+  self: where((self <= min_val) | (self >= max_val), 0, grad)
+  dtypes: [int, float]
+  exports: [functional]
+
+- name: hardsigmoid(Tensor self) -> Tensor
+  doc: A ramp from 0 at -3 to 1 at 3.
+  pointwise: clamp(self + 3, 0, 6) / 6
+  self: where((self > -3) & (self < 3), grad / 6, 0)
+  exports: [functional]
+
+- name: hardswish(Tensor self) -> Tensor
+  doc: "`self * hardsigmoid(self)`."
+  pointwise: self * hardsigmoid(self)
+  self: where(self <= -3, 0, where(self < 3, grad * (self / 3 + 0.5), grad))
+  exports: [functional]
+
+- name: hardshrink(Tensor self, float lambd=0.5) -> Tensor
+  doc: Zero within `lambd` of zero, and `self` elsewhere.
+  pointwise: where(abs(self) <= lambd, 0, self)
+  self: where(abs(self) <= lambd, 0, grad)
+  inplace: false
+  exports: [function, method, functional]
+
+- name: softshrink(Tensor self, float lambd=0.5) -> Tensor
+  doc: Moves values towards zero by `lambd`, and no further than zero.
+  pointwise: self - clamp(self, -lambd, lambd)
+  self: where(abs(self) <= lambd, 0, grad)
+  inplace: false
+  exports: [functional]
+
+- name: tanhshrink(Tensor self) -> Tensor
+  doc: "`self - tanh(self)`."
+  composite: self - tanh(self)
+  exports: [functional]
+
+- name: softsign(Tensor self) -> Tensor
+  doc: "`self / (1 + abs(self))`."
+  composite: self / (abs(self) + 1)
+  exports: [functional]
+  samples: {domain: nonzero}
+
+# The clamps keep an overflow in the branch that is not taken out of higher derivatives.
+- name: elu(Tensor self, float alpha=1.0, float scale=1.0, float input_scale=1.0) -> Tensor
+  doc: "`self` above zero and `alpha * expm1(input_scale * self)` elsewhere, times `scale`."
+  pointwise: scale * where(self > 0, self, alpha * expm1(self * input_scale))
+  self: >-
+    grad * scale * where(self > 0, 1, alpha * input_scale * exp(clamp_max(self, 0) * input_scale))
+  exports: [functional]
+  samples: {domain: nonzero, calls: ["x(3, 4)", "x(3), 0.5, 2.0, 1.5"]}
+
+- name: selu(Tensor self) -> Tensor
+  doc: The `elu` that keeps a mean of 0 and a variance of 1.
+  composite: elu(self, 1.6732632423543772, 1.0507009873554805)
+  inplace: true
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {domain: nonzero}
+
+- name: celu(Tensor self, float alpha=1.0) -> Tensor
+  doc: "`self` above zero, and `alpha * expm1(self / alpha)` elsewhere."
+  composite: elu(self, alpha, 1.0, activations.inverse_of_alpha(alpha))
+  inplace: true
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {domain: nonzero, calls: ["x(3, 4), 0.7"]}
+
+- name: gelu(Tensor self, *, str approximate="none") -> Tensor
+  doc: "`self` times the normal distribution function, or with `\"tanh\"` an approximation of it."
+  pointwise: >-
+    self * sigmoid(sqrt(8 / pi) * self * (1 + 0.044715 * self * self)) if approximate == "tanh"
+    else 0.5 * self * erfc(-sqrt(0.5) * self)
+  self: >-
+    grad * sigmoid(sqrt(8 / pi) * self * (1 + 0.044715 * self * self)) * (
+    1 + (1 - sigmoid(sqrt(8 / pi) * self * (1 + 0.044715 * self * self)))
+    * sqrt(8 / pi) * self * (1 + 3 * 0.044715 * self * self)) if approximate == "tanh"
+    else grad * (0.5 * erfc(-sqrt(0.5) * self) + sqrt(0.5 / pi) * self * exp(-0.5 * self * self))
+  inplace: false
+  exports: [functional]
+  samples: {calls: ["x(3, 4)", "x(3, 4), approximate='tanh'", "x()"]}
+
+- name: silu(Tensor self) -> Tensor
+  doc: "`self * sigmoid(self)`."
+  pointwise: self * sigmoid(self)
+  self: grad * sigmoid(self) * (1 + self * (1 - sigmoid(self)))
+  exports: [functional]
+
+- name: softplus(Tensor self, float beta=1.0, float threshold=20.0) -> Tensor
+  doc: "`log1p(exp(beta * self)) / beta`, and `self` where `beta * self` is above the threshold."
+  pointwise: where(self * beta > threshold, self, -logsigmoid(-self * beta) / beta)
+  self: where(self * beta > threshold, grad, grad * sigmoid(self * beta))
+  inplace: false
+  exports: [functional]
+  samples: {calls: ["x(3, 4)", "x(3, 4), 2.0, 0.3"]}
+
+- name: logsigmoid(Tensor self) -> Tensor
+  doc: "`log(sigmoid(self))`, without overflow."
+  pointwise: minimum(self, 0) - log1p(exp(-abs(self)))
+  self: grad * sigmoid(-self)
+  inplace: false
+  node: LogSigmoidBackward0
+  exports: [functional]
+
+- name: mish(Tensor self) -> Tensor
+  doc: "`self * tanh(softplus(self))`."
+  pointwise: self * tanh(softplus(self))
+  self: grad * (tanh(softplus(self)) + self * sigmoid(self) * (1 - tanh(softplus(self)) ** 2))
+  exports: [functional]
+
+- name: glu(Tensor self, int dim=-1) -> Tensor
+  doc: The first half of `dim` times the sigmoid of the second.
+  composite: _gated(*activations.halves(self, dim))
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(3, 4)", "x(2, 3), 0"]}
+
+- name: _gated(Tensor self, Tensor gate) -> Tensor
+  pointwise: self * sigmoid(gate)
+  self: grad * sigmoid(gate)
+  gate: grad * self * sigmoid(gate) * (1 - sigmoid(gate))
+  node: GluBackward0
 
 # == sampling ==
 
-
+# The samplers themselves are not entries, since no two calls of them agree.
+- name: _masked_scale(Tensor self, Mask kept, float scale) -> Tensor
+  pointwise: self * where(kept, scale, 0)
+  self: grad * where(kept, scale, 0)
+  dtypes: [float, complex]
+  node: NativeDropoutBackward0
+  samples: {calls: ["x(3, 4), mask(3, 4), 2.0", "x(2, 3), mask(2, 1), 1.5"]}
 
 # == statistics ==
 

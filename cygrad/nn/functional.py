@@ -1,3 +1,5 @@
 """The operators of neural networks, as functions."""
 
 from cygrad._generated.exports_functional import *  # noqa: F403
+from cygrad.nn._activations import *  # type: ignore[assignment]  # noqa: F403
+from cygrad.nn._noise import *  # noqa: F403
