@@ -1,0 +1,103 @@
+"""The tensors that a module registers when they are assigned to it."""
+
+from typing import Any, Self
+
+import cygrad
+from cygrad import Tensor
+
+
+class Parameter(Tensor):
+    """A leaf that a module trains. It shares the memory of `data`; its results are tensors."""
+
+    _results_take_class = False
+
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
+        data = cygrad.empty(0) if data is None else data
+        if not isinstance(data, Tensor):
+            raise TypeError(f"a Parameter is made from a Tensor, not from {type(data).__name__}")
+        return Tensor._make_subclass(cls, data, requires_grad)
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Self:
+        return Tensor._make_subclass(type(self), self.detach().clone(), self.requires_grad)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        rebuild, arguments, _ = super().__reduce_ex__(protocol)
+        # No handle could thaw a copy, so copies are not frozen.
+        state = {k: v for k, v in vars(self).items() if not k.startswith("_frozen")}
+        return rebuild, arguments, state or None
+
+
+class _MarkedAsBuffer(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor) and getattr(instance, "_is_buffer", False)
+
+
+class Buffer(metaclass=_MarkedAsBuffer):
+    """`data` as a tensor that a module registers as a buffer when it is assigned."""
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
+        data = cygrad.empty(0) if data is None else data
+        buffer = data.detach().requires_grad_(data.requires_grad)
+        vars(buffer).update(_is_buffer=True, persistent=persistent)
+        return buffer
+
+
+class UninitializedTensorMixin:
+    """A placeholder, whose shape a lazy module learns from its first input."""
+
+    _becomes: type
+
+    def materialize(self: Any, shape: Any, device: Any = None, dtype: Any = None) -> None:
+        """Become an ordinary tensor of this shape, with unset values."""
+        self.data = cygrad.empty(shape, device=device or self.device, dtype=dtype or self.dtype)
+        self.__class__ = self._becomes
+
+    @property
+    def shape(self) -> Any:
+        raise RuntimeError(
+            "an uninitialized parameter or buffer has no shape yet; call its module once first"
+        )
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+
+class UninitializedParameter(UninitializedTensorMixin, Parameter):
+    """A parameter of a lazy module, before its first call."""
+
+    _becomes = Parameter
+
+    def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Self:
+        data = cygrad.empty(0, device=device, dtype=dtype)
+        return Tensor._make_subclass(cls, data, requires_grad)
+
+
+class _MaterializedBuffer(Tensor):
+    # Python cannot turn an instance of a subclass into a plain tensor.
+    _results_take_class = False
+
+
+class UninitializedBuffer(UninitializedTensorMixin, _MaterializedBuffer):
+    """A buffer of a lazy module, before its first call."""
+
+    _becomes = _MaterializedBuffer
+
+    def __new__(
+        cls,
+        requires_grad: bool = False,
+        device: Any = None,
+        dtype: Any = None,
+        persistent: bool = True,
+    ) -> Self:
+        data = cygrad.empty(0, device=device, dtype=dtype)
+        buffer = Tensor._make_subclass(cls, data, requires_grad)
+        vars(buffer).update(_is_buffer=True, persistent=persistent)
+        return buffer
+
+
+def is_lazy(param: object) -> bool:
+    """Whether this parameter or buffer still waits for its shape."""
+    return isinstance(param, UninitializedTensorMixin)
