@@ -71,6 +71,12 @@ cdef extern from "numpy/ufuncobject.h":
         int ntypes
 
 
+cdef extern from "thread_pool.h" namespace "cygrad::cpu" nogil:
+    const int64_t WORK_PER_THREAD
+
+    void run_on_pool(int64_t count, int64_t work, RangeTask task, const void* context)
+
+
 cdef enum:
     # Up to this many additions' worth, a kernel is over before another thread could take the GIL.
     BRIEF = 32768
@@ -279,6 +285,17 @@ cdef class CpuBackend(Backend):
 
 cdef inline bint is_brief(int64_t count, int64_t cost) noexcept:
     return count <= BRIEF and count * cost <= BRIEF
+
+
+cdef void share_work(int64_t count, int64_t work, RangeTask task, const void* context) noexcept:
+    if work <= BRIEF:
+        task(context, 0, count)
+    else:
+        with nogil:
+            if work < 2 * WORK_PER_THREAD:
+                task(context, 0, count)
+            else:
+                run_on_pool(count, work, task, context)
 
 
 cdef int refuse(const Kernel* kernel, int dtype) except -1:
