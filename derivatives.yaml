@@ -401,7 +401,7 @@
   aliases: [fix]
 
 - name: round(Tensor self) -> Tensor
-  doc: Rounds to the nearest integer, and halves to the even one.
+  doc: Rounds to the nearest integer or to `decimals` places, and halves to the even one.
   pointwise: round(self)
   self: 0
   dtypes: [int, float]
@@ -640,7 +640,11 @@
 - name: conj(Tensor self) -> Tensor
   doc: Complex conjugate, as a new tensor. A real tensor is returned as it is.
   composite: _conj(self) if self.is_complex() else self
-  aliases: [conj_physical]
+
+- name: conj_physical(Tensor self) -> Tensor
+  doc: Another name for `conj`, which has an in-place form.
+  composite: conj(self)
+  inplace: true
 
 - name: _conj(Tensor self) -> Tensor
   pointwise: conj(self)
@@ -688,6 +692,45 @@
   dtypes: [float]
   exports: [function]
   samples: {calls: ["dense(3, 2)"]}
+
+- name: complex(Tensor real, Tensor imag) -> Tensor
+  doc: Complex numbers from their two parts.
+  composite: _complex(*elementwise.parts(real, imag, "complex"))
+  dtypes: [float]
+  exports: [function]
+
+- name: _complex(Tensor self, Tensor other) -> Tensor
+  kernel: view_as_complex(stack((self, other), -1))
+  self: _real_part(grad)
+  other: _imag_part(grad)
+  result: linear
+  batch: composed
+  dtypes: [float]
+  samples: {calls: ["x(3, 2), x(3, 2)"]}
+
+- name: polar(Tensor abs, Tensor angle) -> Tensor
+  doc: Complex numbers from their magnitudes and angles.
+  composite: elementwise.polar
+  dtypes: [float]
+  exports: [function]
+
+- name: angle(Tensor self) -> Tensor
+  doc: The angle in the complex plane. Its gradient at zero is zero.
+  pointwise: angle(self)
+  self: _ratio_or_zero(1j * grad, conj(self)) if is_complex else 0
+  dtypes: [float, complex]
+  returns: real
+  inplace: false
+  samples: {domain: nonzero}
+
+- name: isreal(Tensor self) -> Tensor
+  doc: Whether each imaginary part is zero.
+  composite: _imag_part(self) == 0
+
+- name: resolve_conj(Tensor self) -> Tensor
+  doc: The tensor itself, since conjugation and negation are never put off.
+  composite: self
+  aliases: [resolve_neg]
 
 # == views ==
 
@@ -1503,9 +1546,513 @@
   dtypes: [float, complex]
   node: LerpBackward1
 
+- name: xlogy(Operand self, Operand other) -> Tensor
+  doc: "`self * log(other)`, and zero where `self` is, unless `other` is NaN."
+  pointwise: where((self == 0) & ~isnan(other), 0, self * log(other))
+  self: grad * log(where((self == 0) & (other <= 0), 1, other))
+  other: grad * self / where((self == 0) & (other == 0), 1, other)
+  exports: [function, method, special]
+  samples: {domain: positive}
+
+- name: xlog1py(Operand self, Operand other) -> Tensor
+  doc: "`self * log1p(other)`, and zero where `self` is, unless `other` is NaN."
+  pointwise: where((self == 0) & ~isnan(other), 0, self * log1p(other))
+  self: grad * log1p(where((self == 0) & (other <= -1), 0, other))
+  other: grad * self / where((self == 0) & (other == -1), 1, 1 + other)
+  inplace: false
+  node: SpecialXlog1PyBackward0
+  exports: [special]
+  samples: {domain: positive}
+
+# `self - other`, which is zero for equal infinities too.
+- name: _gap(Tensor self, Tensor other) -> Tensor
+  pointwise: where(self == other, 0, self - other)
+  self: grad
+  other: -grad
+  dtypes: [float, complex]
+
+- name: logaddexp(Tensor self, Tensor other) -> Tensor
+  doc: "`log(exp(self) + exp(other))` without overflow. A term of -inf gets no gradient."
+  pointwise: >-
+    where(real(self) < real(other), other, self)
+    + log1p(exp(where(real(self) < real(other), _gap(self, other), _gap(other, self))))
+  self: where(real(self) == -inf, 0, grad * conj(sigmoid(_gap(self, other))))
+  other: where(real(other) == -inf, 0, grad * conj(sigmoid(_gap(other, self))))
+  dtypes: [float, complex]
+  inplace: false
+
+- name: logaddexp2(Tensor self, Tensor other) -> Tensor
+  doc: "`logaddexp` to base 2."
+  pointwise: maximum(self, other) + log1p(exp2(-abs(_gap(self, other)))) / log(2)
+  self: where(self == -inf, 0, grad * sigmoid(_gap(self, other) * log(2)))
+  other: where(other == -inf, 0, grad * sigmoid(_gap(other, self) * log(2)))
+  inplace: false
+
+- name: fmax(Tensor self, Tensor other) -> Tensor
+  doc: The larger of the two, passing over a NaN. At a tie `self` gets the gradient.
+  composite: where((self >= other) | isnan(other), self, other)
+  dtypes: [bool, int, float]
+
+- name: fmin(Tensor self, Tensor other) -> Tensor
+  doc: The smaller of the two, passing over a NaN. At a tie `self` gets the gradient.
+  composite: where((self <= other) | isnan(other), self, other)
+  dtypes: [bool, int, float]
+
+- name: heaviside(Tensor self, Tensor values) -> Tensor
+  doc: 0 below zero, 1 above it, and `values` at zero.
+  composite: elementwise.heaviside
+  inplace: true
+  dtypes: [bool, int, float]
+  samples: {domain: nonzero}
+
+- name: float_power(Operand self, Operand exponent) -> Tensor
+  doc: "`pow` in double precision."
+  composite: elementwise.float_power
+  samples: {domain: positive}
+
+- name: float_power_(Tensor self, Operand exponent) -> Tensor
+  doc: "`float_power` in place, for a tensor in double precision."
+  composite: elementwise.float_power_in_place
+  exports: [method]
+  samples: {domain: positive, calls: ["x(3), x(3)"]}
+
+- name: deg2rad(Tensor self) -> Tensor
+  doc: Degrees as radians.
+  composite: elementwise.real_multiple(self, pi / 180)
+  inplace: true
+  dtypes: [bool, int, float]
+
+- name: rad2deg(Tensor self) -> Tensor
+  doc: Radians as degrees.
+  composite: elementwise.real_multiple(self, 180 / pi)
+  inplace: true
+  dtypes: [bool, int, float]
+
+- name: positive(Tensor self) -> Tensor
+  doc: The tensor itself.
+  composite: elementwise.positive
+  dtypes: [int, float, complex]
+
+- name: fill(Tensor self, Operand value) -> Tensor
+  doc: "`fill_` on a copy."
+  composite: elementwise.filled_copy
+  exports: [function]
+  samples: {calls: ["x(3, 2), 2.0", "x(3), x()"]}
+
+- name: gcd(Tensor self, Tensor other) -> Tensor
+  doc: Greatest common divisor.
+  composite: _on_arrays(*elementwise.alike(self, other, "gcd", "int"), "gcd")
+  inplace: true
+  dtypes: [int]
+
+- name: lcm(Tensor self, Tensor other) -> Tensor
+  doc: Least common multiple.
+  composite: _on_arrays(*elementwise.alike(self, other, "lcm", "int"), "lcm")
+  inplace: true
+  dtypes: [int]
+
+- name: _on_arrays(Tensor self, Tensor other, str function) -> Tensor
+  kernel: elementwise.on_arrays
+  differentiable: false
+  batch: leading
+  samples: {calls: ["index(9, 3), index(9, 3), 'gcd'"]}
+
+# == floating point ==
+
+- name: frac(Tensor self) -> Tensor
+  doc: "`self - trunc(self)`."
+  pointwise: self - trunc(self)
+  self: grad
+
+- name: round.decimals(Tensor self, *, int decimals) -> Tensor
+  composite: >-
+    _round_scaled(self, 10.0 ** decimals, 1) if decimals >= 0
+    else _round_scaled(self, 1, 10.0 ** -decimals)
+  inplace: true
+  dtypes: [float]
+  exports: [function, method, special]
+  samples: {calls: ["x(3), decimals=1"]}
+
+- name: _round_scaled(Tensor self, float up, float down) -> Tensor
+  pointwise: where(isinf(self * up), self, round(self * up / down) * down / up)
+  self: 0
+  node: RoundBackward1
+  samples: {calls: ["x(3), 10.0, 1.0"]}
+
+- name: copysign(Tensor self, Operand other) -> Tensor
+  doc: The magnitude of `self` with the sign bit of `other`.
+  pointwise: copysign(self, other)
+  self: grad * sign(self) * sign(result)
+  other: 0
+  samples: {domain: nonzero}
+
+- name: signbit(Tensor self) -> Tensor
+  doc: Whether the sign bit is set, as it is for -0.0.
+  pointwise: signbit(self)
+  dtypes: [bool, int, float]
+  returns: bool
+
+- name: isposinf(Tensor self) -> Tensor
+  doc: Whether each value is +inf.
+  composite: isinf(self) & (self > 0)
+  dtypes: [bool, int, float]
+
+- name: isneginf(Tensor self) -> Tensor
+  doc: Whether each value is -inf.
+  composite: isinf(self) & (self < 0)
+  dtypes: [bool, int, float]
+
+- name: nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None) -> Tensor
+  doc: Replaces NaN and the infinities, by default with zero and the extremes of the dtype.
+  composite: elementwise.nan_to_num
+  inplace: true
+
+- name: _finite(Tensor self, float undefined, float high, float low) -> Tensor
+  pointwise: where(isnan(self), undefined, where(isinf(self), where(self > 0, high, low), self))
+  self: where(isfinite(self), grad, 0)
+  node: NanToNumBackward0
+  samples: {calls: ["x(3), 0.0, 9.0, -9.0"]}
+
+- name: nextafter(Tensor self, Tensor other) -> Tensor
+  doc: The next number that the dtype has, from `self` towards `other`.
+  composite: _nextafter(*elementwise.alike(self, other, "nextafter", "float"))
+  inplace: true
+  dtypes: [float]
+
+# Not pointwise, since that would compute float16 in float32 and round the step away.
+- name: _nextafter(Tensor self, Tensor other) -> Tensor
+  kernel: elementwise.on_arrays(self, other, "nextafter")
+  self: grad
+  other: zeros_like(grad)
+  batch: leading
+  dtypes: [float]
+  samples: {calls: ["x(3), x(3)"]}
+
+- name: ldexp(Tensor self, Tensor other) -> Tensor
+  doc: "`self * 2 ** other`, which is exact for integer exponents."
+  composite: elementwise.ldexp
+  inplace: true
+
+- name: _ldexp(Tensor self, Tensor exponent) -> Tensor
+  kernel: elementwise.on_arrays(self, exponent, "ldexp")
+  self: _ldexp(grad, exponent)
+  exponent: non_differentiable
+  result: linear
+  batch: leading
+  dtypes: [float]
+  samples: {calls: ["x(3), index(5, 3) - 2"]}
+
+- name: frexp(Tensor self) -> (Tensor mantissa, Tensor exponent)
+  doc: The mantissa in [0.5, 1) and the exponent that `ldexp` puts together again.
+  kernel: elementwise.frexp
+  self: _ldexp(grad, -exponent)
+  batch: leading
+  dtypes: [float]
+  samples: {domain: nonzero}
+
 # == special functions ==
 
+- name: logit(Tensor self, float? eps=None) -> Tensor
+  doc: The inverse of `sigmoid`, after clamping to [eps, 1 - eps] if `eps` is given.
+  composite: _logit(self if eps is None else clamp(self, eps, 1 - eps))
+  inplace: true
+  dtypes: [float]
+  exports: [function, method, special]
+  samples: {domain: probability, calls: ["x(3, 4)", "x(3, 4), 0.3", "x()"]}
 
+- name: _logit(Tensor self) -> Tensor
+  pointwise: log(self / (1 - self))
+  self: grad / where((self < 0) | (self > 1), nan, self * (1 - self))
+  samples: {domain: probability}
+
+- name: entr(Tensor self) -> Tensor
+  doc: "`-self * log(self)`, with zero at zero and -inf below."
+  pointwise: where(self < 0, -inf, -xlogy(self, self))
+  self: -grad * (1 + log(self))
+  inplace: false
+  node: SpecialEntrBackward0
+  exports: [special]
+  samples: {domain: positive}
+
+- name: erfinv(Tensor self) -> Tensor
+  doc: The inverse of `erf`.
+  pointwise: erfinv(self)
+  self: grad * (sqrt(pi) / 2) * exp(result * result)
+  exports: [function, method, special]
+  samples: {domain: unit}
+
+- name: erfcx(Tensor self) -> Tensor
+  doc: "`exp(self ** 2) * erfc(self)`, without overflow."
+  pointwise: erfcx(self)
+  self: grad * (2 * self * result - 2 / sqrt(pi))
+  inplace: false
+  node: SpecialErfcxBackward0
+  exports: [special]
+
+- name: ndtr(Tensor self) -> Tensor
+  doc: The distribution function of the standard normal.
+  pointwise: ndtr(self)
+  self: grad * sqrt(0.5 / pi) * exp(-0.5 * self * self)
+  inplace: false
+  exports: [special]
+
+- name: ndtri(Tensor self) -> Tensor
+  doc: The inverse of `ndtr`.
+  pointwise: ndtri(self)
+  self: grad * sqrt(2 * pi) * exp(0.5 * result * result)
+  inplace: false
+  node: SpecialNdtriBackward0
+  exports: [special]
+  samples: {domain: probability}
+
+- name: log_ndtr(Tensor self) -> Tensor
+  doc: The logarithm of `ndtr`, accurate in both tails.
+  pointwise: log_ndtr(self)
+  self: >-
+    grad * where(self < 0, sqrt(2 / pi) / erfcx(-sqrt(0.5) * clamp_max(self, 0)),
+    sqrt(0.5 / pi) * exp(-0.5 * self * self - where(self < 0, 0, result)))
+  inplace: false
+  node: SpecialLogNdtrBackward0
+  exports: [special]
+
+- name: lgamma(Tensor self) -> Tensor
+  doc: The logarithm of the gamma function's magnitude.
+  pointwise: lgamma(self)
+  self: grad * digamma(self)
+  samples: {domain: positive}
+
+- name: special_gammaln(Tensor self) -> Tensor
+  doc: Another name for `lgamma`.
+  composite: lgamma(self)
+  dtypes: [float]
+  exports: [special]
+  samples: {domain: positive}
+
+- name: mvlgamma(Tensor self, int p) -> Tensor
+  doc: The logarithm of the multivariate gamma function in `p` dimensions.
+  composite: special_functions.mvlgamma
+  inplace: true
+  dtypes: [float]
+  samples: &mvlgamma {domain: above_one, calls: ["x(3, 2), 3", "x(), 1"]}
+
+- name: special_multigammaln(Tensor self, int p) -> Tensor
+  doc: Another name for `mvlgamma`.
+  composite: mvlgamma(self, p)
+  dtypes: [float]
+  exports: [special]
+  samples: *mvlgamma
+
+- name: digamma(Tensor self) -> Tensor
+  doc: The derivative of `lgamma`.
+  pointwise: digamma(self)
+  self: grad * _polygamma(self, 1)
+  exports: [function, method, special]
+  aliases: [special_psi]
+  samples: {domain: positive}
+
+- name: polygamma(int n, Tensor self) -> Tensor
+  doc: The derivative of order `n` of `digamma`.
+  composite: special_functions.polygamma(self, n)
+  dtypes: [float]
+  exports: [function, special]
+  samples: {domain: positive, calls: ["1, x(3)"]}
+
+- name: polygamma.method(Tensor self, int n) -> Tensor
+  composite: special_functions.polygamma
+  inplace: true
+  dtypes: [float]
+  exports: [method]
+  samples: {domain: positive, calls: ["x(3), 0", "x(3), 2"]}
+
+- name: _polygamma(Tensor self, float n) -> Tensor
+  pointwise: polygamma(n, self)
+  self: grad * _polygamma(self, n + 1)
+  samples: {domain: positive, calls: ["x(3), 1.0"]}
+
+- name: i0(Tensor self) -> Tensor
+  doc: The modified Bessel function of the first kind, of order 0.
+  pointwise: i0(self)
+  self: grad * i1(self)
+  exports: [function, method, special]
+  aliases: [special_modified_bessel_i0]
+
+- name: i0e(Tensor self) -> Tensor
+  doc: "`exp(-abs(self)) * i0(self)`, without overflow."
+  pointwise: i0e(self)
+  self: grad * (i1e(self) - sign(self) * result)
+  inplace: false
+  exports: [special]
+  samples: {domain: nonzero}
+
+# Near zero a series stands for i1(x) / x, which keeps the higher derivatives right.
+- name: i1(Tensor self) -> Tensor
+  doc: The modified Bessel function of the first kind, of order 1.
+  pointwise: i1(self)
+  self: >-
+    grad * (i0(self) - where(abs(self) < 0.03,
+    0.5 + self ** 2 * (1 / 16 + self ** 2 * (1 / 384 + self ** 2 / 18432)),
+    result / where(abs(self) < 0.03, 1, self)))
+  inplace: false
+  node: SpecialI1Backward0
+  exports: [special]
+  aliases: [special_modified_bessel_i1]
+
+- name: i1e(Tensor self) -> Tensor
+  doc: "`exp(-abs(self)) * i1(self)`, without overflow."
+  pointwise: i1e(self)
+  self: >-
+    grad * where(self == 0, 0.5, i0e(self) - result * sign(self) - _ratio_or_zero(result, self))
+  inplace: false
+  exports: [special]
+  samples: {domain: nonzero}
+
+- name: sinc(Tensor self) -> Tensor
+  doc: "`sin(pi * self) / (pi * self)`, and 1 at zero."
+  kernel: _sinc(self)
+  self: grad * conj(special_functions.sinc_derivative(self, result))
+  batch: composed
+  inplace: true
+  dtypes: all
+  exports: [function, method, special]
+
+- name: _sinc(Tensor self) -> Tensor
+  pointwise: where(self == 0, 1, sin(pi * self) / (pi * self)) if is_complex else sinc(self)
+  differentiable: false
+  dtypes: [float, complex]
+
+- name: spherical_bessel_j0(Tensor self) -> Tensor
+  doc: "`sin(self) / self`, and 1 at zero."
+  composite: sinc(self / pi)
+  dtypes: [float]
+  exports: [special]
+
+- name: zeta(Operand self, Operand other) -> Tensor
+  doc: The Hurwitz zeta function. Asking for the gradient of `self` is an error.
+  kernel: _zeta(self, other)
+  self: special_functions.unknown_derivative(grad, "zeta")
+  other: -grad * self * zeta(self + 1, other)
+  batch: composed
+  exports: [special]
+  samples: {domain: above_one, calls: ["2.5, x(3)", "fixed(x(2, 1)), x(3)"]}
+
+- name: _zeta(Operand self, Operand other) -> Tensor
+  pointwise: zeta(self, other)
+  differentiable: false
+  samples: {domain: above_one}
+
+- name: igamma(Tensor self, Tensor other) -> Tensor
+  doc: The share of the gamma function's integral at `self` that lies below `other`. Asking for the
+    gradient of `self` is an error.
+  kernel: _incomplete_gamma(self, other, False)
+  self: special_functions.unknown_derivative(grad, "igamma")
+  other: grad * special_functions.gamma_density(self, other)
+  batch: composed
+  inplace: true
+  dtypes: [float]
+  samples: &igamma {domain: positive, calls: ["fixed(x(2, 1)), x(3)"]}
+
+- name: igammac(Tensor self, Tensor other) -> Tensor
+  doc: "`1 - igamma(self, other)`, accurate where it is small."
+  kernel: _incomplete_gamma(self, other, True)
+  self: special_functions.unknown_derivative(grad, "igammac")
+  other: -grad * special_functions.gamma_density(self, other)
+  batch: composed
+  inplace: true
+  dtypes: [float]
+  samples: *igamma
+
+- name: _incomplete_gamma(Tensor self, Tensor other, bool upper) -> Tensor
+  pointwise: igammac(self, other) if upper else igamma(self, other)
+  differentiable: false
+  samples: {domain: positive, calls: ["x(3), x(3), False", "x(3), x(3), True"]}
+
+- name: special_gammainc(Tensor self, Tensor other) -> Tensor
+  doc: Another name for `igamma`.
+  composite: igamma(self, other)
+  dtypes: [float]
+  exports: [special]
+  samples: *igamma
+
+- name: special_gammaincc(Tensor self, Tensor other) -> Tensor
+  doc: Another name for `igammac`.
+  composite: igammac(self, other)
+  dtypes: [float]
+  exports: [special]
+  samples: *igamma
+
+- name: bessel_j0(Tensor self) -> Tensor
+  doc: The Bessel function of the first kind, of order 0. SciPy computes it on the host.
+  composite: _bessel(self, "jv", 0)
+  dtypes: [float]
+  exports: [special]
+  samples: {domain: positive}
+
+- name: bessel_j1(Tensor self) -> Tensor
+  doc: The Bessel function of the first kind, of order 1. SciPy computes it on the host.
+  composite: _bessel(self, "jv", 1)
+  dtypes: [float]
+  exports: [special]
+  samples: {domain: positive}
+
+- name: bessel_y0(Tensor self) -> Tensor
+  doc: The Bessel function of the second kind, of order 0. SciPy computes it on the host.
+  composite: _bessel(self, "yv", 0)
+  dtypes: [float]
+  exports: [special]
+  samples: {domain: positive}
+
+- name: bessel_y1(Tensor self) -> Tensor
+  doc: The Bessel function of the second kind, of order 1. SciPy computes it on the host.
+  composite: _bessel(self, "yv", 1)
+  dtypes: [float]
+  exports: [special]
+  samples: {domain: positive}
+
+- name: modified_bessel_k0(Tensor self) -> Tensor
+  doc: The modified Bessel function of the second kind, of order 0. SciPy computes it on the host.
+  composite: _bessel(self, "kv", 0)
+  dtypes: [float]
+  exports: [special]
+  samples: {domain: positive}
+
+- name: modified_bessel_k1(Tensor self) -> Tensor
+  doc: The modified Bessel function of the second kind, of order 1. SciPy computes it on the host.
+  composite: _bessel(self, "kv", 1)
+  dtypes: [float]
+  exports: [special]
+  samples: {domain: positive}
+
+- name: scaled_modified_bessel_k0(Tensor self) -> Tensor
+  doc: The product of `exp` and `modified_bessel_k0`. SciPy computes it on the host.
+  composite: _bessel(self, "kve", 0)
+  dtypes: [float]
+  exports: [special]
+  samples: {domain: positive}
+
+- name: scaled_modified_bessel_k1(Tensor self) -> Tensor
+  doc: The product of `exp` and `modified_bessel_k1`. SciPy computes it on the host.
+  composite: _bessel(self, "kve", 1)
+  dtypes: [float]
+  exports: [special]
+  samples: {domain: positive}
+
+- name: _bessel(Tensor self, str kind, int order) -> Tensor
+  kernel: special_functions.bessel
+  self: grad * special_functions.bessel_derivative(self, kind, order)
+  batch: leading
+  samples: {domain: positive, calls: ["x(3), 'jv', 2"]}
+
+- name: airy_ai(Tensor self) -> Tensor
+  doc: The Airy function Ai. SciPy computes it on the host.
+  composite: _airy(self, False)
+  dtypes: [float]
+  exports: [special]
+
+- name: _airy(Tensor self, bool derivative) -> Tensor
+  kernel: special_functions.airy
+  self: grad * (self * _airy(self, False) if derivative else _airy(self, True))
+  batch: leading
+  samples: {calls: ["x(3), True"]}
 
 # == activations ==
 

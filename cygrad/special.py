@@ -1,0 +1,3 @@
+"""Special functions, under the names that SciPy gives them."""
+
+from cygrad._generated.exports_special import *  # noqa: F403
