@@ -1,0 +1,67 @@
+"""The names that an entry's `samples: calls` may use. `torch` is cygrad, or whatever stands in."""
+
+import math
+
+import numpy as np
+
+import cygrad
+
+DOMAINS = {
+    "any": lambda u: 4 * u - 2,
+    "nonzero": lambda u: np.where(u < 0.5, -0.3 - 3 * u, 3 * u - 1.2),
+    "positive": lambda u: 0.3 + 2 * u,
+    "unit": lambda u: 1.6 * u - 0.8,
+    "probability": lambda u: 0.1 + 0.8 * u,
+    "above_one": lambda u: 1.3 + 2 * u,
+}
+
+
+class Makers:
+    def __init__(self, dtype, device, domain, strided, seed, library=cygrad):
+        self.dtype, self.device, self.domain, self.strided = dtype, device, domain, strided
+        self.random = np.random.default_rng(seed)
+        self.library = library
+        self.unbatched = []
+
+    def names(self):
+        makers = ("x", "dense", "mask", "index", "fixed", "place")
+        found = {name: getattr(self, name) for name in makers}
+        return {**found, "inf": math.inf, "nan": math.nan, "torch": self.library}
+
+    def dense(self, *shape, domain=None):
+        """Random values of the dtype under test, always contiguous."""
+        values = DOMAINS[domain or self.domain](self.random.random(shape))
+        if self.dtype.is_complex:
+            values = values + 1j * DOMAINS["nonzero"](self.random.random(shape)) / 4
+        return self.library.tensor(np.asarray(values), dtype=self.dtype, device=self.device)
+
+    def x(self, *shape, domain=None):
+        """Random values of the dtype under test, in the layout under test."""
+        return self._laid_out(self.dense(*shape, domain=domain))
+
+    def mask(self, *shape):
+        values = self.random.permutation(math.prod(shape)).reshape(shape) % 3 != 1
+        return self._laid_out(self.library.tensor(np.asarray(values), device=self.device))
+
+    def index(self, bound, *shape):
+        """Integers in [0, bound), which may repeat."""
+        values = np.asarray(self.random.integers(bound, size=shape))
+        return self._laid_out(self.library.tensor(values, device=self.device))
+
+    def fixed(self, tensor):
+        """A tensor that is neither differentiated nor batched."""
+        self.unbatched.append(tensor)
+        return tensor
+
+    def place(self, shape, strides, offset):
+        from cygrad._core.geometry import Geometry
+
+        return Geometry(shape, strides, offset * self.dtype.itemsize, self.dtype)
+
+    def _laid_out(self, tensor):
+        """With gaps, an offset, and the dims in reverse order."""
+        if not self.strided:
+            return tensor
+        reverse = list(reversed(range(tensor.ndim)))
+        memory = tensor.new_zeros([*reversed(tensor.shape), 2])
+        return memory[..., 1].permute(reverse).copy_(tensor).detach()
