@@ -2221,23 +2221,744 @@
 
 # == statistics ==
 
+- name: nansum(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
+  doc: "`sum`, with NaN counted as zero."
+  composite: sum(where(isnan(self), False, self), dim, keepdim, dtype=dtype)
+  samples: *along_dims
 
+- name: nanmean(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
+  doc: Mean of the values that are not NaN.
+  composite: moments.nanmean
+  samples: *along_dims
+
+- name: count_nonzero(Tensor self, int[]? dim=None) -> Tensor
+  doc: How many values are not zero.
+  composite: sum(self != 0, dim)
+  samples: {calls: ["x(3, 4) * mask(3, 4)", "x(3, 4) * mask(3, 4), 1"]}
+
+- name: aminmax(Tensor self, *, int? dim=None, bool keepdim=False) -> (Tensor min, Tensor max)
+  doc: "`amin` and `amax` together."
+  composite: >-
+    (amin(self, () if dim is None else dim, keepdim), amax(self, () if dim is None else dim, keepdim))
+  dtypes: [bool, int, float]
+  samples: {calls: ["x(3, 4)", "x(3, 4), dim=1, keepdim=True"]}
+
+- name: var_mean(Tensor self, int[]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor[]
+  doc: "`var` and `mean` together."
+  composite: (var(self, dim, unbiased, keepdim, correction=correction), mean(self, dim, keepdim))
+  exports: [function]
+  samples: *spread
+
+- name: var_mean.all(Tensor self, bool unbiased) -> Tensor[]
+  composite: var_mean(self, None, unbiased)
+  exports: [function]
+  samples: {calls: ["x(3, 4), False"]}
+
+- name: std_mean(Tensor self, int[]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor[]
+  doc: "`std` and `mean` together."
+  composite: (std(self, dim, unbiased, keepdim, correction=correction), mean(self, dim, keepdim))
+  exports: [function]
+  samples: *spread
+
+- name: std_mean.all(Tensor self, bool unbiased) -> Tensor[]
+  composite: std_mean(self, None, unbiased)
+  exports: [function]
+  samples: {calls: ["x(3, 4), False"]}
+
+- name: trace(Tensor self) -> Tensor
+  doc: Sum of a matrix's diagonal.
+  composite: triangles.trace
+  samples: {calls: ["x(3, 4)"]}
+
+- name: cov(Tensor self, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor
+  doc: Covariances between rows. `fweights` counts each column, and `aweights` weighs it.
+  composite: moments.cov
+  samples:
+    calls:
+      - x(2, 4)
+      - x(4), correction=0, fweights=fixed(index(3, 4) + 1)
+
+- name: corrcoef(Tensor self) -> Tensor
+  doc: Pearson's correlations between rows.
+  composite: moments.corrcoef
+  samples: {calls: ["x(2, 4)"]}
+
+- name: dist(Tensor self, Tensor other, float p=2) -> Tensor
+  doc: The norm of order `p` of the difference.
+  composite: norm(self - other, p)
+  samples: {calls: ["x(3, 2), x(2)", "x(3), x(3), 3"]}
+
+- name: cdist(Tensor x1, Tensor x2, float p=2, str compute_mode="use_mm_for_euclid_dist_if_necessary") -> Tensor
+  doc: Distances of order `p` between all rows of two matrices. The gradient at zero is zero.
+  composite: pairwise.cdist
+  dtypes: [float]
+  exports: [function]
+  samples: {calls: ["x(2, 2, 3), x(2, 3)"]}
+
+- name: _cdist(Tensor x1, Tensor x2, float p, bool by_product) -> Tensor
+  kernel: pairwise.distances
+  x1: pairwise.distances_backward(grad, x1, x2, result, p, by_product)
+  x2: pairwise.distances_backward(grad.mT, x2, x1, result.mT, p, by_product)
+  batch: composed
+  dtypes: [float]
+  samples: {calls: ["x(2, 3), x(2, 1, 3), 2, True", "x(2, 2), x(3, 2), 3, False"]}
+
+- name: pdist(Tensor self, float p=2) -> Tensor
+  doc: The distance from each row to each later one.
+  composite: pairwise.pdist
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {calls: ["x(3, 2)"]}
+
+- name: renorm(Tensor self, float p, int dim, float maxnorm) -> Tensor
+  doc: Scales down each slice of `dim` whose norm exceeds `maxnorm`.
+  composite: pairwise.renorm
+  inplace: true
+  dtypes: [float, complex]
+  samples: {calls: ["x(3, 2), 2, 0, 1.0"]}
+
+- name: diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor
+  doc: Differences between neighbours along `dim`, taken `n` times.
+  composite: calculus.diff
+  samples: {calls: ["x(2, 4)", "x(2, 2), 2, 0, x(1, 2), x(1, 2)"]}
+
+- name: gradient(Tensor self, *, object spacing=None, int[]? dim=None, int edge_order=1) -> Tensor[]
+  doc: Slopes along each dim, from central differences. A spacing is a step or a vector of
+    coordinates.
+  composite: calculus.gradient
+  exports: [function]
+  samples: {calls: ["x(2, 3)", "x(7), spacing=0.5, edge_order=2"]}
+
+- name: trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor
+  doc: Integral along `dim` by the trapezoid rule, at the points `x` or with the step `dx`.
+  composite: sum(calculus.trapezoids(y, x, dx, dim), dim % y.ndim - y.ndim)
+  exports: [function]
+  aliases: [trapz]
+  samples: &trapezoid {calls: ["x(2, 3), dx=0.5", "x(3, 2), x(3), dim=0"]}
+
+- name: cumulative_trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor
+  doc: "`trapezoid` up to each point after the first."
+  composite: cumsum(calculus.trapezoids(y, x, dx, dim), dim % y.ndim - y.ndim)
+  exports: [function]
+  samples: *trapezoid
+
+- name: bincount(Tensor self, Tensor? weights=None, int minlength=0) -> Tensor
+  doc: How often each integer from zero occurs, or the sum of its weights.
+  composite: sets.bincount
+  dtypes: [int]
+  samples: {calls: ["fixed(index(4, 6))"]}
+
+- name: _bin_counts(Tensor self, int minlength) -> Tensor
+  kernel: sets.bin_counts
+  differentiable: false
+  batch: never
+  dtypes: [int]
+  samples: {calls: ["index(4, 6), 5"]}
+
+- name: histc(Tensor self, int bins=100, float min=0, float max=0) -> Tensor
+  doc: Counts in equal bins from `min` to `max`, or over the data's range if those are equal.
+  kernel: sets.histc
+  differentiable: false
+  dtypes: [int, float]
+  samples: {calls: ["x(3, 4), 3", "x(6), 2, -1, 1"]}
+
+- name: histogram(Tensor self, int bins=100, *, object range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)
+  doc: Counts, or sums of weights, in so many equal bins or between the given edges.
+  composite: sets.histogram(self, _even_edges(self, bins, range), weight, density)
+  dtypes: [float]
+  samples: {calls: ["x(6), 3, range=(-1, 1)"]}
+
+- name: histogram.edges(Tensor self, Tensor bins, *, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)
+  composite: sets.histogram(self, bins.detach().clone(), weight, density)
+  dtypes: [float]
+  samples: {calls: ["x(6), fixed(x(3).detach().sort().values)"]}
+
+- name: _even_edges(Tensor self, int bins, object range) -> Tensor
+  kernel: sets.even_edges
+  differentiable: false
+  dtypes: [float]
+  samples: {calls: ["x(6), 3, None"]}
 
 # == sorting ==
 
+- name: sort(Tensor self, int dim=-1, bool descending=False, *, bool? stable=None) -> (Tensor values, Tensor indices)
+  doc: Values in order along `dim`, and where each was. It is always stable, and NaN is largest.
+  kernel: sorting.sort(self, dim, descending)
+  self: statistics.picked_backward(grad, indices, self.shape, dim, True)
+  batch: composed
+  samples: &ordering {calls: ["x(3, 4)", "x(3, 2), 0, True", "x()", "x(0, 2)"]}
 
+- name: argsort(Tensor self, int dim=-1, bool descending=False, *, bool stable=False) -> Tensor
+  doc: The indices that `sort` gives.
+  composite: _argsort(self, dim, descending)
+  dtypes: [bool, int, float]
+  samples: *ordering
+
+- name: _argsort(Tensor self, int dim, bool descending) -> Tensor
+  kernel: sorting.argsort
+  differentiable: false
+  batch: along_dims
+  samples: {calls: ["x(3, 4), 0, True"]}
+
+- name: msort(Tensor self) -> Tensor
+  doc: Values in order along dim 0.
+  composite: sort(self, 0).values
+  dtypes: [bool, int, float]
+
+- name: topk(Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)
+  doc: The `k` largest or smallest values along `dim`, and their indices. They are always sorted.
+  kernel: sorting.topk(self, k, dim, largest)
+  self: statistics.picked_backward(grad, indices, self.shape, dim, True)
+  batch: composed
+  dtypes: [int, float]
+  samples: {calls: ["x(2, 5), 2", "x(3, 2), 1, 0, False", "x(), 1", "x(3), 0"]}
+
+- name: _top_positions(Tensor self, int k, int dim, bool largest) -> Tensor
+  kernel: sorting.top_positions
+  differentiable: false
+  batch: along_dims
+  samples: {calls: ["x(3, 4), 1, 0, True"]}
+
+- name: kthvalue(Tensor self, int k, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)
+  doc: The `k`-th smallest value along `dim`, counted from 1, and its index.
+  kernel: sorting.kthvalue
+  self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
+  batch: composed
+  dtypes: [int, float]
+  samples: {calls: ["x(2, 5), 2", "x(3, 2), 3, 0, True", "x(), 1"]}
+
+- name: median(Tensor self) -> Tensor
+  doc: The middle element, or the lower of two, where ties share the gradient. Along `dim`, also its
+    index.
+  kernel: sorting.median(self, False)
+  self: statistics.extreme_backward(grad, self, result, (), False)
+  batch: sorting.median_by_sorting(self, False)
+  dtypes: [int, float]
+  samples: *whole
+
+- name: median.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
+  kernel: sorting.median_along(self, dim, keepdim, False)
+  self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
+  batch: composed
+  dtypes: [int, float]
+  samples: *along_dim
+
+- name: nanmedian(Tensor self) -> Tensor
+  doc: "`median` of the values that are not NaN."
+  kernel: sorting.median(self, True)
+  self: statistics.extreme_backward(grad, self, result, (), False)
+  batch: sorting.median_by_sorting(self, True)
+  dtypes: [int, float]
+  samples: *whole
+
+- name: nanmedian.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
+  kernel: sorting.median_along(self, dim, keepdim, True)
+  self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
+  batch: composed
+  dtypes: [int, float]
+  samples: *along_dim
+
+- name: mode(Tensor self, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)
+  doc: The smallest of the commonest values along `dim`, and its last index.
+  kernel: sorting.mode
+  self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
+  batch: composed
+  samples: *along_dim
+
+- name: quantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor
+  doc: The values below which the fractions `q` of the data lie. A vector `q` gives the first dim.
+  composite: sorting.quantile(self, q, dim, keepdim, interpolation, False)
+  dtypes: [float]
+  samples: &quantile {calls: ["x(2, 3), 0.3", "x(4, 2), 0.5, 0, True, interpolation='higher'"]}
+
+- name: nanquantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor
+  doc: "`quantile` of the values that are not NaN."
+  composite: sorting.quantile(self, q, dim, keepdim, interpolation, True)
+  dtypes: [float]
+  samples: *quantile
+
+- name: cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)
+  doc: Running maximum along `dim`, and the last index that had it.
+  kernel: scans.running_extreme(self, dim, True)
+  self: statistics.picked_backward(grad, indices, self.shape, dim, True)
+  batch: along_dims
+  samples: *scan
+
+- name: cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)
+  doc: Running minimum along `dim`, and the last index that had it.
+  kernel: scans.running_extreme(self, dim, False)
+  self: statistics.picked_backward(grad, indices, self.shape, dim, True)
+  batch: along_dims
+  samples: *scan
+
+- name: cumprod(Tensor self, int dim, *, dtype? dtype=None) -> Tensor
+  doc: Running product along `dim`. Its derivatives are exact with zeros.
+  kernel: scans.cumprod
+  self: scans.cumprod_backward(grad, self, result, dim)
+  batch: along_dims
+  inplace: true
+  dtypes: all
+  samples: {calls: ["x(2, 5), 1", "x(4, 2) * mask(4, 2), 0", "x(), 0", "x(0, 2), 0"]}
+
+- name: logcumsumexp(Tensor self, int dim) -> Tensor
+  doc: Running `logsumexp` along `dim`. Terms of -inf get no gradient.
+  kernel: scans.logcumsumexp
+  self: scans.logcumsumexp_backward(grad, self, result, dim)
+  batch: along_dims
+  dtypes: [float, complex]
+  samples: *scan
+
+- name: searchsorted(Tensor sorted_sequence, Operand self, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None) -> Tensor
+  doc: Where each value would go in a sorted vector, or in its own row of a sorted tensor.
+  composite: sets.searchsorted
+  dtypes: [int, float]
+  exports: [function]
+  samples: {calls: ["x(4).sort().values, x(2, 3)", "x(2, 3).sort().values, x(2, 2), right=True"]}
+
+- name: bucketize(Operand self, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor
+  doc: How many of the sorted boundaries lie below each value, or with `right`, not above it.
+  composite: sets.bucketize
+  dtypes: [int, float]
+  exports: [function]
+  samples: {calls: ["x(2, 3), x(4).sort().values"]}
+
+- name: _insertion_points(Tensor rows, Tensor values, bool right) -> Tensor
+  kernel: sets.insertion_points
+  differentiable: false
+  batch: sets.bisect(rows, values, right)
+  samples: {calls: ["x(4).sort().values, x(2, 3), False"]}
+
+- name: isin(Operand elements, Operand test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor
+  doc: Whether each element is among the test elements. Neither has to be unique.
+  composite: sets.isin(elements, test_elements, invert)
+  dtypes: [int, float]
+  exports: [function]
+  samples: {calls: ["index(5, 2, 3), index(5, 2)", "index(20, 6), index(20, 9), invert=True"]}
+
+- name: unique(Tensor self, bool sorted=True, bool return_inverse=False, bool return_counts=False, int? dim=None) -> object
+  doc: The distinct values, or slices of `dim`, always sorted. On request, also where each of the
+    input's went, and how often each occurs. The first of equal values gets the gradient.
+  composite: sets.unique(self, return_inverse, return_counts, dim)
+  dtypes: [bool, int, float]
+  samples: {calls: ["fixed(index(3, 6)), True, True, True", "fixed(index(2, 5, 2)), dim=0"]}
+
+- name: _lexical_order(Tensor self) -> Tensor
+  kernel: sets.lexical_order
+  differentiable: false
+  samples: {calls: ["index(2, 5, 2)"]}
+
+- name: unique_consecutive(Tensor self, bool return_inverse=False, bool return_counts=False, int? dim=None) -> object
+  doc: "`unique` that merges only equal neighbours, and does not sort."
+  composite: sets.unique_consecutive
+  samples: {calls: ["fixed(index(2, 6)), True, True"]}
+
+- name: argwhere(Tensor self) -> Tensor
+  doc: The indices of the nonzero elements, one row for each.
+  composite: _nonzero(self)
+  samples: {calls: ["fixed(mask(3, 4))"]}
 
 # == rearranging ==
 
+- name: unflatten(Tensor self, int dim, int[] sizes) -> Tensor
+  doc: A view with one dim split into several. One size may be -1.
+  composite: rearranging.unflatten
+  samples: {calls: ["x(2, 6), 1, (2, -1)", "x(0, 4), -1, (-1, 2)"]}
 
+- name: ravel(Tensor self) -> Tensor
+  doc: The elements as one contiguous vector.
+  composite: view(self.contiguous(), -1)
+
+- name: adjoint(Tensor self) -> Tensor
+  doc: The conjugate transpose of the last two dims.
+  composite: self.mH
+  samples: {calls: ["x(2, 3, 2)"]}
+
+- name: narrow_copy(Tensor self, int dim, int start, int length) -> Tensor
+  doc: A copy of what `narrow` views.
+  composite: clone(narrow(self, dim, start, length))
+  samples: {calls: ["x(2, 4), 1, 1, 2"]}
+
+# `cygrad/_variadic.py` exports those that users call with any number of tensors.
+- name: atleast_1d(Tensor self) -> Tensor
+  doc: A view with at least one dim.
+  composite: joining.at_least(self, 1)
+  exports: []
+
+- name: atleast_2d(Tensor self) -> Tensor
+  doc: A view with at least two dims. A vector becomes a row.
+  composite: joining.at_least(self, 2)
+  exports: []
+
+- name: atleast_3d(Tensor self) -> Tensor
+  doc: A view with at least three dims. A matrix gets a last one.
+  composite: joining.at_least(self, 3)
+  exports: []
+
+- name: broadcast_tensors(TensorList tensors) -> Tensor[]
+  doc: Views of the tensors, all expanded to one shape.
+  composite: joining.broadcast
+  exports: []
+  samples: {calls: ["[x(2, 1), x(3), x()]"]}
+
+- name: meshgrid(TensorList tensors, *, str? indexing=None) -> Tensor[]
+  doc: The coordinates of a grid, as views of the vectors. `"xy"` swaps the first two dims.
+  composite: joining.meshgrid
+  exports: []
+  samples: {calls: ["[x(2), x(3)], indexing='ij'", "[x(2), x(3), x()], indexing='xy'"]}
+
+- name: cartesian_prod(TensorList tensors) -> Tensor
+  doc: A row for each way to take one element from each vector.
+  composite: joining.cartesian_prod
+  exports: []
+  samples: {calls: ["[x(2), x(3)]"]}
+
+- name: block_diag(TensorList tensors) -> Tensor
+  doc: A matrix with the given ones along its diagonal, and zeros elsewhere.
+  composite: triangles.block_diag
+  exports: []
+  samples: {calls: ["[x(2, 1), x(2), x(), x(0, 1)]"]}
+
+- name: combinations(Tensor self, int r=2, bool with_replacement=False) -> Tensor
+  doc: A row for each way to choose `r` elements of a vector.
+  composite: joining.combinations
+  exports: [function]
+  samples: {calls: ["x(4), 3", "x(2), 2, True"]}
+
+- name: hstack(TensorList tensors) -> Tensor
+  doc: Joins vectors end to end, and other tensors along dim 1.
+  composite: joining.hstack
+  samples: {calls: ["[x(2), x()]", "[x(2, 1), x(2, 2)]"]}
+
+- name: vstack(TensorList tensors) -> Tensor
+  doc: Joins tensors along dim 0, with vectors as rows.
+  composite: joining.stack_at_least(tensors, 2, 0)
+  aliases: [row_stack]
+  samples: {calls: ["[x(3), x(2, 3)]"]}
+
+- name: dstack(TensorList tensors) -> Tensor
+  doc: Joins tensors along dim 2, after `atleast_3d`.
+  composite: joining.stack_at_least(tensors, 3, 2)
+  samples: {calls: ["[x(2), x(1, 2, 2)]"]}
+
+- name: column_stack(TensorList tensors) -> Tensor
+  doc: Joins tensors along dim 1, with vectors as columns.
+  composite: joining.column_stack
+  samples: {calls: ["[x(3), x(3, 2)]"]}
+
+- name: tensor_split(Tensor self, int sections, int dim=0) -> Tensor[]
+  doc: Views of so many nearly equal parts of `dim`, or of the parts between the given indices.
+  composite: joining.split_evenly
+  samples: {calls: ["x(2, 5), 3, 1"]}
+
+- name: tensor_split.indices(Tensor self, int[] indices, int dim=0) -> Tensor[]
+  composite: joining.split_at
+  samples: {calls: ["x(5), (3, 1, 7)"]}
+
+- name: tensor_split.tensor(Tensor self, Tensor tensor_indices_or_sections, int dim=0) -> Tensor[]
+  composite: joining.split_by_tensor
+  samples: {calls: ["x(5), fixed(index(5, 2))"]}
+
+- name: hsplit(Tensor self, int sections) -> Tensor[]
+  doc: "`tensor_split` of dim 1, or of a vector. Sections must be equal."
+  composite: joining.split_named(self, sections, "hsplit")
+  samples: &two_sections {calls: ["x(2, 2, 2), 2"]}
+
+- name: hsplit.indices(Tensor self, int[] indices) -> Tensor[]
+  composite: joining.split_named(self, indices, "hsplit")
+  samples: &one_cut {calls: ["x(2, 2, 2), [1]"]}
+
+- name: vsplit(Tensor self, int sections) -> Tensor[]
+  doc: "`tensor_split` of dim 0. Sections must be equal."
+  composite: joining.split_named(self, sections, "vsplit")
+  samples: *two_sections
+
+- name: vsplit.indices(Tensor self, int[] indices) -> Tensor[]
+  composite: joining.split_named(self, indices, "vsplit")
+  samples: *one_cut
+
+- name: dsplit(Tensor self, int sections) -> Tensor[]
+  doc: "`tensor_split` of dim 2. Sections must be equal."
+  composite: joining.split_named(self, sections, "dsplit")
+  samples: *two_sections
+
+- name: dsplit.indices(Tensor self, int[] indices) -> Tensor[]
+  composite: joining.split_named(self, indices, "dsplit")
+  samples: *one_cut
+
+- name: tril(Tensor self, int diagonal=0) -> Tensor
+  doc: A copy with zeros above a diagonal of the last two dims.
+  kernel: triangles.triangle(self, diagonal, False)
+  self: tril(grad, diagonal)
+  result: linear
+  batch: composed
+  inplace: true
+  dtypes: all
+  samples: &triangle {calls: ["x(3, 4)", "x(2, 3, 2), -1", "x(0, 2), 1"]}
+
+- name: triu(Tensor self, int diagonal=0) -> Tensor
+  doc: A copy with zeros below a diagonal of the last two dims.
+  kernel: triangles.triangle(self, diagonal, True)
+  self: triu(grad, diagonal)
+  result: linear
+  batch: composed
+  inplace: true
+  dtypes: all
+  samples: *triangle
+
+- name: tril_indices(int row, int col, int offset=0, *, dtype? dtype=None, device? device=None) -> Tensor
+  doc: The rows and, below them, the columns of the elements that `tril` keeps.
+  composite: triangles.indices(row, col, offset, dtype, device, False)
+  samples: &triangle_indices {calls: ["3, 4, 1"]}
+
+- name: triu_indices(int row, int col, int offset=0, *, dtype? dtype=None, device? device=None) -> Tensor
+  doc: The rows and, below them, the columns of the elements that `triu` keeps.
+  composite: triangles.indices(row, col, offset, dtype, device, True)
+  samples: *triangle_indices
+
+- name: diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor
+  doc: Matrices with the last dim on a diagonal, and zeros elsewhere.
+  kernel: triangles.diag_embed
+  self: diagonal(grad, offset, dim1, dim2)
+  result: linear
+  batch: composed
+  dtypes: all
+  samples: {calls: ["x(3)", "x(2, 2), -1, 2, 0"]}
+
+- name: diag(Tensor self, int diagonal=0) -> Tensor
+  doc: The matrix with a vector on a diagonal, or a copy of that diagonal of a matrix.
+  composite: triangles.diag
+  samples: {calls: ["x(2), 1", "x(3, 4), -1"]}
+
+- name: diagflat(Tensor self, int offset=0) -> Tensor
+  doc: The matrix with all elements on a diagonal.
+  composite: diag_embed(reshape(self, -1), offset)
+  samples: {calls: ["x(2, 2), 1"]}
+
+- name: fill_diagonal_(Tensor self, Scalar fill_value, bool wrap=False) -> Tensor
+  doc: Writes one value on the main diagonal. `wrap` starts it again further down a tall matrix.
+  composite: triangles.fill_diagonal
+  exports: [method]
+  samples: {calls: ["x(5, 2), 2.0, True", "x(2, 2, 2), 1.0"]}
+
+- name: roll(Tensor self, int[] shifts, int[] dims=[]) -> Tensor
+  doc: Shifts elements along dims, or in the flattened tensor. What leaves one end enters the other.
+  kernel: rearranging.roll
+  self: roll(grad, rearranging.negated(shifts), dims)
+  result: linear
+  batch: composed
+  dtypes: all
+  samples: {calls: ["x(2, 3), 2", "x(3, 4), (1, -5), (0, -1)", "x(0), 1, 0"]}
+
+- name: rot90(Tensor self, int k=1, int[] dims=[0, 1]) -> Tensor
+  doc: A copy after `k` quarter turns from the first of `dims` towards the second.
+  composite: rearranging.rot90
+  samples: {calls: ["x(2, 3)", "x(2, 1, 3), -1, (2, 0)", "x(2, 2), 2"]}
+
+- name: flipud(Tensor self) -> Tensor
+  doc: A copy with dim 0 reversed.
+  composite: rearranging.flip_existing(self, 0)
+  samples: &one_matrix {calls: ["x(2, 3)"]}
+
+- name: fliplr(Tensor self) -> Tensor
+  doc: A copy with dim 1 reversed.
+  composite: rearranging.flip_existing(self, 1)
+  samples: *one_matrix
+
+- name: tile(Tensor self, int[] dims) -> Tensor
+  doc: "`repeat`, with a count of 1 for leading dims that have none."
+  composite: repeat(self, (1,) * (self.ndim - len(dims)) + dims)
+  samples: {calls: ["x(2, 3), 2", "x(2), (2, 2)"]}
+
+- name: repeat_interleave(Tensor self, int repeats, int? dim=None, *, int? output_size=None) -> Tensor
+  doc: Repeats each position of `dim`, or each element, in its place. With counts alone, each index
+    as often as its count says.
+  composite: rearranging.repeat_each
+  samples: {calls: ["x(2, 3), 2, 0", "x(2, 2), 3"]}
+
+- name: repeat_interleave.counts(Tensor self, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor
+  composite: rearranging.repeat_by
+  samples: {calls: ["x(2, 4), fixed(index(3, 4)), -1"]}
+
+- name: repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Tensor
+  kernel: rearranging.repeated_positions
+  differentiable: false
+  batch: never
+  dtypes: [int]
+  samples: {calls: ["index(3, 4)"]}
+
+- name: unravel_index(Tensor indices, int[] shape) -> Tensor[]
+  doc: For flat indices into `shape`, the index along each dim.
+  composite: rearranging.unravel_index
+  dtypes: [int]
+  exports: [function]
+  samples: {calls: ["index(6, 4), (2, 3)"]}
 
 # == scattering ==
 
+- name: index_add_(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor
+  doc: Adds `alpha` times the slices of `source` at the given positions of `dim`.
+  composite: scattering.index_add
+  exports: [method]
+  samples: &index_add {calls: ["x(2, 3), 1, index(3, 4), x(2, 4), alpha=2", "x(), 0, index(1), x()"]}
 
+- name: index_add(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor
+  doc: "`index_add_` on a copy."
+  composite: index_add_(scatter.writable_copy(self, index, source), dim, index, source, alpha=alpha)
+  samples: *index_add
+
+- name: index_copy_(Tensor self, int dim, Tensor index, Tensor source) -> Tensor
+  doc: Writes the slices of `source` at the given positions of `dim`. Of repeated ones the last is
+    written, and gets the gradient.
+  composite: scattering.index_copy
+  exports: [method]
+  samples: &index_copy {calls: ["x(3, 2), 0, index(3, 4), x(4, 2)"]}
+
+- name: index_copy(Tensor self, int dim, Tensor index, Tensor source) -> Tensor
+  doc: "`index_copy_` on a copy."
+  composite: index_copy_(scatter.writable_copy(self, index, source), dim, index, source)
+  samples: *index_copy
+
+- name: index_fill_(Tensor self, int dim, Tensor index, Operand value) -> Tensor
+  doc: Writes one value at the given positions of `dim`.
+  composite: scattering.index_fill
+  exports: [method]
+  samples: &index_fill {calls: ["x(2, 4), -1, index(4, 2), 2.0", "x(3, 2), 0, index(3, 4), x()"]}
+
+- name: index_fill(Tensor self, int dim, Tensor index, Operand value) -> Tensor
+  doc: "`index_fill_` on a copy."
+  composite: index_fill_(scatter.writable_copy(self, index, value), dim, index, value)
+  samples: *index_fill
+
+- name: index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor
+  doc: "`scatter_reduce` of whole slices, at the given positions of `dim`."
+  composite: scattering.index_reduce
+  inplace: true
+  dtypes: [int, float]
+  samples: {calls: ["x(3, 2), 0, index(3, 4), x(4, 2), 'mean'"]}
+
+- name: scatter_reduce(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor
+  doc: Combines the values that `scatter` would write to one place, by `"sum"`, `"prod"`, `"mean"`,
+    `"amax"` or `"amin"`. Ties share the gradient.
+  composite: scattering.scatter_reduce
+  inplace: true
+  samples:
+    calls:
+      - x(2, 3), 1, index(3, 2, 4), x(2, 5), 'sum', include_self=False
+      - x(2), 0, index(2, 5), x(5), 'prod'
+      - x(3), 0, index(3, 4), x(4), 'mean', include_self=False
+
+- name: _scatter_extreme(Tensor self, int dim, Tensor index, Tensor src, bool largest, bool include_self) -> Tensor
+  kernel: scattering.extreme
+  self: scattering.extreme_backward(grad, self, dim, index, src, result, include_self, False)
+  index: non_differentiable
+  src: scattering.extreme_backward(grad, self, dim, index, src, result, include_self, True)
+  batch: along_dims
+  node: ScatterReduceBackward0
+  samples:
+    calls:
+      - x(2, 3), 1, index(3, 2, 4), x(2, 4), True, True
+      - x(3), 0, index(2, 4), x(4), False, False
+
+- name: scatter.reduce(Tensor self, int dim, Tensor index, Operand src, *, str reduce) -> Tensor
+  composite: scattering.scatter_with
+  samples: &scatter_with {calls: ["x(3), 0, index(3, 4), 2.0, reduce='multiply'"]}
+
+- name: scatter_.reduce(Tensor self, int dim, Tensor index, Operand src, *, str reduce) -> Tensor
+  composite: copy_(self, scatter(clone(self), dim, index, src, reduce=reduce))
+  exports: [method]
+  samples: *scatter_with
+
+- name: masked_select(Tensor self, Tensor mask) -> Tensor
+  doc: A vector of the elements where the mask is true.
+  composite: scattering.masked_select
+  samples: {calls: ["x(3, 4), fixed(mask(4))"]}
+
+- name: masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor
+  doc: The elements of `source` in turn where the mask is true, and `self` elsewhere.
+  composite: scattering.masked_scatter
+  inplace: true
+  samples: {calls: ["x(2, 3), mask(3), x(2, 4)"]}
+
+- name: take(Tensor self, Tensor index) -> Tensor
+  doc: Elements of the flattened tensor, in the shape of `index`.
+  composite: scattering.take
+  samples: {calls: ["x(2, 3), index(6, 2, 2) - 3"]}
+
+- name: put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor
+  doc: A copy with `source` written, or added, at the places that `take` would read.
+  composite: scattering.put
+  inplace: true
+  samples: {calls: ["x(2, 3), index(6, 4), x(2, 2)", "x(3), index(3, 4), x(4), True"]}
+
+- name: take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor
+  doc: "`gather`, with the other dims broadcast."
+  composite: scattering.take_along_dim
+  samples: {calls: ["x(2, 3), index(3, 1, 4), 1", "x(2, 3), index(6, 2)"]}
+
+- name: select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor
+  doc: A copy with `src` in the place that `select` views.
+  composite: scattering.into_view(self, src, "select", (dim, index))
+  samples: {calls: ["x(2, 3), x(2), 1, -1"]}
+
+- name: slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor
+  doc: A copy with `src` at `start:end:step` along `dim`.
+  composite: scattering.into_view(self, src, "slice", (dim, start, end, step))
+  samples: {calls: ["x(2, 4), x(2, 2), 1, 1, None, 2"]}
+
+- name: diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor
+  doc: A copy with `src` in the place that `diagonal` views.
+  composite: scattering.into_view(self, src, "diagonal", (offset, dim1, dim2))
+  samples: {calls: ["x(3, 3), x(2), 1"]}
 
 # == contractions ==
 
+- name: einsum(str equation, TensorList operands) -> Tensor
+  doc: Sums of products in Einstein's notation, as matrix products in a cheap order.
+  composite: einstein.einsum
+  exports: []
+  samples:
+    calls:
+      - "'bij,bkj->bki', [x(2, 2, 3), x(1, 2, 3)]"
+      - "'i,ij,j...', [x(2), x(2, 3), x(3, 2)]"
+      - "'iij,k->ki', [x(2, 2, 2), x(2)]"
 
+- name: tensordot(Tensor a, Tensor b, object dims=2) -> Tensor
+  doc: Sums products over the last `dims` of `a` and the first of `b`, or over two lists of dims.
+  composite: contractions.tensordot
+  exports: [function]
+  samples: {calls: ["x(2, 2, 3), x(2, 3)", "x(3, 2), x(2, 3), ([0], [1])", "x(2), x(2), 0"]}
+
+- name: inner(Tensor self, Tensor other) -> Tensor
+  doc: Sums products over the last dim of both.
+  composite: contractions.inner
+  samples: {calls: ["x(2, 3), x(2, 3)", "x(), x(2)"]}
+
+- name: vdot(Tensor self, Tensor other) -> Tensor
+  doc: "`dot`, with the first vector conjugated."
+  composite: dot(conj(self), other)
+  samples: {calls: ["x(3), x(3)"]}
+
+- name: kron(Tensor self, Tensor other) -> Tensor
+  doc: Kronecker product, a block of `other` times each element of `self`.
+  composite: contractions.kron
+  samples: {calls: ["x(2, 2), x(2, 3)", "x(2), x(2, 1)"]}
+
+- name: cross(Tensor self, Tensor other, int? dim=None) -> Tensor
+  doc: Cross product along `dim`, or along the first dim of length 3.
+  composite: contractions.cross
+  samples: {calls: ["x(2, 3), x(1, 3), -1"]}
+
+- name: addbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
+  doc: "`beta * self + alpha * bmm(batch1, batch2).sum(0)`."
+  composite: products.add_product(self, contractions.summed_bmm(batch1, batch2), beta, alpha)
+  inplace: true
+  samples: {calls: ["x(2, 2), x(2, 2, 3), x(2, 3, 2), alpha=0.5"]}
+
+- name: addr(Tensor self, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
+  doc: "`beta * self + alpha * outer(vec1, vec2)`."
+  composite: contractions.addr
+  inplace: true
+  samples: {calls: ["x(2, 3), x(2), x(3), beta=0.5"]}
 
 # == decompositions ==
 

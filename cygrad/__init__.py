@@ -73,6 +73,7 @@ from cygrad._core import syntax as _syntax, tensor_autograd as _tensor_autograd 
 from cygrad import _tensor_methods  # noqa: F401
 from cygrad._queries import *
 from cygrad._dropout import *
+from cygrad._variadic import *
 from cygrad._random import (
     default_generator as default_generator,
     initial_seed as initial_seed,

@@ -1,0 +1,94 @@
+"""Distances between all rows of two matrices, without holding every difference at once."""
+
+import math
+from collections.abc import Iterator
+
+from cygrad._core.registry import ops
+from cygrad._core.tensor import Tensor
+from cygrad._ops.joining import broadcast_shapes
+from cygrad._ops.statistics import vector_norm_backward, widened
+
+_DIFFERENCES_AT_ONCE = 1 << 21
+# The most rows for which each mode still subtracts, which is slower and does not cancel.
+_ROWS_TO_SUBTRACT = {
+    "use_mm_for_euclid_dist_if_necessary": 25,
+    "use_mm_for_euclid_dist": 0,
+    "donot_use_mm_for_euclid_dist": math.inf,
+}
+
+
+def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: str) -> Tensor:
+    if compute_mode not in _ROWS_TO_SUBTRACT:
+        raise ValueError(f"{compute_mode} is not a valid value for compute_mode")
+    if min(x1.ndim, x2.ndim) < 2 or x1.shape[-1] != x2.shape[-1]:
+        raise RuntimeError(
+            "cdist needs matrices with equally many columns, but got shapes "
+            f"{list(x1.shape)} and {list(x2.shape)}"
+        )
+    if not x1.is_floating_point() or x1.dtype is not x2.dtype:
+        raise RuntimeError(f"cdist needs one floating point dtype, not {x1.dtype} and {x2.dtype}")
+    if not p >= 0:
+        raise RuntimeError("cdist only supports non-negative p values")
+    by_product = p == 2 and max(x1.shape[-2], x2.shape[-2]) > _ROWS_TO_SUBTRACT[compute_mode]
+    order = p if x1.shape[-1] else 1  # Without columns, every order gives zero.
+    return ops._cdist(widened(x1), widened(x2), order, by_product).to(x1.dtype)
+
+
+def pdist(rows: Tensor, p: float) -> Tensor:
+    if rows.ndim != 2:
+        raise RuntimeError(f"pdist only supports 2D tensors, got: {rows.ndim}D")
+    first, second = ops.triu_indices(len(rows), len(rows), 1, device=rows.device)
+    return cdist(rows, rows, p, "donot_use_mm_for_euclid_dist")[first, second]
+
+
+def _differences(x1: Tensor, x2: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    for_each_row = math.prod((*broadcast_shapes(x1.shape[:-2], x2.shape[:-2]), *x2.shape[-2:]))
+    step = max(_DIFFERENCES_AT_ONCE // max(for_each_row, 1), 1)
+    for start in range(0, max(x1.shape[-2], 1), step):
+        band = slice(start, start + step)
+        yield band, x1[..., band, None, :] - x2.unsqueeze(-3)
+
+
+def _centred(x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
+    """Moving both sets changes no distance, and near the origin the products cancel less."""
+    centre = x2.detach().mean(-2, True)
+    centre = ops.where(centre.isfinite(), centre, 0)
+    return x1 - centre, x2 - centre
+
+
+def distances(x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Tensor:
+    if by_product:
+        x1, x2 = _centred(x1, x2)
+        lengths1, lengths2 = (x1 * x1).sum(-1, True), (x2 * x2).sum(-1, True)
+        left = ops.cat([-2 * x1, lengths1, ops.ones_like(lengths1)], -1)
+        right = ops.cat([x2, ops.ones_like(lengths2), lengths2], -1)
+        return (left @ right.mT).clamp_min_(0).sqrt_()
+    return ops.cat([ops._vector_norm(each, p, -1, False) for _, each in _differences(x1, x2)], -2)
+
+
+def distances_backward(
+    grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor, p: float, by_product: bool
+) -> Tensor:
+    """The gradient of `x1`."""
+    if by_product:
+        x1, x2 = _centred(x1, x2)
+        pull = ops._ratio_or_zero(grad, result)
+        return x1 * pull.sum(-1, True) - pull @ x2
+    bands = [
+        vector_norm_backward(grad[..., band, :], each, result[..., band, :], p, (-1,), False).sum(-2)
+        for band, each in _differences(x1, x2)
+    ]
+    return ops.cat(bands, -2)
+
+
+def renorm(tensor: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    if tensor.ndim < 2 or not p > 0 or not maxnorm >= 0:
+        raise RuntimeError(
+            "renorm needs at least 2 dimensions, p > 0 and maxnorm >= 0, but got "
+            f"{tensor.ndim}, {p} and {maxnorm}"
+        )
+    slices = tensor.movedim(dim, 0)
+    norms = widened(slices).norm(p, tuple(range(1, tensor.ndim)), True)
+    too_long = norms > maxnorm
+    scale = ops.where(too_long, maxnorm / (ops.where(too_long, norms, 1) + 1e-7), 1)
+    return (slices * scale).to(tensor.dtype).movedim(0, dim)

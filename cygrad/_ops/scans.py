@@ -1,0 +1,111 @@
+"""Running results along a dim, and their gradients, which neither divide nor look at the data."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cygrad._core.conversion import expose
+from cygrad._core.dtypes import dtype as DType
+from cygrad._core.registry import ops
+from cygrad._core.size import normalize_dim
+from cygrad._core.tensor import Tensor
+from cygrad._ops.arrays import adopt, module_of
+from cygrad._ops.statistics import widened
+
+Combine = Callable[[Tensor, Tensor], Tensor]
+
+
+def by_doubling(tensor: Tensor, dim: int, combine: Combine, keys: Tensor | None = None) -> Tensor:
+    """A scan from operators alone. With sorted `keys`, it starts again wherever they change."""
+    length, reach = tensor.shape[dim], 1
+    while reach < length:
+        rest = length - reach
+        done, later = tensor.split_with_sizes((reach, rest), dim)
+        combined = combine(tensor.narrow(dim, 0, rest), later)
+        if keys is not None:
+            same_run = keys.narrow(dim, 0, rest) == keys.narrow(dim, reach, rest)
+            combined = ops.where(same_run, combined, later)
+        tensor, reach = ops.cat([done, combined], dim), 2 * reach
+    return tensor
+
+
+def _scan(tensor: Tensor, dim: int, on_host: np.ufunc | None, combine: Combine) -> Tensor:
+    axis = normalize_dim(dim, tensor.ndim)
+    if tensor.numel() <= 1:
+        return tensor.clone()
+    if on_host is None or not tensor.is_cpu:  # CuPy accumulates only sums and products.
+        return by_doubling(tensor, axis, combine)
+    with np.errstate(all="ignore"):
+        return adopt(on_host.accumulate(expose(tensor), axis))
+
+
+def running_extreme(tensor: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
+    ways = (np.maximum, ops.maximum) if largest else (np.minimum, ops.minimum)
+    values = _scan(tensor, dim, *ways)
+    shape = [1] * tensor.ndim
+    if shape:
+        shape[dim] = tensor.shape[dim]
+    places = ops.arange(shape[dim] if shape else 1, device=tensor.device).view(shape)
+    reached = ops.where((tensor == values) | tensor.isnan(), places, 0)
+    return values, _scan(reached, dim, np.maximum, ops.maximum)
+
+
+def cumprod(tensor: Tensor, dim: int, dtype: DType | None) -> Tensor:
+    axis = normalize_dim(dim, tensor.ndim)
+    inexact = tensor.is_floating_point() or tensor.is_complex()
+    dtype = dtype or (tensor.dtype if inexact else ops.dtypes["int64"])
+    tensor = tensor.to(dtype)
+    if tensor.numel() <= 1:
+        return tensor.clone()
+    wide = "complex128" if dtype.is_complex else "float64" if dtype.is_floating_point else "int64"
+    with np.errstate(all="ignore"):
+        return adopt(module_of(tensor).cumprod(expose(tensor), axis=axis, dtype=wide)).to(dtype)
+
+
+def _log_add(first: Tensor, second: Tensor) -> Tensor:
+    return ops.stack([first, second]).logsumexp(0)
+
+
+def logcumsumexp(tensor: Tensor, dim: int) -> Tensor:
+    if tensor.is_complex():
+        return _scan(tensor, dim, None, _log_add)
+    return _scan(tensor.double(), dim, np.logaddexp, _log_add).to(tensor.dtype)
+
+
+def _padded(tensor: Tensor, length: int) -> Tensor:
+    if tensor.shape[-1] == length:
+        return tensor
+    return ops.cat([tensor, tensor.new_zeros((*tensor.shape[:-1], 1))], -1)
+
+
+def _discounted_sums(values: Tensor, factors: Tensor) -> Tensor:
+    """Solve `sums[i] = values[i] + factors[i] * sums[i + 1]` along the last dim, by halving."""
+    length = values.shape[-1]
+    if length == 1:
+        return values
+    evens, odds = (length + 1) // 2, length // 2
+    odd_values, even_factors, odd_factors = values[..., 1::2], factors[..., ::2], factors[..., 1::2]
+    even_sums = _discounted_sums(
+        values[..., ::2] + _padded(even_factors * odd_values, evens),
+        even_factors[..., : evens - 1] * odd_factors,
+    )
+    odd_sums = odd_values + _padded(odd_factors * even_sums[..., 1:], odds)
+    return ops.stack([even_sums, _padded(odd_sums, evens)], -1).flatten(-2)[..., :length]
+
+
+def cumprod_backward(grad: Tensor, tensor: Tensor, result: Tensor, dim: int) -> Tensor:
+    if tensor.numel() <= 1:
+        return grad
+    grad, tensor, result = (
+        widened(each.to(result.dtype)).movedim(dim, -1) for each in (grad, tensor, result)
+    )
+    before = ops.cat([ops.ones_like(result[..., :1]), result[..., :-1]], -1)
+    return (before.conj() * _discounted_sums(grad, tensor[..., 1:].conj())).movedim(-1, dim)
+
+
+def logcumsumexp_backward(grad: Tensor, tensor: Tensor, result: Tensor, dim: int) -> Tensor:
+    if tensor.numel() <= 1:
+        return ops._share_of_logsumexp(grad, tensor, result)
+    grad, tensor, result = (widened(each).movedim(dim, -1) for each in (grad, tensor, result))
+    carried = ops._share_of_logsumexp(result.new_ones(()), result[..., :-1], result[..., 1:])
+    return ops._share_of_logsumexp(_discounted_sums(grad, carried), tensor, result).movedim(-1, dim)
