@@ -293,6 +293,23 @@ cdef object reshape_in_place(Operator op, PyObject** args):
     return target
 
 
+cdef int check_out(Operator op, PyObject** args, Tensor target, Tensor result) except -1:
+    cdef bint resized = not has_shape(&target.array, result.array.ndim, result.array.shape)
+    cdef int i
+    for i in range(op.count):
+        if op.types[i] == TENSOR_LIST and any([each is target for each in <tuple>args[i]]):
+            raise RuntimeError(f"{op.name}(): out cannot be one of the listed tensors")
+        if resized and args[i] == <PyObject*>target:
+            raise RuntimeError(
+                f"{op.name}(): out is also an input, so it cannot be resized from "
+                f"{list(target.shape)} to {list(result.shape)}"
+            )
+    # Operators that move elements by an index do not convert them.
+    if target.array.dtype != result.array.dtype and "index" in op.names:
+        raise RuntimeError(f"{op.name}(): out must have dtype {result.dtype}, not {target.dtype}")
+    return 0
+
+
 cdef object call_with_out(Operator op, PyObject** args, object out):
     cdef bint recording = not thread_state().modes & UNRECORDED
     cdef Tensor target, result
@@ -309,6 +326,7 @@ cdef object call_with_out(Operator op, PyObject** args, object out):
             "differentiation, but one of the arguments requires grad."
         )
     for target, result in zip(targets, computed):
+        check_out(op, args, target, result)
         if not has_shape(&target.array, result.array.ndim, result.array.shape):
             if target.array.numel:
                 warnings.warn(

@@ -71,6 +71,8 @@ def masked_fill(tensor: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor
                 "masked_fill only supports a 0-dimensional value tensor, but got tensor with "
                 f"{value.ndim} dimension(s)."
             )
+        if value.is_complex() and not tensor.is_complex():
+            raise RuntimeError(f"masked_fill cannot write a complex value into {tensor.dtype}")
         value = value.to(tensor.dtype)
     elif not tensor.is_floating_point() or isinstance(value, complex):
         value = ops.full((), value, dtype=tensor.dtype)
