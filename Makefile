@@ -8,7 +8,7 @@ BIN := $(abspath $(VENV))/bin
 PY := "$(BIN)/python"
 CPU_TESTS := "$(CURDIR)/tests" --ignore="$(CURDIR)/tests/cuda"
 
-.PHONY: build demo test lint bench sanitize cuda-check gpu-check install-check clean
+.PHONY: build demo test lint bench compare sanitize cuda-check gpu-check install-check clean
 .NOTPARALLEL:
 
 build: $(VENV)/.has-build
@@ -29,6 +29,10 @@ lint: $(VENV)/.has-lint build
 
 bench: $(VENV)/.has-bench build
 	$(PY) -m benchmarks.run $(ARGS)
+
+# Beside PyTorch, which it installs. One part: make compare ARGS="operators sort topk".
+compare: $(VENV)/.has-compare build
+	$(PY) -m tools.compare $(ARGS)
 
 # Python itself is not instrumented, so the runtime is preloaded, with the C++ library whose
 # exceptions it intercepts. Python frees little at exit: the tests count live objects instead.

@@ -1,0 +1,58 @@
+"""Lists the public names of PyTorch that cygrad lacks. A missing name does not fail the run."""
+
+import re
+import textwrap
+from functools import reduce
+from types import ModuleType
+from typing import Any
+
+import torch
+
+import cygrad
+
+NAMESPACES = ("", "Tensor", "nn", "nn.functional", "linalg", "fft", "special")
+OUT_OF_SCOPE = {
+    "sparse": r"sparse|coalesce|^(s|hs|ssp)(add|p)?mm$|dsmm|saddmm|_dense$|_dim$|c(col|row)_indices"
+    r"|^(col_|row_)?indices$|^values$",
+    "quantised and narrow types": r"quantiz|^qu?int|^q_|qscheme|qparams|fbgemm|int_repr|^per_|^bits"
+    r"|^u?int[1-7]$|float[48]_|fake_quant|scaled_(grouped_)?mm|ScalingType|SwizzleType",
+    "nested and named tensors": r"nested|jagged|names|rename|^align_",
+    "the compiler": r"^sym_|^Sym|compile|^cond$|while_loop|Script|Type$|ir_module|^parse_|^Graph|Spec$"
+    r"|_constraint|^(Argument|Block|Code|Node|Value|Use|Capsule|Future|FileCheck|FunctionSchema)$",
+    "other back ends": r"cudnn|miopen|mkl|xpu|xla|mps|mtia|ipu|vulkan|maia|meta$|_lazy|^hip|autocast",
+    "storages": r"[Ss]torage",
+    "internal kernels": r"^native_|^batch_norm_|(?<!index)(?<!narrow)_copy$|^unsafe_|_backward$",
+}
+
+
+def _namespace(library: ModuleType, path: str) -> Any:
+    return reduce(getattr, filter(None, path.split(".")), library)
+
+
+def _is_public(owner: Any, name: str) -> bool:
+    """Submodules, and what a module only imports from elsewhere, are not its own names."""
+    value = getattr(owner, name, None)
+    origin = getattr(value, "__module__", None) or "torch"
+    if name.startswith("_") or isinstance(value, ModuleType):
+        return False
+    return not isinstance(owner, ModuleType) or origin.startswith("torch")
+
+
+def missing_names(path: str) -> list[str]:
+    theirs, ours = _namespace(torch, path), _namespace(cygrad, path)
+    return [name for name in dir(theirs) if _is_public(theirs, name) and not hasattr(ours, name)]
+
+
+def main() -> int:
+    excused = re.compile("|".join(OUT_OF_SCOPE.values()))
+    for path in NAMESPACES:
+        missing = missing_names(path)
+        listed = [name for name in missing if not excused.search(name)]
+        print(
+            f"{f'torch.{path}'.rstrip('.')} has {len(listed)} names that cygrad lacks, and "
+            f"{len(missing) - len(listed)} more that are out of scope"
+        )
+        if listed:
+            print(textwrap.indent(textwrap.fill(" ".join(listed), 96), "    "))
+    print(f"out of scope: {'; '.join(OUT_OF_SCOPE)}")
+    return 0
