@@ -3030,5 +3030,36 @@
   inplace: false
   samples: {domain: positive}
 
+# == recurrence ==
+
+# The gates of recurrent cells. Each takes its gate's value before the sigmoid.
+- name: _lstm_memory(Tensor self, Tensor keep, Tensor write, Tensor candidate) -> Tensor
+  pointwise: self * sigmoid(keep) + sigmoid(write) * tanh(candidate)
+  self: grad * sigmoid(keep)
+  keep: grad * self * sigmoid(keep) * (1 - sigmoid(keep))
+  write: grad * tanh(candidate) * sigmoid(write) * (1 - sigmoid(write))
+  candidate: grad * sigmoid(write) * (1 - tanh(candidate) * tanh(candidate))
+  inplace: false
+
+- name: _lstm_output(Tensor self, Tensor read) -> Tensor
+  pointwise: tanh(self) * sigmoid(read)
+  self: grad * sigmoid(read) * (1 - tanh(self) * tanh(self))
+  read: grad * tanh(self) * sigmoid(read) * (1 - sigmoid(read))
+  inplace: false
+
+- name: _gru_candidate(Tensor self, Tensor recalled, Tensor reset) -> Tensor
+  pointwise: tanh(self + recalled * sigmoid(reset))
+  self: grad * (1 - result * result)
+  recalled: grad * (1 - result * result) * sigmoid(reset)
+  reset: grad * (1 - result * result) * recalled * sigmoid(reset) * (1 - sigmoid(reset))
+  inplace: false
+
+- name: _gru_state(Tensor self, Tensor candidate, Tensor update) -> Tensor
+  pointwise: candidate + (self - candidate) * sigmoid(update)
+  self: grad * sigmoid(update)
+  candidate: grad * (1 - sigmoid(update))
+  update: grad * (self - candidate) * sigmoid(update) * (1 - sigmoid(update))
+  inplace: false
+
 # == additions ==
 # Entries that are appended here get a module of their own, which builds in seconds.

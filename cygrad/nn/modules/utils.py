@@ -23,6 +23,20 @@ def new_parameter(shape: Ints, device: Any, dtype: Any, wanted: bool = True) -> 
     return Parameter(cygrad.empty(shape, device=device, dtype=dtype)) if wanted else None
 
 
+def require_dims(module: object, input: cygrad.Tensor, *ranks: int) -> None:
+    if input.ndim not in ranks:
+        wanted = " or ".join(f"{rank}D" for rank in ranks)
+        raise ValueError(
+            f"{type(module).__name__}: expected {wanted} input (got {input.ndim}D input)"
+        )
+
+
+def unusual(module: object, **defaults: Any) -> str:
+    """For a `repr`: the attributes that differ from these defaults, each after a comma."""
+    values = {name: getattr(module, name) for name in defaults}
+    return "".join(f", {k}={v}" for k, v in values.items() if v != defaults[k])
+
+
 def consume_prefix_in_state_dict_if_present(
     state_dict: MutableMapping[str, Any], prefix: str
 ) -> None:

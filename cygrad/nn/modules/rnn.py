@@ -1,0 +1,296 @@
+"""Recurrent layers over whole sequences, and their single steps."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cygrad
+from cygrad import Tensor
+from cygrad.nn import functional as F
+from cygrad.nn import init
+from cygrad.nn.modules._recurrence import GATES, State, prepare, scan
+from cygrad.nn.modules.module import Module
+from cygrad.nn.modules.utils import new_parameter, require_dims, unusual
+from cygrad.nn.utils.rnn import PackedSequence
+
+__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
+
+_WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
+
+
+def _plain_mode(nonlinearity: str) -> str:
+    if nonlinearity not in ("tanh", "relu"):
+        raise ValueError(f"Unknown nonlinearity '{nonlinearity}'. Select from 'tanh' or 'relu'.")
+    return f"RNN_{nonlinearity.upper()}"
+
+
+class _Recurrent(Module):
+    mode: str
+
+    def reset_parameters(self) -> None:
+        bound = self.hidden_size**-0.5 if self.hidden_size else 0.0
+        for parameter in self.parameters():
+            init.uniform_(parameter, -bound, bound)
+
+    def _check_features(self, input: Tensor) -> None:
+        if input.shape[-1] != self.input_size:
+            raise RuntimeError(
+                f"input.size(-1) must be equal to input_size. Expected {self.input_size}, "
+                f"got {input.shape[-1]}"
+            )
+
+    def _first_state(self, hx: Any, input: Tensor, leading: tuple[int, ...], width: int) -> State:
+        """`hx` as a tuple of checked tensors, or zeros."""
+        shapes = [(*leading, width), (*leading, self.hidden_size)][: 1 + (self.mode == "LSTM")]
+        if hx is None:
+            return tuple(input.new_zeros(shape) for shape in shapes)
+        state = (hx,) if isinstance(hx, Tensor) else tuple(hx)
+        given = [tuple(each.shape) for each in state]
+        if given != shapes:
+            raise RuntimeError(f"Expected hidden size {shapes}, got {given}")
+        return state
+
+
+class RNNBase(_Recurrent):
+    """Stacked recurrent layers. Called with a sequence and a first state, or None for zeros.
+
+    The sequence is (time, batch, features), (time, features) or packed. A state is
+    (layers * directions, batch, features). It returns the top layer's outputs and the last state.
+    """
+
+    def __init__(
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__()
+        if mode not in GATES:
+            raise ValueError(f"Unrecognized RNN mode: {mode}")
+        if isinstance(dropout, bool) or not 0 <= dropout <= 1:
+            raise ValueError(f"dropout should be a probability, but got {dropout}")
+        if min(input_size, hidden_size, num_layers) <= 0:
+            raise ValueError("input_size, hidden_size and num_layers must be greater than zero")
+        if not 0 <= proj_size < hidden_size or (proj_size and mode != "LSTM"):
+            raise ValueError("proj_size is only for LSTM, and has to be smaller than hidden_size")
+        if dropout and num_layers == 1:
+            warnings.warn("dropout acts between layers, but num_layers is 1", stacklevel=2)
+        self.mode, self.input_size, self.hidden_size = mode, input_size, hidden_size
+        self.num_layers, self.bias, self.batch_first = num_layers, bias, batch_first
+        self.dropout, self.bidirectional, self.proj_size = float(dropout), bidirectional, proj_size
+        gates, width = GATES[mode] * hidden_size, proj_size or hidden_size
+        directions = ("", "_reverse") if bidirectional else ("",)
+        self._suffixes = [f"_l{i}{each}" for i in range(num_layers) for each in directions]
+        for position, suffix in enumerate(self._suffixes):
+            features = input_size if position < len(directions) else width * len(directions)
+            shapes = (gates, features), (gates, width), (gates,), (gates,), (proj_size, hidden_size)
+            for name, shape, wanted in zip(_WEIGHTS, shapes, self._has_weights(), strict=True):
+                if wanted:
+                    self.register_parameter(name + suffix, new_parameter(shape, device, dtype))
+        self.reset_parameters()
+
+    def _has_weights(self) -> tuple[bool, ...]:
+        return True, True, self.bias, self.bias, self.proj_size > 0
+
+    def _weights(self, suffix: str) -> list[Any]:
+        wanted = zip(_WEIGHTS, self._has_weights(), strict=True)
+        return [getattr(self, name + suffix) if present else None for name, present in wanted]
+
+    @property
+    def all_weights(self) -> list[list[Tensor]]:
+        """The parameters of each layer and direction."""
+        return [[w for w in self._weights(each) if w is not None] for each in self._suffixes]
+
+    def flatten_parameters(self) -> None:
+        """Does nothing: these layers run equally fast wherever their weights lie."""
+
+    def _run(
+        self,
+        input: Tensor,
+        first: State,
+        split: Callable[[Tensor], Sequence[Tensor]],
+        join: Callable[[list[Tensor]], Tensor],
+    ) -> tuple[Tensor, State]:
+        """Run all layers, given how a sequence is split into steps and joined again."""
+        directions = 1 + bool(self.bidirectional)
+        last: list[State] = []
+        for layer in range(self.num_layers):
+            if layer and self.dropout:
+                input = F.dropout(input, self.dropout, self.training)
+            outputs = []
+            for direction in range(directions):
+                position = layer * directions + direction
+                driven, step = prepare(self.mode, input, *self._weights(self._suffixes[position]))
+                start = tuple(each[position] for each in first)
+                steps, end = scan(step, split(driven), start, reverse=direction == 1)
+                outputs.append(join(steps))
+                last.append(end)
+            input = cygrad.cat(outputs, -1) if self.bidirectional else outputs[0]
+        return input, tuple(cygrad.stack(each) for each in zip(*last, strict=True))
+
+    def _start(self, hx: Any, input: Tensor, *batch: int) -> State:
+        self._check_features(input)
+        width = self.proj_size or self.hidden_size
+        return self._first_state(hx, input, (len(self._suffixes), *batch), width)
+
+    def _run_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, State]:
+        sizes = input.batch_sizes.tolist()
+        require_dims(self, input.data, 2)
+        state = _reorder(self._start(hx, input.data, sizes[0]), input.sorted_indices)
+        output, state = self._run(input.data, state, lambda x: x.split(sizes), cygrad.cat)
+        return input._replace(data=output), _reorder(state, input.unsorted_indices)
+
+    def _run_padded(self, input: Tensor, hx: Any) -> tuple[Tensor, State]:
+        require_dims(self, input, 2, 3)
+        if input.ndim == 3 and self.batch_first:
+            input = input.transpose(0, 1)
+        if len(input) == 0:
+            raise RuntimeError("Expected sequence length to be larger than 0 in RNN")
+        state = self._start(hx, input, *input.shape[1:-1])
+        output, state = self._run(input, state, cygrad.unbind, cygrad.stack)
+        return output.transpose(0, 1) if input.ndim == 3 and self.batch_first else output, state
+
+    def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
+        run: Any = self._run_packed if isinstance(input, PackedSequence) else self._run_padded
+        output, state = run(input, hx)
+        return output, state if self.mode == "LSTM" else state[0]
+
+    def extra_repr(self) -> str:
+        return self._describe("input_size hidden_size") + unusual(
+            self,
+            proj_size=0,
+            num_layers=1,
+            bias=True,
+            batch_first=False,
+            dropout=0,
+            bidirectional=False,
+        )
+
+
+def _reorder(state: State, order: Tensor | None) -> State:
+    return state if order is None else tuple(each.index_select(1, order) for each in state)
+
+
+class RNN(RNNBase):
+    """Layers of `RNNCell`. After `nonlinearity` come the arguments of `RNNBase`, from `bias`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            _plain_mode(nonlinearity), input_size, hidden_size, num_layers, *args, **kwargs
+        )
+        self.nonlinearity = nonlinearity
+
+
+class LSTM(RNNBase):
+    """Layers of `LSTMCell`, with the arguments of `RNNBase`. The state is a pair (h, c)."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("LSTM", *args, **kwargs)
+
+
+class GRU(RNNBase):
+    """Layers of `GRUCell`, with the arguments of `RNNBase`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("GRU", *args, **kwargs)
+
+
+class RNNCellBase(_Recurrent):
+    """One step: from an input and a state, or None for zeros, to the next state."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool,
+        num_chunks: int,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__()
+        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
+        gates = num_chunks * hidden_size
+        self.weight_ih = new_parameter((gates, input_size), device, dtype)
+        self.weight_hh = new_parameter((gates, hidden_size), device, dtype)
+        for name in ("bias_ih", "bias_hh"):
+            self.register_parameter(name, new_parameter(gates, device, dtype, bias))
+        self.reset_parameters()
+
+    def forward(self, input: Tensor, hx: Any = None) -> Any:
+        require_dims(self, input, 1, 2)
+        self._check_features(input)
+        state = self._first_state(hx, input, input.shape[:-1], self.hidden_size)
+        weights = self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
+        driven, step = prepare(self.mode, input, *weights)
+        state = step(driven, *state)
+        return state if self.mode == "LSTM" else state[0]
+
+    def extra_repr(self) -> str:
+        return self._describe("input_size hidden_size") + unusual(self, bias=True)
+
+
+class RNNCell(RNNCellBase):
+    """The tanh or relu of an affine map of the input and the state."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 1, device, dtype)
+        self.mode, self.nonlinearity = _plain_mode(nonlinearity), nonlinearity
+
+    def extra_repr(self) -> str:
+        return super().extra_repr() + unusual(self, nonlinearity="tanh")
+
+
+class LSTMCell(RNNCellBase):
+    """Long short-term memory. The weights stack the input, forget, cell and output gates."""
+
+    mode = "LSTM"
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 4, device, dtype)
+
+
+class GRUCell(RNNCellBase):
+    """A gated recurrent unit. The weights stack the reset, update and candidate gates."""
+
+    mode = "GRU"
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 3, device, dtype)

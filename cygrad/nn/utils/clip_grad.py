@@ -1,0 +1,73 @@
+"""Limit gradients in place. `foreach` picks an implementation in PyTorch; here there is one."""
+
+from collections.abc import Iterable
+
+import cygrad
+from cygrad import Tensor, no_grad
+
+Tensors = Tensor | Iterable[Tensor]
+
+
+def _gradients(parameters: Tensors) -> list[Tensor]:
+    parameters = [parameters] if isinstance(parameters, Tensor) else parameters
+    return [grad for each in parameters if (grad := each.grad) is not None]
+
+
+def get_total_norm(
+    tensors: Tensors,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """The norm of all elements of the tensors, as if they were one vector."""
+    order = float(norm_type)
+    with no_grad():
+        norms = [
+            each.norm(order) for each in ([tensors] if isinstance(tensors, Tensor) else tensors)
+        ]
+        if not norms:
+            return cygrad.tensor(0.0)
+        device = norms[0].device
+        total = cygrad.stack([n if n.device is device else n.to(device) for n in norms]).norm(order)
+    if error_if_nonfinite and not total.isfinite():
+        raise RuntimeError(
+            f"The total norm of order {order} is non-finite, so it cannot be clipped"
+        )
+    return total
+
+
+def _scale_down(grads: list[Tensor], max_norm: float, total_norm: Tensor) -> None:
+    with no_grad():
+        scale = (float(max_norm) / (total_norm + 1e-6)).clamp_max(1.0)
+        # Looking at the value would make a GPU wait.
+        if scale.is_cuda or scale.item() != 1:
+            for grad in grads:
+                grad.mul_(scale if scale.device is grad.device else scale.to(grad.device))
+
+
+def clip_grads_with_norm_(
+    parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
+) -> None:
+    """Scale gradients whose norm is `total_norm`, so that it is at most `max_norm`."""
+    _scale_down(_gradients(parameters), max_norm, total_norm)
+
+
+def clip_grad_norm_(
+    parameters: Tensors,
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Scale the gradients so that their joint norm is at most `max_norm`. Returns the old norm."""
+    grads = _gradients(parameters)
+    total = get_total_norm(grads, norm_type, error_if_nonfinite)
+    _scale_down(grads, max_norm, total)
+    return total
+
+
+def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
+    """Clamp each element of the gradients to within `clip_value` of 0."""
+    with no_grad():
+        for grad in _gradients(parameters):
+            grad.clamp_(-float(clip_value), float(clip_value))

@@ -1,0 +1,66 @@
+"""Ready-made constraints on weights."""
+
+import cygrad
+from cygrad import Tensor
+from cygrad.nn.modules.module import Module
+from cygrad.nn.utils import _weight_norms as norms
+from cygrad.nn.utils.parametrize import register_parametrization
+
+
+class _WeightNorm(Module):
+    def __init__(self, dim: int | None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, weight_g: Tensor, weight_v: Tensor) -> Tensor:
+        return weight_v * (weight_g / norms.slice_norms(weight_v, self.dim))
+
+    def right_inverse(self, weight: Tensor) -> tuple[Tensor, Tensor]:
+        return norms.slice_norms(weight, self.dim), weight
+
+
+class _SpectralNorm(Module):
+    def __init__(self, weight: Tensor, n_power_iterations: int, dim: int, eps: float) -> None:
+        super().__init__()
+        self.iteration = norms.PowerIteration(n_power_iterations, dim, eps)
+        if weight.ndim > 1:
+            u, v = self.iteration.start(weight)
+            self.iteration.refine(weight, u, v, steps=15)
+            self.register_buffer("_u", u)
+            self.register_buffer("_v", v)
+
+    def forward(self, weight: Tensor) -> Tensor:
+        if weight.ndim == 1:
+            return norms.unit(weight, self.iteration.eps)
+        return self.iteration.divide(weight, self._u, self._v, self.training)
+
+    def right_inverse(self, value: Tensor) -> Tensor:
+        return value
+
+
+def weight_norm(module: Module, name: str = "weight", dim: int | None = 0) -> Module:
+    """Train the length and the direction of each slice along `dim` apart."""
+
+    def rename_older_keys(_: Module, state: dict[str, Tensor], prefix: str, *rest: object) -> None:
+        for position, ending in enumerate("gv"):
+            if (older := f"{prefix}{name}_{ending}") in state:
+                state[f"{prefix}parametrizations.{name}.original{position}"] = state.pop(older)
+
+    register_parametrization(module, name, _WeightNorm(dim), unsafe=True)
+    module.register_load_state_dict_pre_hook(rename_older_keys)
+    return module
+
+
+def spectral_norm(
+    module: Module,
+    name: str = "weight",
+    n_power_iterations: int = 1,
+    eps: float = 1e-12,
+    dim: int | None = None,
+) -> Module:
+    """Divide a weight by its largest singular value, whose estimate improves in training."""
+    weight = getattr(module, name, None)
+    if not isinstance(weight, cygrad.Tensor):
+        raise ValueError(f"{type(module).__name__} has no parameter or buffer '{name}'")
+    norm = _SpectralNorm(weight, n_power_iterations, norms.output_dim(module, dim), eps)
+    return register_parametrization(module, name, norm)
