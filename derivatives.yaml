@@ -1249,8 +1249,11 @@
   samples: *along_dims
 
 - name: norm(Tensor self, object p="fro", int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
-  doc: The vector norm of order `p` over dims. Its gradient at zero is zero.
-  composite: statistics.norm
+  doc: The vector norm of order `p` over dims, whose gradient at zero is zero, or with `"nuc"` the
+    nuclear norm.
+  composite: >-
+    linalg_norm(self, p, dim, keepdim, dtype=dtype) if p == "nuc"
+    else statistics.norm(self, p, dim, keepdim, dtype)
   samples: {calls: ["x(3, 4)", "x(3, 4), 1, 0, True"]}
 
 - name: _vector_norm(Tensor self, float ord, int[]? dim, bool keepdim) -> Tensor
@@ -2962,15 +2965,764 @@
 
 # == decompositions ==
 
+# The kernels here take batches of one shape; the composites check and broadcast.
 
+- name: _refuse_failure(Tensor info, str operator, str failure) -> Tensor
+  kernel: matrices.refuse_failure
+  differentiable: false
+  batch: leading
+  dtypes: [int]
+  samples: {calls: ["index(1, 2), 'linalg.inv', 'singular'"]}
+
+- name: linalg_cholesky(Tensor self, *, bool upper=False) -> Tensor
+  doc: The triangular `L` for which `L @ L.mH` is a positive definite matrix, or with `upper`
+    `L.mH`. Only that triangle is read. The gradient is Hermitian.
+  composite: triangular.cholesky(self, upper, True)[0]
+  dtypes: [float, complex]
+  exports: [linalg]
+  samples: &definite {calls: ["definite(3)", "definite(2, 2), upper=True", "definite(0)"]}
+
+- name: linalg_cholesky_ex(Tensor self, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)
+  doc: "`cholesky`, with the order of the first minor that is not positive, or 0, for an error."
+  composite: triangular.cholesky
+  exports: [linalg]
+  samples: &one_definite {calls: ["definite(2)"]}
+
+- name: cholesky(Tensor self, bool upper=False) -> Tensor
+  doc: The older name of `linalg.cholesky`.
+  composite: linalg_cholesky(self, upper=upper)
+  samples: *one_definite
+
+- name: _cholesky(Tensor self) -> (Tensor L, Tensor info)
+  kernel: triangular.factor
+  self: triangular.cholesky_backward(grad, L)
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgCholeskyExBackward0
+  samples: *one_definite
+
+- name: cholesky_solve(Tensor self, Tensor input2, bool upper=False) -> Tensor
+  doc: Solves `A @ X = self`, given the Cholesky factor of `A`. The factor's gradient is that of a
+    full matrix, so only its own triangle is meaningful.
+  composite: triangular.cholesky_solve
+  dtypes: [float, complex]
+  samples: {calls: ["x(2, 3, 1), lower(3)", "x(2, 2), upper(2, 2), True"]}
+
+- name: _cholesky_solve(Tensor self, Tensor factor) -> Tensor
+  kernel: triangular.substitute_twice
+  self: _cholesky_solve(grad, factor)
+  factor: triangular.cholesky_solve_backward(grad, factor, result)
+  batch: leading
+  dtypes: [float, complex]
+  samples: {calls: ["x(5, 1), lower(5)", "x(2, 2, 2), lower(2, 2)"]}
+
+- name: cholesky_inverse(Tensor self, bool upper=False) -> Tensor
+  doc: The inverse of a matrix, given its Cholesky factor. The gradient is as in `cholesky_solve`.
+  composite: triangular.cholesky_inverse
+  samples: {calls: ["lower(3)", "upper(2, 2), True"]}
+
+- name: linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) -> Tensor
+  doc: Solves `self @ X = B`, or without `left` `X @ self = B`, reading one triangle of `self`.
+  composite: triangular.solve
+  exports: [linalg]
+  samples:
+    calls:
+      - regular(2), x(2, 2, 2), upper=True
+      - regular(2, 2), x(1, 2), upper=False, left=False, unitriangular=True
+
+- name: triangular_solve(Tensor self, Tensor A, bool upper=True, bool transpose=False, bool unitriangular=False) -> (Tensor solution, Tensor cloned_coefficient)
+  doc: The older form of `linalg.solve_triangular`, which takes the right-hand side first.
+  composite: triangular.solve_and_copy
+  samples: {calls: ["x(2, 2), regular(2), True, True"]}
+
+- name: _solve_triangular(Tensor self, Tensor B, bool upper, bool unit) -> Tensor
+  kernel: triangular.substitute
+  self: triangular.matrix_backward(grad, self, result, upper, unit)
+  B: _solve_triangular(self.mH, grad, not upper, unit)
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgSolveTriangularBackward0
+  samples: {calls: ["regular(3), x(3, 2), False, False", "regular(2), x(2, 0), True, True"]}
+
+- name: linalg_lu(Tensor A, *, bool pivot=True) -> (Tensor P, Tensor L, Tensor U)
+  doc: "`A = P @ L @ U`, for a permutation, a lower triangle with a unit diagonal, and an upper one."
+  composite: elimination.lu
+  exports: [linalg]
+  samples: &tall {calls: ["x(3, 2)"]}
+
+- name: linalg_lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)
+  doc: The triangles of `lu` in one matrix, and its row swaps counted from 1. It refuses a zero pivot.
+  composite: elimination.lu_factor(A, pivot, True)[:2]
+  exports: [linalg]
+  samples: *tall
+
+- name: linalg_lu_factor_ex(Tensor A, *, bool pivot=True, bool check_errors=False) -> (Tensor LU, Tensor pivots, Tensor info)
+  doc: "`lu_factor`, with the position of the first zero pivot, or 0, for an error."
+  composite: elimination.lu_factor
+  exports: [linalg]
+  samples: *tall
+
+- name: _lu(Tensor self, bool pivot) -> (Tensor LU, Tensor pivots, Tensor info)
+  kernel: elimination.factor
+  self: elimination.factor_backward(grad, LU, pivots)
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgLuFactorExBackward0
+  samples: {calls: ["x(2, 2, 3), True", "x(4, 3), True", "regular(3), False", "x(0, 2), True"]}
+
+- name: lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor P, Tensor L, Tensor U)
+  doc: The results of `linalg.lu` from those of `linalg.lu_factor`.
+  composite: elimination.unpack
+  exports: [function]
+  samples: {calls: ["x(3, 4), pivots(3)"]}
+
+- name: _row_order(Tensor pivots, int rows, bool inverse) -> Tensor
+  kernel: elimination.row_order
+  differentiable: false
+  batch: leading
+  dtypes: [int]
+  samples: {calls: ["pivots(3), 4, True"]}
+
+- name: linalg_lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False) -> Tensor
+  doc: "`solve` for a matrix, or its adjoint, given the results of `lu_factor`."
+  composite: elimination.lu_solve
+  dtypes: [float, complex]
+  exports: [linalg]
+  samples:
+    calls: ["regular(3), pivots(3), x(2, 3, 1)", "regular(3), pivots(3), x(2, 3), left=False"]
+
+- name: lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots) -> Tensor
+  doc: The older form of `linalg.lu_solve`, which takes the right-hand side first.
+  composite: linalg_lu_solve(LU_data, LU_pivots, self)
+  samples: {calls: ["x(2, 1), regular(2), pivots(2)"]}
+
+- name: linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor
+  doc: Solves `A @ X = B`, or without `left` `X @ A = B`. `B` holds vectors if it is 1-D or of the
+    shape `A.shape[:-1]`.
+  composite: elimination.solve(A, B, left, True)[0]
+  dtypes: [float, complex]
+  exports: [linalg]
+  samples:
+    calls:
+      - regular(3), x(3, 2)
+      - regular(2, 2), x(2)
+      - regular(2), x(2, 1, 2), left=False
+      - regular(0), x(0, 2)
+
+- name: linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor info)
+  doc: "`solve`, with the position of the first zero pivot, or 0, for an error."
+  composite: elimination.solve
+  exports: [linalg]
+  samples: {calls: ["regular(2), x(2)"]}
+
+# The factors are those of A, which is given only to receive the gradient.
+- name: _solve(Tensor B, Tensor A, Tensor LU, Tensor pivots, bool adjoint=False) -> Tensor
+  kernel: elimination.solve_factored(B, LU, pivots, adjoint)
+  B: _solve(grad, A, LU, pivots, not adjoint)
+  A: elimination.solve_backward(grad, A, LU, pivots, result, adjoint)
+  LU: non_differentiable
+  pivots: non_differentiable
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgSolveExBackward0
+  samples: {calls: []}
+
+- name: linalg_inv(Tensor A) -> Tensor
+  doc: The inverse of a square matrix.
+  composite: elimination.inv(A, True)[0]
+  exports: [linalg]
+  samples: &one_regular {calls: ["regular(2)"]}
+
+- name: linalg_inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)
+  doc: "`inv`, with the position of the first zero pivot, or 0, for an error."
+  composite: elimination.inv
+  exports: [linalg]
+  samples: *one_regular
+
+- name: inverse(Tensor self) -> Tensor
+  doc: Another name for `linalg.inv`.
+  composite: linalg_inv(self)
+  samples: *one_regular
+
+- name: _inverse(Tensor self) -> (Tensor inverse, Tensor info)
+  kernel: elimination.invert
+  self: -inverse.mH @ grad @ inverse.mH
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgInvExBackward0
+  samples: &regular {calls: ["regular(3)", "regular(2, 2)", "regular(0)"]}
+
+- name: linalg_tensorinv(Tensor self, int ind=2) -> Tensor
+  doc: The inverse of a tensor whose first `ind` dims count as rows, and the others as columns.
+  composite: elimination.tensorinv
+  exports: [linalg]
+  samples: {calls: ["regular(4).reshape(2, 2, 4)"]}
+
+- name: linalg_tensorsolve(Tensor self, Tensor other, int[]? dims=None) -> Tensor
+  doc: Solves `tensordot(self, X, X.ndim) = other`, once `dims` of `self` are moved to the end.
+  composite: elimination.tensorsolve
+  exports: [linalg]
+  samples: {calls: ["regular(4).reshape(4, 2, 2), x(2, 2), (0,)"]}
+
+- name: linalg_ldl_factor(Tensor self, *, bool hermitian=False) -> (Tensor LD, Tensor pivots)
+  doc: LAPACK's packed `L @ D @ L.mT` of a symmetric or Hermitian matrix, from its lower triangle.
+    It is computed on the host, and has no derivative.
+  composite: indefinite.ldl_factor(self, hermitian, True)[:2]
+  exports: [linalg]
+  samples: {calls: []}
+
+- name: linalg_ldl_factor_ex(Tensor self, *, bool hermitian=False, bool check_errors=False) -> (Tensor LD, Tensor pivots, Tensor info)
+  doc: "`ldl_factor`, with the position of the first zero pivot, or 0, for an error."
+  composite: indefinite.ldl_factor
+  exports: [linalg]
+  samples: {calls: []}
+
+- name: _ldl(Tensor self, bool hermitian) -> (Tensor LD, Tensor pivots, Tensor info)
+  kernel: indefinite.factor
+  self: matrices.no_derivative(grad, "linalg.ldl_factor")
+  batch: leading
+  dtypes: [float, complex]
+  samples: {calls: []}
+
+- name: linalg_ldl_solve(Tensor LD, Tensor pivots, Tensor B, *, bool hermitian=False) -> Tensor
+  doc: "`solve`, given the results of `ldl_factor`. It is computed on the host, and has no derivative."
+  composite: indefinite.ldl_solve
+  exports: [linalg]
+  samples: {calls: []}
+
+- name: _ldl_solve(Tensor B, Tensor LD, Tensor pivots, bool hermitian) -> Tensor
+  kernel: indefinite.substitute
+  B: matrices.no_derivative(grad, "linalg.ldl_solve")
+  LD: matrices.no_derivative(grad, "linalg.ldl_solve")
+  pivots: non_differentiable
+  batch: leading
+  dtypes: [float, complex]
+  samples: {calls: []}
+
+- name: linalg_qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)
+  doc: "`A = Q @ R`, with orthonormal columns in `Q` and an upper triangle `R`. The mode `complete`
+    makes `Q` square, and `r` leaves it empty. The derivative needs independent leading columns."
+  composite: orthogonal.qr
+  exports: [linalg]
+  samples: {calls: ["x(3, 2)", "x(2, 2), 'r'"]}
+
+- name: qr(Tensor self, bool some=True) -> (Tensor Q, Tensor R)
+  doc: The older form of `linalg.qr`.
+  composite: linalg_qr(self, "reduced" if some else "complete")
+  samples: *tall
+
+- name: _qr(Tensor self, bool complete) -> (Tensor Q, Tensor R)
+  kernel: orthogonal.factor
+  self: orthogonal.factor_backward(grads, Q, R)
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgQrBackward0
+  samples: {calls: ["x(2, 3, 2), False", "x(2, 3), True", "x(2, 0), False"]}
+
+- name: geqrf(Tensor self) -> (Tensor a, Tensor tau)
+  doc: The `R` of `linalg.qr` above the vectors of the reflections that make `Q`, and their scales.
+    It is computed on the host, and has no derivative.
+  kernel: orthogonal.reflectors
+  self: matrices.no_derivative(grads, "geqrf")
+  batch: leading
+  dtypes: [float, complex]
+  samples: {calls: []}
+
+- name: linalg_householder_product(Tensor self, Tensor tau) -> Tensor
+  doc: The leading columns of the product of the reflections that `geqrf` gives.
+  composite: orthogonal.householder_product
+  exports: [linalg]
+  samples: &reflections {calls: ["x(3, 2), x(2)"]}
+
+- name: orgqr(Tensor self, Tensor input2) -> Tensor
+  doc: Another name for `linalg.householder_product`.
+  composite: orthogonal.householder_product
+  samples: *reflections
+
+- name: ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False) -> Tensor
+  doc: Multiplies `input3` by the product of the reflections that `geqrf` gives, or by its adjoint.
+  composite: orthogonal.ormqr
+  dtypes: [float, complex]
+  samples: {calls: ["x(3, 2), x(2), x(1, 3), False"]}
+
+- name: linalg_eigh(Tensor self, str UPLO="L") -> (Tensor eigenvalues, Tensor eigenvectors)
+  doc: Rising eigenvalues and orthonormal eigenvectors of a Hermitian matrix, from one triangle. The
+    gradient is Hermitian. That of the vectors needs distinct values, and a loss that their phases
+    do not change.
+  composite: spectra.eigh
+  exports: [linalg]
+  samples: {calls: ["up_to_phase(definite(2)), 'U'"]}
+
+- name: linalg_eigvalsh(Tensor self, str UPLO="L") -> Tensor
+  doc: The eigenvalues of `eigh`. Their gradient is finite where they repeat.
+  composite: spectra.eigvalsh
+  exports: [linalg]
+  samples: *one_definite
+
+- name: _eigh(Tensor self) -> (Tensor eigenvalues, Tensor eigenvectors)
+  kernel: spectra.hermitian(self, True)
+  self: spectra.hermitian_backward(given, eigenvalues, eigenvectors)
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgEighBackward0
+  samples: {calls: ["up_to_phase(definite(3))", "up_to_phase(definite(2, 2))", "definite(0)"]}
+
+# Values alone are cheaper, so these serve when no gradient is expected.
+- name: _eigvalsh(Tensor self) -> Tensor
+  kernel: spectra.hermitian(self, False)
+  self: spectra.hermitian_backward((grad, None), *_eigh(self))
+  batch: leading
+  dtypes: [float, complex]
+  samples: *one_definite
+
+- name: _eigvals(Tensor self) -> Tensor
+  kernel: spectra.general(self, False)
+  self: spectra.general_backward((grad, None), *_eig(self))
+  batch: leading
+  dtypes: [float, complex]
+  samples: &one_square {calls: ["x(2, 2)"]}
+
+- name: _svdvals(Tensor self) -> Tensor
+  kernel: spectra.singular(self, False, False)
+  self: spectra.singular_backward((None, grad, None), *_svd(self, False))
+  batch: leading
+  dtypes: [float, complex]
+  samples: *tall
+
+- name: _refuse_phase(Tensor turning, Tensor size, str operator) -> Tensor
+  kernel: spectra.refuse_phase
+  differentiable: false
+  batch: leading
+  dtypes: [float]
+  samples: {calls: ["x(2) * 0, x(2).abs(), 'linalg.eig'"]}
+
+- name: linalg_eig(Tensor self) -> (Tensor eigenvalues, Tensor eigenvectors)
+  doc: Complex eigenvalues, and eigenvectors of length 1, computed on the host. The gradient of the
+    vectors needs distinct values, and a loss that their phases do not change.
+  composite: _eig(matrices.checked("linalg.eig", self, True))
+  exports: [linalg]
+  samples: {calls: ["up_to_phase(x(2, 2))"]}
+
+- name: linalg_eigvals(Tensor self) -> Tensor
+  doc: The eigenvalues of `eig`.
+  composite: spectra.eigvals
+  exports: [linalg]
+  samples: *one_square
+
+- name: _eig(Tensor self) -> (Tensor eigenvalues, Tensor eigenvectors)
+  kernel: spectra.general(self, True)
+  self: spectra.general_backward(given, eigenvalues, eigenvectors)
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgEigBackward0
+  samples: {calls: ["up_to_phase(x(3, 3))", "up_to_phase(x(2, 2, 2))", "x(0, 0)"]}
+
+- name: linalg_svd(Tensor A, bool full_matrices=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)
+  doc: "`A = U @ diag(S) @ Vh`, with falling `S`. The gradient of the vectors needs distinct values
+    above zero, and a loss that is the same for every valid choice of them."
+  composite: spectra.svd
+  exports: [linalg]
+  samples: {calls: ["up_to_phase(x(2, 2))"]}
+
+- name: linalg_svdvals(Tensor A, *, str? driver=None) -> Tensor
+  doc: The singular values, falling. Their gradient is finite where they repeat.
+  composite: spectra.svdvals
+  exports: [linalg]
+  samples: *tall
+
+- name: svd(Tensor self, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)
+  doc: The older form of `linalg.svd`, which gives `V`, and is reduced by default.
+  composite: spectra.svd_with_v
+  samples: {calls: ["up_to_phase(x(3, 2))"]}
+
+- name: _svd(Tensor self, bool full) -> (Tensor U, Tensor S, Tensor Vh)
+  kernel: spectra.singular(self, True, full)
+  self: spectra.singular_backward(given, U, S, Vh)
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgSvdBackward0
+  samples:
+    calls:
+      - up_to_phase(x(4, 2)), False
+      - up_to_phase(x(2, 2, 3)), False
+      - up_to_phase(x(3, 2)), True
+      - x(0, 2), False
 
 # == matrix functions ==
 
+- name: linalg_det(Tensor A) -> Tensor
+  doc: The determinant. Its derivatives hold at singular matrices too.
+  composite: _det(matrices.checked("linalg.det", A, True))
+  exports: [linalg]
+  samples: *one_square
 
+- name: det(Tensor self) -> Tensor
+  doc: Another name for `linalg.det`.
+  composite: linalg_det(self)
+  samples: *one_square
+
+- name: _det(Tensor self) -> Tensor
+  kernel: determinants.det
+  self: matrices.as_matrix(grad) * _adjugate(self).mH
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgDetBackward0
+  samples: &maybe_singular {calls: ["x(2, 2, 2)", "x(3, 1) * x(3)", "x(1, 1) * 0", "x(0, 0)"]}
+
+- name: _adjugate(Tensor self) -> Tensor
+  kernel: determinants.adjugate
+  self: determinants.adjugate_backward(grad, self)
+  batch: leading
+  dtypes: [float, complex]
+  samples: *maybe_singular
+
+- name: _lifts(Tensor self) -> Tensor
+  kernel: determinants.lifts
+  differentiable: false
+  batch: leading
+  dtypes: [float, complex]
+  samples: *one_regular
+
+- name: linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)
+  doc: The determinant's sign and the logarithm of its magnitude, which does not overflow.
+  composite: _slogdet(matrices.checked("linalg.slogdet", A, True))
+  exports: [linalg]
+  samples: *one_regular
+
+- name: slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)
+  doc: Another name for `linalg.slogdet`.
+  composite: linalg_slogdet(self)
+  samples: *one_regular
+
+- name: _slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)
+  kernel: determinants.slogdet
+  self: determinants.slogdet_backward(given, self, sign)
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgSlogdetBackward0
+  samples: *regular
+
+- name: logdet(Tensor self) -> Tensor
+  doc: The logarithm of the determinant, which is NaN if that is negative.
+  composite: determinants.logdet
+  samples: *one_regular
+
+- name: linalg_pinv(Tensor self, *, Operand? atol=None, Operand? rtol=None, bool hermitian=False) -> Tensor
+  doc: The pseudo-inverse. Singular values up to `atol`, or `rtol` times the largest, count as zero.
+    The derivative is that at constant rank.
+  composite: least_squares.pinv
+  dtypes: [float, complex]
+  exports: [linalg]
+  samples: {calls: ["x(3, 2)", "x(2, 2, 3)", "x(0, 2)"]}
+
+- name: linalg_pinv.rcond(Tensor self, Operand rcond, bool hermitian=False) -> Tensor
+  composite: least_squares.pinv(self, None, rcond, hermitian)
+  exports: [linalg]
+  samples: {calls: ["definite(2), 1e-6, True"]}
+
+- name: pinverse(Tensor self, float rcond=1e-15) -> Tensor
+  doc: The older form of `linalg.pinv`.
+  composite: least_squares.pinv(self, None, rcond, False)
+  samples: *tall
+
+- name: _pinv(Tensor self, Tensor atol, Tensor rtol, bool hermitian) -> Tensor
+  kernel: least_squares.pseudo_inverse
+  self: least_squares.pseudo_inverse_backward(grad, self, result)
+  atol: non_differentiable
+  rtol: non_differentiable
+  batch: composed
+  dtypes: [float, complex]
+  node: LinalgPinvBackward0
+  samples: {calls: ["x(3, 2), x().abs() / 1000, x().abs() / 1000, False"]}
+
+- name: linalg_matrix_rank(Tensor self, *, Operand? atol=None, Operand? rtol=None, bool hermitian=False) -> Tensor
+  doc: The number of singular values that `pinv` would keep.
+  composite: least_squares.matrix_rank
+  exports: [linalg]
+  samples: *tall
+
+- name: linalg_matrix_rank.tol(Tensor self, Operand tol, bool hermitian=False) -> Tensor
+  composite: least_squares.matrix_rank(self, tol, 0.0, hermitian)
+  exports: [linalg]
+  samples: {calls: ["x(3, 2), 0.001"]}
+
+- name: linalg_lstsq(Tensor self, Tensor b, float? rcond=None, *, str? driver=None) -> (Tensor solution, Tensor residuals, Tensor rank, Tensor singular_values)
+  doc: The shortest `X` that brings `self @ X` closest to `b`. The driver `gels`, the default on a
+    GPU, uses QR and needs full rank. `gelsy`, `gelsd` and `gelss` use the SVD, and the first of them
+    leaves the residuals and singular values empty.
+  composite: least_squares.lstsq
+  dtypes: [float, complex]
+  exports: [linalg]
+  samples:
+    calls: ["x(3, 2), x(3)", "x(3, 2), x(3, 2), driver='gels'", "x(2, 3), x(2), driver='gels'"]
+
+- name: _least_squares(Tensor self, Tensor b, float rcond) -> (Tensor solution, Tensor rank, Tensor values)
+  kernel: least_squares.by_svd
+  self: least_squares.matrix_backward(grad, self, b, solution, rcond)
+  b: _least_squares(self.mH, grad, rcond)[0]
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgLstsqBackward0
+  samples: {calls: ["x(3, 2), x(3, 2), 1e-6", "x(2, 2, 3), x(2, 2, 1), 1e-6"]}
+
+- name: matrix_exp(Tensor self) -> Tensor
+  doc: The exponential of a square matrix.
+  composite: matrix_functions.matrix_exp
+  exports: [function, method, linalg]
+  samples: *one_square
+
+- name: _matrix_exp(Tensor self) -> Tensor
+  kernel: matrix_functions.exponential
+  self: matrix_functions.exponential_backward(grad, self)
+  batch: leading
+  dtypes: [float, complex]
+  node: LinalgMatrixExpBackward0
+  samples: {calls: ["x(2, 2, 2)", "x(1, 1)", "x(0, 0)"]}
+
+- name: matrix_power(Tensor self, int n) -> Tensor
+  doc: A square matrix to a whole power, which may be negative.
+  composite: matrix_functions.matrix_power
+  exports: [function, method, linalg]
+  samples: {calls: ["x(2, 2), 5", "regular(2, 2), -2", "x(2, 2), 0"]}
+
+- name: linalg_multi_dot(TensorList tensors) -> Tensor
+  doc: The product of a chain of matrices, in the cheapest order. Its ends may be vectors.
+  composite: matrix_functions.multi_dot
+  exports: [linalg]
+  samples: {calls: ["[x(2), x(2, 3), x(3, 1), x(1, 2)]"]}
+
+- name: linalg_vander(Tensor x, *, int? N=None) -> Tensor
+  doc: The powers 0 to `N - 1` of each value, in a new last dim.
+  composite: matrix_functions.vander
+  exports: [linalg]
+  samples: {calls: ["x(3)", "x(2, 2), N=4"]}
+
+- name: linalg_vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor
+  doc: The sum of `conj(x) * y` along `dim`.
+  composite: matrix_functions.vecdot
+  dtypes: [float, complex]
+  exports: [linalg]
+  samples: {calls: ["x(2, 3), x(3)"]}
+
+- name: linalg_cross(Tensor self, Tensor other, *, int dim=-1) -> Tensor
+  doc: "`cross`, by default along the last dim."
+  composite: cross(self, other, dim)
+  exports: [linalg]
+  samples: {calls: ["x(3, 3), x(1, 3)"]}
+
+- name: vander(Tensor x, int? N=None, bool increasing=False) -> Tensor
+  doc: "`linalg.vander` of a vector, by default with falling powers."
+  composite: matrix_functions.vander_of_vector
+  exports: [function]
+  samples: {calls: ["x(3)", "x(2), 1, True"]}
+
+- name: linalg_diagonal(Tensor A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor
+  doc: "`diagonal`, by default of the last two dims."
+  composite: diagonal(A, offset, dim1, dim2)
+  exports: [linalg]
+  samples: {calls: ["x(2, 2, 3), offset=1"]}
+
+- name: linalg_vector_norm(Tensor self, float ord=2, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
+  doc: The norm of order `ord` of all elements, or along dims. Its gradient at zero is zero.
+  composite: statistics.checked_norm
+  exports: [linalg]
+  samples: {calls: ["x(2, 3)", "x(2, 3), 3, 0, True"]}
+
+- name: linalg_matrix_norm(Tensor self, object ord="fro", int[] dim=[-2, -1], bool keepdim=False, *, dtype? dtype=None) -> Tensor
+  doc: The norm of matrices. `fro` is that of the elements, and `nuc` the sum of the singular values.
+    1, 2 and `inf` give the largest column sum, singular value and row sum, and their negatives the
+    smallest.
+  composite: matrix_norms.matrix_norm
+  exports: [linalg]
+  samples: {calls: ["x(2, 3), 'nuc'", "x(2, 2, 2), -1, (2, 0), True", "x(2, 3), 2"]}
+
+- name: linalg_norm(Tensor self, object ord=None, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
+  doc: "`vector_norm` along one dim, and `matrix_norm` along two. Without `ord`, the length of the
+    elements."
+  composite: matrix_norms.norm
+  exports: [linalg]
+  samples: {calls: ["x(2, 2, 2)", "x(2, 3), inf", "x(2, 3), 3, 1"]}
+
+- name: linalg_cond(Tensor self, object p=None) -> Tensor
+  doc: The norm of a matrix times that of its inverse, for an order of `matrix_norm`, by default 2.
+  composite: matrix_norms.cond
+  exports: [linalg]
+  samples: {calls: ["x(3, 2)", "regular(2), 'fro'"]}
 
 # == fourier transforms ==
 
+- name: _fft(Tensor self, int[] dims, bool inverse, str scaling) -> Tensor
+  kernel: fourier.whole
+  self: _fft(grad, dims, not inverse, fourier.opposite(scaling))
+  result: linear
+  batch: leading
+  dtypes: [float, complex]
+  node: FftC2CBackward0
+  samples: {calls: ["x(2, 3), (-1, -2), False, 'backward'", "x(0, 2), (-1,), True, 'ortho'"]}
 
+- name: _rfft(Tensor self, int[] dims, str scaling) -> Tensor
+  kernel: fourier.to_half
+  self: fourier.to_half_backward(grad, self.shape, dims, scaling)
+  result: linear
+  batch: leading
+  dtypes: [float]
+  node: FftR2CBackward0
+  samples: {calls: ["x(4, 3), (-1, -2), 'forward'", "x(5), (-1,), 'ortho'"]}
+
+- name: _irfft(Tensor self, int[] dims, int length, str scaling) -> Tensor
+  kernel: fourier.from_half
+  self: fourier.from_half_backward(grad, dims, length, scaling)
+  result: linear
+  batch: leading
+  dtypes: [complex]
+  node: FftC2RBackward0
+  samples: {calls: ["x(3, 3), (-1, -2), 4, 'backward'", "x(3), (-1,), 5, 'ortho'"]}
+
+- name: fft_fft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
+  doc: "The Fourier transform along `dim`, of a signal that is cut or padded with zeros to `n` points."
+  composite: fourier.along("fft", self, n, dim, norm)
+  exports: [fft]
+  samples: &signal {calls: ["x(2, 3), 4"]}
+
+- name: fft_fft2(Tensor self, int[]? s=None, int[]? dim=[-2, -1], str? norm=None) -> Tensor
+  doc: "`fftn`, by default along the last two dims."
+  composite: fft_fftn(self, s, dim, norm)
+  exports: [fft]
+  samples: &image {calls: ["x(3, 2), (2, 3)"]}
+
+- name: fft_fftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
+  doc: "`fft` along several dims, with the lengths `s`."
+  composite: fourier.transform("fft", self, s, dim, norm)
+  exports: [fft]
+  samples: &volume {calls: ["x(2, 2, 2)"]}
+
+- name: fft_ifft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
+  doc: "The inverse of `fft`."
+  composite: fourier.along("ifft", self, n, dim, norm)
+  exports: [fft]
+  samples: *signal
+
+- name: fft_ifft2(Tensor self, int[]? s=None, int[]? dim=[-2, -1], str? norm=None) -> Tensor
+  doc: "`ifftn`, by default along the last two dims."
+  composite: fft_ifftn(self, s, dim, norm)
+  exports: [fft]
+  samples: *image
+
+- name: fft_ifftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
+  doc: "`ifft` along several dims, with the lengths `s`."
+  composite: fourier.transform("ifft", self, s, dim, norm)
+  exports: [fft]
+  samples: *volume
+
+- name: fft_rfft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
+  doc: "The half of a real signal's `fft` that has no negative frequencies."
+  composite: fourier.along("rfft", self, n, dim, norm)
+  dtypes: [bool, int, float]
+  exports: [fft]
+  samples: *signal
+
+- name: fft_rfft2(Tensor self, int[]? s=None, int[]? dim=[-2, -1], str? norm=None) -> Tensor
+  doc: "`rfftn`, by default along the last two dims."
+  composite: fft_rfftn(self, s, dim, norm)
+  dtypes: [bool, int, float]
+  exports: [fft]
+  samples: *image
+
+- name: fft_rfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
+  doc: "`rfft` along several dims, with the lengths `s`. Only the last of them is halved."
+  composite: fourier.transform("rfft", self, s, dim, norm)
+  dtypes: [bool, int, float]
+  exports: [fft]
+  samples: *volume
+
+- name: fft_irfft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
+  doc: "The inverse of `rfft`. Without `n`, the signal's length is taken to be even."
+  composite: fourier.along("irfft", self, n, dim, norm)
+  exports: [fft]
+  samples: *signal
+
+- name: fft_irfft2(Tensor self, int[]? s=None, int[]? dim=[-2, -1], str? norm=None) -> Tensor
+  doc: "`irfftn`, by default along the last two dims."
+  composite: fft_irfftn(self, s, dim, norm)
+  exports: [fft]
+  samples: *image
+
+- name: fft_irfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
+  doc: "`irfft` along several dims, with the lengths `s`. Only the last of them is halved."
+  composite: fourier.transform("irfft", self, s, dim, norm)
+  exports: [fft]
+  samples: *volume
+
+- name: fft_hfft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
+  doc: "The real `fft` of a Hermitian signal of `n` points, given its first half."
+  composite: fourier.along("hfft", self, n, dim, norm)
+  dtypes: [float, complex]
+  exports: [fft]
+  samples: *signal
+
+- name: fft_hfft2(Tensor self, int[]? s=None, int[]? dim=[-2, -1], str? norm=None) -> Tensor
+  doc: "`hfftn`, by default along the last two dims."
+  composite: fft_hfftn(self, s, dim, norm)
+  exports: [fft]
+  samples: *image
+
+- name: fft_hfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
+  doc: "`hfft` along several dims, with the lengths `s`. Only the last of them is halved."
+  composite: fourier.transform("hfft", self, s, dim, norm)
+  exports: [fft]
+  samples: *volume
+
+- name: fft_ihfft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
+  doc: "The inverse of `hfft`."
+  composite: fourier.along("ihfft", self, n, dim, norm)
+  dtypes: [bool, int, float]
+  exports: [fft]
+  samples: *signal
+
+- name: fft_ihfft2(Tensor self, int[]? s=None, int[]? dim=[-2, -1], str? norm=None) -> Tensor
+  doc: "`ihfftn`, by default along the last two dims."
+  composite: fft_ihfftn(self, s, dim, norm)
+  dtypes: [bool, int, float]
+  exports: [fft]
+  samples: *image
+
+- name: fft_ihfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
+  doc: "`ihfft` along several dims, with the lengths `s`. Only the last of them is halved."
+  composite: fourier.transform("ihfft", self, s, dim, norm)
+  dtypes: [bool, int, float]
+  exports: [fft]
+  samples: *volume
+
+- name: fft_fftshift(Tensor self, int[]? dim=None) -> Tensor
+  doc: Rolls a spectrum so that its frequencies rise, with zero in the middle.
+  composite: fourier.shift(self, dim, False)
+  exports: [fft]
+  samples: &shifted {calls: ["x(2, 3)", "x(3, 2), 0"]}
+
+- name: fft_ifftshift(Tensor self, int[]? dim=None) -> Tensor
+  doc: The inverse of `fftshift`.
+  composite: fourier.shift(self, dim, True)
+  exports: [fft]
+  samples: *shifted
+
+- name: stft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, str pad_mode="reflect", bool normalized=False, bool? onesided=None, bool? return_complex=None, bool? align_to_window=None) -> Tensor
+  doc: The spectra of windowed frames of `n_fft` samples, `hop_length` apart, as the columns of a
+    matrix.
+  composite: spectrogram.stft
+  samples: {calls: ["x(6), 4, 2, 3, x(3), return_complex=True"]}
+
+- name: istft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor
+  doc: The signal whose `stft` is closest to the input. The windows must cover every sample.
+  composite: spectrogram.istft
+  dtypes: [complex]
+  samples: {calls: ["x(3, 3), 4, 2"]}
+
+- name: _refuse_gaps(Tensor cover) -> Tensor
+  kernel: spectrogram.refuse_gaps
+  differentiable: false
+  batch: leading
+  dtypes: [float, complex]
+  samples: {domain: positive}
 
 # == losses ==
 

@@ -56,6 +56,7 @@ class Compiled:
     fields: list[Field] = field(default_factory=list)
     modules: set[str] = field(default_factory=set)
     reads_all_grads: bool = False
+    reads_given_grads: bool = False
 
     def needed_by(self, variant: Variant) -> tuple[int, ...]:
         return tuple(
@@ -66,7 +67,7 @@ class Compiled:
     @property
     def constant_results(self) -> int:
         """Formulas that read `grad` alone say that only the first result has a gradient."""
-        if self.entry.signature.returns != "tuple" or self.reads_all_grads:
+        if self.entry.signature.returns != "tuple" or self.reads_all_grads or self.reads_given_grads:
             return 0
         return (1 << len(self.entry.signature.results)) - 2
 
@@ -103,7 +104,7 @@ def compile_entry(entry: Entry, table: Table, helpers: Helpers) -> Compiled:
 def _general_gradients(compiled: Compiled, table: Table, helpers: Helpers) -> list[Gradient]:
     entry = compiled.entry
     returns = entry.signature.returns
-    extra = {"Tensor": ["grad"], "Tensor[]": ["grads"], "tuple": ["grad", "grads"]}.get(returns, [])
+    extra = {"Tensor": ["grad"], "Tensor[]": ["grads"]}.get(returns, ["grad", "grads", "given"])
     gradients = []
     for edge, (name, formula) in enumerate(entry.gradients.items()):
         translation = general.translate(
@@ -113,6 +114,7 @@ def _general_gradients(compiled: Compiled, table: Table, helpers: Helpers) -> li
             raise formula.place.error(f"the formula for {name!r} does not use {extra[0]!r}")
         compiled.modules |= translation.modules
         compiled.reads_all_grads |= "grads" in translation.names
+        compiled.reads_given_grads |= "given" in translation.names
         compiled.keep(translation.fields)
         is_list = entry.signature.parameters[entry.signature.position(name)].type.is_list
         gradients.append(Gradient(edge, translation.code, translation.fields, is_list))

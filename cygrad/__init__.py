@@ -107,8 +107,19 @@ newaxis = None
 # Loaded on first use, to keep the import short.
 _SUBMODULES = ("cuda", "fft", "func", "linalg", "nn", "optim", "special", "utils")
 _LAZY = {"set_printoptions": "_printing"}
+_LAZY |= {
+    f"{name}_window": "_windows" for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")
+}
 
 if _TYPE_CHECKING:
+    from cygrad import fft as fft, linalg as linalg
+    from cygrad._windows import (
+        bartlett_window as bartlett_window,
+        blackman_window as blackman_window,
+        hamming_window as hamming_window,
+        hann_window as hann_window,
+        kaiser_window as kaiser_window,
+    )
     from cygrad import cuda as cuda, utils as utils
     from cygrad._printing import set_printoptions as set_printoptions
 

@@ -17,7 +17,7 @@ KEYS = (
     *STYLES, "name", "doc", "result", "batch", "node", "dtypes", "returns", "view", "inplace",
     "differentiable", "integer_check", "mixes_devices", "exports", "aliases", "samples",
 )  # fmt: skip
-_RESERVED = ("grad", "grads", "is_complex", "is_integer", "out")
+_RESERVED = ("grad", "grads", "given", "is_complex", "is_integer", "out")
 _MAX_FORMULA_DEPTH = 60
 
 

@@ -22,9 +22,13 @@ class Makers:
         self.random = np.random.default_rng(seed)
         self.library = library
         self.unbatched = []
+        # By the id of an input, what keeps it valid as it is varied.
+        self.constraints = {}
+        self.phase_free = False
 
     def names(self):
         makers = ("x", "dense", "mask", "index", "fixed", "place")
+        makers += ("regular", "definite", "lower", "upper", "pivots", "up_to_phase")
         found = {name: getattr(self, name) for name in makers}
         return {**found, "inf": math.inf, "nan": math.nan, "torch": self.library}
 
@@ -57,6 +61,38 @@ class Makers:
         from cygrad._core.geometry import Geometry
 
         return Geometry(shape, strides, offset * self.dtype.itemsize, self.dtype)
+
+    def _dominant(self, shape):
+        n = shape[-1]
+        diagonal = self.library.tensor(np.diag(n + 1.0 + np.arange(n)), dtype=self.dtype)
+        return self.dense(*shape, n, domain="unit") + diagonal.to(self.device)
+
+    def _constrained(self, shape, constraint):
+        tensor = self._laid_out(constraint(self._dominant(shape)))
+        self.constraints[id(tensor)] = constraint
+        return tensor
+
+    def regular(self, *shape):
+        """Square matrices, far from singular. The last length is that of both sides."""
+        return self._laid_out(self._dominant(shape))
+
+    def definite(self, *shape):
+        """Positive definite matrices, which stay Hermitian as they are varied."""
+        return self._constrained(shape, lambda matrix: (matrix + matrix.mH) / 2)
+
+    def lower(self, *shape):
+        return self._constrained(shape, lambda matrix: matrix.tril())
+
+    def upper(self, *shape):
+        return self._constrained(shape, lambda matrix: matrix.triu())
+
+    def pivots(self, count):
+        return self._laid_out(self.index(count, count).int() + 1)
+
+    def up_to_phase(self, tensor):
+        """Says that only the magnitudes of the results are defined."""
+        self.phase_free = True
+        return tensor
 
     def _laid_out(self, tensor):
         """With gaps, an offset, and the dims in reverse order."""

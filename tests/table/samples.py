@@ -59,7 +59,7 @@ def _substitute(value, replacements):
 
 class Sample:
     def __init__(self, entry, text, makers):
-        self.entry, self.text = entry, text
+        self.entry, self.text, self.makers = entry, text, makers
         names = {**makers.names(), "call": lambda *args, **kwargs: (args, kwargs)}
         self.args, self.kwargs = eval(f"call({text})", names)
         fixed = set(map(id, makers.unbatched))
@@ -83,13 +83,16 @@ class Sample:
     def call(self, old, new, in_place=False):
         """The results with the tensors in `old` replaced. The sample's own are never written."""
         replacements = {id(before): after for before, after in zip(old, new, strict=True)}
+        for key in replacements.keys() & self.makers.constraints.keys():
+            replacements[key] = self.makers.constraints[key](replacements[key])
         args, kwargs = _substitute((self.args, self.kwargs), replacements)
         if in_place or self.entry.name.endswith("_"):
             from cygrad._ops.scatter import writable_copy
 
             args = (writable_copy(args[0], *tensors_in((args, kwargs))), *args[1:])
         cygrad.manual_seed(0)
-        return Function(self.entry.name, self.operator, in_place)(*args, **kwargs)
+        results = Function(self.entry.name, self.operator, in_place)(*args, **kwargs)
+        return tuple(each.abs() for each in results) if self.makers.phase_free else results
 
     def __call__(self, *inputs):
         """The floating results, as a function of the inputs that have gradients."""

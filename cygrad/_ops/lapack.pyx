@@ -1,0 +1,276 @@
+# distutils: sources = cygrad/_backends/cpu/blas_threads.cpp
+"""SciPy's LAPACK, looped over batches of matrices on the CPU. `cusolver` is its twin."""
+
+from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
+from libc.math cimport isnan
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+import os
+
+from scipy.linalg import cython_blas, cython_lapack
+
+from cygrad._backends.interface cimport COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
+from cygrad._core.size cimport count_elements
+from cygrad._core.tensor cimport Tensor
+
+from cygrad._backends.cpu.backend import get_num_threads
+from cygrad._core.formats import contiguous_format
+from cygrad._core.registry import ops
+
+
+cdef extern from "../_backends/cpu/blas_threads.h" namespace "cygrad::cpu":
+    void find_blas_threads(const char* path)
+    void hold_blas_threads()
+    void resume_blas_threads()
+    void drop_blas_holds()
+
+
+cdef enum:
+    MAX_ARGUMENTS = 15
+
+# Every argument of a Fortran routine is a pointer, and a routine ignores those beyond its own.
+ctypedef void (*Routine)(
+    void*, void*, void*, void*, void*, void*, void*, void*, void*, void*, void*, void*, void*,
+    void*, void*,
+) noexcept nogil
+
+# In multiplications. BLAS's threads spin after each call, which costs the operators that follow
+# more than the threads save on smaller work.
+cdef double THREADED_WORK = 1e8
+cdef dict PREFIXES = {FLOAT32: "s", FLOAT64: "d", COMPLEX64: "c", COMPLEX128: "z"}
+cdef dict CAPSULES = {**cython_blas.__pyx_capi__, **cython_lapack.__pyx_capi__}
+cdef object int32 = ops.dtypes["int32"]
+
+
+cdef int run(str name, Tensor model, int64_t count, double work, tuple arguments) except -1:
+    """Call a routine `count` times, in the dtype of `model`.
+
+    A dense tensor is cut into `count` parts. One in a list is workspace, which all calls share.
+    """
+    cdef char* p[MAX_ARGUMENTS]
+    cdef int64_t steps[MAX_ARGUMENTS]
+    cdef int integers[MAX_ARGUMENTS]
+    cdef int i
+    cdef int64_t _
+    if count == 0:
+        return 0
+    capsule = CAPSULES[PREFIXES[model.array.dtype] + name]
+    cdef Routine routine = <Routine>PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
+    memset(p, 0, sizeof(p))
+    memset(steps, 0, sizeof(steps))
+    for i, argument in enumerate(arguments):
+        if type(argument) is bytes:
+            p[i] = <bytes>argument
+        elif type(argument) is int:
+            integers[i] = argument
+            p[i] = <char*>&integers[i]
+        elif type(argument) is list:
+            p[i] = (<Tensor?>argument[0]).array.data
+        else:
+            p[i] = (<Tensor?>argument).array.data
+            steps[i] = (<Tensor>argument).array.numel // count * argument.dtype.itemsize
+    cdef bint serial = work < THREADED_WORK or get_num_threads() == 1
+    if serial:
+        hold_blas_threads()
+    with nogil:
+        for _ in range(count):
+            routine(
+                p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7], p[8], p[9], p[10], p[11], p[12],
+                p[13], p[14],
+            )
+            for i in range(MAX_ARGUMENTS):
+                p[i] += steps[i]
+    if serial:
+        resume_blas_threads()
+    return 0
+
+
+cdef tuple measure(Tensor matrices, bint square=False):
+    """The batch's shape, and the rows and columns of a matrix."""
+    shape = tuple(matrices.shape)
+    if len(shape) < 2 or square and shape[-1] != shape[-2]:
+        raise RuntimeError(f"expected {'square ' * square}matrices, but got shape {list(shape)}")
+    if matrices.array.dtype not in PREFIXES or not matrices.array.on_host:
+        raise RuntimeError(f"LAPACK does not take {matrices.dtype} on {matrices.device}")
+    return shape[:-2], shape[-2], shape[-1]
+
+
+cdef int64_t calls_for(Tensor matrices) except -1:
+    """Empty matrices need no call, and LAPACK would refuse their strides."""
+    if matrices.array.numel == 0:
+        return 0
+    return count_elements(matrices.array.shape, matrices.array.ndim - 2)
+
+
+cdef object columns_of_system(Tensor matrices, Tensor rhs):
+    if measure(rhs)[:2] != measure(matrices, True)[:2] or rhs.array.dtype != matrices.array.dtype:
+        raise RuntimeError("the right-hand sides do not have the matrices' batch, rows and dtype")
+    return rhs.shape[-1]
+
+
+cdef Tensor transposed(object matrices):
+    return ops.transpose(matrices, -1, -2)
+
+
+cdef Tensor row_major(object matrices):
+    return ops.clone(matrices, memory_format=contiguous_format)
+
+
+cdef Tensor column_major(object matrices):
+    return transposed(row_major(transposed(matrices)))
+
+
+cdef Tensor new(object shape, object dtype):
+    return ops.empty(shape, dtype=dtype, device="cpu")
+
+
+cdef Tensor statuses(tuple batch):
+    return ops.zeros(batch, dtype=int32, device="cpu")
+
+
+cdef tuple workspace(Tensor answer):
+    """An array of the size that a routine asked for, and that size, which float32 may round."""
+    size = int(answer.item().real * (1 + 2.0 ** -22)) + 1
+    return [new(size, answer.dtype)], size
+
+
+cdef int run_with_workspace(
+    str name, Tensor model, double work, tuple before, tuple after
+) except -1:
+    """For routines that take WORK and LWORK between other arguments."""
+    cdef Tensor answer = new(1, model.dtype)
+    if model.array.numel:
+        run(name, model, 1, 0, (*before, [answer], -1, *after))
+        run(name, model, calls_for(model), work, (*before, *workspace(answer), *after))
+    return 0
+
+
+def cholesky(Tensor matrices not None):
+    """The lower factors, from the lower triangles, and their statuses."""
+    batch, n, _ = measure(matrices, True)
+    cdef Tensor factors = row_major(matrices), info = statuses(batch)
+    cdef int64_t count = calls_for(factors), size = n, item = factors.dtype.itemsize, index, row
+    cdef bint single = factors.array.dtype in (FLOAT32, COMPLEX64)
+    cdef int* status = <int*>info.array.data
+    cdef char* pivot
+    # To Fortran the matrix is transposed, and so is its factor.
+    run("potrf", factors, count, n ** 3 / 6, (b"U", n, factors, n, info))
+    for index in range(count):
+        for row in range(size):
+            pivot = factors.array.data + ((index * size + row) * size + row) * item
+            memset(pivot + item, 0, (size - 1 - row) * item)
+            # OpenBLAS takes a NaN for positive.
+            if status[index] == 0 and isnan((<float*>pivot)[0] if single else (<double*>pivot)[0]):
+                status[index] = row + 1
+    return factors, info
+
+
+def solve_triangular(Tensor matrices not None, Tensor rhs not None, bint upper, bint unit):
+    k, n = columns_of_system(matrices, rhs), matrices.shape[-1]
+    # Either order in memory will do for both, as BLAS can transpose one and swap the sides.
+    cdef bint flipped = not transposed(matrices).is_contiguous()
+    cdef bint right = not transposed(rhs).is_contiguous() and k > 1
+    cdef Tensor solution = row_major(rhs) if right else column_major(rhs)
+    if flipped:
+        matrices = ops.contiguous(matrices)
+    form = (b"U" if upper != flipped else b"L", b"T" if flipped != right else b"N",
+            b"U" if unit else b"N")
+    if k == 1:
+        run("trsv", rhs, calls_for(rhs), 0, (*form, n, matrices, n, solution, 1))
+        return solution
+    side, rows, columns = (b"R", k, n) if right else (b"L", n, k)
+    one = [ops.ones(1, dtype=rhs.dtype, device="cpu")]
+    arguments = (side, *form, rows, columns, one, matrices, n, solution, rows)
+    run("trsm", rhs, calls_for(rhs), n * n * k / 2, arguments)
+    return solution
+
+
+def lu(Tensor matrices not None):
+    """Both factors in one matrix, the row swaps counted from 1, and the statuses."""
+    batch, m, n = measure(matrices)
+    cdef Tensor factors = column_major(matrices), info = statuses(batch)
+    pivots = new((*batch, min(m, n)), int32)
+    work = m * n * min(m, n) / 3
+    run("getrf", factors, calls_for(factors), work, (m, n, factors, m, pivots, info))
+    return factors, pivots, info
+
+
+def lu_solve(Tensor factors not None, Tensor pivots not None, Tensor rhs not None, bint adjoint):
+    k, n = columns_of_system(factors, rhs), factors.shape[-1]
+    cdef int64_t i, size = n
+    if pivots.dtype is not int32 or pivots.shape != factors.shape[:-1] or not pivots.array.on_host:
+        raise RuntimeError("expected an int32 pivot for each row of the factors")
+    pivots = row_major(pivots)
+    for i in range(pivots.array.numel):
+        if not 1 <= (<int*>pivots.array.data)[i] <= size:
+            raise RuntimeError(f"pivots must be between 1 and {n}")
+    cdef Tensor solution = column_major(rhs)
+    packed = ops.contiguous(transposed(factors))
+    arguments = (b"C" if adjoint else b"N", n, k, packed, n, pivots, solution, n, [new(1, int32)])
+    run("getrs", rhs, calls_for(rhs), n * n * k, arguments)
+    return solution
+
+
+def reflectors(Tensor matrices not None):
+    """R above the vectors of the reflections whose product is Q, and their scales."""
+    batch, m, n = measure(matrices)
+    cdef Tensor packed = column_major(matrices)
+    scales = new((*batch, min(m, n)), matrices.dtype)
+    before = (m, n, packed, m, scales)
+    run_with_workspace("geqrf", packed, m * n * min(m, n), before, ([new(1, int32)],))
+    return packed, scales
+
+
+def qr(Tensor matrices not None, bint complete):
+    """Of matrices that are not empty."""
+    batch, m, n = measure(matrices)
+    packed, scales = reflectors(matrices)
+    k = min(m, n)
+    width = m if complete else k
+    cdef Tensor q = transposed(ops.zeros((*batch, width, m), dtype=packed.dtype, device="cpu"))
+    q.narrow(-1, 0, k).copy_(packed.narrow(-1, 0, k))
+    name = "ungqr" if q.is_complex() else "orgqr"
+    run_with_workspace(name, q, m * width * k, (m, width, k, q, m, scales), ([new(1, int32)],))
+    return q, ops.triu(packed.narrow(-2, 0, width))
+
+
+def eigh(Tensor matrices not None, bint with_vectors):
+    """Values, vectors if they are wanted, and statuses, from the lower triangles."""
+    batch, n, _ = measure(matrices, True)
+    cdef Tensor vectors = column_major(matrices), info = statuses(batch)
+    real = matrices.dtype.to_real()
+    values = new((*batch, n), real)
+    integers = 3 + 5 * n
+    after = ([new(integers, int32)], integers, info)
+    if matrices.is_complex():
+        reals = 1 + 5 * n + 2 * n * n * with_vectors
+        after = ([new(reals, real)], reals, *after)
+    before = (b"V" if with_vectors else b"N", b"L", n, vectors, n, values)
+    name = "heevd" if matrices.is_complex() else "syevd"
+    run_with_workspace(name, vectors, n ** 3, before, after)
+    return values, vectors if with_vectors else None, info
+
+
+def svd(Tensor matrices not None, bint with_vectors, bint full):
+    """U, S, Vh and statuses, of matrices that are not empty."""
+    batch, m, n = measure(matrices)
+    if not matrices.isfinite().all():  # LAPACK may never return.
+        raise FloatingPointError("the input matrix contained non-finite values")
+    cdef Tensor copy = column_major(matrices), info = statuses(batch)
+    k, real = min(m, n), matrices.dtype.to_real()
+    job, width, height = (b"N", 0, 1) if not with_vectors else (b"A", m, n) if full else (b"S", k, k)
+    left = transposed(new((*batch, width, m), matrices.dtype))
+    right = transposed(new((*batch, n, height), matrices.dtype))
+    values = new((*batch, k), real)
+    after = ([new(8 * k, int32)], info)
+    if matrices.is_complex():
+        reals = k * max(5 * k + 7, 2 * (m + n) + 1) if with_vectors else 7 * k
+        after = ([new(reals, real)], *after)
+    before = (job, m, n, copy, m, values, left, m, right, height)
+    run_with_workspace("gesdd", copy, 2.0 * m * n * k, before, after)
+    return (left, values, right, info) if with_vectors else (None, values, None, info)
+
+
+find_blas_threads(os.fsencode(cython_lapack.__file__))
+os.register_at_fork(after_in_child=lambda: drop_blas_holds())

@@ -1,0 +1,141 @@
+"""What depends on a matrix's numerical rank: the pseudo-inverse and least squares."""
+
+from cygrad._core.registry import ops
+from cygrad._core.tensor import Tensor
+from cygrad._ops.matrices import (
+    adjoint,
+    check_same_dtype,
+    check_shape,
+    checked,
+    common_batch,
+    epsilon,
+    first_zero_on_diagonal,
+    holds_vectors,
+    spread,
+)
+from cygrad._ops.triangular import divide_left
+
+Tolerance = Tensor | float | None
+_DRIVERS = ("gels", "gelsy", "gelsd", "gelss")
+
+
+def _tolerances(name: str, matrix: Tensor, atol: Tolerance, rtol: Tolerance) -> list[Tensor]:
+    """The absolute and the relative one, for each matrix."""
+    checked(name, matrix)
+    real = matrix.dtype.to_real()
+
+    def each_matrix(value: Tensor | float) -> Tensor:
+        if value.is_complex() if isinstance(value, Tensor) else isinstance(value, complex):
+            raise RuntimeError(f"{name}: a tolerance cannot be complex")
+        if not isinstance(value, Tensor):
+            value = ops.full((), value, dtype=real, device=matrix.device)
+        return value.detach().to(matrix.device, real).expand(matrix.shape[:-2])
+
+    absolute = each_matrix(0.0 if atol is None else atol)
+    if rtol is None:
+        rtol = ops.where(absolute > 0, 0, each_matrix(epsilon(real) * max(matrix.shape[-2:])))
+    return [absolute, each_matrix(rtol)]
+
+
+def _significant(values: Tensor, atol: Tensor, rtol: Tensor) -> Tensor:
+    sizes = values.abs()
+    if sizes.shape[-1] == 0:
+        return sizes > 0
+    return sizes > ops.maximum(atol, rtol * sizes.amax(-1)).unsqueeze(-1)
+
+
+def matrix_rank(matrix: Tensor, atol: Tolerance, rtol: Tolerance, hermitian: bool) -> Tensor:
+    tolerances = _tolerances("linalg.matrix_rank", matrix, atol, rtol)
+    values = (ops.linalg_eigvalsh if hermitian else ops.linalg_svdvals)(matrix.detach())
+    return _significant(values, *tolerances).sum(-1)
+
+
+def pseudo_inverse(matrix: Tensor, atol: Tensor, rtol: Tensor, hermitian: bool) -> Tensor:
+    if hermitian:
+        values, left = ops._eigh(matrix)
+        right = left
+    else:
+        left, values, right = ops._svd(matrix, False)
+        right = adjoint(right)
+    reciprocals = ops.where(_significant(values, atol, rtol), 1 / values, 0)
+    return (right * reciprocals.unsqueeze(-2)) @ adjoint(left)
+
+
+def pseudo_inverse_backward(grad: Tensor, matrix: Tensor, inverse: Tensor) -> Tensor:
+    """At constant rank: that of an inverse, and a term for each null space as it turns."""
+    if matrix.shape[-2] > matrix.shape[-1]:  # Keep the square products small.
+        return pseudo_inverse_backward(grad.mT, matrix.mT, inverse.mT).mT
+    back, turned = adjoint(inverse), adjoint(grad)
+    small = turned @ inverse
+    left = small @ back
+    right = back @ inverse @ turned
+    inside = matrix @ inverse @ left + right @ inverse @ matrix + adjoint(small) @ back
+    return left + right - inside
+
+
+def pinv(matrix: Tensor, atol: Tolerance, rtol: Tolerance, hermitian: bool) -> Tensor:
+    check_shape("linalg.pinv", matrix, square=hermitian)
+    return ops._pinv(matrix, *_tolerances("linalg.pinv", matrix, atol, rtol), hermitian)
+
+
+def by_svd(matrix: Tensor, rhs: Tensor, rcond: float) -> tuple[Tensor, Tensor, Tensor]:
+    """The factors are applied in turn, which leaves a smaller residual than the pseudo-inverse."""
+    left, values, right = ops._svd(matrix, False)
+    kept = values > rcond * values[..., :1]
+    along = ops.where(kept, 1 / values, 0).unsqueeze(-1) * (adjoint(left) @ rhs)
+    return adjoint(right) @ along, kept.sum(-1), values
+
+
+def matrix_backward(
+    grad: Tensor, matrix: Tensor, rhs: Tensor, solution: Tensor, rcond: float
+) -> Tensor:
+    """That of `pinv(A) @ B`, without a matrix of the size of the longer side squared."""
+    inverse = pinv(matrix, None, rcond, False)
+    pulled = adjoint(inverse) @ grad
+    return (
+        (rhs - matrix @ solution) @ adjoint(inverse @ pulled)
+        + adjoint(inverse) @ solution @ adjoint(grad - adjoint(matrix) @ pulled)
+        - pulled @ adjoint(solution)
+    )
+
+
+def _by_qr(matrix: Tensor, rhs: Tensor) -> Tensor:
+    tall = matrix.shape[-2] >= matrix.shape[-1]
+    q, r = ops._qr(matrix if tall else adjoint(matrix), False)
+    ops._refuse_failure(first_zero_on_diagonal(r), "linalg.lstsq", "singular")
+    if tall:
+        return divide_left(r, adjoint(q) @ rhs, True)
+    return q @ divide_left(adjoint(r), rhs, False)
+
+
+def lstsq(
+    matrix: Tensor, rhs: Tensor, rcond: float | None, driver: str | None
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    checked("linalg.lstsq", matrix)
+    check_same_dtype("linalg.lstsq", matrix, rhs)
+    driver = driver.lower() if driver else "gelsy" if matrix.device.type == "cpu" else "gels"
+    if driver not in _DRIVERS:
+        raise RuntimeError(f"linalg.lstsq: driver must be one of {_DRIVERS}, not {driver!r}")
+    vectors = holds_vectors(matrix, rhs)
+    columns = rhs.unsqueeze(-1) if vectors else rhs
+    if columns.ndim != matrix.ndim or columns.shape[-2] != matrix.shape[-2]:
+        raise RuntimeError(
+            f"linalg.lstsq: a right-hand side of shape {list(rhs.shape)} does not fit a matrix of "
+            f"shape {list(matrix.shape)}"
+        )
+    batch = common_batch(matrix.shape[:-2], columns.shape[:-2])
+    matrix, columns = spread(matrix, batch), spread(columns, batch)
+    m, n = matrix.shape[-2:]
+    real = matrix.dtype.to_real()
+    residuals, values = matrix.new_empty(0, dtype=real), matrix.new_empty(0, dtype=real)
+    if driver == "gels":
+        solution, rank = _by_qr(matrix, columns), matrix.new_empty(0, dtype=ops.dtypes["int64"])
+    else:
+        rcond = (
+            epsilon(real) * max(m, n) if rcond is None else epsilon(real) if rcond < 0 else rcond
+        )
+        solution, rank, found = ops._least_squares(matrix, columns, rcond)
+        values = values if driver == "gelsy" else found
+    if m > n and (driver == "gels" or (driver != "gelsy" and (rank == n).all())):
+        residuals = ops._squared_abs(matrix @ solution - columns).sum(-2)
+    return solution.squeeze(-1) if vectors else solution, residuals, rank, values

@@ -1,0 +1,96 @@
+"""Triangular systems, and the Cholesky factorisation."""
+
+from cygrad._core.registry import ops
+from cygrad._core.tensor import Tensor
+from cygrad._ops.matrices import (
+    adjoint,
+    check_system,
+    checked,
+    common_batch,
+    first_zero_on_diagonal,
+    identity,
+    routines,
+    solve_broadcast,
+    spread,
+)
+
+
+def substitute(matrix: Tensor, rhs: Tensor, upper: bool, unit: bool) -> Tensor:
+    return routines(matrix).solve_triangular(matrix, rhs, upper, unit)
+
+
+def divide_left(matrix: Tensor, rhs: Tensor, upper: bool, unit: bool = False) -> Tensor:
+    """`inv(matrix) @ rhs`, for equal batches."""
+    return ops._solve_triangular(matrix, rhs, upper, unit)
+
+
+def divide_right(lhs: Tensor, matrix: Tensor, upper: bool, unit: bool = False) -> Tensor:
+    """`lhs @ inv(matrix)`, for equal batches."""
+    return ops._solve_triangular(matrix.mT, lhs.mT, not upper, unit).mT
+
+
+def matrix_backward(
+    grad: Tensor, matrix: Tensor, solution: Tensor, upper: bool, unit: bool
+) -> Tensor:
+    full = -divide_left(adjoint(matrix), grad, not upper, unit) @ adjoint(solution)
+    return full.triu(int(unit)) if upper else full.tril(-int(unit))
+
+
+def solve(matrix: Tensor, rhs: Tensor, upper: bool, left: bool, unit: bool) -> Tensor:
+    check_system("linalg.solve_triangular", matrix, rhs, left)
+    if not left:
+        return solve(matrix.mT, rhs.mT, not upper, True, unit).mT
+    return solve_broadcast(lambda b, a: divide_left(a, b, upper, unit), rhs, matrix)
+
+
+def solve_and_copy(
+    rhs: Tensor, matrix: Tensor, upper: bool, transpose: bool, unit: bool
+) -> tuple[Tensor, Tensor]:
+    solution = solve(matrix.mT if transpose else matrix, rhs, upper != transpose, True, unit)
+    return solution, spread(matrix, common_batch(matrix.shape[:-2], rhs.shape[:-2])).clone()
+
+
+def factor(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    return routines(matrix).cholesky(matrix)
+
+
+def cholesky(matrix: Tensor, upper: bool, check_errors: bool) -> tuple[Tensor, Tensor]:
+    checked("linalg.cholesky", matrix, square=True)
+    # Transposing without conjugating reads the other triangle, and gives the transposed factor.
+    lower, info = ops._cholesky(matrix.mT if upper else matrix)
+    if check_errors:
+        ops._refuse_failure(info, "linalg.cholesky", "indefinite")
+    return lower.mT if upper else lower, info
+
+
+def cholesky_backward(grad: Tensor, lower: Tensor) -> Tensor:
+    """dL = L T, where T is the lower triangle of inv(L) dA inv(L)^H with its diagonal halved."""
+    upper = adjoint(lower)
+    inner = upper @ grad
+    hermitian = ops.add(inner.tril(), adjoint(inner.tril(-1))).mul_(0.5)
+    return divide_right(divide_left(upper, hermitian, True), lower, False)
+
+
+def substitute_twice(rhs: Tensor, lower: Tensor) -> Tensor:
+    return substitute(adjoint(lower), substitute(lower, rhs, False, False), True, False)
+
+
+def cholesky_solve(rhs: Tensor, factor: Tensor, upper: bool) -> Tensor:
+    check_system("cholesky_solve", factor, rhs)
+    return solve_broadcast(ops._cholesky_solve, rhs, adjoint(factor) if upper else factor)
+
+
+def cholesky_solve_backward(grad: Tensor, lower: Tensor, solution: Tensor) -> Tensor:
+    """That of `solve(L @ L^H, B)`, so it is not confined to the triangle."""
+    pulled = -ops._cholesky_solve(grad, lower)
+    if 4 * solution.shape[-1] < solution.shape[-2]:  # No product of two square matrices.
+        left, right = ops.cat([pulled, solution], -1), ops.cat([solution, pulled], -1)
+        return left @ (adjoint(right) @ lower.tril())
+    half = pulled @ adjoint(solution)
+    return (half + adjoint(half)) @ lower.tril()
+
+
+def cholesky_inverse(factor: Tensor, upper: bool) -> Tensor:
+    checked("cholesky_inverse", factor, square=True)
+    ops._refuse_failure(first_zero_on_diagonal(factor), "cholesky_inverse", "singular")
+    return cholesky_solve(identity(factor).expand(factor.shape), factor, upper)
