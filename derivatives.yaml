@@ -73,7 +73,7 @@
   node: DivBackward2
   samples: {domain: nonzero}
 
-- name: remainder(Operand self, Operand other) -> Tensor
+- name: remainder(Tensor self, Operand other) -> Tensor
   doc: Remainder with the sign of `other`, as Python's `%` gives it.
   pointwise: remainder(self, other)
   integer_check: checks.divisor
@@ -82,6 +82,11 @@
   dtypes: [int, float]
   node: RemainderBackward1
   samples: {domain: nonzero}
+
+- name: remainder.number(Operand self, Tensor other) -> Tensor
+  composite: remainder(elementwise.as_operand(self, other), other)
+  dtypes: [int, float]
+  samples: {domain: nonzero, calls: ["2.5, x(3)"]}
 
 - name: fmod(Tensor self, Operand other) -> Tensor
   doc: Remainder with the sign of `self`.
@@ -697,7 +702,7 @@
   doc: Complex numbers from their two parts.
   composite: _complex(*elementwise.parts(real, imag, "complex"))
   dtypes: [float]
-  exports: [function]
+  exports: []
 
 - name: _complex(Tensor self, Tensor other) -> Tensor
   kernel: view_as_complex(stack((self, other), -1))
@@ -1549,7 +1554,7 @@
   dtypes: [float, complex]
   node: LerpBackward1
 
-- name: xlogy(Operand self, Operand other) -> Tensor
+- name: xlogy(Tensor self, Operand other) -> Tensor
   doc: "`self * log(other)`, and zero where `self` is, unless `other` is NaN."
   pointwise: where((self == 0) & ~isnan(other), 0, self * log(other))
   self: grad * log(where((self == 0) & (other <= 0), 1, other))
@@ -1557,7 +1562,12 @@
   exports: [function, method, special]
   samples: {domain: positive}
 
-- name: xlog1py(Operand self, Operand other) -> Tensor
+- name: xlogy.number(Operand self, Tensor other) -> Tensor
+  composite: xlogy(elementwise.as_operand(self, other), other)
+  dtypes: [float]
+  samples: &xlogy {domain: positive, calls: ["2.5, x(3)"]}
+
+- name: xlog1py(Tensor self, Operand other) -> Tensor
   doc: "`self * log1p(other)`, and zero where `self` is, unless `other` is NaN."
   pointwise: where((self == 0) & ~isnan(other), 0, self * log1p(other))
   self: grad * log1p(where((self == 0) & (other <= -1), 0, other))
@@ -1566,6 +1576,12 @@
   node: SpecialXlog1PyBackward0
   exports: [special]
   samples: {domain: positive}
+
+- name: xlog1py.number(Operand self, Tensor other) -> Tensor
+  composite: xlog1py(elementwise.as_operand(self, other), other)
+  dtypes: [float]
+  exports: [special]
+  samples: *xlogy
 
 # `self - other`, which is zero for equal infinities too.
 - name: _gap(Tensor self, Tensor other) -> Tensor

@@ -72,16 +72,22 @@ from cygrad._generated.exports_function import *
 from cygrad._core import syntax as _syntax, tensor_autograd as _tensor_autograd  # noqa: F401
 from cygrad import _tensor_methods  # noqa: F401
 from cygrad._queries import *
+from cygrad._constructors import *
 from cygrad._dropout import *
 from cygrad._variadic import *
+from cygrad._limits import *
+from cygrad._samplers import *
+from cygrad._typed import *
 from cygrad._random import (
     default_generator as default_generator,
+    get_rng_state as get_rng_state,
     initial_seed as initial_seed,
     manual_seed as manual_seed,
     rand_like as rand_like,
     randint as randint,
     randn_like as randn_like,
     seed as seed,
+    set_rng_state as set_rng_state,
 )
 from cygrad import autograd as autograd
 from cygrad.autograd.grad_mode import (
@@ -103,9 +109,10 @@ float64 = double = _dtypes.named("float64")
 complex64 = cfloat = _dtypes.named("complex64")
 complex128 = cdouble = _dtypes.named("complex128")
 newaxis = None
+detach, detach_ = Tensor.detach, Tensor.detach_
 
 # Loaded on first use, to keep the import short.
-_SUBMODULES = ("cuda", "fft", "func", "linalg", "nn", "optim", "special", "utils")
+_SUBMODULES = ("cuda", "fft", "func", "linalg", "nn", "optim", "random", "special", "utils")
 _LAZY = {"set_printoptions": "_printing"}
 _LAZY |= {
     f"{name}_window": "_windows" for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")

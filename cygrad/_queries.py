@@ -1,8 +1,14 @@
 """Questions about tensors that have a Python value for an answer."""
 
-from cygrad._core.tensor import Tensor
+from cygrad._core.devices import device as Device
+from cygrad._core.tensor import Tensor, install
+from cygrad._ops.elementwise import result_type
 
-__all__ = ["is_complex", "is_floating_point", "is_inference", "is_tensor", "numel"]
+__all__ = [
+    "get_default_device", "get_device", "is_complex", "is_conj", "is_floating_point",
+    "is_inference", "is_neg", "is_nonzero", "is_same_size", "is_signed", "is_tensor", "numel",
+    "result_type",
+]  # fmt: skip
 
 
 def is_tensor(obj: object) -> bool:
@@ -28,3 +34,42 @@ def is_inference(input: Tensor) -> bool:
 def numel(input: Tensor) -> int:
     """The number of elements."""
     return Tensor.numel(input)
+
+
+def get_device(input: Tensor) -> int:
+    """The index of the tensor's GPU, or -1."""
+    return Tensor.get_device(input)
+
+
+def get_default_device() -> Device:
+    """Where factories put a tensor unless they are told otherwise, which is always the CPU."""
+    return Device("cpu")
+
+
+def is_signed(input: Tensor) -> bool:
+    """Whether the dtype has negative numbers."""
+    return input.dtype.is_signed
+
+
+def is_nonzero(input: Tensor) -> bool:
+    """Whether the one element is not zero."""
+    return bool(input)
+
+
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Whether the shapes are equal."""
+    return input.shape == other.shape
+
+
+def is_conj(input: Tensor) -> bool:
+    """Whether conjugation has been put off. It never is: `conj` makes a new tensor at once."""
+    return False
+
+
+def is_neg(input: Tensor) -> bool:
+    """Whether negation has been put off. It never is."""
+    return False
+
+
+for _method in (is_signed, is_nonzero, is_same_size, is_conj, is_neg):
+    install(_method.__name__, _method)

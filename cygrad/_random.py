@@ -1,6 +1,6 @@
 """Seeding, and the samplers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from cygrad._core import sampling
@@ -10,6 +10,7 @@ from cygrad._core.sampling import Generator, default_generator_of, rand, randn
 from cygrad._core.tensor import Tensor, install
 
 default_generator = default_generator_of("cpu")
+_SPAN = 1 << 63  # How many values `random_bits` has.
 
 
 def manual_seed(seed: int) -> Generator:
@@ -37,14 +38,35 @@ def initial_seed() -> int:
     return default_generator.initial_seed()
 
 
-def snapshot() -> dict[Any, Any]:
-    return {place: each._snapshot() for place, each in sampling.default_generators().items()}
+def get_rng_state() -> Tensor:
+    """The state of the CPU's default generator, as a tensor of bytes."""
+    return default_generator.get_state()
 
 
-def restore(state: dict[Any, Any]) -> None:
+def set_rng_state(new_state: Tensor) -> None:
+    """Put the CPU's default generator into a state that `get_rng_state` gave."""
+    default_generator.set_state(new_state)
+
+
+def snapshot(places: Collection[Any] | None = None) -> dict[Any, Any]:
+    """The states of the default generators on some devices, or on all."""
+    if places is not None:
+        return {place: default_generator_of(place)._snapshot() for place in places}
+    saved = {place: each._snapshot() for place, each in sampling.default_generators().items()}
+    return {**saved, "first seeds": sampling.first_seeds_by_type().copy()}
+
+
+def restore(saved: dict[Any, Any]) -> None:
+    if "first seeds" in saved:
+        seeds = sampling.first_seeds_by_type()
+        seeds.clear()
+        seeds.update(saved["first seeds"])
     for place, generator in sampling.default_generators().items():
-        # A generator that was made since then goes back to its start.
-        generator._restore(state.get(place, (generator.initial_seed(), None)))
+        if place in saved:
+            generator._restore(saved[place])
+        elif "first seeds" in saved:
+            # A generator that was made since then goes back to its start.
+            generator.manual_seed(seeds.get(place.type, generator.initial_seed()))
 
 
 def _like(sampler: Any, model: Tensor, options: dict[str, Any], *bounds: int) -> Tensor:
@@ -83,15 +105,30 @@ def randint(
     if high is None or size is None:
         raise TypeError("randint() needs a bound and a size")
     low, high = int(low), int(high)
-    if not 0 < high - low < 1 << 63:
+    if low >= high:
         raise RuntimeError(f"randint expects 'from' to be less than 'to', but got {low} and {high}")
-    ops.full((), low, dtype=dtype), ops.full((), high - 1, dtype=dtype)  # They must fit.
-    bits = sampling.random_bits(size, device, generator)
+    if low < -_SPAN or high > _SPAN or (dtype is ops.dtypes["bool"] and (low < 0 or high > 2)):
+        raise RuntimeError(f"randint: the range [{low}, {high}) does not fit {dtype or 'int64'}")
+    if dtype is not None:
+        ops.full((), low, dtype=dtype), ops.full((), high - 1, dtype=dtype)  # They must fit.
+        if low < 0 and not ops.empty(0, dtype=dtype).dtype.is_signed:
+            raise RuntimeError(f"randint: {low} does not fit {dtype}")
+    drawn = _integers(low, high, lambda: sampling.random_bits(size, device, generator))
+    return sampling.finish(drawn.to(dtype=dtype), **options)
+
+
+def _integers(low: int, high: int, draw_bits: Callable[[], Tensor]) -> Tensor:
+    count, bits = high - low, draw_bits()
+    if count > _SPAN:
+        bits = (bits << 1) | (draw_bits() & 1)
+        while (outside := (bits < low) | (bits > high - 1)).any():
+            bits = ops.where(outside, (draw_bits() << 1) | (draw_bits() & 1), bits)
+        return bits
     # Draws from the last, partial round of the range would favour its start.
-    limit = (1 << 63) - (1 << 63) % (high - low) - 1
-    while high - low > 1 << 24 and (biased := bits > limit).any():
-        bits = ops.where(biased, sampling.random_bits(size, device, generator), bits)
-    return sampling.finish(bits.remainder_(high - low).add_(low).to(dtype=dtype), **options)
+    limit = _SPAN - _SPAN % count - 1
+    while count > 1 << 24 and limit < _SPAN - 1 and (biased := bits > limit).any():
+        bits = ops.where(biased, draw_bits(), bits)
+    return (bits if count == _SPAN else bits.remainder_(count)).add_(low)
 
 
 def uniform_(

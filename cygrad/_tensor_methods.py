@@ -92,6 +92,12 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 
 
 @_method
+def where(self: Tensor, condition: Tensor, other: Tensor | complex) -> Tensor:
+    """This tensor where the condition holds, and `other` elsewhere."""
+    return ops.where(condition, self, other)
+
+
+@_method
 def cpu(self: Tensor, memory_format: Any = None) -> Tensor:
     """This tensor in the host's memory."""
     return to(self, device="cpu", memory_format=memory_format)

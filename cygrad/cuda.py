@@ -4,30 +4,58 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TypeAlias
 
-from cygrad import _random
+from cygrad import _random, _typed
 from cygrad._backends import cuda as _cuda
 from cygrad._backends.cuda.errors import OutOfMemoryError
 from cygrad._core import devices as _devices
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from cygrad._backends.cuda.gpu import CudaBackend
+    from cygrad._core.sampling import Generator
+    from cygrad._core.tensor import Tensor
 
     _Device: TypeAlias = _devices.device | str | int | None
 
 __all__ = [
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
     "OutOfMemoryError",
+    "ShortTensor",
     "current_device",
     "device_count",
     "empty_cache",
     "get_device_name",
+    "get_rng_state",
+    "get_rng_state_all",
+    "initial_seed",
     "is_available",
     "manual_seed",
     "manual_seed_all",
     "max_memory_allocated",
     "memory_allocated",
     "reset_peak_memory_stats",
+    "set_rng_state",
+    "set_rng_state_all",
     "synchronize",
 ]
+
+BoolTensor = _typed.tensor_type("bool", is_cuda=True)
+ByteTensor = _typed.tensor_type("uint8", is_cuda=True)
+CharTensor = _typed.tensor_type("int8", is_cuda=True)
+ShortTensor = _typed.tensor_type("int16", is_cuda=True)
+IntTensor = _typed.tensor_type("int32", is_cuda=True)
+LongTensor = _typed.tensor_type("int64", is_cuda=True)
+HalfTensor = _typed.tensor_type("float16", is_cuda=True)
+FloatTensor = _typed.tensor_type("float32", is_cuda=True)
+DoubleTensor = _typed.tensor_type("float64", is_cuda=True)
 
 
 def is_available() -> bool:
@@ -67,6 +95,32 @@ def manual_seed_all(seed: int) -> None:
     _random.manual_seed_device(None, seed)
 
 
+def initial_seed() -> int:
+    """The seed of the current GPU's default generator."""
+    return _generator(None).initial_seed()
+
+
+def get_rng_state(device: _Device = "cuda") -> Tensor:
+    """The state of a GPU's default generator, as a tensor of bytes on the CPU."""
+    return _generator(device).get_state()
+
+
+def set_rng_state(new_state: Tensor, device: _Device = "cuda") -> None:
+    """Put a GPU's default generator into a state that `get_rng_state` gave."""
+    _generator(device).set_state(new_state)
+
+
+def get_rng_state_all() -> list[Tensor]:
+    """`get_rng_state` of every GPU."""
+    return [get_rng_state(index) for index in range(device_count())]
+
+
+def set_rng_state_all(new_states: Iterable[Tensor]) -> None:
+    """`set_rng_state` of every GPU."""
+    for index, state in enumerate(new_states):
+        set_rng_state(state, index)
+
+
 def memory_allocated(device: _Device = None) -> int:
     """The bytes in blocks that cygrad allocated and still uses. CuPy's arrays are not counted."""
     backend = _cuda.started().get(_index(device))
@@ -99,3 +153,7 @@ def _index(device: _Device) -> int:
 
 def _backend(device: _Device) -> CudaBackend:
     return _cuda.backend(_index(device))
+
+
+def _generator(device: _Device) -> Generator:
+    return _random.default_generator_of(_index(device))

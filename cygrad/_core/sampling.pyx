@@ -3,9 +3,9 @@
 import os
 
 from cygrad._backends.interface cimport (
-    BITS, COMPLEX64, FLOAT16, FLOAT32, INT64, NORMAL, UNIFORM, Distribution,
+    BITS, COMPLEX64, FLOAT16, FLOAT32, INT64, NORMAL, UINT8, UNIFORM, Distribution,
 )
-from cygrad._core.conversion cimport dtype_code
+from cygrad._core.conversion cimport dtype_code, from_data
 from cygrad._core.devices cimport device as Device, resolve
 from cygrad._core.dtypes cimport default_code, dtype_of, real_code
 from cygrad._core.factories cimport deliver, make
@@ -49,6 +49,35 @@ cdef class Generator:
         """The seed that the stream started from."""
         return self.first_seed
 
+    def get_state(self):
+        """The stream's position, as a tensor of bytes that `set_state` takes."""
+        from cygrad._core.generator_state import encode
+
+        if self.state is None:
+            self.state = self.device._backend.random_state(self.first_seed)
+        data = encode(self.device.type, self.first_seed, self.state)
+        return from_data(list(data), dtype_of(UINT8), "cpu")
+
+    def set_state(self, new_state):
+        """Go to a position that `get_state` gave, and return the generator."""
+        from cygrad._core.generator_state import decode
+
+        if not isinstance(new_state, Tensor) or new_state.dtype is not dtype_of(UINT8):
+            raise TypeError("a generator's state must be a tensor of uint8")
+        data = bytes(new_state.flatten().tolist())
+        self.first_seed, self.state = decode(self.device.type, data, self.device._backend)
+        return self
+
+    def clone_state(self):
+        """A new generator at the same position."""
+        return Generator(self.device).set_state(self.get_state())
+
+    def __reduce__(self):
+        return Generator, (str(self.device),), self.get_state()
+
+    def __setstate__(self, state):
+        self.set_state(state)
+
     def _snapshot(self):
         import copy
 
@@ -71,6 +100,10 @@ def default_generator_of(device):
 
 def default_generators():
     return dict(defaults)
+
+
+def first_seeds_by_type():
+    return first_seeds
 
 
 def seed_device_type(str kind, seed):

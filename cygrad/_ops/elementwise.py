@@ -39,6 +39,13 @@ def result_type(tensor: Tensor | complex, other: Tensor | complex) -> DType:
     return ops.mul(*stand_ins).dtype
 
 
+def as_operand(number: Tensor | complex, other: Tensor) -> Tensor:
+    """A number as a tensor that promotes with `other` as the number would."""
+    if isinstance(number, Tensor):
+        return number
+    return other.new_full((), number, dtype=result_type(number, other))
+
+
 def alike(first: Tensor, second: Tensor, name: str, kind: str) -> tuple[Tensor, Tensor]:
     """Both in one shape and dtype, which must be of the kind "int" or "float"."""
     dtype = result_type(first, second)

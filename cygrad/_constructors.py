@@ -1,0 +1,122 @@
+"""The rarer ways to make a tensor: from its parts, or over memory that something else owns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cygrad._core import conversion
+from cygrad._core.dtypes import dtype as DType
+from cygrad._core.dtypes import get_default_dtype
+from cygrad._core.registry import ops
+from cygrad._core.tensor import Tensor, install
+
+__all__ = ["asarray", "complex", "empty_permuted", "from_dlpack", "frombuffer", "scalar_tensor"]
+
+_DLPACK_CPU, _DLPACK_CUDA = 1, 2
+
+
+def scalar_tensor(s: Any, *, dtype: DType | None = None, **options: Any) -> Tensor:
+    """A 0-d tensor, of the default dtype unless another is given."""
+    return ops.full((), s, dtype=dtype or get_default_dtype(), **options)
+
+
+def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Complex numbers from their two parts."""
+    if out is not None and out.dtype is not real.dtype.to_complex():
+        raise RuntimeError(f"complex gives {real.dtype.to_complex()}, but out has {out.dtype}")
+    return ops.complex(real, imag, out=out)
+
+
+def empty_permuted(
+    size: Sequence[int], physical_layout: Sequence[int], *, requires_grad: bool = False, **options: Any
+) -> Tensor:
+    """A tensor of unset values, whose dims lie in memory in the given order, outermost first."""
+    if sorted(physical_layout) != list(range(len(size))):
+        raise RuntimeError(f"{list(physical_layout)} is not an order of {len(size)} dims")
+    strides, step = [0] * len(size), 1
+    for dim in reversed(physical_layout):
+        strides[dim], step = step, step * max(size[dim], 1)
+    return ops.empty_strided(size, strides, requires_grad=requires_grad, **options)
+
+
+def new_empty_strided(
+    self: Tensor, size: Any, stride: Any, *, dtype: Any = None, device: Any = None, **options: Any
+) -> Tensor:
+    """`empty_strided`, with this tensor's dtype and device."""
+    device = self.device if device is None else device
+    return ops.empty_strided(size, stride, dtype=dtype or self.dtype, device=device, **options)
+
+
+def frombuffer(
+    buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, requires_grad: bool = False
+) -> Tensor:
+    """A vector over the memory of an object with the buffer protocol, from the byte `offset`."""
+    if not isinstance(dtype, DType):
+        raise TypeError(f"argument 'dtype' must be cygrad.dtype, not {dtype!r}")
+    # The view keeps the buffer from being resized or closed under the tensor.
+    array = np.frombuffer(memoryview(buffer), str(dtype).rpartition(".")[2], count, offset)
+    return conversion.from_numpy(array).requires_grad_(requires_grad)
+
+
+def _has_buffer(obj: Any) -> bool:
+    try:
+        memoryview(obj).release()
+    except TypeError:
+        return False
+    return True
+
+
+def asarray(
+    obj: Any,
+    *,
+    dtype: DType | None = None,
+    device: Any = None,
+    copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor:
+    """`obj` as a tensor. It shares memory if it can, unless `copy` demands or forbids a copy."""
+    if isinstance(obj, Tensor):
+        shared = obj
+    elif isinstance(obj, np.ndarray) and copy is False:
+        shared = conversion.from_numpy(obj)
+    elif isinstance(obj, np.ndarray):
+        shared = conversion.as_tensor(obj, dtype)
+    elif hasattr(obj, "__dlpack__"):
+        shared = from_dlpack(obj)
+    elif not isinstance(obj, np.generic) and _has_buffer(obj):
+        shared = frombuffer(obj, dtype=dtype or get_default_dtype())
+    elif copy is False:
+        raise ValueError(f"a tensor cannot share the memory of a {type(obj).__name__}")
+    else:
+        return conversion.tensor(obj, dtype=dtype, device=device, requires_grad=bool(requires_grad))
+    made = shared.to(device, dtype, copy=bool(copy))
+    if copy is False and made is not shared:
+        raise ValueError("a tensor cannot share memory across dtypes or devices")
+    if requires_grad is None or requires_grad == made.requires_grad:
+        return made
+    return made.detach().requires_grad_(requires_grad)
+
+
+def from_dlpack(ext_tensor: Any) -> Tensor:
+    """A tensor over the memory of another library's array, which must have `__dlpack__`."""
+    if not hasattr(ext_tensor, "__dlpack_device__"):
+        raise TypeError(f"from_dlpack takes an array, not {type(ext_tensor).__name__}")
+    if ext_tensor.__dlpack_device__()[0] != _DLPACK_CUDA:
+        return conversion.from_numpy(np.from_dlpack(ext_tensor))
+    cupy = ops.empty(0, device=ext_tensor.__dlpack_device__()[1]).device._backend.array_module()
+    return conversion.from_cupy(cupy.from_dlpack(ext_tensor))
+
+
+def __dlpack__(self: Tensor, **options: Any) -> Any:
+    if self.requires_grad:
+        raise BufferError("cannot export a tensor that requires grad; detach() it first")
+    return conversion.expose(self, True).__dlpack__(**options)
+
+
+def __dlpack_device__(self: Tensor) -> tuple[int, int]:
+    return (_DLPACK_CUDA, self.device.index or 0) if self.is_cuda else (_DLPACK_CPU, 0)
+
+
+for _method in (new_empty_strided, __dlpack__, __dlpack_device__):
+    install(_method.__name__, _method)

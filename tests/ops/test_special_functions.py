@@ -1,0 +1,91 @@
+"""The special functions against SciPy, and their derivatives against mpmath."""
+
+import mpmath
+import numpy as np
+import pytest
+import scipy.special as sp
+
+import cygrad
+from cygrad import special
+
+POINTS = np.array([0.02, 0.3, 0.5, 0.9])
+SAME_NAME = "entr erfinv erfcx ndtr ndtri log_ndtr gammaln psi logit i0 i0e i1 i1e sinc".split()
+REFERENCES = {name: getattr(sp, name) for name in SAME_NAME} | {
+    "bessel_j0": lambda x: sp.jv(0, x),
+    "bessel_y1": lambda x: sp.yv(1, x),
+    "modified_bessel_k0": lambda x: sp.kv(0, x),
+    "scaled_modified_bessel_k1": lambda x: sp.kve(1, x),
+    "spherical_bessel_j0": lambda x: sp.spherical_jn(0, x),
+    "airy_ai": lambda x: sp.airy(x)[0],
+}
+
+
+def derivatives(function, point, count):
+    x = cygrad.tensor(point, dtype=cygrad.float64, requires_grad=True)
+    found = [function(x)]
+    for _ in range(count):
+        found += cygrad.autograd.grad(found[-1], x, create_graph=True)
+    return [each.item() for each in found]
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_values(name):
+    got = getattr(special, name)(cygrad.tensor(POINTS)).numpy()
+    np.testing.assert_allclose(got, REFERENCES[name](POINTS), rtol=1e-13)
+    assert getattr(special, name)(cygrad.tensor([1])).dtype is cygrad.float32
+
+
+def test_values_with_two_arguments():
+    x = cygrad.tensor(POINTS)
+    for got, expected in [
+        (special.polygamma(2, x), sp.polygamma(2, POINTS)),
+        (x.clone().polygamma_(1), sp.polygamma(1, POINTS)),
+        (special.zeta(2.5, x), sp.zeta(2.5, POINTS)),
+        (special.gammainc(x + 1, x), sp.gammainc(POINTS + 1, POINTS)),
+        (special.gammaincc(x + 1, x), sp.gammaincc(POINTS + 1, POINTS)),
+        (special.multigammaln(x + 1, 3), sp.multigammaln(POINTS + 1, 3)),
+        (special.xlog1py(0.1, x), sp.xlog1py(0.1, POINTS)),
+    ]:
+        np.testing.assert_allclose(got.numpy(), expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("function", "exact", "points"),
+    [
+        (special.sinc, mpmath.sincpi, [0, 1e-9, 0.159, 0.16, 3]),
+        (special.i0, lambda x: mpmath.besseli(0, x), [0, 1e-9, 0.029, 0.031, -3]),
+        (special.log_ndtr, lambda x: mpmath.log(mpmath.ncdf(x)), [-20, 0, 5, 50]),
+        (special.bessel_j1, lambda x: mpmath.besselj(1, x), [0, -2]),
+        (special.scaled_modified_bessel_k0, lambda x: mpmath.besselk(0, x) * mpmath.exp(x), [2]),
+        (special.airy_ai, mpmath.airyai, [0, -2]),
+        (special.gammaln, mpmath.loggamma, [0.1, 30]),
+    ],
+)
+def test_derivatives_up_to_the_fourth(function, exact, points):
+    for point in points:
+        with mpmath.workdps(30):
+            expected = [float(each) for each in mpmath.diffs(exact, point, 4)]
+        np.testing.assert_allclose(derivatives(function, point, 4), expected, rtol=1e-7, atol=1e-9)
+
+
+def test_edges_of_domains():
+    assert special.entr(cygrad.tensor([-1.0, 0.0])).tolist() == [-np.inf, 0]
+    assert special.logit(cygrad.tensor([0.0, 1.0])).tolist() == [-np.inf, np.inf]
+    assert derivatives(lambda x: special.logit(x, 0.25), 0.0, 2) == [np.log(1 / 3), 0, 0]
+    assert derivatives(special.i1e, 0.0, 1) == [0, 0.5]
+    assert special.airy_ai(cygrad.tensor(np.inf)).item() == 0
+
+
+@pytest.mark.parametrize("function", [special.zeta, special.gammainc, special.gammaincc])
+def test_an_unknown_derivative_is_an_error(function):
+    first = cygrad.tensor(2.0, requires_grad=True)
+    output = function(first, cygrad.tensor(1.0))
+    with pytest.raises(NotImplementedError, match="first argument"):
+        output.backward()
+
+
+def test_bad_orders():
+    with pytest.raises(RuntimeError, match="n >= 0"):
+        cygrad.polygamma(-1, cygrad.ones(1))
+    with pytest.raises(RuntimeError, match="p >= 1"):
+        cygrad.mvlgamma(cygrad.ones(1), 0)
