@@ -1,0 +1,87 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+import scipy.linalg
+
+import cygrad as torch
+
+VALUES = np.arange(24.0).reshape(2, 3, 4)
+# The same text runs on NumPy and on cygrad.
+SHARED = [
+    "lib.tril(x, -1)", "lib.triu(x, 2)", "lib.triu(x, -9)", "lib.roll(x, 5)",
+    "lib.roll(x, (1, -1, 2), (0, 2, 2))", "lib.rot90(x, 1, (2, 1))", "lib.rot90(x, -1)",
+    "lib.rot90(x, 2)", "lib.fliplr(x)", "lib.flipud(x)", "lib.tile(x, (2, 1))",
+    "lib.diag(x[0], 1)", "lib.diag(x[0, 0], -2)", "lib.diagflat(x[0], 1)", "lib.hstack([x, x])",
+    "lib.vstack([x[0], x[0, 0]])", "lib.dstack([x[0], x[1]])", "lib.atleast_3d(x[0, 0])",
+    "lib.column_stack([x[0], x[0, :, 0]])", "lib.hsplit(x, [1, 2])[1]", "lib.dsplit(x, 2)[1]",
+    "lib.meshgrid(x[0, 0], x[0, :, 0], x[:, 0, 0], indexing='xy')[1]", "lib.ravel(x[:, ::2])",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("text", SHARED)
+def test_follows_numpy(text):
+    found = eval(text, {"lib": torch, "x": torch.tensor(VALUES)})
+    np.testing.assert_array_equal(found.numpy(), eval(text, {"lib": np, "x": VALUES}), strict=True)
+
+
+def test_triangles_drop_infinities_and_keep_the_dtype():
+    assert torch.full((2, 2), -math.inf).triu(1).tolist() == [[0, -math.inf], [0, 0]]
+    assert torch.ones(2, 2, dtype=torch.bool).tril().dtype is torch.bool
+    np.testing.assert_array_equal(torch.tril_indices(4, 3, -1), np.tril_indices(4, -1, 3))
+    np.testing.assert_array_equal(torch.triu_indices(2, 4, 1), np.triu_indices(2, 1, 4))
+
+
+def test_fill_diagonal_wraps():
+    expected = np.zeros((7, 3))
+    np.fill_diagonal(expected, 5, wrap=True)
+    np.testing.assert_array_equal(torch.zeros(7, 3).fill_diagonal_(5, True), expected)
+
+
+def test_repeat_interleave():
+    x, counts = torch.tensor(VALUES), torch.tensor([0, 2, 0, 1])
+    np.testing.assert_array_equal(x.repeat_interleave(2, 1), VALUES.repeat(2, 1))
+    np.testing.assert_array_equal(x.repeat_interleave(counts, -1), VALUES.repeat([0, 2, 0, 1], -1))
+    assert torch.repeat_interleave(counts).tolist() == [1, 1, 3]
+
+
+def test_products_and_choices_follow_itertools():
+    x = torch.tensor([5, 6, 7, 8])
+    assert [*map(tuple, torch.combinations(x, 3).tolist())] == [*itertools.combinations(x.tolist(), 3)]
+    assert torch.cartesian_prod(x[:2], x[2:]).tolist() == [[5, 7], [5, 8], [6, 7], [6, 8]]
+    expected = scipy.linalg.block_diag(VALUES[0], [5, 6, 7, 8])
+    np.testing.assert_array_equal(torch.block_diag(torch.tensor(VALUES[0]), x), expected)
+
+
+def test_views_share_memory_and_copies_do_not():
+    x = torch.zeros(6)
+    for copy in (x.roll(0), x.tile(1), x.repeat_interleave(1), x.view(2, 3).rot90(0)):
+        copy.add_(1)
+    assert not x.any()
+    x.unflatten(0, (-1, 2))[0].add_(1)
+    x.tensor_split(4)[3].add_(2)
+    assert x.tolist() == [1, 1, 0, 0, 0, 2]
+
+
+def test_shapes():
+    assert torch.broadcast_shapes((2, 1), 3, (0, 1, 1)) == (0, 2, 3)
+    assert torch.stack(torch.unravel_index(torch.tensor([5, 1]), (2, 3))).tolist() == [[1, 0], [2, 1]]
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda x: x.tril(), "at least 2"),
+        (lambda x: x.unflatten(0, (2, -1)), "multiply"),
+        (lambda x: x.roll((1, 2), 0), "align"),
+        (lambda x: x.hsplit(2), "divisible"),
+        (lambda x: x.repeat_interleave(torch.tensor([1, -1, 1])), "negative"),
+        (lambda x: x.repeat_interleave(2, output_size=5), "output_size"),
+        (lambda x: torch.broadcast_tensors(x, x[:2]), "broadcast"),
+        (lambda x: torch.cat([x, x[:0]], out=x), "out cannot"),
+    ],
+)
+def test_bad_arguments(call, cause):
+    with pytest.raises(RuntimeError, match=cause):
+        call(torch.ones(3))

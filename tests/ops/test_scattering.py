@@ -1,0 +1,97 @@
+import math
+
+import numpy as np
+import pytest
+
+import cygrad as torch
+from cygrad._ops import scattering
+from cygrad.autograd import gradcheck, gradgradcheck
+
+RANDOM = np.random.default_rng(0)
+REDUCTIONS = {"sum": np.sum, "prod": np.prod, "mean": np.mean, "amax": np.max, "amin": np.min}
+
+
+def leaf(values):
+    return torch.tensor(values, dtype=torch.float64, requires_grad=True)
+
+
+@pytest.mark.parametrize("include_self", [True, False])
+@pytest.mark.parametrize("reduce", REDUCTIONS)
+def test_scatter_reduce_follows_a_loop(reduce, include_self):
+    base, src = RANDOM.standard_normal((5, 3)), RANDOM.standard_normal((9, 3))
+    src[0, 0] = math.nan
+    index = RANDOM.integers(4, size=(7, 2))
+    expected = base.copy()
+    for row, column in np.ndindex(5, 2):
+        sent = src[:7, column][index[:, column] == row].tolist()
+        if sent:
+            expected[row, column] = REDUCTIONS[reduce](sent + [base[row, column]] * include_self)
+    base, index, src = map(torch.tensor, (base, index, src))
+    found = base.scatter_reduce(0, index, src, reduce, include_self=include_self)
+    np.testing.assert_allclose(found, expected, 1e-12)
+    if reduce in ("amax", "amin"):
+        found = scattering.extreme_by_sorting(
+            base, 0, index, src[:7, :2], reduce == "amax", include_self
+        )
+        np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(("include_self", "shares"), [(True, [2, 2, 2]), (False, [0, 3, 3])])
+def test_ties_share_the_gradient_only_with_those_that_take_part(include_self, shares):
+    base, src = leaf([1]), leaf([1, 1, 0])
+    found = base.scatter_reduce(0, torch.tensor([0, 0, 0]), src, "amax", include_self=include_self)
+    (6 * found).backward()
+    assert [*base.grad.tolist(), *src.grad.tolist()] == [*shares, 0]
+
+
+def test_scattered_products_have_exact_derivatives_with_zeros():
+    def product(base, src):
+        return base.scatter_reduce(0, torch.tensor([0, 1, 0, 1, 0]), src, "prod")
+
+    inputs = leaf([2, 0, 5]), leaf([0, 3, 0, 4, 5])
+    gradcheck(product, inputs)
+    gradgradcheck(product, inputs)
+
+
+def test_scattered_means_of_integers_and_float16():
+    index = torch.zeros(2, dtype=torch.long)
+    assert torch.tensor([0]).scatter_reduce(0, index, torch.tensor([-2, -2]), "mean") == -2
+    large = torch.full((2,), 60000, dtype=torch.float16)
+    assert large[:1].scatter_reduce(0, index, large, "mean") == 60000
+
+
+def test_repeated_indices():
+    index, source = torch.tensor([1, 1, 0]), leaf([1, 2, 3])
+    zeros = torch.zeros(3, dtype=torch.float64)
+    assert zeros.index_add(0, index, source, alpha=2).tolist() == [6, 6, 0]
+    assert zeros.put(index - 3, source, True).tolist() == [3, 3, 0]
+    copied = zeros.index_copy(0, index, source)
+    copied.sum().backward()
+    assert (copied.tolist(), source.grad.tolist()) == ([3, 2, 0], [0, 1, 1])
+
+
+def test_masks():
+    x, mask = torch.zeros(2, 2), torch.tensor([False, True])
+    assert x.masked_scatter(mask, torch.tensor([1.0, 2, 3])).tolist() == [[0, 1], [0, 2]]
+    assert not x.masked_scatter(mask & False, torch.empty(0)).any()
+    assert torch.tensor(2).masked_select(mask).tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "cause"),
+    [
+        (lambda x, i: x.index_add_(0, i - 1, x[:2] + 1), IndexError, "-1"),
+        (lambda x, i: x.index_copy_(0, i + 2, x[:2] + 1), IndexError, "3"),
+        (lambda x, i: x.index_add_(0, i, x[:1]), RuntimeError, "source must have shape"),
+        (lambda x, i: x.index_fill_(0, i.bool(), 2), RuntimeError, "int64"),
+        (lambda x, i: x.masked_scatter_(x > 0, x[:2] + 1), RuntimeError, "number of ones"),
+        (lambda x, i: x.scatter_reduce_(0, i, x, "max"), RuntimeError, "'max'"),
+        (lambda x, i: torch.take(x, i, out=x), RuntimeError, "also an input"),
+        (lambda x, i: torch.gather(x, 0, i, out=x[:2].double()), RuntimeError, "dtype"),
+    ],
+)
+def test_bad_arguments_write_nothing(call, error, cause):
+    x = torch.ones(3)
+    with pytest.raises(error, match=cause):
+        call(x, torch.tensor([0, 1]))
+    assert x.tolist() == [1, 1, 1]
