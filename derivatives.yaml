@@ -969,6 +969,45 @@
   dtypes: all
   samples: {calls: ["x(2, 3), place((2, 3), (1, 1), 1), place((3, 2), (2, 1), 0)"]}
 
+# == transforms ==
+# These share memory with their input, but have a history and tangents of their own.
+# Every test of `vmap` runs `_batch` and `_unbatch`, which need a level and so have no samples.
+
+- name: _same_memory(Tensor self) -> Tensor
+  kernel: views.alias
+  self: grad
+  result: self_t
+  batch: composed
+  dtypes: all
+
+- name: _batch(Tensor self, object level, int dim) -> Tensor
+  kernel: batches.batch
+  self: _unbatch(grad, level, dim)
+  result: linear
+  batch: composed
+  dtypes: all
+  samples: &through_vmap {calls: []}
+
+- name: _unbatch(Tensor self, object level, int dim) -> Tensor
+  kernel: batches.unbatch
+  self: _batch(grad, level, dim)
+  result: linear
+  batch: composed
+  dtypes: all
+  samples: *through_vmap
+
+- name: _widen(Tensor self, object levels) -> Tensor
+  kernel: batches.widen
+  self: grad
+  result: self_t
+  batch: composed
+  dtypes: all
+  samples: {calls: ["x(3), ()"]}
+
+- name: _batched_like(Tensor self, object others) -> Tensor
+  composite: batches.batched_like
+  samples: {calls: ["x(3), [mask(2)]"]}
+
 # == copies ==
 
 - name: clone(Tensor self, *, object memory_format=None) -> Tensor

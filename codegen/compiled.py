@@ -14,6 +14,13 @@ from .model import Entry, Field, Formula, Keep, ParameterType, Table
 MAX_FIELDS = 16
 MAX_INPUTS = 10
 FROM_GRAD = -1
+BATCHING_RULES = ("composed", "leading", "along_dims", "never", "loop")
+# The kernels that the rest of their families are built on.
+_FAMILY_RULES = {
+    **dict.fromkeys(("dot", "mv", "mm", "bmm"), "products"),
+    **dict.fromkeys(("index", "index_put_", "index_select"), "indexing"),
+    **dict.fromkeys(("clone", "_to_copy", "copy_", "fill_", "zero_"), "copies"),
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,8 @@ class Compiled:
     entry: Entry
     kernel: str = "None"
     integer_check: str = "None"
+    tangent: str = "None"
+    batch: str = "None"
     variants: list[Variant] = field(default_factory=list)
     fields: list[Field] = field(default_factory=list)
     modules: set[str] = field(default_factory=set)
@@ -98,7 +107,46 @@ def compile_entry(entry: Entry, table: Table, helpers: Helpers) -> Compiled:
         compiled.kernel = kernel.code
         compiled.modules |= kernel.modules
         compiled.variants = [Variant(gradients=_general_gradients(compiled, table, helpers))]
+        compiled.batch = _batching_rule(compiled, table, helpers)
+    if entry.tangent is not None:
+        compiled.tangent = _tangent_rule(compiled, entry.tangent, table, helpers)
     return compiled
+
+
+def _batching_rule(compiled: Compiled, table: Table, helpers: Helpers) -> str:
+    entry = compiled.entry
+    if entry.style == "composite" or entry.view:
+        return "None"
+    if entry.batching is None:
+        has_dims = entry.signature.find("dim") or entry.signature.find("dims")
+        rule = _FAMILY_RULES.get(entry.name) or (
+            "along_dims" if has_dims and entry.family == "reductions" else "loop"
+        )
+        return repr(rule)
+    if ast.unparse(entry.batching.tree) in BATCHING_RULES:
+        return repr(ast.unparse(entry.batching.tree))
+    rule_function = general.translate_function(entry.batching, entry, table, helpers)
+    compiled.modules |= rule_function.modules
+    return rule_function.code
+
+
+def _tangent_rule(compiled: Compiled, formula: Formula, table: Table, helpers: Helpers) -> str:
+    signature = compiled.entry.signature
+    if not compiled.entry.gradients:
+        raise formula.place.error("an entry with no gradients takes no 'result'")
+    if ast.unparse(formula.tree) in ("linear", "multilinear"):
+        return repr(ast.unparse(formula.tree))
+    extra = {f"{name}_t": f"tangent_{name}" for name in compiled.entry.gradients}
+    tangents = list(extra.values())
+    if not compiled.entry.mutates:  # Its tangent is computed before the write.
+        named = enumerate(signature.results) if signature.returns == "tuple" else ()
+        extra |= {"result": "results", **{name: f"results[{i}]" for i, name in named}}
+    translation = general.translate(formula, compiled.entry, table, helpers, extra)
+    if not any(name.endswith("_t") for name in translation.names):
+        raise formula.place.error("the formula for 'result' reads no tangent, such as self_t")
+    compiled.modules |= translation.modules
+    parameters = [*(f"arg_{each.name}" for each in signature.parameters), *tangents, "results"]
+    return f"lambda {', '.join(parameters)}: {translation.code}"
 
 
 def _general_gradients(compiled: Compiled, table: Table, helpers: Helpers) -> list[Gradient]:

@@ -51,7 +51,8 @@ def render(table: Table, helpers: Helpers, package: str) -> dict[str, str]:
     def fill(template: str, **values: Any) -> str:
         return _TEMPLATES.get_template(template + ".jinja").render(package=package, **values)
 
-    shards = split_into_shards([compile_entry(entry, table, helpers) for entry in table.entries])
+    operators = [compile_entry(entry, table, helpers) for entry in table.entries]
+    shards = split_into_shards(operators)
     exports = {namespace: list(exports_of(table, namespace)) for namespace in NAMESPACES}
     methods = {each.registered_as for each in exports["method"]}
     files = {"__init__.py": fill("package.py", shards=shards)}
@@ -67,7 +68,7 @@ def render(table: Table, helpers: Helpers, package: str) -> dict[str, str]:
     for namespace, names in exports.items():
         files[f"exports_{namespace}.py"] = fill("exports.py", exports=names)
         files[f"exports_{namespace}.pyi"] = fill("exports.pyi", exports=names)
-    files["reference.md"] = fill("reference.md", table=table)
+    files["reference.md"] = fill("reference.md", operators=operators)
     return files
 
 

@@ -296,6 +296,8 @@ def __contains__(self: Tensor, element: Any) -> bool:
 def __repr__(self: Tensor) -> str:
     from cygrad._printing import format_tensor  # noqa: PLC0415
 
+    if self._is_batched():
+        return f"BatchedTensor(shape={list(self.shape)}, dtype={self.dtype})"
     return format_tensor(self)
 
 

@@ -44,6 +44,11 @@ cdef class AccumulateGrad(Node):
             return 0
         if leaf.node is not None:
             raise RuntimeError("leaf variable has been moved into the graph interior")
+        if (<Tensor>flow.grads[0]).batch is not None and leaf.batch is None:
+            raise RuntimeError(
+                "vmap: backward() cannot accumulate a batch of gradients into one .grad; use "
+                "func.grad or autograd.grad inside vmap"
+            )
         # Kernels release the GIL, and two threads must not both read the old sum.
         while self.busy == generation:
             time.sleep(1e-5)
@@ -115,5 +120,7 @@ cdef Node accumulator_of(Tensor leaf):
     node.sequence_nr = UINT64_MAX
     node.variable = leaf
     describe_output(node, 0, &leaf.array, leaf.storage.device)
+    if leaf.batch is not None:
+        node.batches = {0: leaf.batch}
     leaf.accumulator = <PyObject*>node
     return node

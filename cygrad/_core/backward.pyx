@@ -68,7 +68,7 @@ cdef list input_edges(tuple inputs):
                     "One of the differentiated Tensors does not require grad: the one at index "
                     f"{len(edges)}"
                 )
-            edge = Node(), 0  # A view made while nothing was recorded is in no graph.
+            edge = Node.__new__(Node), 0  # A view made while nothing was recorded is in no graph.
         edges.append(edge)
     return edges
 
@@ -164,7 +164,12 @@ def grad(
     gradient None or `materialize_grads` makes it zero. The other arguments are as in `backward`.
     """
     if is_grads_batched:
-        raise NotImplementedError("is_grads_batched is not supported")
+        from cygrad.func._batched_grad import batched_grad
+
+        return batched_grad(
+            outputs, inputs, grad_outputs, retain_graph, create_graph, allow_unused,
+            materialize_grads,
+        )
     if materialize_grads and allow_unused is False:
         raise ValueError(
             "Expected allow_unused to be True or not passed when materialize_grads=True, but got: "

@@ -17,9 +17,10 @@ from cygrad._core.operator cimport (
     BOOLEAN, DEVICE, DTYPE, FLOAT, INDEX_LIST, INTEGER, INTEGER_LIST, MASK, MAX_PARAMETERS,
     NUMBER, OBJECT, OPERAND, SCALAR, STRING, TENSOR_LIST, Operator,
 )
-from cygrad._core.tensor cimport REQUIRES_GRAD, Tensor, is_tensor
+from cygrad._core.tensor cimport DUAL, REQUIRES_GRAD, Tensor, is_tensor
 
 from cygrad._core.conversion import tensor as tensor_from
+from cygrad._core.registry import ops
 from cygrad._core.signatures import ALIASES, describe_mismatch, make_signature
 
 
@@ -142,7 +143,7 @@ cdef object convert(int kind, object value, bint lenient):
         number = as_number(value)
         if number is None and lenient and isinstance(value, Tensor):
             # Reading a tensor that requires grad as a number would drop its gradient.
-            if (<Tensor>value).array.ndim == 0 and not flags_of(<Tensor>value) & REQUIRES_GRAD:
+            if not flags_of(<Tensor>value) & (REQUIRES_GRAD | DUAL) and value.ndim == 0:
                 number = value.item()
         if kind == FLOAT:
             return float(number) if isinstance(number, (int, float)) else UNFIT
@@ -248,10 +249,28 @@ cdef object vectorcall(object function, PyObject** args, size_t count, PyObject*
     )
 
 
+def call_overload(Operator op not None, args):
+    """Call one overload, with every argument by position."""
+    cdef PyObject* given[MAX_PARAMETERS]
+    cdef tuple values = tuple(args)
+    cdef int i
+    if len(values) != op.count:
+        raise TypeError(f"{op.name} takes {op.count} arguments")
+    for i in range(op.count):
+        given[i] = <PyObject*>values[i]
+    result = attempt(
+        any_function, op, given, op.positional_count, op.names[op.positional_count:], True
+    )
+    if result is UNFIT:
+        raise TypeError(describe_mismatch(op.name, [op.declaration], values, {}))
+    return result
+
+
 cdef Py_ssize_t entry_offset() except -1:
-    cdef Function sample = Function("", ())
-    return <char*>&sample.entry - <char*><PyObject*>sample
+    return <char*>&any_function.entry - <char*><PyObject*>any_function
 
 
+cdef Function any_function = Function("", ())
+ops.call_overload = call_overload
 enable_vectorcall(Function, entry_offset(), False)
 enable_vectorcall(Method, entry_offset(), True)

@@ -22,8 +22,10 @@ from cygrad._core.layout cimport check_fits, converted
 from cygrad._core.modes cimport UNRECORDED, thread_state
 from cygrad._core.size cimport read_lengths
 from cygrad._core.storage cimport borrow_storage
+from cygrad._core.tangents cimport dual_levels_in
 from cygrad._core.tensor cimport (
-    REQUIRES_GRAD, allocate, backend_of, is_differentiable, is_tensor, new_header, seal,
+    DUAL, REQUIRES_GRAD, allocate, backend_of, is_differentiable, is_tensor, new_header,
+    refuse_batch, seal,
 )
 
 from cygrad._core.dtypes import from_numpy_dtype
@@ -56,6 +58,7 @@ cdef Tensor as_leaf(Tensor tensor, object requires_grad):
 
 cdef object read_item(Tensor tensor):
     cdef int dtype = tensor.array.dtype
+    refuse_batch(tensor)
     if tensor.array.numel != 1:
         raise RuntimeError(
             f"a Tensor with {tensor.array.numel} elements cannot be converted to Scalar"
@@ -147,6 +150,7 @@ def from_cupy(array):
 
 def expose(Tensor tensor not None, writable=False):
     """The tensor's memory as an array of its device's kind, whatever its history."""
+    refuse_batch(tensor)
     return backend_of(tensor).expose(
         &tensor.array, tensor.storage, writable and not tensor.storage.readonly
     )
@@ -158,6 +162,8 @@ def share(Tensor tensor not None, str method):
             f"Can't call {method}() on Tensor that requires grad. Use "
             f"tensor.detach().{method}() instead."
         )
+    if flags_of(tensor) & DUAL and dual_levels_in(tensor):
+        raise RuntimeError(f"Can't call {method}() on a dual Tensor: it would drop the tangent.")
     return expose(tensor, True)
 
 

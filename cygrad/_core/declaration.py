@@ -31,6 +31,10 @@ class Declaration(NamedTuple):
     fields: tuple[tuple[str, int, int], ...] = ()
     # Constants by parameter, forward kernel, kernel for each edge, and edges that need each field.
     variants: tuple[Any, ...] = ()
+    # "linear", "multilinear", a function of the arguments, their tangents and the results, or None.
+    tangent: Any = None
+    # The name of a rule in `batch_rules`, or a function of the arguments.
+    batch: Any = None
 
 
 def result_type(name: str, fields: tuple[str, ...]) -> type:

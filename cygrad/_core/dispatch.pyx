@@ -1,16 +1,20 @@
 """What happens around every operator: checks, the kernel, and recording its node."""
 
+from libc.stdint cimport uint64_t
+
 import warnings
 
+from cygrad._core.batching cimport run_batched
 from cygrad._core.devices cimport device as Device
 from cygrad._core.dtypes cimport dtype_of, kind_of
+from cygrad._core.forward_mode cimport give_tangents, tangents_before_write, write_tangents
 from cygrad._core.history cimport (
     attach, flags_of, make_view, node_of, refresh, set_history,
 )
-from cygrad._core.layout cimport duplicate
+from cygrad._core.levels cimport snapshot
 from cygrad._core.lifetime cimport refcount
 from cygrad._core.modes cimport (
-    INFERENCE, NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state,
+    INFERENCE, NO_GRAD, UNRECORDED, UNTRACKED, WATCHES_WRITES, ThreadState, thread_state,
 )
 from cygrad._core.node cimport Node, reserve
 from cygrad._core.operator cimport (
@@ -18,9 +22,11 @@ from cygrad._core.operator cimport (
 )
 from cygrad._core.operator_node cimport OperatorNode, open_node, save_inputs, save_results
 from cygrad._core.pointwise cimport computing_dtype, run_pointwise
+from cygrad._core.tangents cimport share_tangents
 from cygrad._core.tensor cimport (
-    IN_INFERENCE, IN_NO_GRAD, ONE_OF_MANY, ORDINARY, RARE, REQUIRES_GRAD, SUBCLASS, VOLATILE,
-    Tensor, ViewOrigin, alias, alias_as, has_shape, is_differentiable, is_tensor, rebind,
+    BATCHED, DUAL, IN_INFERENCE, IN_NO_GRAD, ONE_OF_MANY, ORDINARY, RARE, REQUIRES_GRAD, SUBCLASS,
+    TRANSFORMED, VOLATILE, Tensor, ViewOrigin, alias, alias_as, has_shape, is_differentiable,
+    is_tensor, rebind,
 )
 from cygrad._core.writes cimport check_rewritable, check_writable, rebase, spread_volatile
 
@@ -50,11 +56,15 @@ cdef int gather_flags(Operator op, PyObject** args, unsigned modes) except -1:
             own = 0
             for each in <tuple>args[i]:
                 own |= flags_for(<Tensor>each, recording)
+        elif op.types[i] == INDEX_LIST:
+            own = 0
+            for each in <tuple>args[i]:
+                own |= 0 if each is None else (<Tensor>each).flags & BATCHED
         else:
             continue
-        flags |= own if op.differentiable >> i & 1 else own & ~REQUIRES_GRAD
-    if modes & UNTRACKED:
-        return 0
+        flags |= own if op.differentiable >> i & 1 else own & ~(REQUIRES_GRAD | DUAL)
+    if modes & (UNTRACKED | INFERENCE):
+        return flags & BATCHED if modes & UNTRACKED else flags & ~(REQUIRES_GRAD | DUAL)
     return flags if recording and not flags & VOLATILE else flags & ~REQUIRES_GRAD
 
 
@@ -96,16 +106,19 @@ cdef inline Device check_input(Operator op, int position, Tensor tensor, Device 
     return tensor.storage.device
 
 
-cdef object run(Operator op, Variant* variant, PyObject** args, int dtype, Tensor target):
+cdef object run(Operator op, Variant* variant, PyObject** args, int dtype, Tensor target, int flags):
     cdef ThreadState* state
     cdef unsigned modes
-    if op.kernel is None:
+    if op.kernel is None and not flags & BATCHED:
         return run_pointwise(op, variant, args, dtype, target)
-    check_kernel_inputs(op, args)
+    if op.kernel is not None:
+        check_kernel_inputs(op, args)
     state = thread_state()
     modes = state.modes
-    state.modes |= UNTRACKED
+    state.modes = modes & ~WATCHES_WRITES | UNTRACKED
     try:
+        if flags & BATCHED:
+            return run_batched(op, variant, args, dtype, target)
         return PyObject_Vectorcall(op.kernel, args, op.count, NULL)
     finally:
         state.modes = modes
@@ -125,7 +138,7 @@ cdef object call(Operator op, PyObject** args):
     try:
         if op.kernel is None:
             dtype = computing_dtype(op, args)
-        results = run(op, variant, args, dtype, None)
+        results = run(op, variant, args, dtype, None, flags)
         if flags & REQUIRES_GRAD:
             node = open_node(op, variant, args, dtype)
     finally:
@@ -136,16 +149,26 @@ cdef object call(Operator op, PyObject** args):
             return results
         reserve(node, 0, 1)
         set_history(<Tensor>results, node, 0)
-    elif is_tensor(<PyObject*>results):
-        if node is not None:
-            reserve(node, 0, 1)
-        results = finish(op, args, <PyObject*>results, node, 0, flags, modes, ORDINARY)
     else:
-        results = finish_many(op, args, tuple(results), node, flags, modes)
+        if node is not None and flags & TRANSFORMED:
+            node.batches = {}
+        if is_tensor(<PyObject*>results):
+            if node is not None:
+                reserve(node, 0, 1)
+            results = finish(op, args, <PyObject*>results, node, 0, flags, modes, ORDINARY)
+        else:
+            results = tuple(results)
+            results = finish_many(op, args, <tuple>results, node, flags, modes)
+        if flags & DUAL:
+            give_tangents(op, arguments_of(op, args), results, dtype)
     if node is not None and op.field_count:
         save_inputs(node, args, None, modes)
         save_results(node, results, modes)
     return results
+
+
+cdef tuple arguments_of(Operator op, PyObject** args):
+    return tuple([<object>args[i] for i in range(op.count)])
 
 
 cdef object finish_many(
@@ -171,7 +194,7 @@ cdef Tensor finish(
     cdef bint shared = refcount(computed) > 1
     cdef Tensor result = <Tensor>computed
     if shared:  # The kernel handed back an argument, whose history must stay its own.
-        result = alias(result) if op.is_view else duplicate(result)
+        result = alias(result) if op.is_view else snapshot(result)
     if flags & SUBCLASS:
         result = alias_as(class_of_results(op, args), result)
     if op.is_view and not modes & UNTRACKED:
@@ -202,28 +225,37 @@ cdef object call_in_place(Operator op, PyObject** args):
     cdef Tensor target = <Tensor>args[0]
     if op.is_view:
         return reshape_in_place(op, args)
-    if op.kernel is not None and not op.mutates or op.make_node == NULL and (
-        flags_of(target) & REQUIRES_GRAD and op.kernel is None
-    ):
-        return write_through_copy(op, args)
     cdef unsigned modes = thread_state().modes
     cdef int flags = gather_flags(op, args, modes), dtype = 0
+    if not op.mutates and (
+        op.kernel is not None or flags & DUAL
+        or op.make_node == NULL and flags_of(target) & (REQUIRES_GRAD | DUAL)
+    ):
+        return write_through_copy(op, args)
     cdef bint recorded = flags & REQUIRES_GRAD and is_differentiable(target)
     cdef Variant* variant = choose_variant(op, args)
     cdef OperatorNode node = None
+    cdef list tangents = None
+    cdef uint64_t version = target.storage.version
     check_writable(target, recorded or flags & VOLATILE and not modes & UNRECORDED, modes)
+    if flags & DUAL and is_differentiable(target):
+        tangents = tangents_before_write(op, arguments_of(op, args))
     pin(op, args, 1)
     try:
         if op.kernel is None:
             dtype = computing_dtype(op, args)
         if recorded:
             node = open_node(op, variant, args, dtype)
+            node.batches = {} if flags & TRANSFORMED else None
             reserve(node, 0, 1)
             save_inputs(node, args, target, modes)
-        run(op, variant, args, dtype, target)
+        run(op, variant, args, dtype, target, flags)
     finally:
         pin(op, args, -1)
-    target.storage.version += 1
+    if target.storage.version == version:  # A kernel that calls other operators has raised it.
+        target.storage.version += 1
+    if tangents:
+        write_tangents(target, tangents)
     if recorded:
         save_results(node, rebase(target, node, 0, 0), modes)
     elif flags & VOLATILE and not modes & UNRECORDED:
@@ -238,6 +270,7 @@ cdef Tensor stand_in(Tensor values, Tensor original):
     if node is not None:
         attach(values, node, original.node_output)
     values.flags |= flags_of(original) & VOLATILE
+    share_tangents(values, original)
     return values
 
 
@@ -248,7 +281,7 @@ cdef object write_through_copy(Operator op, PyObject** args):
     cdef int i
     old = target
     if not thread_state().modes & UNRECORDED:
-        old = stand_in(duplicate(target), target)
+        old = stand_in(snapshot(target), target)
     for i in range(op.count):
         substituted[i] = <PyObject*>old if args[i] == args[0] else args[i]
     result = call(op, substituted)
@@ -287,6 +320,11 @@ cdef object reshape_in_place(Operator op, PyObject** args):
     rebind(target, result, target.storage)
     target.storage.version += 1
     target.accumulator = NULL
+    if flags_of(result) & DUAL:
+        result.base = None
+        target.tangents = None
+        if target.base is None:
+            share_tangents(target, result)
     if result.node is not None:
         set_history(target, result.node, 0)
         target.base_version = target.storage.version

@@ -5,13 +5,14 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_CLEAR
-from libc.stdint cimport int64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
 
 import threading
 
 from cygrad._core cimport modes as switches
 from cygrad._core.accumulate cimport AccumulateGrad
 from cygrad._core.flow cimport as_tuple, conformed, conforms, free_references, new_references
+from cygrad._core.history cimport flags_of
 from cygrad._core.layout cimport is_dense
 from cygrad._core.modes cimport (
     CHECK_NAN, DETECT_ANOMALY, NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state,
@@ -19,7 +20,7 @@ from cygrad._core.modes cimport (
 from cygrad._core.node cimport Flow, Node, Output, borrowed, store
 from cygrad._core.plan cimport Plan, Route, Step
 from cygrad._core.pointwise cimport add_into
-from cygrad._core.tensor cimport Tensor, is_exclusive
+from cygrad._core.tensor cimport REQUIRES_GRAD, TRANSFORMED, Tensor, is_exclusive
 
 from cygrad._core import anomaly, hooks
 from cygrad._core.registry import ops
@@ -40,7 +41,7 @@ cdef class Task:
     cdef Flow flow
     cdef ThreadState* state
     cdef int64_t id
-    cdef bint retain_graph, everywhere
+    cdef bint retain_graph, everywhere, unrecorded
     cdef dict captures  # Step -> the gradients that arrived there.
     cdef dict steps_by_node
     cdef list callbacks
@@ -57,20 +58,46 @@ cdef inline int deliver(
     cdef Step* step = &task.plan.steps[target]
     cdef Output* receiver = &(<Node>step.node).outputs[nr]
     cdef PyObject** total = &task.plan.grads[step.grads + nr]
+    if (<Tensor>gift[0]).batch is not None:
+        store(gift, without_closed_levels(<Tensor>gift[0], <Node>step.node, nr))
     if not conforms(<Tensor>gift[0], receiver):
-        store(gift, conformed(<Tensor>gift[0], receiver, task.flow.plain, sender, position))
+        store(gift, conformed(<Tensor>gift[0], receiver, task.unrecorded, sender, position))
     if total[0] == NULL:
         total[0] = gift[0]
         gift[0] = NULL
         return 0
-    if task.flow.plain and not can_add_into(total[0]):
-        total[0], gift[0] = gift[0], total[0]
-    if task.flow.plain and can_add_into(total[0]):
-        add_into(<Tensor>total[0], <Tensor>gift[0])
-    else:
-        store(total, ops.add(<object>total[0], <object>gift[0]))
+    if (flags_of(<Tensor>total[0]) | flags_of(<Tensor>gift[0])) & TRANSFORMED:
+        task.state.modes &= ~UNTRACKED
+    elif task.unrecorded:
+        if not can_add_into(total[0]):
+            total[0], gift[0] = gift[0], total[0]
+        if can_add_into(total[0]):
+            add_into(<Tensor>total[0], <Tensor>gift[0])
+            Py_CLEAR(gift[0])
+            return 0
+    store(total, ops.add(<object>total[0], <object>gift[0]))
     Py_CLEAR(gift[0])
     return 0
+
+
+cdef Tensor without_closed_levels(Tensor grad, Node receiver, int nr):
+    """A tensor that a finished `vmap` used for every element gets the sum of their gradients.
+
+    While the `vmap` runs, each element has its own gradient, and the batch stays.
+    """
+    own = [level for level, _ in (receiver.batches or {}).get(nr, ())]
+    for level, _ in grad.batch:
+        if not level.alive and level not in own:
+            grad = ops.sum(ops._unbatch(grad, level, 0), 0)
+    return grad
+
+
+cdef inline bint is_plain(Node node, PyObject** grads) noexcept:
+    cdef int i
+    for i in range(node.output_count):
+        if grads[i] != NULL and flags_of(<Tensor>grads[i]) & TRANSFORMED:
+            return False
+    return node.batches is None
 
 
 cdef inline bint can_add_into(PyObject* tensor) noexcept:
@@ -114,8 +141,21 @@ cdef int replace_all(PyObject** references, tuple values, int count) except -1:
     return 0
 
 
+cdef bint has_edges(Node node) noexcept:
+    cdef int i
+    for i in range(node.edge_count):
+        if node.edges[i].node != NULL:
+            return True
+    return False
+
+
 cdef inline int apply_node(Task task, Node node) except -1:
     cdef int i
+    if node.has_cuts and node.variables_were_released_ and not has_edges(node):
+        return 0  # It was truncated after the plan was made.
+    if task.unrecorded:
+        task.flow.plain = is_plain(node, task.flow.grads)
+        task.state.modes = task.state.modes & ~UNTRACKED | (UNTRACKED if task.flow.plain else 0)
     for i in range(node.output_count):
         if task.flow.grads[i] != NULL:
             return node.apply(&task.flow)
@@ -176,7 +216,7 @@ cdef int conform_results(Task task, int index, Node node) except -1:
             store(&task.flow.results[i], conformed(
                 <Tensor>task.flow.results[i],
                 &(<Node>task.plan.steps[routes[i].step].node).outputs[routes[i].output_nr],
-                task.flow.plain, node, i,
+                task.unrecorded, node, i,
             ))
     return 0
 
@@ -230,6 +270,16 @@ cdef int run_steps(Task task) except -1:
     return 0
 
 
+cdef uint64_t oldest_of_use(list inputs) noexcept:
+    """Edges lead to older nodes, so none older than this is on the way to an input."""
+    cdef uint64_t floor = UINT64_MAX
+    cdef Node node
+    for edge in inputs:
+        node = <Node>(<tuple>edge)[0]
+        floor = min(floor, node.sequence_nr, node.first_user or UINT64_MAX)
+    return floor
+
+
 cdef list make_plan(Task task, list roots, list inputs, bint accumulate):
     """Return the step of each root, then of each input; -1 if the roots do not lead to it."""
     cdef list steps = [-1] * (len(roots) + (0 if inputs is None else len(inputs)))
@@ -237,7 +287,7 @@ cdef list make_plan(Task task, list roots, list inputs, bint accumulate):
     cdef int i, index
     for i in range(len(roots)):
         steps[i] = plan.add(<Node>(<tuple>roots[i])[0])
-    plan.explore()
+    plan.explore(0 if inputs is None else oldest_of_use(inputs))
     task.plan = plan
     if inputs is not None:
         for i in range(plan.step_count):
@@ -294,9 +344,7 @@ cdef tuple run_backward(
     task.captures = None if accumulate else {}
     steps = make_plan(task, roots, inputs, accumulate)
     state.modes = outer.modes & ~(NO_GRAD | UNTRACKED) | (0 if create_graph else NO_GRAD)
-    task.flow.plain = state.modes & UNRECORDED
-    if task.flow.plain:
-        state.modes |= UNTRACKED
+    task.unrecorded = state.modes & UNRECORDED
     state.task = <PyObject*>task
     state.backward_depth += 1
     try:
@@ -339,6 +387,30 @@ cdef tuple on_new_thread(tuple arguments):
     if isinstance(outcome[0], BaseException):
         raise outcome.pop()
     return outcome[0]
+
+
+def reaches_a_leaf(tensors):
+    """Whether the history of any of the tensors leads to a leaf that still requires grad."""
+    cdef Tensor tensor
+    cdef Node node
+    cdef int i
+    cdef list pending = []
+    cdef set seen = set()
+    for each in tensors:
+        tensor = <Tensor?>each
+        if tensor.node is not None:
+            pending.append(tensor.node)
+        elif tensor.flags & REQUIRES_GRAD:
+            return True
+    while pending:
+        node = pending.pop()
+        if type(node) is AccumulateGrad and (<AccumulateGrad>node).variable.flags & REQUIRES_GRAD:
+            return True
+        for i in range(node.edge_count):
+            if node.edges[i].node != NULL and <size_t>node.edges[i].node not in seen:
+                seen.add(<size_t>node.edges[i].node)
+                pending.append(<object>node.edges[i].node)
+    return False
 
 
 cdef Task current_task():

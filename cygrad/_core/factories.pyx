@@ -12,6 +12,7 @@ from cygrad._core.devices cimport resolve
 from cygrad._core.dtypes cimport default_code, dtype_of, number_code, promote
 from cygrad._core.geometry cimport window
 from cygrad._core.layout cimport allocate_like, check_fits, fill
+from cygrad._core.levels cimport allocate_batch, levels_in, lower
 from cygrad._core.size cimport count_elements, read_lengths
 from cygrad._core.storage cimport new_storage
 from cygrad._core.tensor cimport allocate
@@ -42,6 +43,9 @@ cdef Tensor make_like(Tensor model, object dtype, object device, dict options):
     form = options.pop("memory_format", None) if options else None
     place = model.storage.device if device is None else resolve(device)
     cdef int code = dtype_code(dtype, model.array.dtype)
+    if model.batch is not None:
+        element = allocate(place, code, model.array.ndim, model.array.shape)
+        return allocate_batch(element, levels_in(model))
     if form is None or form is preserve_format:
         return allocate_like(place, code, &model.array)
     tensor = allocate(place, code, model.array.ndim, model.array.shape)
@@ -72,7 +76,7 @@ cdef object number_of(object value):
 
 cdef Tensor filled(Tensor tensor, object value):
     check_fits(value, tensor.array.dtype)
-    fill(tensor, value)
+    fill(tensor if tensor.batch is None else lower(tensor, levels_in(tensor)), value)
     return tensor
 
 
@@ -131,6 +135,8 @@ cdef Tensor beside(Tensor model, tuple sizes, object value, dict options):
         sizes, dtype_code(dtype, model.array.dtype),
         model.storage.device if device is None else device, options,
     )
+    if model.batch is not None:
+        tensor = allocate_batch(tensor, levels_in(model))
     return deliver(tensor if value is None else filled(tensor, value), requires_grad, options)
 
 

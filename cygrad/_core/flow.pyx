@@ -6,10 +6,12 @@ from cpython.ref cimport Py_XDECREF
 from cygrad._backends.interface cimport COMPLEX64, Array
 from cygrad._core.devices cimport device as Device
 from cygrad._core.dtypes cimport dtype_of
+from cygrad._core.history cimport flags_of
 from cygrad._core.layout cimport broadcasts_to, summed_to
 from cygrad._core.node cimport Flow, borrowed, has_edge, name_of, store
 from cygrad._core.modes cimport UNRECORDED, thread_state
 from cygrad._core.size cimport make_tuple
+from cygrad._core.tensor cimport TRANSFORMED
 
 from cygrad._core.registry import ops
 
@@ -30,7 +32,7 @@ cdef Tensor conformed(Tensor grad, Output* receiver, bint plain, Node sender, in
                 f"{list(grad.shape)} but expected shape compatible with "
                 f"{list(make_tuple(receiver.shape, receiver.ndim))}"
             )
-        if plain:
+        if plain and not flags_of(grad) & TRANSFORMED:
             grad = summed_to(grad, grad.array.dtype, receiver.ndim, receiver.shape)
         else:
             grad = ops.sum_to_size(grad, make_tuple(receiver.shape, receiver.ndim))
@@ -82,11 +84,13 @@ def call_node(Node self not None, *grads):
     flow.results = flow.grads + self.output_count
     flow.wanted = wanted
     flow.result_count = self.edge_count
-    flow.plain = thread_state().modes & UNRECORDED
+    flow.plain = thread_state().modes & UNRECORDED and self.batches is None
     try:
         for i in range(self.output_count):
             if grads[i] is not None and self.outputs[i].device != NULL:
-                store(&flow.grads[i], conformed(<Tensor?>grads[i], &self.outputs[i], False, None, i))
+                grad = conformed(<Tensor?>grads[i], &self.outputs[i], False, None, i)
+                flow.plain = flow.plain and not flags_of(grad) & TRANSFORMED
+                store(&flow.grads[i], grad)
         if self.runs_without_grads or any([flow.grads[i] != NULL for i in range(len(grads))]):
             self.apply(&flow)
         results = as_tuple(flow.results, self.edge_count)

@@ -7,14 +7,16 @@ from cygrad._core.history cimport (
     attach, flags_of, forget_history, link, make_view, refresh, set_history,
 )
 from cygrad._core.layout cimport fill
-from cygrad._core.modes cimport NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state
+from cygrad._core.modes cimport (
+    INFERENCE, NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state,
+)
 from cygrad._core.node cimport (
     NOT_SAVED, Flow, Node, Output, Saved, borrowed, describe_output, name_of, reserve, store,
 )
 from cygrad._core.saved cimport save_list, unpack, unpack_raw
 from cygrad._core.tensor cimport (
-    IN_FUNCTION, IN_NO_GRAD, REQUIRES_GRAD, VOLATILE, Tensor, alias, allocate, is_differentiable,
-    is_tensor,
+    DUAL, IN_FUNCTION, IN_NO_GRAD, REQUIRES_GRAD, TRANSFORMED, VOLATILE, Tensor, alias, allocate,
+    is_differentiable, is_tensor,
 )
 from cygrad._core.writes cimport check_rewritable, rebase, spread_volatile
 
@@ -26,7 +28,7 @@ cdef class FunctionNode(Node):
     cdef tuple is_tensor_input
     cdef bint recorded, in_forward
     cdef readonly tuple needs_input_grad
-    cdef public object to_save, dirty_tensors, non_differentiable
+    cdef public object to_save, to_save_for_forward, dirty_tensors, non_differentiable
     cdef public bint materialize_grads
 
     def __cinit__(self):
@@ -34,9 +36,14 @@ cdef class FunctionNode(Node):
         self.saved_count = 1
         self.materialize_grads = self.runs_without_grads = True
 
+    def __init__(self):
+        pass
+
     @property
     def saved_tensors(self):
         """What `save_for_backward` was given."""
+        if self.to_save_for_forward is not None:
+            return self.to_save_for_forward
         if self.tensors.kind == NOT_SAVED:
             return tuple(self.to_save or ())
         return unpack(&self.tensors, self)
@@ -115,7 +122,7 @@ cdef int hand_on(FunctionNode node, Flow* flow, object results) except -1:
 def run_function(FunctionNode node not None, forward, setup_context, tuple args not None):
     """Call `forward` with nothing recorded, and make `node` the history of what it returns."""
     cdef ThreadState* state = thread_state()
-    cdef unsigned modes = state.modes, flags = 0
+    cdef unsigned modes = state.modes, flags = 0, hidden_from = state.hidden_from
     cdef Tensor tensor
     cdef int i
     if node.is_tensor_input is not None:
@@ -135,7 +142,13 @@ def run_function(FunctionNode node not None, forward, setup_context, tuple args 
         for i in range(len(inputs)):
             link(node, i, <Tensor>inputs[i])
 
+    pending = None
+    if flags & DUAL and not modes & (UNTRACKED | INFERENCE):
+        pending = node._collect_tangents(args)
+    if flags & TRANSFORMED:
+        node.batches = {}
     state.modes = modes & ~UNTRACKED | NO_GRAD
+    state.hidden_from = 1
     node.in_forward = True
     try:
         if setup_context is None:
@@ -145,13 +158,15 @@ def run_function(FunctionNode node not None, forward, setup_context, tuple args 
             setup_context(node, args, returned)
     finally:
         state.modes = state.modes & ~UNRECORDED | modes & UNRECORDED
+        state.hidden_from = hidden_from
         node.in_forward = False
 
     outputs = list(returned) if isinstance(returned, tuple) else [returned]
     try:
-        adopt_outputs(node, inputs, outputs, flags, modes)
+        adopt_outputs(node, inputs, outputs, pending, flags, modes)
     finally:
-        node.to_save = node.dirty_tensors = node.non_differentiable = None
+        node.to_save = node.to_save_for_forward = None
+        node.dirty_tensors = node.non_differentiable = None
     return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
 
 
@@ -174,13 +189,14 @@ cdef list tensors_in(object items, str method):
 
 
 cdef int adopt_outputs(
-    FunctionNode node, list inputs, list outputs, unsigned flags, unsigned modes
+    FunctionNode node, list inputs, list outputs, object pending, unsigned flags, unsigned modes
 ) except -1:
     cdef Tensor tensor
     cdef int nr
     dirty = tensors_in(node.dirty_tensors, "mark_dirty")
     constants = tensors_in(node.non_differentiable, "mark_non_differentiable")
     to_save = tensors_in(node.to_save, "save_for_backward")
+    returned = list(outputs)
     for tensor in dirty:
         tensor.storage.version += 1
         if node.recorded and position_in(outputs, tensor) < 0:
@@ -211,6 +227,8 @@ cdef int adopt_outputs(
             forget_history(tensor)
         elif flags & VOLATILE and not modes & UNRECORDED:
             spread_volatile(tensor)
+    if pending:
+        node._push_tangents(pending, returned, outputs, dirty, constants)
     if node.recorded and node.to_save is not None:
         save_list(&node.tensors, to_save, node, modes)
     return 0
@@ -221,7 +239,7 @@ cdef Tensor adopt(FunctionNode node, int nr, Tensor tensor, bint is_input, bint 
     if not differentiable and flags_of(tensor) & REQUIRES_GRAD:
         return alias(tensor)
     # A tensor that has a place in the graph keeps it, and the result is a view of it.
-    if is_input or tensor.flags & REQUIRES_GRAD:
+    if is_input or tensor.flags & (REQUIRES_GRAD | DUAL):
         tensor = alias(source)
         if is_input or source.node is None or source.node is node:
             make_view(tensor, source, IN_NO_GRAD)

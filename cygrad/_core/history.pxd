@@ -1,5 +1,5 @@
 from cygrad._core.node cimport Node
-from cygrad._core.tensor cimport REQUIRES_GRAD, VOLATILE, Tensor, ViewOrigin
+from cygrad._core.tensor cimport DUAL, REQUIRES_GRAD, VOLATILE, Tensor, ViewOrigin
 
 
 cdef int refresh_view(Tensor view) except -1
@@ -23,4 +23,4 @@ cdef inline unsigned flags_of(Tensor tensor) noexcept:
     """A view also reports what its base has become since it was made."""
     if tensor.base is None:
         return tensor.flags
-    return tensor.flags | tensor.base.flags & (REQUIRES_GRAD | VOLATILE)
+    return tensor.flags | tensor.base.flags & (REQUIRES_GRAD | VOLATILE | DUAL)

@@ -56,7 +56,7 @@ cdef int refuse_view(Tensor view, bint direct) except -1:
 cdef int refresh_view(Tensor view) except -1:
     cdef Tensor base = view.base, fresh
     cdef ThreadState* state = thread_state()
-    cdef unsigned modes = state.modes
+    cdef unsigned modes = state.modes, hidden_from = state.hidden_from
     if base.storage is not view.storage:  # One of them was given other data.
         view.base = None
         return 0
@@ -69,10 +69,12 @@ cdef int refresh_view(Tensor view) except -1:
     elif base.node is not None or view.node is None:
         # A leaf's history never changes, so its views can keep theirs.
         state.modes &= ~UNRECORDED
+        state.hidden_from = 1
         try:
             fresh = ops._strided_view(base, geometry_of(view))
         finally:
             state.modes = modes
+            state.hidden_from = hidden_from
         set_history(view, fresh.node, 0)
     view.base_version = view.storage.version
     return 0
@@ -111,6 +113,9 @@ cdef int set_history(Tensor tensor, Node node, int nr) except -1:
     cdef int before_nr = tensor.node_output
     describe_output(node, nr, &tensor.array, tensor.storage.device)
     attach(tensor, node, nr)
+    if tensor.batch is not None:
+        node.batches = node.batches or {}
+        node.batches[nr] = tensor.batch
     if before is not None:
         if tensor._hooks is not None and tensor._hooks.retains_grad:
             retainer = hooks_of(before).retainers.pop(before_nr, None)

@@ -11,7 +11,7 @@ from cygrad._backends.interface cimport (
 from cygrad._core.devices cimport host
 from cygrad._core.dtypes cimport dtype_of
 from cygrad._core.size cimport make_tuple
-from cygrad._core.tensor cimport allocate, backend_of, has_shape
+from cygrad._core.tensor cimport allocate, backend_of, has_shape, refuse_batch
 
 
 cdef int read_number(object number, Scalar* into) except -1:
@@ -200,6 +200,7 @@ cdef Tensor allocate_like(Device device, int dtype, const Array* model):
 
 cdef Tensor converted(Tensor source, Device device, int dtype, bint keep_order):
     """A copy on `device`, which is contiguous unless it keeps the order of the dims."""
+    refuse_batch(source)
     cdef Tensor copy = (
         allocate_like(device, dtype, &source.array) if keep_order
         else allocate(device, dtype, source.array.ndim, source.array.shape)
@@ -248,6 +249,8 @@ cdef int transfer(Tensor target, Tensor source) except -1:
 
 cdef int copy_into(Tensor target, Tensor source) except -1:
     """Broadcast, convert and move `source` into `target`, which it may overlap."""
+    refuse_batch(target)
+    refuse_batch(source)
     if source.storage.device is not target.storage.device:
         if source.array.ndim or not source.array.on_host:
             source = converted(source, target.storage.device, source.array.dtype, True)
@@ -265,6 +268,7 @@ cdef int copy_into(Tensor target, Tensor source) except -1:
 
 cdef int fill(Tensor target, object number) except -1:
     cdef Scalar scalar
+    refuse_batch(target)
     read_number(number, &scalar)
     target.pins += 1
     try:

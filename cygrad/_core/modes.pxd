@@ -7,7 +7,7 @@ cdef enum:
     UNTRACKED = 4
     PACKS_SAVED = 8
     WATCHES_WRITES = 16
-    UNRECORDED = NO_GRAD | UNTRACKED
+    UNRECORDED = NO_GRAD | INFERENCE | UNTRACKED
 
 cdef enum:
     DETECT_ANOMALY = 1
@@ -17,10 +17,12 @@ cdef enum:
 ctypedef struct ThreadState:
     unsigned modes
     int backward_depth
+    unsigned hidden_from  # Tangents of levels with this id or a later one are hidden; 0 for none.
     PyObject* task  # The innermost running backward; borrowed.
 
 
 cdef ThreadState* thread_state() noexcept
 cdef unsigned anomaly_modes  # For all threads.
-cdef bint inference_was_used  # Spares other programs a look at the thread's state.
-cdef object callbacks  # For each thread: `saved_hooks` and `before_write`.
+# These spare other programs a look at the thread's state.
+cdef bint inference_was_used, batching_was_used
+cdef object callbacks  # For each thread: `saved_hooks`, `before_write` and `levels`.

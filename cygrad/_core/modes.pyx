@@ -16,6 +16,7 @@ assert sizeof(ThreadState) <= 32
 class Callbacks(threading.local):
     saved_hooks = None
     before_write = None
+    levels = ()  # The open levels of `vmap`, from the outermost.
 
 
 callbacks = Callbacks()
@@ -66,6 +67,17 @@ def swap_write_watcher(watcher):
     before, callbacks.before_write = callbacks.before_write, watcher
     switch(WATCHES_WRITES, watcher is not None)
     return before
+
+
+def batch_levels():
+    """The open levels of `vmap` on this thread, from the outermost."""
+    return callbacks.levels
+
+
+def set_batch_levels(tuple levels not None):
+    global batching_was_used
+    batching_was_used = True
+    callbacks.levels = levels
 
 
 def is_anomaly_enabled():

@@ -59,6 +59,8 @@ cdef class Node:
     cdef int slot  # Its place in the backward call that is being planned, if `visit` is that call.
     cdef uint64_t visit
     cdef uint64_t sequence_nr
+    cdef uint64_t first_user  # The sequence number of the oldest node with an edge to this one.
+    cdef dict batches  # If it was made under a transform: the `batch` of each output.
     cdef bint runs_without_grads
     cdef bint has_cuts
     cdef readonly bint variables_were_released_

@@ -15,6 +15,9 @@ cdef uint64_t last_sequence_nr = 0
 cdef class Node:
     """A step of the backward pass, which turns gradients of outputs into gradients of inputs."""
 
+    def __init__(self):
+        raise TypeError(f"cannot create '{type(self).__name__}' instances")
+
     def __dealloc__(self):
         cdef int i
         unlink(&self.link)
@@ -135,6 +138,8 @@ cdef int describe_output(Node node, int nr, const Array* array, object device) e
 cdef void set_edge(Node node, int position, Node target, int output_nr) noexcept:
     """Point an edge that is still null at `target`."""
     use_output(target, output_nr)
+    if target.first_user == 0 or node.sequence_nr < target.first_user:
+        target.first_user = node.sequence_nr
     Py_XINCREF(<PyObject*>target)
     node.edges[position].node = <PyObject*>target
     node.edges[position].output_nr = output_nr

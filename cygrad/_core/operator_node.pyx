@@ -6,8 +6,9 @@ from cygrad._core.dtypes cimport dtype_of, promote
 from cygrad._core.geometry cimport geometry_of
 from cygrad._core.history cimport attach, link, node_of
 from cygrad._core.layout cimport (
-    Scalar, allocate_like, broadcasts_to, duplicate, fill, is_dense, may_overlap, read_number,
+    Scalar, allocate_like, broadcasts_to, fill, is_dense, may_overlap, read_number,
 )
+from cygrad._core.levels cimport snapshot
 from cygrad._core.node cimport Output, Saved, borrowed, reserve, store, wanted
 from cygrad._core.operator cimport (
     FROM_GRAD, KEEP_DEVICE, KEEP_DTYPE, KEEP_GEOMETRY, KEEP_LIST, KEEP_SHAPE, KEEP_SHAPES,
@@ -15,7 +16,8 @@ from cygrad._core.operator cimport (
 )
 from cygrad._core.saved cimport peek, save_list, save_tensor, save_value, unpack, unpack_raw
 from cygrad._core.size cimport make_tuple
-from cygrad._core.tensor cimport allocate, has_shape, is_exclusive, is_tensor
+from cygrad._core.tangents cimport share_tangents
+from cygrad._core.tensor cimport allocate, has_shape, is_exclusive, is_tensor, refuse_batch
 
 from cygrad._core.registry import ops
 
@@ -30,6 +32,9 @@ cdef class OperatorNode(Node):
         if field == name or field not in names:
             raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
         cdef Saved* slot = &self.saved[<int>names.index(field)]
+        cdef int source = (<Operator>self.op).fields[slot - self.saved].source
+        if source >= 0 and self.variant.constants[source] != NULL and not raw:
+            return <object>self.variant.constants[source]
         return unpack_raw(slot, self) if raw else unpack(slot, self)
 
     def __dir__(self):
@@ -68,7 +73,8 @@ cdef object shielded(object value, Tensor target):
     cdef Tensor tensor = <Tensor>value
     if tensor.storage is not target.storage and not may_overlap(&tensor.array, &target.array):
         return value
-    cdef Tensor copy = duplicate(tensor)
+    cdef Tensor copy = snapshot(tensor)
+    share_tangents(copy, tensor)
     cdef Node source = node_of(tensor)
     if source is not None:
         attach(copy, source, tensor.node_output)
@@ -184,6 +190,7 @@ cdef Tensor fused_gradient(OperatorNode node, int position, PyObject* incoming, 
 
 cdef inline int check_still_fits(OperatorNode node, Tensor saved, Tensor grad) except -1:
     # `.data` and unpack hooks can change a tensor with no trace in its version.
+    refuse_batch(saved)
     if not broadcasts_to(&saved.array, grad.array.ndim, grad.array.shape) or (
         saved.storage.device is not grad.storage.device
         and (saved.array.ndim or not saved.array.on_host)

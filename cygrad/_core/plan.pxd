@@ -32,7 +32,7 @@ cdef class Plan:
 
     cdef int add(self, Node node) except -1
     cdef int find(self, Node node) noexcept
-    cdef int explore(self) except -1
+    cdef int explore(self, uint64_t floor) except -1
     cdef int prune(self) except -1
     cdef void push(self, int step) noexcept
     cdef int pop(self) noexcept

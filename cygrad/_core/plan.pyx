@@ -64,8 +64,8 @@ cdef class Plan:
     cdef int find(self, Node node) noexcept:
         return node.slot if node.visit == self.visit else -1
 
-    cdef int explore(self) except -1:
-        """Add all that can be reached from the steps so far."""
+    cdef int explore(self, uint64_t floor) except -1:
+        """Add all that can be reached from the steps so far, but no node older than `floor`."""
         cdef int index = 0, i, count, target
         cdef Edge* edge
         cdef Route* route
@@ -80,7 +80,9 @@ cdef class Plan:
                 edge = &(<Node>self.steps[index].node).edges[i]
                 route = &self.routes[self.route_count + i]
                 route.step = -1
-                if edge.node != NULL and not (<Node>edge.node).outputs[edge.output_nr].cut:
+                if edge.node == NULL or (<Node>edge.node).sequence_nr < floor:
+                    continue
+                if not (<Node>edge.node).outputs[edge.output_nr].cut:
                     target = self.add(<Node>edge.node)
                     self.steps[target].waiting += 1
                     route.step = target

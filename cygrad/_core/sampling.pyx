@@ -5,11 +5,13 @@ import os
 from cygrad._backends.interface cimport (
     BITS, COMPLEX64, FLOAT16, FLOAT32, INT64, NORMAL, UINT8, UNIFORM, Distribution,
 )
+from cygrad._core cimport modes
 from cygrad._core.conversion cimport dtype_code, from_data
 from cygrad._core.devices cimport device as Device, resolve
 from cygrad._core.dtypes cimport default_code, dtype_of, real_code
 from cygrad._core.factories cimport deliver, make
-from cygrad._core.tensor cimport Tensor, allocate
+from cygrad._core.levels cimport allocate_batch, lower
+from cygrad._core.tensor cimport Tensor
 
 from cygrad._core.registry import ops
 
@@ -114,6 +116,16 @@ def seed_device_type(str kind, seed):
             generator.manual_seed(seed)
 
 
+cdef tuple independent_levels():
+    """The open levels of `vmap` whose elements each get their own random numbers."""
+    if any([level.randomness == "error" for level in modes.callbacks.levels]):
+        raise RuntimeError(
+            "vmap: called random operation while in randomness error mode. Pass "
+            "randomness='same' or randomness='different' to vmap, or draw outside it."
+        )
+    return tuple([level for level in modes.callbacks.levels if level.randomness == "different"])
+
+
 cdef Tensor draw(Distribution kind, Tensor out, object generator):
     cdef Device device = out.storage.device
     cdef Generator source = <Generator?>(
@@ -125,7 +137,11 @@ cdef Tensor draw(Distribution kind, Tensor out, object generator):
         )
     if source.state is None:
         source.state = device._backend.random_state(source.first_seed)
-    device._backend.random(kind, &out.array, source.state)
+    cdef Tensor whole = out
+    if modes.batching_was_used and (levels := independent_levels()):
+        out = allocate_batch(out, levels)
+        whole = lower(out, levels)
+    device._backend.random(kind, &whole.array, source.state)
     return out
 
 
@@ -135,13 +151,15 @@ cdef Tensor sample(Distribution kind, tuple sizes, dtype, device, generator, dic
         raise NotImplementedError(f"this sampler is not implemented for {dtype_of(code)}")
     cdef Tensor out = make(sizes, code, device, options)
     if code == FLOAT16:
-        wide = draw(kind, allocate(out.storage.device, FLOAT32, out.array.ndim, out.array.shape), generator)
+        wide = draw(kind, make((out.shape,), FLOAT32, device, {}), generator)
         # Rounding to the nearest could give 1.
-        return out.copy_(wide.mul_(2048).floor_().div_(2048) if kind == UNIFORM else wide)
+        return (wide.mul_(2048).floor_().div_(2048) if kind == UNIFORM else wide).half()
     if code < COMPLEX64:
+        if not out.array.contiguous:
+            return out.copy_(draw(kind, make((out.shape,), code, device, {}), generator))
         return draw(kind, out, generator)
     parts = draw(kind, make(((*out.shape, 2),), real_code(code), device, {}), generator)
-    return out.copy_(ops.view_as_complex(parts.mul_(0.5 ** 0.5) if kind == NORMAL else parts))
+    return ops.view_as_complex(parts.mul_(0.5 ** 0.5) if kind == NORMAL else parts).clone()
 
 
 def rand(*sizes, generator=None, dtype=None, device=None, requires_grad=False, **options):

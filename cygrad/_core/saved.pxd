@@ -7,6 +7,7 @@ from cygrad._core.tensor cimport Tensor
 cdef class SavedVariable:
     cdef readonly object data  # The tensor, or what the pack hook made of it.
     cdef readonly object unpack_hook
+    cdef object shape  # Before packing.
     cdef Node source  # Where a packed input's gradient goes.
     cdef int output_nr
     cdef bint is_output

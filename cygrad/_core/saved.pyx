@@ -5,13 +5,14 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 
 from cygrad._core cimport modes as switches
-from cygrad._core.history cimport attach, node_of, refresh
+from cygrad._core.history cimport attach, flags_of, node_of, refresh
 from cygrad._core.modes cimport NO_GRAD, PACKS_SAVED, UNTRACKED, ThreadState, thread_state
 from cygrad._core.node cimport (
     NOT_SAVED, RELEASED, SAVED_INPUT, SAVED_LIST, SAVED_OUTPUT, SAVED_PACKED, SAVED_VALUE,
     SavedKind, name_of, store,
 )
-from cygrad._core.tensor cimport ORDINARY, alias, is_tensor
+from cygrad._core.tangents cimport share_tangents
+from cygrad._core.tensor cimport DUAL, ORDINARY, alias, is_tensor
 
 
 @cython.final
@@ -31,6 +32,14 @@ cdef class SavedVariable:
         pack(self, pack_hook, unpack_hook)
 
 
+cdef inline Tensor stand_in(Tensor source):
+    """The same values and tangents, with no history."""
+    cdef Tensor tensor = alias(source)
+    if flags_of(source) & DUAL:
+        share_tangents(tensor, source)
+    return tensor
+
+
 cdef int pack(SavedVariable variable, pack_hook, unpack_hook) except -1:
     cdef Tensor tensor = <Tensor>variable.data
     cdef ThreadState* state = thread_state()
@@ -38,7 +47,7 @@ cdef int pack(SavedVariable variable, pack_hook, unpack_hook) except -1:
     cdef uint64_t version = tensor.storage.version
     state.modes |= NO_GRAD
     try:
-        data = pack_hook(alias(tensor))
+        data = pack_hook(stand_in(tensor))
     finally:
         state.modes = state.modes & ~NO_GRAD | modes & NO_GRAD
     if tensor.storage.version != version:
@@ -48,6 +57,7 @@ cdef int pack(SavedVariable variable, pack_hook, unpack_hook) except -1:
             refresh(tensor)
         variable.source = node_of(tensor)
         variable.output_nr = tensor.node_output
+    variable.shape = tensor.shape
     variable.data = data
     variable.unpack_hook = unpack_hook
     return 0
@@ -74,7 +84,7 @@ cdef SavedVariable new_variable(Tensor tensor, Node owner, unsigned modes):
         return variable
     check_savable(tensor)
     variable.is_output = tensor.node is owner
-    variable.data = alias(tensor) if variable.is_output else tensor
+    variable.data = stand_in(tensor) if variable.is_output else tensor
     variable.output_nr = tensor.node_output
     variable.version = tensor.storage.version
     variable.serial = tensor.storage.serial
@@ -100,7 +110,7 @@ cdef int save_tensor(Saved* slot, object value, Node owner, unsigned modes) exce
         slot.version = (<Tensor>value).storage.version
         slot.output_nr = (<Tensor>value).node_output
         if (<Tensor>value).node is owner:
-            put(slot, alias(<Tensor>value), SAVED_OUTPUT)
+            put(slot, stand_in(<Tensor>value), SAVED_OUTPUT)
         else:
             put(slot, value, SAVED_INPUT)
     return 0
@@ -133,7 +143,7 @@ cdef int refuse_modified(Tensor tensor, uint64_t version, Node owner) except -1:
 
 
 cdef Tensor with_history(Tensor data, Node node, int nr):
-    cdef Tensor tensor = alias(data)
+    cdef Tensor tensor = stand_in(data)
     if node is not None:
         attach(tensor, node, nr)
     return tensor
@@ -154,6 +164,11 @@ cdef Tensor unpack_variable(SavedVariable variable, Node owner):
             raise TypeError(
                 "Output of saved tensor unpack_hook expected to be a Tensor but got result of "
                 f"type {type(data).__name__}"
+            )
+        if data.shape != variable.shape:
+            raise RuntimeError(
+                f"an unpack hook gave {name_of(owner)} a tensor of shape {list(data.shape)} for "
+                f"one that was saved with shape {list(variable.shape)}"
             )
     elif data is None:
         return None

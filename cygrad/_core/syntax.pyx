@@ -73,7 +73,9 @@ cdef object normalized(object item):
         raise IndexError("tensors used as indices must be long, int, byte or bool tensors")
     if index.array.dtype == UINT8:
         index = index.bool()
-    return read_item(index) if index.array.ndim == 0 and index.array.on_host else index
+    if index.array.ndim == 0 and index.array.on_host and index.batch is None:
+        return read_item(index)
+    return index
 
 
 cdef int dims_taken(object item) noexcept:
@@ -164,6 +166,11 @@ cdef int setitem(Tensor tensor, object key, object value) except -1:
         source = from_data(value, dtype_of(view.array.dtype), view.storage.device)
     else:
         raise TypeError(f"can't assign a {type(value).__name__} to a tensor")
+    if len(indices) == 1 and (<Tensor>indices[0]).batch is not None and source.array.ndim == 0:
+        mask = indices[0]
+        if (<Tensor>mask).array.dtype == BOOL:  # The one use of a batched mask with a fixed shape.
+            ops.masked_fill_(view, mask.view(mask.shape + (1,) * (view.ndim - mask.ndim)), source)
+            return 0
     if indices:
         ops.index_put_(view, indices, source)
         return 0

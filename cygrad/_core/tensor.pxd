@@ -11,8 +11,11 @@ cdef enum:
     REQUIRES_GRAD = 1
     VOLATILE = 2
     SUBCLASS = 4  # Results of operators take its class.
+    BATCHED = 8
+    DUAL = 16  # It may have tangents.
+    TRANSFORMED = BATCHED | DUAL
     # Any of these among an operator's arguments takes the call off the fast path.
-    RARE = VOLATILE | SUBCLASS
+    RARE = VOLATILE | SUBCLASS | TRANSFORMED
 
 
 # How a view was made, which decides whether its history may be rewritten.
@@ -35,6 +38,8 @@ cdef class Tensor:
     cdef Tensor base
     cdef uint64_t base_version  # The version that a view's history describes.
     cdef Tensor gradient
+    cdef tuple batch  # Pairs of a level and a stride in bytes, or None; see `levels`.
+    cdef object tangents
     cdef PyObject* accumulator  # Borrowed; it nulls this as it dies.
     cdef PyObject* attributes  # The instance dict, made on demand.
     cdef public object _hooks
@@ -85,6 +90,17 @@ cdef inline bint is_tensor(PyObject* value) noexcept:
 
 cdef inline Backend backend_of(Tensor tensor):
     return tensor.storage.device._backend
+
+
+cdef inline int refuse_batch(Tensor tensor) except -1:
+    """For code that reads memory itself, and would see only the first element of a batch."""
+    if tensor.batch is not None:
+        raise RuntimeError(
+            "vmap: the values of a batched tensor cannot be read out, as .item(), .numpy() and "
+            "data-dependent control flow would need: they differ between elements of the batch. "
+            "Use operators such as where() instead."
+        )
+    return 0
 
 
 cdef inline bint is_differentiable(Tensor tensor) noexcept:

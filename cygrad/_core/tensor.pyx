@@ -115,6 +115,9 @@ cdef class Tensor:
         """Whether the tensor's memory was allocated inside `inference_mode`."""
         return self.storage.inference != 0
 
+    def _is_batched(self):
+        return self.batch is not None
+
     def _is_view(self):
         return self.base is not None
 
@@ -259,6 +262,9 @@ cdef inline int copy_header(Tensor tensor, Tensor source, Storage storage) excep
     tensor.array.contiguous = source.array.contiguous
     tensor.array.on_host = source.array.on_host
     tensor.storage = storage
+    if source.batch is not tensor.batch:
+        tensor.batch = source.batch
+        tensor.flags = tensor.flags & ~BATCHED | source.flags & BATCHED
     return 0
 
 
@@ -280,7 +286,7 @@ cdef Tensor alias_as(object cls, Tensor source):
     tensor = <Tensor>blank_instance(<PyTypeObject*>cls, <PyObject*>no_arguments, NULL)
     copy_header(tensor, source, source.storage)
     if spreads:
-        tensor.flags = SUBCLASS
+        tensor.flags |= SUBCLASS
     return tensor
 
 
@@ -322,7 +328,7 @@ cdef int clear(object obj) noexcept:
     # The storage stays, so that the header never dangles.
     cdef Tensor tensor = <Tensor>obj
     Py_CLEAR(tensor.attributes)
-    tensor._hooks = tensor.gradient = tensor.base = tensor.node = None
+    tensor.tangents = tensor._hooks = tensor.gradient = tensor.base = tensor.node = None
     return 0
 
 

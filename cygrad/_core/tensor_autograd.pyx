@@ -6,7 +6,9 @@ from collections import OrderedDict
 
 from cygrad._core.accumulate cimport AccumulateGrad
 from cygrad._core.history cimport attach, flags_of, forget_history, make_view, refresh
+from cygrad._core.modes cimport INFERENCE, thread_state
 from cygrad._core.storage cimport Storage, alias_storage
+from cygrad._core.tangents cimport dual_levels_in, share_tangents
 from cygrad._core.tensor cimport (
     ORDINARY, REQUIRES_GRAD, SUBCLASS, VOLATILE, Tensor, alias, alias_as, has_shape,
     is_differentiable, rebind,
@@ -43,6 +45,10 @@ def set_requires_grad(Tensor self not None, value):
         forget_history(self)
     elif not is_differentiable(self):
         raise RuntimeError("only Tensors of floating point and complex dtype can require gradients")
+    elif self.storage.inference and not thread_state().modes & INFERENCE:
+        raise RuntimeError(
+            "Setting requires_grad=True on inference tensor outside InferenceMode is not allowed."
+        )
     elif flags_of(self) & VOLATILE:
         raise RuntimeError("a volatile tensor cannot require grad; detach() it first")
     else:
@@ -132,6 +138,7 @@ def detach_(Tensor self not None):
     if self.base is not None:
         raise RuntimeError("Can't detach views in-place. Use detach() instead.")
     forget_history(self)
+    self.tangents = None
     return self
 
 
@@ -212,6 +219,15 @@ def retains_grad(Tensor self not None):
     return self._hooks is not None and self._hooks.retains_grad
 
 
+def _write_count(Tensor self not None):
+    return self.storage.version
+
+
+def _is_differentiated(Tensor self not None):
+    """Whether the tensor has history, or a tangent."""
+    return get_requires_grad(self) or bool(dual_levels_in(self))
+
+
 def _storage_id(Tensor self not None):
     return self.storage.serial
 
@@ -220,6 +236,7 @@ def as_subclass(Tensor self not None, cls):
     """A view of this tensor that is an instance of `cls`."""
     cdef Tensor view = ops.alias(self), made = alias_as(cls, view)
     made.flags |= view.flags & VOLATILE
+    share_tangents(made, view)
     if view.base is not None:
         make_view(made, self, view.origin)
     if view.node is not None:
@@ -235,7 +252,7 @@ def _make_subclass(cls, Tensor data not None, requires_grad=False):
 
 for each in (
     requires_grad_, detach, detach_, backward, register_hook, register_post_accumulate_grad_hook,
-    retain_grad, as_subclass, _storage_id,
+    retain_grad, as_subclass, _is_differentiated, _storage_id, _write_count,
 ):
     install(each.__name__, each)
 for each in (grad_fn, is_leaf, output_nr, volatile, retains_grad):

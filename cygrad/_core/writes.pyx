@@ -14,6 +14,7 @@ from cygrad._core.node cimport (
 )
 from cygrad._core.saved cimport save_value
 from cygrad._core.storage cimport new_storage
+from cygrad._core.tangents cimport overwritten
 from cygrad._core.tensor cimport ORDINARY, REQUIRES_GRAD, VOLATILE, alias, is_exclusive
 
 from cygrad._core.geometry import span
@@ -102,15 +103,13 @@ cdef class CopySlices(Node):
         cdef Tensor whole, part, replacement
         if self.writer.value == NULL:
             return 0
-        if flow.plain and is_exclusive(flow.grads[0]) and (
-            geometry_of(<Tensor>flow.grads[0]) == self.whole
-        ):
-            whole = <Tensor>flow.grads[0]
-        else:
-            grad = <Tensor>flow.grads[0]
-            whole = window(new_storage(grad.storage.device, span(self.whole)[1]), self.whole)
-            ops.copy_(whole, grad)
         if flow.plain:
+            if is_exclusive(flow.grads[0]) and geometry_of(<Tensor>flow.grads[0]) == self.whole:
+                whole = <Tensor>flow.grads[0]
+            else:
+                whole = <Tensor>flow.grads[0]
+                whole = window(new_storage(whole.storage.device, span(self.whole)[1]), self.whole)
+                copy_into(whole, <Tensor>flow.grads[0])
             part = window(whole.storage, self.part)
             replacement = run_writer(self, flow, duplicate(part))
             if replacement is not None:
@@ -118,12 +117,12 @@ cdef class CopySlices(Node):
             elif flow.wanted[self.position]:
                 fill(part, 0)
         else:
-            part = ops._strided_view(whole, self.part)
-            replacement = run_writer(self, flow, ops.clone(part))
-            if replacement is not None:
-                ops.copy_(part, replacement)
-            elif flow.wanted[self.position]:
-                ops.zero_(part)
+            whole = <Tensor>flow.grads[0]
+            part = ops._relayout(whole, self.whole, self.part)
+            replacement = run_writer(self, flow, part)
+            if flow.wanted[self.position]:
+                replacement = ops.zeros_like(part) if replacement is None else replacement
+                whole = overwritten(whole, self.whole, self.part, replacement)
         if flow.wanted[self.position]:
             store(&flow.results[self.position], whole)
         return 0
@@ -188,6 +187,7 @@ cdef Tensor rebase(Tensor target, Node node, int nr, int position):
     for i in range(node.edge_count):
         if i != position and node.edges[i].node != NULL:
             set_edge(copy, i, <Node>node.edges[i].node, node.edges[i].output_nr)
+    copy.batches = None if node.batches is None else {}
     set_history(base, copy, 0)
     output = alias(target)
     attach(output, node, nr)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._ops.batches import batched_like
 
 Indices = Sequence[Tensor | None]
 
@@ -57,11 +58,11 @@ def index_select_backward(grad: Tensor, shape: tuple[int, ...], dim: int, index:
 
 def writable_copy(tensor: Tensor, *others: Tensor | None) -> Tensor:
     """A copy of `tensor`, into which values that come from `others` can be written."""
-    return tensor.clone()
+    return batched_like(tensor, others).clone()
 
 
 def summed_at(values: Tensor, shape: tuple[int, ...], indices: Indices) -> Tensor:
-    return values.new_zeros(shape).index_put_(indices, values, accumulate=True)
+    return batched_like(values, indices).new_zeros(shape).index_put_(indices, values, accumulate=True)
 
 
 def masked_fill(tensor: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:

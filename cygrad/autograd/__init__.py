@@ -18,10 +18,11 @@ from cygrad.autograd.grad_mode import inference_mode as inference_mode
 from cygrad.autograd.grad_mode import no_grad as no_grad
 from cygrad.autograd.grad_mode import set_grad_enabled as set_grad_enabled
 
-_SUBMODULES = ("functional", "graph")
+_SUBMODULES = ("forward_ad", "functional", "graph")
 _LAZY = {"gradcheck": "_gradcheck", "gradgradcheck": "_gradcheck", "GradcheckError": "_gradcheck"}
 
 if _TYPE_CHECKING:
+    from cygrad.autograd import forward_ad as forward_ad
     from cygrad.autograd import functional as functional
     from cygrad.autograd import graph as graph
     from cygrad.autograd._gradcheck import gradcheck as gradcheck

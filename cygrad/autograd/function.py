@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from cygrad._core.function import FunctionNode, run_function
+from cygrad._core.levels import levels_in
 from cygrad._core.modes import is_grad_enabled
 from cygrad._core.tensor import Tensor
+from cygrad.autograd import _transformed_function
 from cygrad.autograd.grad_mode import no_grad
 
 __all__ = [
@@ -30,6 +32,10 @@ class FunctionCtx(FunctionNode):
         Unlike attributes, they are checked for later writes, and freed with the graph.
         """
         self.to_save = tensors
+
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for `jvp`, which reads them from `saved_tensors`."""
+        self.to_save_for_forward = tensors
 
     def mark_dirty(self, *args: Tensor) -> None:
         """Name the inputs that `forward` writes to. It must also return them."""
@@ -64,6 +70,16 @@ class BackwardCFunction(FunctionCtx):
             )
         return function.vjp(self, *args)
 
+    def _collect_tangents(self, args: tuple[Any, ...]) -> Any:
+        found = _transformed_function.collect_tangents(args)
+        return found and (args, found)
+
+    def _push_tangents(
+        self, pending: Any, returned: list[Any], outputs: list[Any], dirty: Any, constants: Any
+    ) -> None:
+        flags = [any(each is constant for constant in constants) for each in returned]
+        _transformed_function.push_tangents(self, pending, outputs, dirty, flags)
+
 
 class FunctionMeta(type):
     """Gives each custom function a node class, named after it."""
@@ -81,6 +97,9 @@ class Function(metaclass=FunctionMeta):
     `forward(*args)` beside `setup_context(ctx, inputs, output)`. `backward(ctx, *grads)` gets a
     gradient for each result, and returns one, or None, for each argument.
     """
+
+    # True if the methods only call operators, so that they batch by themselves.
+    generate_vmap_rule = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         warnings.warn(
@@ -115,12 +134,31 @@ class Function(metaclass=FunctionMeta):
 
     vjp = backward
 
+    @staticmethod
+    def jvp(ctx: Any, *grad_inputs: Any) -> Any:
+        """Turn the tangents of the arguments into those of the results."""
+        raise NotImplementedError(
+            "You must implement the jvp function for custom autograd.Function to use it with "
+            "forward mode AD."
+        )
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, *args: Any) -> Any:
+        """Compute a whole batch, and return the results and the dims of the batch in them."""
+        raise NotImplementedError("set generate_vmap_rule, or override vmap, to use vmap")
+
+    @classmethod
+    def _has_vmap_rule(cls) -> bool:
+        return cls.vmap is not Function.vmap
+
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run `forward`, and record it."""
         setup = None if cls.setup_context is Function.setup_context else cls.setup_context
         if kwargs or setup is not None:
             args = _by_position(cls.forward, setup is None, args, kwargs)
+        if levels_in(args):
+            return _transformed_function.apply_batched(cls, setup, args)
         return run_function(cls._backward_cls(), cls.forward, setup, args)
 
 
@@ -143,6 +181,8 @@ def _by_position(
 
 
 class _RefuseBackward(Function):
+    generate_vmap_rule = True
+
     @staticmethod
     def forward(ctx: Any, results: tuple[Any, ...], *causes: Tensor) -> Any:
         return results

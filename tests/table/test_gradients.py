@@ -110,8 +110,8 @@ def test_in_place_form_matches(entry):
 @each_entry(lambda entry: entry.style != "composite" and "complex" not in entry.kinds)
 def test_undeclared_complex_inputs_are_refused(entry):
     real = inexact_dtypes(entry) or [cygrad.float64]
-    sample = next(samples_of(entry, real[0]))
-    if sample.inputs:
+    sample = next(samples_of(entry, real[0]), None)
+    if sample and sample.inputs:
         with pytest.raises((RuntimeError, TypeError)):
             sample(*[each.to(cygrad.complex128) for each in sample.inputs])
 

@@ -1,0 +1,168 @@
+"""The levels of nested transforms, and how a header hides a batch.
+
+Under `vmap` a tensor's header describes one element of the batch. Its `batch` holds, for each
+level, the bytes from one element to the next. Views, versions and the graph therefore work
+unchanged, and only kernels see the batch: `lower` shows it to them as leading dims.
+"""
+
+cimport cython
+
+import weakref
+
+from cygrad._backends.interface cimport itemsize
+from cygrad._core.layout cimport duplicate
+from cygrad._core.modes cimport thread_state
+from cygrad._core.tensor cimport BATCHED, allocate, new_header, seal
+
+cdef unsigned last_id = 1
+
+
+@cython.final
+cdef class Level:
+    """One running `vmap`, which has a size, or one running forward-mode transform."""
+
+    def __cinit__(self, int64_t size=1, str randomness="error"):
+        global last_id
+        if size < 1:
+            raise ValueError("a level holds at least one element")
+        last_id += 1
+        self.id = last_id
+        self.hidden_from = thread_state().hidden_from
+        self.size = size
+        self.alive = True
+        self.randomness = randomness
+
+    def close(self):
+        """End the level. Dropping its tangents also undoes their cycles with the graph."""
+        cdef Tangents holder
+        self.alive = False
+        for holder in list(self.holders or ()):
+            holder.by_level.pop(self, None)
+        self.holders = None
+
+    def hold(self, Tangents holder not None, Tensor tangent not None):
+        if self.holders is None:
+            self.holders = weakref.WeakSet()
+        self.holders.add(holder)
+        holder.by_level[self] = tangent
+
+
+@cython.final
+cdef class Tangents:
+    """One value's tangents. Aliases that are saved for backward share them."""
+
+    def __cinit__(self):
+        self.by_level = {}
+
+
+def level_id(Level level not None):
+    return level.id
+
+
+cdef int collect(object values, list found) except -1:
+    if isinstance(values, Tensor):
+        for level, _ in (<Tensor>values).batch or ():
+            if level not in found:
+                found.append(level)
+    elif type(values) is tuple or type(values) is list:
+        for each in values:
+            collect(each, found)
+    return 0
+
+
+cpdef tuple levels_in(object values):
+    """The levels that batch a tensor, or any in nested tuples, from the outermost."""
+    cdef list found = []
+    collect(values, found)
+    if len(found) > 1:
+        found.sort(key=level_id)
+    return tuple(found)
+
+
+cdef int check_bounds(Tensor tensor) except -1:
+    # `as_strided` checks only the first element of a batch.
+    cdef int64_t size = itemsize(tensor.array.dtype), reach
+    cdef int64_t low = tensor.array.data - tensor.storage.data, high = low + size
+    cdef int i
+    for i in range(tensor.array.ndim):
+        reach = (tensor.array.shape[i] - 1) * tensor.array.strides[i] * size
+        low += min(reach, 0)
+        high += max(reach, 0)
+    if tensor.array.numel and (low < 0 or high > tensor.storage.nbytes):
+        raise RuntimeError("vmap: a strided view reaches outside the memory of the batch")
+    return 0
+
+
+cpdef Tensor lower(Tensor tensor, tuple levels, bint expand=True, int ndim=0):
+    """The whole batch, with a leading dim for each of `levels`, and no history.
+
+    A level that the tensor lacks is expanded, or has length 1. Dims of length 1 are put in front of
+    the tensor's own until those are `ndim`.
+    """
+    cdef int i, count = len(levels), matched = 0
+    cdef int start = count + max(ndim - (<Tensor?>tensor).array.ndim, 0)
+    cdef int64_t size = itemsize(tensor.array.dtype), stride
+    cdef tuple batch = tensor.batch or ()
+    cdef Tensor physical = new_header(
+        tensor.storage, tensor.array.data, tensor.array.dtype, start + tensor.array.ndim
+    )
+    for i in range(start):
+        physical.array.shape[i] = (<Level?>levels[i]).size if i < count and expand else 1
+        physical.array.strides[i] = 0
+        if i < count and matched < len(batch) and batch[matched][0] is levels[i]:
+            stride = batch[matched][1]
+            if stride % size:
+                raise RuntimeError("vmap: the batch's stride must be even to view pairs as complex")
+            physical.array.shape[i] = (<Level>levels[i]).size
+            physical.array.strides[i] = stride // size
+            matched += 1
+    if matched < len(batch):
+        raise RuntimeError("vmap: a tensor is batched at a level that its operator does not see")
+    for i in range(tensor.array.ndim):
+        physical.array.shape[start + i] = tensor.array.shape[i]
+        physical.array.strides[start + i] = tensor.array.strides[i]
+    seal(physical)
+    check_bounds(physical)
+    return physical
+
+
+cpdef Tensor lift(Tensor physical, tuple levels):
+    """The inverse of `lower`. A leading dim of length 1 stands for all of its level."""
+    cdef int i, count = len(levels)
+    cdef int64_t size = itemsize((<Tensor?>physical).array.dtype), length
+    if physical.batch is not None or physical.array.ndim < count:
+        raise RuntimeError("vmap: a batching rule gave a result without the batch's dims")
+    cdef Tensor tensor = new_header(
+        physical.storage, physical.array.data, physical.array.dtype, physical.array.ndim - count
+    )
+    batch = []
+    for i in range(count):
+        length = physical.array.shape[i]
+        if length != 1 and length != (<Level?>levels[i]).size:
+            raise RuntimeError("vmap: a batching rule gave a result without the batch's dims")
+        batch.append((<Level?>levels[i], 0 if length == 1 else physical.array.strides[i] * size))
+    for i in range(tensor.array.ndim):
+        tensor.array.shape[i] = physical.array.shape[count + i]
+        tensor.array.strides[i] = physical.array.strides[count + i]
+    seal(tensor)
+    if count:
+        tensor.batch = tuple(batch)
+        tensor.flags = BATCHED
+    return tensor
+
+
+cdef Tensor snapshot(Tensor tensor):
+    """A copy of the values, batched or not."""
+    if tensor.batch is None:
+        return duplicate(tensor)
+    levels = levels_in(tensor)
+    return lift(duplicate(lower(tensor, levels)), levels)
+
+
+cpdef Tensor allocate_batch(Tensor element, tuple levels):
+    """Unset values in the shape and dtype of `element`, for each element of a batch."""
+    cdef Tensor model = lower(element, levels)
+    return lift(
+        allocate(model.storage.device, model.array.dtype, model.array.ndim, model.array.shape),
+        levels,
+    )

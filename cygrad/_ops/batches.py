@@ -1,0 +1,33 @@
+"""Entering and leaving a level of `vmap`. The results share memory, but are not views to autograd."""
+
+from collections.abc import Sequence
+
+from cygrad._core.levels import Level, levels_in, lift, lower
+from cygrad._core.registry import ops
+from cygrad._core.tensor import Tensor
+
+
+def _with(tensor: Tensor, *levels: Level) -> tuple[Level, ...]:
+    return tuple(sorted({*levels_in(tensor), *levels}, key=lambda level: level.id))
+
+
+def batch(tensor: Tensor, level: Level, dim: int) -> Tensor:
+    own, levels = levels_in(tensor), _with(tensor, level)
+    return lift(lower(tensor, own).movedim(len(own) + dim, levels.index(level)), levels)
+
+
+def unbatch(tensor: Tensor, level: Level, dim: int) -> Tensor:
+    levels = _with(tensor, level)
+    rest = tuple(each for each in levels if each is not level)
+    return lift(lower(tensor, levels).movedim(levels.index(level), len(rest) + dim), rest)
+
+
+def batched_like(tensor: Tensor, others: Sequence[object]) -> Tensor:
+    """The tensor, expanded to every level that batches any of the others."""
+    levels = levels_in([tensor, *others])
+    return tensor if levels == levels_in(tensor) else ops._widen(tensor, levels)
+
+
+def widen(tensor: Tensor, levels: tuple[Level, ...]) -> Tensor:
+    levels = _with(tensor, *levels)
+    return lift(lower(tensor, levels), levels)

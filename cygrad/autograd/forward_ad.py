@@ -1,0 +1,97 @@
+"""Forward mode by hand: tensors that carry a tangent through the operators."""
+
+from typing import Any, NamedTuple
+
+from cygrad._core.levels import Level
+from cygrad._core.registry import ops
+from cygrad._core.tangents import dual_levels_in, hide_levels_from, set_tangent, tangent_of
+from cygrad._core.tensor import Tensor
+from cygrad.autograd.grad_mode import _Block
+
+__all__ = [
+    "UnpackedDualTensor",
+    "dual_level",
+    "enter_dual_level",
+    "exit_dual_level",
+    "make_dual",
+    "unpack_dual",
+]
+
+_open_levels: list[Level] = []
+
+
+class UnpackedDualTensor(NamedTuple):
+    """A dual tensor's value, and its tangent or None."""
+
+    primal: Tensor
+    tangent: Tensor | None
+
+
+def enter_dual_level() -> int:
+    """Open a level of tangents, and return its number. Levels nest."""
+    _open_levels.append(Level())
+    return len(_open_levels) - 1
+
+
+def exit_dual_level(*, level: int | None = None) -> None:
+    """Close the innermost level, and drop its tangents."""
+    if not _open_levels or level not in (None, len(_open_levels) - 1):
+        raise RuntimeError("Trying to exit a forward AD level that was not the last one created.")
+    _open_levels.pop().close()
+
+
+class dual_level(_Block):
+    """A block, or a decorator, inside which dual tensors can be made."""
+
+    def __enter__(self) -> int:
+        return enter_dual_level()
+
+    def __exit__(self, *exc_info: Any) -> None:
+        exit_dual_level()
+
+
+def _numbered(level: int | None) -> Level:
+    if not _open_levels or not 0 <= (level or 0) < len(_open_levels):
+        raise RuntimeError(
+            "Trying to create a dual Tensor for forward AD but no level exists, make sure to "
+            "enter_dual_level() first."
+        )
+    return _open_levels[-1 if level is None else level]
+
+
+def _join(primal: Tensor, tangent: Tensor, level: Level) -> Tensor:
+    for name, tensor in (("primal", primal), ("tangent", tangent)):
+        if not (tensor.is_floating_point() or tensor.is_complex()):
+            raise ValueError(f"Expected {name} to be floating point or complex, but got: {tensor.dtype}")
+    if tangent.shape != primal.shape:
+        raise RuntimeError(
+            "Trying to set a forward gradient that has a different size than that of the original "
+            f"Tensor: {list(tangent.shape)} for {list(primal.shape)}"
+        )
+    if level in dual_levels_in((primal, tangent)):
+        raise RuntimeError("the primal or the tangent already has a forward gradient at this level")
+    dual: Tensor = ops._same_memory(primal)
+    set_tangent(dual, level, tangent)
+    return dual
+
+
+def _split(dual: Tensor, level: Level) -> UnpackedDualTensor:
+    if level not in dual_levels_in(dual):
+        return UnpackedDualTensor(dual, None)
+    hidden = hide_levels_from(level.id)
+    try:
+        return UnpackedDualTensor(ops._same_memory(dual), tangent_of(dual, level))
+    finally:
+        hide_levels_from(hidden)
+
+
+def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> Tensor:
+    """A tensor over the memory of `tensor` that carries `tangent`, by default at the last level."""
+    return _join(tensor, tangent, _numbered(level))
+
+
+def unpack_dual(tensor: Tensor, *, level: int | None = None) -> UnpackedDualTensor:
+    """The value of a tensor without its tangent at a level, and that tangent."""
+    if not _open_levels and level is None:
+        return UnpackedDualTensor(tensor, None)
+    return _split(tensor, _numbered(level))

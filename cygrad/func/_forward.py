@@ -1,0 +1,120 @@
+"""Forward-mode transforms. Each call has a level of its own, so nested calls keep tangents apart."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from cygrad._core.levels import Level
+from cygrad._core.modes import swap_inference_mode
+from cygrad._core.registry import ops
+from cygrad._core.tensor import Tensor
+from cygrad.autograd._transformed_function import differentiating
+from cygrad.autograd.forward_ad import _join, _split
+from cygrad.func._arguments import Argnums, partially_applied, refuse_complex, split_aux, standard_basis
+from cygrad.func._reverse import jacrev, vjp
+from cygrad.func._trees import leaves, map_tensors, matching_leaves, rebuild, tensor_leaves
+from cygrad.func._vmap import vmap
+
+_JVP = "jvp(f, primals, tangents)"
+
+
+def jvp(
+    func: Callable[..., Any],
+    primals: tuple[Any, ...],
+    tangents: tuple[Any, ...],
+    *,
+    strict: bool = False,
+    has_aux: bool = False,
+) -> tuple[Any, ...]:
+    """`func(*primals)`, and its derivative in the direction of `tangents`.
+
+    A result that does not depend on the primals has a tangent of zero, or with `strict` is an error.
+    With `has_aux`, `func` returns a pair, whose second part is not differentiated and comes last.
+    """
+    if not isinstance(primals, tuple):
+        raise RuntimeError(f"{_JVP}: Expected primals to be a tuple. E.g. it should be valid to call f(*primals).")
+    values = tensor_leaves(primals, f"{_JVP}: Expected primals")
+    directions = matching_leaves(tangents, primals)
+    if directions is None:
+        raise RuntimeError(f"{_JVP}: Expected primals and tangents to have the same python structure.")
+    tensor_leaves(directions, f"{_JVP}: Expected tangents")
+    level = Level()
+    inference = swap_inference_mode(False)
+    try:
+        duals = [
+            _join(x.clone() if x.is_inference() else x, v, level) for x, v in zip(values, directions, strict=True)
+        ]
+        with differentiating:
+            tree, aux = split_aux(func(*rebuild(primals, duals)), has_aux, _JVP)
+        pairs = [_split(each, level) for each in tensor_leaves(tree, f"{_JVP}: Expected the output of f")]
+        aux = map_tensors(lambda each: _split(each, level)[0], aux)
+    finally:
+        swap_inference_mode(inference)
+        level.close()
+    if strict and any(tangent is None for _, tangent in pairs):
+        raise RuntimeError(f"{_JVP}: with strict=True, an output of f must not be independent of the inputs")
+    results = rebuild(tree, [value for value, _ in pairs])
+    pushed = rebuild(tree, [ops.zeros_like(x) if v is None else v for x, v in pairs])
+    return (results, pushed, aux) if has_aux else (results, pushed)
+
+
+def jacfwd(
+    func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False, *, randomness: str = "error"
+) -> Callable[..., Any]:
+    """A function that returns the Jacobian of `func`, laid out as by `jacrev`, by one batched
+    forward pass. It is the cheaper one when there are fewer inputs than results."""
+
+    @functools.wraps(func, updated=())
+    def jacobian(*args: Any, **kwargs: Any) -> Any:
+        function, primals = partially_applied(func, args, kwargs, argnums)
+        inputs = tensor_leaves(primals, "jacfwd: Expected the arguments")
+        refuse_complex(inputs, "jacfwd", "inputs")
+
+        def column(directions: list[Tensor]) -> Any:
+            return jvp(function, primals, rebuild(primals, directions), has_aux=has_aux)[1:]
+
+        tree, *aux = vmap(column, randomness=randomness)(standard_basis(inputs))
+        refuse_complex(leaves(tree), "jacfwd", "outputs")
+
+        def blocks(columns: Tensor) -> Any:
+            parts, start = [], 0
+            for each in inputs:
+                part = columns[start : start + each.numel()].movedim(0, -1)
+                parts.append(part.reshape(columns.shape[1:] + each.shape))
+                start += each.numel()
+            nested = rebuild(primals, parts)
+            return nested[0] if isinstance(argnums, int) else nested
+
+        result = map_tensors(blocks, tree)
+        return (result, map_tensors(lambda each: each[0], aux[0])) if has_aux else result
+
+    return jacobian
+
+
+def hessian(func: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
+    """A function that returns the second derivatives of `func`, by forward over reverse mode."""
+    return jacfwd(jacrev(func, argnums), argnums)
+
+
+def linearize(func: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..., Any]]:
+    """`func(*primals)`, and its derivative there as a function of tangents.
+
+    `func` runs once. The derivative is the adjoint of its recorded backward pass.
+    """
+    results, pull_back = vjp(func, *primals)
+    _, push_forward = vjp(pull_back, map_tensors(ops.zeros_like, results))
+
+    def derivative(*tangents: Any) -> Any:
+        directions = matching_leaves(tangents, primals)
+        if directions is None:
+            raise RuntimeError("Expected the tangents to have the same structure as the primals")
+        for primal, tangent in zip(leaves(primals), directions, strict=True):
+            for quality in ("shape", "dtype", "device"):
+                if getattr(primal, quality) != getattr(tangent, quality):
+                    raise RuntimeError(
+                        f"a tangent has {quality} {getattr(tangent, quality)}, but its primal has "
+                        f"{getattr(primal, quality)}"
+                    )
+        return push_forward(tangents)[0]
+
+    return results, derivative
