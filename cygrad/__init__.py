@@ -113,12 +113,13 @@ detach, detach_ = Tensor.detach, Tensor.detach_
 
 # Loaded on first use, to keep the import short.
 _SUBMODULES = ("cuda", "fft", "func", "linalg", "nn", "optim", "random", "special", "utils")
-_LAZY = {"set_printoptions": "_printing"}
+_LAZY = {"vmap": "func", "set_printoptions": "_printing"}
 _LAZY |= {
     f"{name}_window": "_windows" for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")
 }
 
 if _TYPE_CHECKING:
+    from cygrad.func import vmap as vmap
     from cygrad import fft as fft, linalg as linalg
     from cygrad._windows import (
         bartlett_window as bartlett_window,

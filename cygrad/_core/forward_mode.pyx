@@ -40,7 +40,7 @@ cdef list flat(object values):
 
 cdef object zero_filled(object tangent, object value):
     if type(tangent) is tuple:
-        return tuple([zero_filled(*pair) for pair in zip(tangent, value)])
+        return tuple([zero_filled(each, item) for each, item in zip(tangent, value)])
     if tangent is not None or value is None:
         return tangent
     return ops.zeros_like(value) if is_tensor(<PyObject*>value) else 0

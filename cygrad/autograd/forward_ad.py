@@ -1,12 +1,12 @@
 """Forward mode by hand: tensors that carry a tangent through the operators."""
 
+from contextlib import ContextDecorator
 from typing import Any, NamedTuple
 
 from cygrad._core.levels import Level
 from cygrad._core.registry import ops
 from cygrad._core.tangents import dual_levels_in, hide_levels_from, set_tangent, tangent_of
 from cygrad._core.tensor import Tensor
-from cygrad.autograd.grad_mode import _Block
 
 __all__ = [
     "UnpackedDualTensor",
@@ -40,7 +40,7 @@ def exit_dual_level(*, level: int | None = None) -> None:
     _open_levels.pop().close()
 
 
-class dual_level(_Block):
+class dual_level(ContextDecorator):
     """A block, or a decorator, inside which dual tensors can be made."""
 
     def __enter__(self) -> int:
