@@ -472,7 +472,7 @@
   dtypes: all
   exports: [function]
 
-- name: where.indices(Tensor condition) -> Tensor[]
+- name: where.indices(Tensor condition) -> object
   composite: nonzero(condition, as_tuple=True)
   exports: [function]
 

@@ -156,7 +156,8 @@ def vector_norm_backward(
     grad: Tensor, tensor: Tensor, norm: Tensor, order: float, dim: Dims, keepdim: bool
 ) -> Tensor:
     if order == 0:
-        return ops.zeros_like(tensor)
+        nowhere = ops.zeros_like(tensor, dtype=bool)
+        return ops.where(nowhere, restore(grad, tensor.shape, dim, keepdim), 0)
     if math.isinf(order):
         return extreme_backward(grad, tensor.abs(), norm, dim, keepdim) * tensor.sgn()
     grad = restore(grad, tensor.shape, dim, keepdim)
