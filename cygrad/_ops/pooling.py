@@ -1,0 +1,207 @@
+"""Maxima and means over windows of the last dims. Indices count through all of those dims."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cygrad._core.conversion import from_numpy
+from cygrad._core.registry import ops
+from cygrad._core.tensor import Tensor
+from cygrad._ops import fused, taps
+from cygrad._ops.layer_arguments import check_channels_first, check_floating, per_dim
+
+Ints = tuple[int, ...]
+
+
+def _check_input(name: str, input: Tensor, count: int) -> None:
+    check_channels_first(name, input, count)
+    if 0 in input.shape[-count - 1 :]:
+        raise RuntimeError(
+            f"{name} allows only the batch to be empty, but got shape {list(input.shape)}"
+        )
+
+
+def _window(count: int, kernel: Ints, stride: Ints | None, padding: Ints) -> tuple[Ints, Ints, Ints]:
+    kernel = per_dim(kernel, count, "kernel_size", 1)
+    stride = per_dim(stride, count, "stride", 1) if stride else kernel
+    return kernel, stride, per_dim(padding, count, "padding", 0)
+
+
+def _window_count(length: int, width: int, step: int, pad: int, gap: int, ceil: bool) -> int:
+    if 2 * pad > width:
+        raise RuntimeError(
+            f"pad should be at most half of the kernel size, but got pad={pad}, kernel_size={width}"
+        )
+    count = (length + 2 * pad - gap * (width - 1) - 1 + (step - 1 if ceil else 0)) // step + 1
+    if ceil and (count - 1) * step >= length + pad:
+        count -= 1
+    if count < 1:
+        raise RuntimeError(f"Output size is too small: no window fits in a length of {length}")
+    return count
+
+
+def _maxima(input: Tensor, spans: Sequence[tuple[Any, Any]]) -> tuple[Tensor, Tensor]:
+    """`spans` has, for each dim, the places in each window and which of them take part."""
+    count = len(spans)
+    places = np.zeros((), np.int64)
+    for length, (sources, used) in zip(input.shape[-count:], spans, strict=True):
+        if not used.any(1).all():
+            raise RuntimeError("a pooling window lies wholly in the padding")
+        if sources.size:  # A repeat of the first place that takes part changes nothing.
+            first = np.take_along_axis(sources, used.argmax(1)[:, None], 1)
+            sources = np.where(used, sources, first)
+        places = np.add.outer(places * length, sources)
+    size = places.shape[::2]
+    places = places.transpose(*range(0, 2 * count, 2), *range(1, 2 * count, 2))
+    places = places.reshape(math.prod(size), max(math.prod(places.shape[count:]), 1))
+    table = from_numpy(np.ascontiguousarray(places)).to(input.device)
+    leading = input.shape[:-count]
+    candidates = input.flatten(-count).index_select(-1, table.view(-1))
+    values, choices = candidates.view(*leading, *places.shape).max(-1)
+    indices = table.view(-1)[choices + ops.arange(len(places), device=input.device) * places.shape[1]]
+    return values.view(*leading, *size), indices.view(*leading, *size)
+
+
+def window_maxima(
+    input: Tensor, size: Ints, kernel: Ints, stride: Ints, padding: Ints, dilation: Ints
+) -> tuple[Tensor, Tensor]:
+    if fused.takes(input):
+        return fused.window_maxima(input, size, kernel, stride, padding, dilation)
+    spans = []
+    for i, length in enumerate(input.shape[-len(size) :]):
+        starts = np.arange(size[i]) * stride[i] - padding[i]
+        sources = np.add.outer(starts, np.arange(kernel[i]) * dilation[i])
+        spans.append((sources, (sources >= 0) & (sources < length)))
+    return _maxima(input, spans)
+
+
+def maxima_backward(grad: Tensor, indices: Tensor, shape: Ints, count: int) -> Tensor:
+    if fused.takes_classes(grad, indices, None):
+        return fused.maxima_backward(grad, indices, shape, count)
+    zeros = grad.new_zeros((*shape[:-count], math.prod(shape[-count:])))
+    return ops.scatter_add(zeros, -1, indices.flatten(-count), grad.flatten(-count)).view(shape)
+
+
+def _chosen(maxima: tuple[Tensor, Tensor], with_indices: bool) -> Any:
+    return (maxima[0], maxima[1]) if with_indices else maxima[0]
+
+
+def max_pool(
+    count: int,
+    input: Tensor,
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Ints,
+    dilation: Ints,
+    ceil: bool,
+    with_indices: bool,
+) -> Any:
+    _check_input(f"max_pool{count}d", input, count)
+    window = *_window(count, kernel, stride, padding), per_dim(dilation, count, "dilation", 1)
+    size = [_window_count(*each, ceil) for each in zip(input.shape[-count:], *window, strict=True)]
+    return _chosen(ops._max_pool(input, size, *window), with_indices)
+
+
+def avg_pool(
+    count: int,
+    input: Tensor,
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Ints,
+    ceil: bool,
+    with_pad: bool,
+    divisor: int | None,
+) -> Tensor:
+    _check_input(f"avg_pool{count}d", input, count)
+    check_floating(f"avg_pool{count}d", input)
+    if divisor == 0:
+        raise RuntimeError("divisor must be not zero")
+    recipes = []
+    window = _window(count, kernel, stride, padding)
+    for length, width, step, pad in zip(input.shape[-count:], *window, strict=True):
+        windows = _window_count(length, width, step, pad, 1, ceil)
+        recipes.append(("window_mean", length, windows, width, step, pad, with_pad, divisor))
+        divisor = divisor and 1
+    return ops._resample(input, tuple(recipes), False)
+
+
+def lp_pool(
+    count: int, input: Tensor, p: float, kernel: Ints, stride: Ints | None, ceil: bool
+) -> Tensor:
+    if p == 0:
+        raise ValueError("norm_type must not be zero")
+    if math.isinf(p):
+        sign = math.copysign(1, p)
+        return sign * max_pool(count, sign * input.abs(), kernel, stride, (0,), (1,), ceil, False)
+    mean = avg_pool(count, input**p, kernel, stride, (0,), ceil, True, None)
+    # Through `relu`, a sum of zero gets no gradient.
+    total = mean.sign() * mean.abs().relu() * math.prod(per_dim(kernel, count, "kernel_size", 1))
+    return total ** (1 / p)
+
+
+def _adaptive_size(name: str, input: Tensor, size: Any, count: int) -> list[tuple[int, int]]:
+    """The length of each pooled dim, before and after."""
+    if input.ndim < count or 0 in input.shape[-count:]:
+        raise RuntimeError(
+            f"{name} needs {count} last dims that are not empty, but got shape {list(input.shape)}"
+        )
+    lengths = input.shape[-count:]
+    if isinstance(size, (tuple, list)):
+        if len(size) != count:
+            raise RuntimeError(f"{name}: output_size must have {count} values, but is {list(size)}")
+        size = [old if new is None else new for old, new in zip(lengths, size, strict=True)]
+    return list(zip(lengths, per_dim(size, count, "output_size", 0), strict=True))
+
+
+def adaptive_avg_pool(count: int, input: Tensor, size: Any) -> Tensor:
+    name = f"adaptive_avg_pool{count}d"
+    lengths = _adaptive_size(name, input, size, count)
+    check_floating(name, input)
+    if input.ndim > count and all(new == 1 for _, new in lengths):
+        return input.mean(tuple(range(-count, 0)), True)
+    check_channels_first(name, input, count)
+    return ops._resample(input, tuple(("adaptive_mean", *each) for each in lengths), False)
+
+
+def adaptive_maxima(input: Tensor, size: Ints) -> tuple[Tensor, Tensor]:
+    lengths = list(zip(input.shape[-len(size) :], size, strict=True))
+    if all(new and old % new == 0 for old, new in lengths):
+        kernel = tuple(old // new for old, new in lengths)
+        return window_maxima(input, size, kernel, kernel, (0,) * len(size), (1,) * len(size))
+    return _maxima(input, [taps.adaptive_spans(*each) for each in lengths])
+
+
+def adaptive_max_pool(count: int, input: Tensor, size: Any, with_indices: bool) -> Any:
+    name = f"adaptive_max_pool{count}d"
+    _check_input(name, input, count)
+    size = [new for _, new in _adaptive_size(name, input, size, count)]
+    return _chosen(ops._adaptive_max_pool(input, size), with_indices)
+
+
+def max_unpool(
+    count: int,
+    input: Tensor,
+    indices: Tensor,
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Ints,
+    size: Ints | None,
+) -> Tensor:
+    name = f"max_unpool{count}d"
+    _check_input(name, input, count)
+    if indices.shape != input.shape:
+        raise RuntimeError(f"{name} expected indices of shape {list(input.shape)}")
+    kernel, stride, padding = _window(count, kernel, stride, padding)
+    lengths = input.shape[-count:]
+    natural = [(lengths[i] - 1) * stride[i] + kernel[i] - 2 * padding[i] for i in range(count)]
+    if size is None:
+        size = tuple(natural)
+    elif len(size) not in (count, count + 2) or any(
+        abs(size[i] - natural[i]) >= stride[i] for i in range(-count, 0)
+    ):
+        raise ValueError(f"{name}: output_size {list(size)} is not within a stride of {natural}")
+    zeros = input.new_zeros((*input.shape[:-count], math.prod(size[-count:])))
+    output = ops.scatter(zeros, -1, indices.flatten(-count), input.flatten(-count))
+    return output.view(*input.shape[:-count], *size[-count:])
