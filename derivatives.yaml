@@ -3781,23 +3781,694 @@
 
 # == losses ==
 
+- name: mse_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor
+  doc: Squared difference. With `weight`, the mean is a weighted one.
+  composite: losses.mse(self, target, losses.reduction_of(size_average, reduce, reduction), weight)
+  exports: [functional]
+  samples: {calls: ["x(2, 3), x(2, 3)", "x(3), x(3), reduction='sum', weight=x(3)"]}
 
+- name: _squared_error(Tensor self, Tensor target) -> Tensor
+  pointwise: (self - target) * (self - target)
+  self: 2 * grad * (self - target)
+  target: 2 * grad * (target - self)
+  inplace: false
+  node: MseLossBackward0
+
+- name: l1_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor
+  doc: Absolute difference. With `weight`, the mean is a weighted one.
+  composite: losses.l1(self, target, losses.reduction_of(size_average, reduce, reduction), weight)
+  exports: [functional]
+  samples: {calls: ["x(2, 3), x(2, 3)"]}
+
+- name: smooth_l1_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", float beta=1.0) -> Tensor
+  doc: Absolute difference less `beta / 2`, rounded off to a parabola within `beta` of zero.
+  composite: >-
+    losses.smooth_l1(self, target, losses.reduction_of(size_average, reduce, reduction), beta)
+  exports: [functional]
+  samples: {calls: ["x(2, 3), x(2, 3), beta=0.7"]}
+
+- name: huber_loss(Tensor self, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None) -> Tensor
+  doc: Half the squared difference up to `delta`, and its tangent beyond.
+  composite: losses.huber
+  exports: [functional]
+  samples: {calls: ["x(2, 3), x(2, 3), 'none', 0.7"]}
+
+- name: _huber_error(Tensor self, Tensor target, Scalar delta, Scalar scale) -> Tensor
+  pointwise: >-
+    scale * minimum(abs(self - target), delta) * (abs(self - target) - 0.5 * minimum(abs(self -
+    target), delta))
+  self: grad * scale * clamp(self - target, -delta, delta)
+  target: grad * scale * clamp(target - self, -delta, delta)
+  inplace: false
+  node: HuberLossBackward0
+  samples: {calls: ["x(2, 3), x(3), 0.7, 2.0"]}
+
+- name: binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
+  doc: Cross entropy between probabilities of two outcomes. Logarithms stop at -100.
+  composite: >-
+    losses.binary_cross_entropy(self, target, weight, losses.reduction_of(size_average, reduce,
+    reduction))
+  exports: [functional]
+  samples: {domain: probability, calls: ["x(2, 3), x(2, 3), x(3)"]}
+
+- name: _binary_cross_entropy(Tensor self, Tensor target) -> Tensor
+  pointwise: (target - 1) * maximum(log1p(-self), -100) - target * maximum(log(self), -100)
+  self: grad * (self - target) / clamp_min((1 - self) * self, 1e-12)
+  target: grad * (clamp_min(log1p(-self), -100) - clamp_min(log(self), -100))
+  inplace: false
+  samples: {domain: probability}
+
+- name: binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? pos_weight=None) -> Tensor
+  doc: "`binary_cross_entropy` of `sigmoid(self)`, without overflow."
+  composite: >-
+    losses.binary_cross_entropy_with_logits(self, target, weight, losses.reduction_of(size_average,
+    reduce, reduction), pos_weight)
+  exports: [functional]
+  samples: {calls: ["x(2, 3), x(2, 3), x(3), pos_weight=x(3)"]}
+
+# -positive * log(sigmoid(self)) - negative * log(sigmoid(-self))
+- name: _logistic_loss(Tensor self, Operand positive, Operand negative) -> Tensor
+  pointwise: >-
+    (positive + negative) * log1p(exp(-abs(self))) + where(self > 0, negative, -positive) * self
+  self: grad * (negative * sigmoid(self) - positive * sigmoid(-self))
+  positive: grad * _logistic_loss(self, 1, 0)
+  negative: grad * _logistic_loss(self, 0, 1)
+  inplace: false
+  node: BinaryCrossEntropyWithLogitsBackward0
+
+- name: soft_margin_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
+  doc: "`log(1 + exp(-self * target))`."
+  composite: losses.soft_margin(self, target, losses.reduction_of(size_average, reduce, reduction))
+  exports: [functional]
+  samples: {calls: ["x(2, 3), x(2, 3)"]}
+
+- name: kl_div(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", bool log_target=False) -> Tensor
+  doc: >-
+    Kullback-Leibler divergence of `target` from the log-probabilities `self`. The reduction
+    `"batchmean"` divides the sum by the length of the first dim.
+  composite: losses.kl_div
+  exports: [functional]
+  samples:
+    domain: positive
+    calls:
+      - x(2, 3), x(2, 3), reduction='batchmean'
+      - x(3), x(3), reduction='sum', log_target=True
+
+- name: poisson_nll_loss(Tensor self, Tensor target, bool log_input=True, bool full=False, bool? size_average=None, float eps=1e-08, bool? reduce=None, str reduction="mean") -> Tensor
+  doc: Negative log-likelihood of Poisson counts. `full` adds Stirling's form of the constant.
+  composite: >-
+    losses.poisson_nll(self, target, log_input, full, eps, losses.reduction_of(size_average, reduce,
+    reduction))
+  exports: [functional]
+  samples: {domain: positive, calls: ["x(3), x(3)", "x(4), x(4), False, True"]}
+
+- name: gaussian_nll_loss(Tensor self, Tensor target, Operand var, bool full=False, float eps=1e-06, str reduction="mean") -> Tensor
+  doc: >-
+    Negative log-likelihood of `target` under a normal law of mean `self`. `full` adds the constant.
+  composite: losses.gaussian_nll
+  exports: [functional]
+  samples: {domain: positive, calls: ["x(2, 3), x(2, 3), fixed(x(2))"]}
+
+- name: margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
+  doc: "`max(0, margin - target * (input1 - input2))`."
+  composite: >-
+    losses.margin_ranking(input1, input2, target, margin, losses.reduction_of(size_average, reduce,
+    reduction))
+  exports: [functional]
+  samples: {calls: ["x(4), x(4), x(4), 0.3"]}
+
+- name: hinge_embedding_loss(Tensor self, Tensor target, float margin=1.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
+  doc: "`self` where the target is 1, and `max(0, margin - self)` where it is -1."
+  composite: >-
+    losses.hinge_embedding(self, target, margin, losses.reduction_of(size_average, reduce,
+    reduction))
+  exports: [functional]
+  samples: {calls: ["x(4), mask(4) * 2 - 1"]}
+
+- name: cross_entropy(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean", float label_smoothing=0.0) -> Tensor
+  doc: Cross entropy of logits along dim 1, against classes or their probabilities.
+  composite: >-
+    classification.cross_entropy(self, target, weight, ignore_index,
+    losses.reduction_of(size_average, reduce, reduction), label_smoothing)
+  dtypes: [float]
+  exports: [functional]
+  samples:
+    calls:
+      - x(3), index(3)
+      - x(2, 3), index(3, 2), label_smoothing=0.2
+      - x(2, 3), x(2, 3), x(3)
+
+- name: _cross_entropy(Tensor self, Tensor target, Tensor? weight, str reduction, int ignore_index) -> Tensor
+  kernel: classification.picked_loss(self, target, weight, reduction, ignore_index, True)
+  self: classification.cross_entropy_backward(grad, self, target, weight, reduction, ignore_index)
+  target: non_differentiable
+  weight: non_differentiable
+  batch: composed
+  dtypes: [float]
+  samples:
+    calls:
+      - x(4, 3), index(3, 4), None, 'mean', -100
+      - x(4, 3), index(3, 4), fixed(x(3)), 'none', 1
+      - x(2, 3, 2), index(3, 2, 2), None, 'sum', 0
+
+- name: nll_loss(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean") -> Tensor
+  doc: Minus the log-probability, along dim 1, of each target class.
+  composite: >-
+    classification.nll_loss(self, target, weight, ignore_index, losses.reduction_of(size_average,
+    reduce, reduction))
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(3), index(3)"]}
+
+- name: _nll_loss(Tensor self, Tensor target, Tensor? weight, str reduction, int ignore_index) -> Tensor
+  kernel: classification.picked_loss(self, target, weight, reduction, ignore_index, False)
+  self: classification.nll_backward(grad, self.shape, target, weight, reduction, ignore_index)
+  target: non_differentiable
+  weight: non_differentiable
+  result: linear
+  batch: composed
+  dtypes: [float]
+  samples:
+    calls:
+      - x(4, 3), index(3, 4), None, 'mean', -100
+      - x(4, 3), index(3, 4), fixed(x(3)), 'none', 1
+      - x(2, 3, 2), index(3, 2, 2), None, 'sum', 0
+
+- name: multi_margin_loss(Tensor self, Tensor target, int p=1, float margin=1.0, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
+  doc: Mean over the classes of how far each comes within `margin` of the target's score.
+  composite: >-
+    classification.multi_margin(self, target, p, margin, weight, losses.reduction_of(size_average,
+    reduce, reduction))
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(2, 3), index(3, 2), 2"]}
+
+- name: multilabel_margin_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
+  doc: "`multi_margin_loss` for several target classes, listed up to the first -1."
+  composite: >-
+    classification.multilabel_margin(self, target, losses.reduction_of(size_average, reduce,
+    reduction))
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(2, 4), fixed(index(4, 2, 4) - 1)"]}
+
+- name: multilabel_soft_margin_loss(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
+  doc: "`binary_cross_entropy_with_logits`, averaged over the last dim."
+  composite: >-
+    classification.multilabel_soft_margin(self, target, weight, losses.reduction_of(size_average,
+    reduce, reduction))
+  exports: [functional]
+  samples: {calls: ["x(2, 3), x(2, 3)"]}
+
+- name: one_hot(Tensor tensor, int num_classes=-1) -> Tensor
+  doc: A new last dim with 1 at each class and 0 elsewhere.
+  composite: classification.one_hot
+  exports: [functional]
+  samples: {calls: ["fixed(index(3, 2, 2)), 4"]}
+
+- name: cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08) -> Tensor
+  doc: Cosine of the angle between vectors along `dim`. Lengths count as at least `eps`.
+  composite: distances.cosine_similarity
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {calls: ["x(2, 3), x(3)"]}
+
+- name: pairwise_distance(Tensor x1, Tensor x2, float p=2, float eps=1e-06, bool keepdim=False) -> Tensor
+  doc: The `p`-norm of `x1 - x2 + eps` along the last dim.
+  composite: distances.pairwise_distance
+  exports: [function, functional]
+  samples: {calls: ["x(2, 3), x(2, 3)"]}
+
+- name: cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
+  doc: "`1 - cosine` where the target is 1, and `max(0, cosine - margin)` where it is -1."
+  composite: >-
+    distances.cosine_embedding(input1, input2, target, margin, losses.reduction_of(size_average,
+    reduce, reduction))
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(3, 2), x(3, 2), mask(3) * 2 - 1"]}
+
+- name: triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2, float eps=1e-06, bool swap=False, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
+  doc: How far `negative` falls short of being `margin` further from the anchor than `positive`.
+  composite: >-
+    distances.triplet_margin((anchor, positive, negative), margin, p, eps, swap,
+    losses.reduction_of(size_average, reduce, reduction))
+  exports: [functional]
+  samples: {calls: ["x(2, 3), x(2, 3), x(2, 3), swap=True"]}
+
+- name: triplet_margin_with_distance_loss(Tensor anchor, Tensor positive, Tensor negative, *, object distance_function=None, float margin=1.0, bool swap=False, str reduction="mean") -> Tensor
+  doc: "`triplet_margin_loss` with any distance."
+  composite: >-
+    distances.triplet_with_distance((anchor, positive, negative), distance_function, margin, swap,
+    reduction)
+  exports: [functional]
+  samples: {calls: ["x(2, 3), x(2, 3), x(2, 3)"]}
 
 # == normalisation ==
 
+- name: layer_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor
+  doc: Brings the last dims to mean 0 and variance 1, then scales and shifts each element.
+  composite: normalisation.layer_norm
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {calls: ["x(2, 2, 3), (2, 3), None, x(2, 3)"]}
 
+- name: rms_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor
+  doc: Divides the last dims by their root mean square, then scales each element.
+  composite: normalisation.rms_norm
+  exports: [function, functional]
+  samples: {calls: ["x(2, 3), (3,), x(3)"]}
+
+- name: group_norm(Tensor self, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor
+  doc: Normalises each sample's groups of channels, then scales and shifts each channel.
+  composite: normalisation.group_norm
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {calls: ["x(2, 4, 2), 2, x(4)"]}
+
+- name: batch_norm(Tensor self, Tensor? running_mean, Tensor? running_var, Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1, float eps=1e-05) -> Tensor
+  doc: >-
+    Normalises each channel by the running statistics, or in training by those of the batch, towards
+    which the running ones then move.
+  composite: >-
+    normalisation.channel_norm(self, (running_mean, running_var), weight, bias, training, momentum,
+    eps, True)
+  dtypes: [float]
+  exports: [functional]
+  samples:
+    calls:
+      - x(4, 2), None, None, x(2), x(2), True
+      - x(2, 2, 3), x(2), x(2, domain='positive'), x(2), x(2)
+
+- name: instance_norm(Tensor self, Tensor? running_mean=None, Tensor? running_var=None, Tensor? weight=None, Tensor? bias=None, bool use_input_stats=True, float momentum=0.1, float eps=1e-05) -> Tensor
+  doc: "`batch_norm` with statistics for each sample."
+  composite: >-
+    normalisation.channel_norm(self, (running_mean, running_var), weight, bias, use_input_stats,
+    momentum, eps, False)
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(2, 2, 3), weight=x(2)"]}
+
+- name: _normalise(TensorList inputs, int[] layout, float eps, bool pooled, bool centred) -> (Tensor output, Tensor mean, Tensor var)
+  kernel: normalisation.normalise
+  inputs: normalisation.normalise_backward(grad, inputs, (mean, var), layout, eps, pooled, centred)
+  batch: composed
+  dtypes: [float]
+  samples:
+    calls:
+      - "[x(2, 4), x(4), x(4)], (2, 1, 4, 1), 0.01, False, True"
+      - "[x(2, 2, 3), x(2), x(2)], (2, 2, 1, 3), 0.01, True, True"
+      - "[x(2, 4, 2), x(4)], (2, 2, 2, 2), 0.01, False, True"
+      - "[x(2, 3)], (2, 1, 3, 1), 0.01, False, False"
+
+- name: _standardise(Tensor self, Tensor mean, Tensor scale, Operand weight, Operand bias) -> Tensor
+  pointwise: (self - mean) * scale * weight + bias
+  self: grad * scale * weight
+  mean: -grad * scale * weight
+  scale: grad * (self - mean) * weight
+  weight: grad * (self - mean) * scale
+  bias: grad
+  inplace: false
+
+- name: normalize(Tensor self, float p=2.0, int[]? dim=1, float eps=1e-12) -> Tensor
+  doc: Divides by the `p`-norm along `dim`, or by `eps` if that is larger.
+  composite: distances.normalize
+  exports: [functional]
+  samples: {calls: ["x(2, 3)"]}
+
+- name: local_response_norm(Tensor self, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor
+  doc: Divides by `(k + alpha * mean square of size neighbouring channels) ** beta`.
+  composite: normalisation.local_response_norm
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 3, 2), 2, 0.5"]}
 
 # == convolution ==
 
+- name: linear(Tensor self, Tensor weight, Tensor? bias=None) -> Tensor
+  doc: "`self @ weight.T + bias`."
+  kernel: affine.linear
+  self: affine.input_backward(grad, weight)
+  weight: affine.weight_backward(grad, self)
+  bias: grad
+  batch: affine.composed_linear(self, weight, bias)
+  dtypes: [int, float, complex]
+  exports: [functional]
+  samples:
+    calls:
+      - x(2, 3), x(4, 3), x(4)
+      - x(2, 2, 3), x(2, 3)
+      - x(3), x(2, 3), x(2)
+      - x(2, 3), x(3)
+      - x(0, 3), x(2, 3), x(2)
 
+- name: bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor
+  doc: "`input1 @ weight[i] @ input2 + bias[i]` for each output `i`."
+  composite: affine.bilinear
+  exports: [function, functional]
+  samples: {calls: ["x(2, 3), x(2, 2), x(2, 3, 2), x(2)"]}
+
+- name: conv1d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, object padding=0, int[] dilation=1, int groups=1) -> Tensor
+  doc: Cross-correlation along the last dim. `padding` may also be 'valid' or 'same'.
+  composite: convolution.conv(1, self, weight, bias, stride, padding, dilation, groups)
+  exports: [function, functional]
+  samples: {calls: ["x(1, 3), x(1, 1, 2), x(1), padding='same'"]}
+
+- name: conv2d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, object padding=0, int[] dilation=1, int groups=1) -> Tensor
+  doc: Cross-correlation along the last two dims. `padding` may also be 'valid' or 'same'.
+  composite: convolution.conv(2, self, weight, bias, stride, padding, dilation, groups)
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2, 3), x(1, 1, 2, 2), x(1), padding='same'"]}
+
+- name: conv3d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, object padding=0, int[] dilation=1, int groups=1) -> Tensor
+  doc: Cross-correlation along the last three dims. `padding` may also be 'valid' or 'same'.
+  composite: convolution.conv(3, self, weight, bias, stride, padding, dilation, groups)
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2, 2, 3), x(1, 1, 2, 2, 2), x(1), padding='same'"]}
+
+- name: conv_transpose1d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor
+  doc: The transpose of `conv1d` as a map of its input.
+  composite: >-
+    convolution.conv_transpose(1, self, weight, bias, stride, padding, output_padding, groups,
+    dilation)
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2), x(1, 1, 2), x(1), 2, 1, 1"]}
+
+- name: conv_transpose2d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor
+  doc: The transpose of `conv2d` as a map of its input.
+  composite: >-
+    convolution.conv_transpose(2, self, weight, bias, stride, padding, output_padding, groups,
+    dilation)
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2, 2), x(1, 1, 2, 2), x(1), 2, 1, 1"]}
+
+- name: conv_transpose3d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor
+  doc: The transpose of `conv3d` as a map of its input.
+  composite: >-
+    convolution.conv_transpose(3, self, weight, bias, stride, padding, output_padding, groups,
+    dilation)
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2, 2, 2), x(1, 1, 2, 2, 2), x(1), 2, 1, 1"]}
+
+- name: _convolution(Tensor self, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
+  kernel: convolution.convolve
+  self: _convolution_to_input(grad, conj(weight), self.shape[2:], stride, padding, dilation, groups)
+  weight: >-
+    _convolution_to_weight(grad, conj(self), weight.shape[2:], stride, padding, dilation, groups)
+  bias: convolution.bias_backward(grad)
+  batch: composed
+  dtypes: [int, float, complex]
+  samples:
+    calls:
+      - x(2, 2, 4), x(4, 1, 3), x(4), (2,), (1,), (1,), 2
+      - x(1, 2, 3, 2), x(1, 2, 2, 2), None, (1, 1), (0, 1), (2, 1), 1
+
+- name: _convolution_to_input(Tensor self, Tensor weight, int[] size, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
+  kernel: convolution.to_input
+  self: _convolution(grad, conj(weight), None, stride, padding, dilation, groups)
+  weight: >-
+    _convolution_to_weight(conj(self), grad, weight.shape[2:], stride, padding, dilation, groups)
+  result: multilinear
+  batch: composed
+  dtypes: [int, float, complex]
+  samples:
+    calls:
+      - x(2, 4, 2), x(4, 1, 3), (4,), (2,), (1,), (1,), 2
+      - x(1, 1, 1, 3), x(1, 2, 2, 2), (3, 2), (1, 1), (0, 1), (2, 1), 1
+
+- name: _convolution_to_weight(Tensor self, Tensor image, int[] kernel, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
+  kernel: convolution.to_weight
+  self: _convolution(conj(image), grad, None, stride, padding, dilation, groups)
+  image: _convolution_to_input(conj(self), grad, image.shape[2:], stride, padding, dilation, groups)
+  result: multilinear
+  batch: composed
+  dtypes: [int, float, complex]
+  samples:
+    calls:
+      - x(2, 4, 2), x(2, 2, 4), (3,), (2,), (1,), (1,), 2
+      - x(1, 1, 1, 3), x(1, 2, 3, 2), (2, 2), (1, 1), (0, 1), (2, 1), 1
+
+- name: functional_unfold(Tensor self, int[] kernel_size, int[] dilation=1, int[] padding=0, int[] stride=1) -> Tensor
+  doc: The sliding windows of an image, each as a column.
+  composite: windows.unfold
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 2, 3), 2"]}
+
+- name: fold(Tensor self, int[] output_size, int[] kernel_size, int[] dilation=1, int[] padding=0, int[] stride=1) -> Tensor
+  doc: Sums columns into the windows of an image. It is the transpose of `unfold`.
+  composite: windows.fold
+  exports: [functional]
+  samples: {calls: ["x(1, 4, 2), (2, 3), 2"]}
+
+- name: _columns(Tensor self, int[] kernel, int[] stride, int[] padding, int[] dilation) -> Tensor
+  kernel: windows.columns
+  self: _from_columns(grad, self.shape[-len(kernel):], stride, padding, dilation)
+  result: linear
+  batch: composed
+  dtypes: all
+  node: Im2ColBackward0
+  samples: {calls: ["x(2, 5), (2,), (2,), (1,), (2,)"]}
+
+- name: _from_columns(Tensor self, int[] size, int[] stride, int[] padding, int[] dilation) -> Tensor
+  kernel: windows.from_columns
+  self: _columns(grad, self.shape[-2 * len(size):-len(size)], stride, padding, dilation)
+  result: linear
+  batch: composed
+  dtypes: all
+  node: Col2ImBackward0
+  samples: {calls: ["x(2, 2, 3), (5,), (2,), (1,), (2,)"]}
+
+- name: max_pool1d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> object
+  doc: The first largest value of each window of the last dim, and on request its flat index.
+  composite: >-
+    pooling.max_pool(1, self, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {calls: ["x(1, 3), 2, 1"]}
+
+- name: max_pool2d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> object
+  doc: The first largest value of each window of the last two dims, and on request its flat index.
+  composite: >-
+    pooling.max_pool(2, self, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2, 3), 2, 1"]}
+
+- name: max_pool3d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> object
+  doc: The first largest value of each window of the last three dims, and on request its flat index.
+  composite: >-
+    pooling.max_pool(3, self, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2, 2, 3), 2, 1"]}
+
+- name: _max_pool(Tensor self, int[] size, int[] kernel, int[] stride, int[] padding, int[] dilation) -> (Tensor values, Tensor indices)
+  kernel: pooling.window_maxima
+  self: pooling.maxima_backward(grad, indices, self.shape, len(size))
+  batch: composed
+  dtypes: [int, float]
+  samples:
+    calls:
+      - x(2, 3, 4), (2, 2), (2, 2), (1, 2), (0, 0), (1, 1)
+      - x(1, 5), (3,), (2,), (2,), (1,), (2,)
+
+- name: adaptive_max_pool1d(Tensor self, object output_size, bool return_indices=False) -> object
+  doc: "`max_pool1d` with windows that give `output_size`."
+  composite: pooling.adaptive_max_pool(1, self, output_size, return_indices)
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 3), 2"]}
+
+- name: adaptive_max_pool2d(Tensor self, object output_size, bool return_indices=False) -> object
+  doc: "`max_pool2d` with windows that give `output_size`."
+  composite: pooling.adaptive_max_pool(2, self, output_size, return_indices)
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 3), 2"]}
+
+- name: adaptive_max_pool3d(Tensor self, object output_size, bool return_indices=False) -> object
+  doc: "`max_pool3d` with windows that give `output_size`."
+  composite: pooling.adaptive_max_pool(3, self, output_size, return_indices)
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 2, 3), 2"]}
+
+- name: _adaptive_max_pool(Tensor self, int[] size) -> (Tensor values, Tensor indices)
+  kernel: pooling.adaptive_maxima
+  self: pooling.maxima_backward(grad, indices, self.shape, len(size))
+  batch: composed
+  dtypes: [float]
+  samples: {calls: ["x(1, 3, 4), (2, 3)", "x(2, 4), (2,)"]}
+
+- name: max_unpool1d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor
+  doc: Puts the values of `max_pool1d` back at their indices, among zeros.
+  composite: pooling.max_unpool(1, self, indices, kernel_size, stride, padding, output_size)
+  exports: [functional]
+  samples: {calls: ["x(1, 1), index(2, 1, 1), 2"]}
+
+- name: max_unpool2d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor
+  doc: Puts the values of `max_pool2d` back at their indices, among zeros.
+  composite: pooling.max_unpool(2, self, indices, kernel_size, stride, padding, output_size)
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 1), index(8, 1, 2, 1), 2"]}
+
+- name: max_unpool3d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor
+  doc: Puts the values of `max_pool3d` back at their indices, among zeros.
+  composite: pooling.max_unpool(3, self, indices, kernel_size, stride, padding, output_size)
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 2, 1), index(32, 1, 2, 2, 1), 2"]}
+
+- name: avg_pool1d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor
+  doc: The mean of each window of the last dim.
+  composite: >-
+    pooling.avg_pool(1, self, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {calls: ["x(1, 3), 2, 2, 1"]}
+
+- name: avg_pool2d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor
+  doc: The mean of each window of the last two dims.
+  composite: >-
+    pooling.avg_pool(2, self, kernel_size, stride, padding, ceil_mode, count_include_pad,
+    divisor_override)
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 3), 2, 2, 1"]}
+
+- name: avg_pool3d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor
+  doc: The mean of each window of the last three dims.
+  composite: >-
+    pooling.avg_pool(3, self, kernel_size, stride, padding, ceil_mode, count_include_pad,
+    divisor_override)
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 2, 3), 2, 2, 1"]}
+
+- name: adaptive_avg_pool1d(Tensor self, object output_size) -> Tensor
+  doc: "`avg_pool1d` with windows that give `output_size`."
+  composite: pooling.adaptive_avg_pool(1, self, output_size)
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {calls: ["x(1, 3), 2"]}
+
+- name: adaptive_avg_pool2d(Tensor self, object output_size) -> Tensor
+  doc: "`avg_pool2d` with windows that give `output_size`."
+  composite: pooling.adaptive_avg_pool(2, self, output_size)
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 3), 2"]}
+
+- name: adaptive_avg_pool3d(Tensor self, object output_size) -> Tensor
+  doc: "`avg_pool3d` with windows that give `output_size`."
+  composite: pooling.adaptive_avg_pool(3, self, output_size)
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 2, 3), 2"]}
+
+- name: lp_pool1d(Tensor self, float norm_type, int[] kernel_size, int[]? stride=None, bool ceil_mode=False) -> Tensor
+  doc: The root of the sum of powers in each window of the last dim.
+  composite: pooling.lp_pool(1, self, norm_type, kernel_size, stride, ceil_mode)
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 3), 2, 2"]}
+
+- name: lp_pool2d(Tensor self, float norm_type, int[] kernel_size, int[]? stride=None, bool ceil_mode=False) -> Tensor
+  doc: The root of the sum of powers in each window of the last two dims.
+  composite: pooling.lp_pool(2, self, norm_type, kernel_size, stride, ceil_mode)
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 3), 2, 2"]}
+
+- name: lp_pool3d(Tensor self, float norm_type, int[] kernel_size, int[]? stride=None, bool ceil_mode=False) -> Tensor
+  doc: The root of the sum of powers in each window of the last three dims.
+  composite: pooling.lp_pool(3, self, norm_type, kernel_size, stride, ceil_mode)
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 2, 3), 2, 2"]}
 
 # == resampling ==
 
+- name: pad(Tensor self, int[] pad, str mode="constant", float? value=None) -> Tensor
+  doc: >-
+    Extends or cuts both ends of the last dims, from the last back. The modes are 'constant',
+    'reflect', 'replicate' and 'circular'.
+  composite: padding.pad
+  exports: [functional]
+  samples:
+    calls:
+      - x(1, 3, 3), (2, 1, 0, -1), 'reflect'
+      - x(2, 3), (2, 1), 'replicate'
+      - x(2, 3), (1, 2), 'circular'
 
+- name: constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor
+  doc: "`pad` with a constant."
+  kernel: padding.constant
+  self: padding.constant_backward(grad, pad)
+  result: constant_pad_nd(self_t, pad)
+  batch: composed
+  dtypes: all
+  exports: [function]
+  samples: {calls: ["x(2, 3), (1, -1, 0, 2), 0.5"]}
+
+- name: _resample(Tensor self, object recipes, bool transposed) -> Tensor
+  kernel: taps.resample
+  self: _resample(grad, recipes, not transposed)
+  result: linear
+  batch: composed
+  dtypes: all
+  samples: {calls: ["x(2, 3, 4), (('adaptive_mean', 3, 2), ('padded', 4, 1, 2, 'reflect')), False"]}
 
 # == attention ==
 
+- name: embedding(Tensor self, Tensor weight, int? padding_idx=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor
+  doc: >-
+    The rows of `weight` at the given indices. Row `padding_idx` gets no gradient, and rows longer
+    than `max_norm` are shortened in place.
+  composite: embeddings.embedding
+  exports: [functional]
+  samples: {calls: ["index(3, 2, 2), x(3, 2)"]}
 
+- name: _embedding(Tensor weight, Tensor indices, int? padding_idx, bool by_frequency) -> Tensor
+  kernel: embeddings.look_up(weight, indices)
+  weight: embeddings.look_up_backward(grad, indices, weight.shape, padding_idx, by_frequency)
+  indices: non_differentiable
+  batch: composed
+  dtypes: all
+  samples: {calls: ["x(3, 2), index(3, 5), None, False", "x(3, 2), index(3), None, False"]}
+
+- name: embedding_bag(Tensor self, Tensor weight, Tensor? offsets=None, float? max_norm=None, float norm_type=2, bool scale_grad_by_freq=False, str mode="mean", bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor
+  doc: >-
+    The sum, mean or maximum of the embeddings in each bag: a row of indices, or those between two
+    offsets. Offsets are read on the host.
+  composite: embeddings.embedding_bag
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["index(3, 2, 2), x(3, 2)"]}
+
+- name: scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, float? scale=None, bool enable_gqa=False) -> Tensor
+  doc: >-
+    `softmax(query @ key.mT * scale + attn_mask) @ value`. A boolean mask says where a query may
+    look, and one that may look nowhere gives zeros. Memory grows with the length of the sequences,
+    not with its square.
+  composite: attention.scaled_dot_product
+  dtypes: [float]
+  exports: [functional]
+  samples:
+    calls:
+      - x(2, 2, 2), x(3, 2), x(3, 1), mask(2, 3)
+      - x(4, 1, 2), x(2, 2, 2), x(2, 2, 2), enable_gqa=True
+
+- name: _attention(TensorList inputs, Tensor? mask, bool causal, float scale) -> Tensor
+  kernel: attention.attend
+  inputs: attention.attend_backward(grad, inputs, mask, causal, scale)
+  mask: attention.mask_backward(grad, inputs, mask, causal, scale)
+  batch: composed
+  dtypes: [float]
+  node: ScaledDotProductAttentionBackward0
+  samples:
+    calls:
+      - "[x(2, 3, 2), x(2, 3, 2), x(2, 3, 1)], None, True, 0.5"
+      - "[x(2, 2), x(3, 2), x(3, 2)], x(1, 3), False, 0.5"
 
 # == optimisers ==
 # The stages that cygrad/optim chains into one pass over a parameter.

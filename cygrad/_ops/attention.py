@@ -83,10 +83,11 @@ def mask_backward(
 def _with_dropout(
     inputs: Sequence[Tensor], mask: Tensor | None, causal: bool, scale: float, p: float
 ) -> Tensor:
+    from cygrad._dropout import dropout
     from cygrad.utils.checkpoint import checkpoint
 
     def block(query: Tensor, key: Tensor, value: Tensor, rows: slice) -> Tensor:
-        return ops.dropout(_weights(query, key, mask, causal, scale, rows), p, True) @ value
+        return dropout(_weights(query, key, mask, causal, scale, rows), p, True) @ value
 
     query, key, value = map(widened, inputs)
     blocks = list(_blocks(query, key))
