@@ -1,0 +1,24 @@
+from collections.abc import Callable
+from typing import Any
+
+from cygrad._core.node import Node
+from cygrad._core.tensor import Tensor
+
+class FunctionNode(Node):
+    needs_input_grad: tuple[bool, ...]
+    to_save: Any
+    to_save_for_forward: Any
+    dirty_tensors: Any
+    non_differentiable: Any
+    materialize_grads: bool
+    @property
+    def saved_tensors(self) -> tuple[Any, ...]: ...
+    def _check_dirty(self, tensor: Tensor) -> None: ...
+    def _input_stand_ins(self) -> list[Tensor]: ...
+
+def run_function(
+    node: FunctionNode,
+    forward: Callable[..., Any],
+    setup_context: Callable[..., Any] | None,
+    args: tuple[Any, ...],
+) -> Any: ...

@@ -1,0 +1,9 @@
+from collections.abc import Callable
+from typing import Any
+
+class SavedVariable:
+    data: Any
+    unpack_hook: Callable[..., Any] | None
+    def register_hooks(
+        self, pack_hook: Callable[..., Any], unpack_hook: Callable[..., Any]
+    ) -> None: ...

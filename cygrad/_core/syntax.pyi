@@ -1,0 +1,1 @@
+# Importing this module gives `Tensor` its operators and subscripts.

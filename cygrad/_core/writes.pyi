@@ -1,0 +1,3 @@
+from cygrad._core.node import Node
+
+class CopySlices(Node): ...
