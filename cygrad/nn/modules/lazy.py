@@ -12,16 +12,15 @@ __all__ = [
     "LazyBatchNorm1d", "LazyBatchNorm2d", "LazyBatchNorm3d", "LazyConv1d", "LazyConv2d",
     "LazyConv3d", "LazyConvTranspose1d", "LazyConvTranspose2d", "LazyConvTranspose3d",
     "LazyInstanceNorm1d", "LazyInstanceNorm2d", "LazyInstanceNorm3d", "LazyLinear",
-    "LazyModuleMixin",
 ]  # fmt: skip
 
 
-class LazyModuleMixin:
+class LazyModuleMixin(Module):
     """Calls `initialize_parameters` with the first inputs, then turns into `cls_to_become`."""
 
     cls_to_become: type | None = None
 
-    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._first_call = self.register_forward_pre_hook(_initialize, with_kwargs=True).id
 
@@ -29,7 +28,7 @@ class LazyModuleMixin:
         """Materialise the parameters and buffers, for these inputs."""
         raise NotImplementedError(f"{type(self).__name__} must define initialize_parameters")
 
-    def has_uninitialized_params(self: Any) -> bool:
+    def has_uninitialized_params(self) -> bool:
         return any(map(is_lazy, (*self._parameters.values(), *self._buffers.values())))
 
 
@@ -41,7 +40,7 @@ def _initialize(module: Any, args: Any, kwargs: Any) -> None:
     module.__class__ = module.cls_to_become or type(module)
 
 
-class _LazyLayer(LazyModuleMixin, Module):
+class _LazyLayer(LazyModuleMixin):
     """A layer whose first argument is the size that is left out."""
 
     _size_name: str
