@@ -3,8 +3,10 @@
 from cygrad.func._forward import hessian, jacfwd, jvp, linearize
 from cygrad.func._reverse import grad, grad_and_value, jacrev, vjp
 from cygrad.func._vmap import vmap
+from cygrad.nn.utils.stateless import functional_call, stack_module_state
 
 __all__ = [
+    "functional_call",
     "grad",
     "grad_and_value",
     "hessian",
@@ -12,6 +14,7 @@ __all__ = [
     "jacrev",
     "jvp",
     "linearize",
+    "stack_module_state",
     "vjp",
     "vmap",
 ]

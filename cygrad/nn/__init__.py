@@ -6,6 +6,7 @@ from cygrad.nn import functional as functional
 from cygrad.nn import init as init
 from cygrad.nn import utils as utils
 from cygrad.nn.modules.activation import *
+from cygrad.nn.modules.adaptive import *
 from cygrad.nn.modules.attention import *
 from cygrad.nn.modules.batchnorm import *
 from cygrad.nn.modules.container import *

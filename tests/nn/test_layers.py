@@ -162,3 +162,9 @@ def test_lazy_layers_keep_their_parameters_and_what_was_loaded():
     other = make().float()
     other.load_state_dict(model.state_dict())
     assert torch.equal(other(x), output)
+
+
+def test_adaptive_softmax_scores_targets_by_a_whole_distribution():
+    layer, x = nn.AdaptiveLogSoftmaxWithLoss(8, 6, [2, 4], 2.0), torch.randn(6, 8)
+    close(layer.log_prob(x).exp().sum(1), 1)
+    close(layer(x, torch.arange(6)).output, layer.log_prob(x).diagonal())

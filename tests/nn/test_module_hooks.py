@@ -91,3 +91,10 @@ def test_the_older_backward_hook_sees_the_last_node():
     module.register_backward_hook(lambda _, inputs, outputs: seen.append(inputs[0].item()))
     (module(leaf(0.0)) * 4).backward()
     assert seen == [4]
+
+
+def test_transforms_pass_through_backward_hooks():
+    module, x = Product(), torch.tensor([1.0, 3.0])
+    module.register_full_backward_hook(lambda *_: None)
+    assert torch.vmap(torch.func.grad(lambda x: module(x, x)))(x).tolist() == [2, 6]
+    assert torch.func.hessian(lambda x: module(x, x).sum())(x).tolist() == [[2, 0], [0, 2]]

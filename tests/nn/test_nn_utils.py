@@ -9,9 +9,9 @@ from scipy import stats
 
 import cygrad as torch
 from cygrad import nn
+from cygrad.func import functional_call, stack_module_state
 from cygrad.nn import init, utils
 from cygrad.nn.utils import parametrizations, parametrize
-from cygrad.nn.utils.stateless import functional_call, stack_module_state
 
 
 @pytest.fixture(autouse=True)
@@ -176,3 +176,14 @@ def test_stacked_states_are_new_leaves():
     assert parameters["weight"].is_leaf
     assert parameters["weight"].requires_grad
     assert buffers["running_var"].tolist() == [[1, 1]] * 3
+
+
+def test_an_ensemble_and_per_sample_gradients_under_vmap():
+    models, x = [nn.Sequential(nn.Linear(2, 3), nn.Tanh()) for _ in range(4)], torch.randn(5, 2)
+    model = models[0]
+    outputs = torch.vmap(lambda state: functional_call(model, state, x))(stack_module_state(models))
+    expected = torch.stack([each(x) for each in models])
+    np.testing.assert_allclose(outputs.detach(), expected.detach(), atol=1e-6)
+    gradient = torch.func.grad(lambda state, row: functional_call(model, state, row).sum())
+    grads = torch.vmap(gradient, (None, 0))(dict(model.named_parameters()), x)
+    np.testing.assert_allclose(grads["0.bias"].detach(), 1 - expected[0].detach() ** 2, atol=1e-6)

@@ -20,14 +20,13 @@ add(
     "ReLU(True)", "ReLU6()", "SELU()", "SiLU(True)", "Mish()", "Hardsigmoid()", "Hardswish()",
     "LeakyReLU(0.2, True)", "ELU(0.7)", "CELU(0.7)", "Threshold(0.5, 2.0)", "Hardtanh(-2, 0.5)",
     "RReLU(0.1, 0.4)", "Sigmoid()", "Tanh()", "LogSigmoid()", "Softsign()", "Tanhshrink()",
-    "GELU()",
-    "GELU('tanh')", "GLU(1)", "Softplus(2, 3)", "Hardshrink(1)", "Softshrink(1)", "Softmax(1)",
-    "Softmin(2)", "LogSoftmax(0)", "Softmax2d()", "PReLU()", "PReLU(4, 0.1)", "Dropout(0.3)",
-    "Dropout1d()", "AlphaDropout()", "FeatureAlphaDropout()", "Flatten()", "Unflatten(1, (2, 2))",
-    "LayerNorm(3)", "LayerNorm((4, 3), 0.1, bias=False)", "LayerNorm(3, elementwise_affine=False)",
-    "RMSNorm(3)", "RMSNorm((4, 3), 0.1, False)", "GroupNorm(2, 4, 0.1)",
-    "LocalResponseNorm(2, 0.1)",
-    "GroupNorm(2, 4, bias=False)", "ChannelShuffle(2)", "Upsample(5, mode='linear')",
+    "GELU()", "GELU('tanh')", "GLU(1)", "Softplus(2, 3)", "Hardshrink(1)", "Softshrink(1)",
+    "Softmax(1)", "Softmin(2)", "LogSoftmax(0)", "Softmax2d()", "PReLU()", "PReLU(4, 0.1)",
+    "Dropout(0.3)", "Dropout1d()", "AlphaDropout()", "FeatureAlphaDropout()", "Flatten()",
+    "Unflatten(1, (2, 2))", "LayerNorm(3)", "LayerNorm((4, 3), 0.1, bias=False)",
+    "LayerNorm(3, elementwise_affine=False)", "RMSNorm(3)", "RMSNorm((4, 3), 0.1, False)",
+    "GroupNorm(2, 4, 0.1)", "LocalResponseNorm(2, 0.1)", "GroupNorm(2, 4, bias=False)",
+    "ChannelShuffle(2)", "Upsample(5, mode='linear')",
     "Sequential(Linear(3, 5), Tanh(), Sequential(Linear(5, 2)))",
 )  # fmt: skip
 for prefix in ("utils", "utils.parametrizations"):
@@ -52,13 +51,13 @@ for n, size in ((1, "7"), (2, "6, 5"), (3, "4, 5, 4")):
         f"Conv{n}d(4, 2, 3, padding=1, padding_mode='circular')", f"LazyConvTranspose{n}d(2, 2)",
         f"ConvTranspose{n}d(4, 2, 3, 2, 1, 1, 2, dilation=2)", f"MaxPool{n}d(2)",
         f"MaxPool{n}d(3, 2, 1, ceil_mode=True)", f"MaxPool{n}d(2, 1, 0, 2, True)",
-        f"AvgPool{n}d(2)",
-        f"AvgPool{n}d(3, 2, 1, True, False)", f"LPPool{n}d(2, 2, 1)", f"AdaptiveAvgPool{n}d(3)",
-        f"AdaptiveMaxPool{n}d(3, True)", f"BatchNorm{n}d(4, 0.1, 0.3)", f"LazyBatchNorm{n}d()",
-        f"BatchNorm{n}d(4, momentum=None, bias=False)", f"BatchNorm{n}d(4, 0.1, 0.1, False, False)",
-        f"InstanceNorm{n}d(4)", f"InstanceNorm{n}d(4, 0.1, 0.3, True, True)",
-        f"LazyInstanceNorm{n}d()", f"ConstantPad{n}d(1, 2.5)", f"ZeroPad{n}d({(1, 2) * n})",
-        f"ReflectionPad{n}d(2)", f"ReplicationPad{n}d(2)", f"CircularPad{n}d(1)", f"Dropout{n}d()",
+        f"AvgPool{n}d(2)", f"AvgPool{n}d(3, 2, 1, True, False)", f"LPPool{n}d(2, 2, 1)",
+        f"AdaptiveAvgPool{n}d(3)", f"AdaptiveMaxPool{n}d(3, True)", f"BatchNorm{n}d(4, 0.1, 0.3)",
+        f"LazyBatchNorm{n}d()", f"BatchNorm{n}d(4, momentum=None, bias=False)",
+        f"BatchNorm{n}d(4, 0.1, 0.1, False, False)", f"InstanceNorm{n}d(4)",
+        f"InstanceNorm{n}d(4, 0.1, 0.3, True, True)", f"LazyInstanceNorm{n}d()",
+        f"ConstantPad{n}d(1, 2.5)", f"ZeroPad{n}d({(1, 2) * n})", f"ReflectionPad{n}d(2)",
+        f"ReplicationPad{n}d(2)", f"CircularPad{n}d(1)", f"Dropout{n}d()",
         "Upsample(scale_factor=2)",
     )  # fmt: skip
     add(f"x(4, {size})", f"Conv{n}d(4, 2, 3)", f"InstanceNorm{n}d(4, affine=True)")
@@ -97,6 +96,7 @@ add(
     "NLLLoss(const(3), ignore_index=1)", "MultiMarginLoss(2, 0.5, const(3))",
     "CrossEntropyLoss(const(3), ignore_index=0, reduction='sum', label_smoothing=0.2)",
 )  # fmt: skip
+add("x(9, 8), index(7, 9)", "AdaptiveLogSoftmaxWithLoss(8, 7, [2, 4], 2.0, True)")
 add("x(5), signs(5)", "SoftMarginLoss()", "HingeEmbeddingLoss(0.5)")
 add("x(5), x(5), signs(5)", "MarginRankingLoss(0.5)")
 add("x(5, 3), x(5, 3), signs(5)", "CosineEmbeddingLoss(0.1)")
@@ -153,8 +153,9 @@ add(
     DECODER,
     f"TransformerDecoder({DECODER}, 2)",
 )
+CAUSAL = "Transformer.generate_square_subsequent_mask(3)"
 add(
-    f"x(5, 2, 6), x(3, 2, 6), None, Transformer.generate_square_subsequent_mask(3), None, {PADDING}",
+    f"x(5, 2, 6), x(3, 2, 6), None, {CAUSAL}, None, {PADDING}",
     "Transformer(6, 2, 2, 1, 5, 0.0)",
     "Transformer(6, 2, 1, 1, 5, dropout=0.5, norm_first=True)",
 )

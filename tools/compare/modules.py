@@ -17,7 +17,8 @@ import torch
 import cygrad
 from tools.compare._module_cases import ABSTRACT, CASES, RANDOM_IN_TRAINING
 
-TOLERANCE = {"rtol": 1e-8, "atol": 1e-9}
+# Even in float64, some of PyTorch's gradients have float32 constants.
+TOLERANCE: dict[str, Any] = {"rtol": 1e-7, "atol": 1e-9}
 # Their text leaves out the names of PyTorch's internal classes and its stray indentation.
 OTHER_REPR = ("Attention", "Transformer", "Parameter")
 

@@ -3,6 +3,7 @@
 # ruff: noqa: F403
 
 from cygrad.nn.modules.activation import *
+from cygrad.nn.modules.adaptive import *
 from cygrad.nn.modules.attention import *
 from cygrad.nn.modules.batchnorm import *
 from cygrad.nn.modules.container import *

@@ -63,10 +63,9 @@ class _Table(Module):
         table = cls(rows, columns, *args, _weight=embeddings, **options)  # type: ignore[misc]
         return table.requires_grad_(not freeze)
 
-    def extra_repr(self) -> str:
-        return self._describe("num_embeddings embedding_dim") + unusual(
-            self, padding_idx=None, max_norm=None, norm_type=2, scale_grad_by_freq=False
-        )
+    def _describe_table(self, **defaults: Any) -> str:
+        defaults.update(max_norm=None, norm_type=2, scale_grad_by_freq=False)
+        return self._describe("num_embeddings embedding_dim") + unusual(self, **defaults)
 
 
 class Embedding(_Table):
@@ -81,6 +80,9 @@ class Embedding(_Table):
             self.norm_type,
             self.scale_grad_by_freq,
         )
+
+    def extra_repr(self) -> str:
+        return self._describe_table(padding_idx=None)
 
 
 class EmbeddingBag(_Table):
@@ -123,4 +125,4 @@ class EmbeddingBag(_Table):
         )
 
     def extra_repr(self) -> str:
-        return f"{super().extra_repr()}, mode={self.mode!r}"
+        return f"{self._describe_table()}, mode={self.mode!r}{unusual(self, padding_idx=None)}"
