@@ -62,7 +62,7 @@ for n, size in ((1, "7"), (2, "6, 5"), (3, "4, 5, 4")):
     )  # fmt: skip
     add(f"x(4, {size})", f"Conv{n}d(4, 2, 3)", f"InstanceNorm{n}d(4, affine=True)")
     add(f"x(1, 2, *{(3,) * n}), {(8,) * n}", f"ConvTranspose{n}d(2, 2, 3, 2)")
-    add(f"*MaxPool{n}d(2, return_indices=True)(x(2, 2, {size}))", f"MaxUnpool{n}d(2)")
+    add(f"*MaxPool{n}d(2, return_indices=True)(x(2, 2, {size})), [{size}]", f"MaxUnpool{n}d(2)")
 add(
     "x(2, 4, 6, 4)",
     "PixelShuffle(2)", "PixelUnshuffle(2)", "Unfold(2, 2, 1, 2)", "UpsamplingNearest2d((7, 9))",

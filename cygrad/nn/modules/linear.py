@@ -50,8 +50,7 @@ class Linear(Module):
         reset_affine(self.weight, self.bias, self.in_features)
 
     def forward(self, input: Tensor) -> Tensor:
-        product = input @ self.weight.T
-        return product if self.bias is None else product + self.bias
+        return F.linear(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
         return f"{self._describe('in_features= out_features=')}, bias={self.bias is not None}"
