@@ -27,7 +27,7 @@ def slogdet(matrix: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def slogdet_backward(grads: Grads, matrix: Tensor, sign: Tensor) -> Tensor:
-    """The logarithm of the determinant moves by trace(inv(A) dA); the sign by its imaginary part."""
+    """log(det) moves by trace(inv(A) dA), whose imaginary part turns the sign."""
     of_sign, of_log = grads
     weight = or_zeros(of_log, sign.real)
     if of_sign is not None and matrix.is_complex():

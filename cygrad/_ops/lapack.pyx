@@ -259,7 +259,9 @@ def svd(Tensor matrices not None, bint with_vectors, bint full):
         raise FloatingPointError("the input matrix contained non-finite values")
     cdef Tensor copy = column_major(matrices), info = statuses(batch)
     k, real = min(m, n), matrices.dtype.to_real()
-    job, width, height = (b"N", 0, 1) if not with_vectors else (b"A", m, n) if full else (b"S", k, k)
+    job, width, height = (b"A", m, n) if full else (b"S", k, k)
+    if not with_vectors:
+        job, width, height = b"N", 0, 1
     left = transposed(new((*batch, width, m), matrices.dtype))
     right = transposed(new((*batch, n, height), matrices.dtype))
     values = new((*batch, k), real)

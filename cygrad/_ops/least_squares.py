@@ -127,7 +127,7 @@ def lstsq(
     matrix, columns = spread(matrix, batch), spread(columns, batch)
     m, n = matrix.shape[-2:]
     real = matrix.dtype.to_real()
-    residuals, values = matrix.new_empty(0, dtype=real), matrix.new_empty(0, dtype=real)
+    values = matrix.new_empty(0, dtype=real)
     if driver == "gels":
         solution, rank = _by_qr(matrix, columns), matrix.new_empty(0, dtype=ops.dtypes["int64"])
     else:
@@ -138,4 +138,6 @@ def lstsq(
         values = values if driver == "gelsy" else found
     if m > n and (driver == "gels" or (driver != "gelsy" and (rank == n).all())):
         residuals = ops._squared_abs(matrix @ solution - columns).sum(-2)
+    else:  # Empty, but in the graph all the same.
+        residuals = solution[..., :0].abs().reshape(0)
     return solution.squeeze(-1) if vectors else solution, residuals, rank, values

@@ -1,4 +1,4 @@
-"""What the operators of linear algebra share: checks, failures, batches and the choice of library."""
+"""What the operators of linear algebra share: checks, failures, batches and the library."""
 
 import functools
 import importlib

@@ -7,7 +7,6 @@ from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops.matrices import check_inexact, check_shape, checked
-from cygrad._ops.reductions import restore
 from cygrad._ops.shapes import distinct_dims
 from cygrad._ops.statistics import checked_norm, widened
 
@@ -50,7 +49,7 @@ def matrix_norm(
     else:
         sums = widened(matrix).abs().sum(-2 if abs(order) == 1 else -1)
         found = _extreme(sums, order).to(dtype.to_real())
-    return found.reshape(restore(found, tensor.shape, dim, False).shape) if keepdim else found
+    return found.unsqueeze(min(dim)).unsqueeze(max(dim)) if keepdim else found
 
 
 def norm(
