@@ -773,7 +773,8 @@
   samples: {calls: ["x(3, 5), 1, -3, 2"]}
 
 - name: view(Tensor self, int[] size) -> Tensor
-  doc: A view in another shape, if the strides allow one. One length may be -1.
+  doc: A view in another shape, if the strides allow one. One length may be -1. With a dtype, a view
+    of the same bytes, which has no gradient.
   kernel: views.view
   self: reshape(grad, self.shape)
   result: reshape(self_t, size)
@@ -781,6 +782,11 @@
   dtypes: all
   exports: [method]
   samples: {calls: ["dense(3, 4), (2, -1)", "x(4, 3), (2, 2, 3)", "x(), (1, 1)", "x(0, 2), (0,)"]}
+
+- name: view.dtype(Tensor self, dtype dtype) -> Tensor
+  composite: rearranging.reinterpret
+  exports: [method]
+  samples: {calls: ["fixed(index(9, 2, 2).contiguous()), torch.int16"]}
 
 - name: reshape(Tensor self, int[] shape) -> Tensor
   doc: The same elements in another shape, as a view if the strides allow one.
@@ -1507,6 +1513,10 @@
   batch: along_dims
   dtypes: all
   samples: {calls: ["x(3, 4), 1, index(4, 2, 5)", "x(), 0, index(1)", "x(3), 0, index(3, 0)"]}
+
+- name: gather.dense(Tensor self, int dim, Tensor index, *, bool sparse_grad) -> Tensor
+  composite: scattering.gather_densely
+  samples: {calls: ["x(3), 0, index(3, 2), sparse_grad=False"]}
 
 - name: scatter_(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
   doc: Writes `src` to the places that `gather` would read. Of repeated ones the last is written,
@@ -2609,6 +2619,11 @@
   doc: "`unique` that merges only equal neighbours, and does not sort."
   composite: sets.unique_consecutive
   samples: {calls: ["fixed(index(2, 6)), True, True"]}
+
+- name: nonzero_static(Tensor self, *, int size, int fill_value=-1) -> Tensor
+  doc: The first `size` rows of `nonzero`, padded with `fill_value`. `vmap` can batch it.
+  composite: sets.nonzero_static
+  samples: {calls: ["mask(2, 3), size=5", "mask(3), size=1"]}
 
 - name: argwhere(Tensor self) -> Tensor
   doc: The indices of the nonzero elements, one row for each.

@@ -75,6 +75,8 @@ from cygrad._queries import *
 from cygrad._constructors import *
 from cygrad._dropout import *
 from cygrad._variadic import *
+from cygrad._settings import *
+from cygrad import _inspection  # noqa: F401
 from cygrad._limits import *
 from cygrad._samplers import *
 from cygrad._typed import *
@@ -117,9 +119,13 @@ _LAZY = {"vmap": "func", "set_printoptions": "_printing"}
 _LAZY |= {
     f"{name}_window": "_windows" for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")
 }
+_SUBMODULES += ("backends",)
+_LAZY["OutOfMemoryError"] = "cuda"
 
 if _TYPE_CHECKING:
     from cygrad.func import vmap as vmap
+    from cygrad import backends as backends
+    from cygrad.cuda import OutOfMemoryError as OutOfMemoryError
     from cygrad import fft as fft, linalg as linalg
     from cygrad._windows import (
         bartlett_window as bartlett_window,

@@ -93,7 +93,9 @@ def _lengths(inputs: list[list[Label]], shapes: Sequence[Sequence[int]]) -> dict
     for position, (labels, shape) in enumerate(zip(inputs, shapes, strict=True)):
         for label, length in zip(labels, shape, strict=True):
             known = lengths.get(label, 1)
-            if length != shape[labels.index(label)] or (known != length and 1 not in (known, length)):
+            if length != shape[labels.index(label)] or (
+                known != length and 1 not in (known, length)
+            ):
                 raise RuntimeError(
                     f"einsum(): subscript {label if isinstance(label, str) else '...'} has size "
                     f"{length} for operand {position}, which does not match its size {known}"
@@ -166,7 +168,9 @@ def _order(terms: list[Term], output: list[Label], lengths: dict[Label, int]) ->
     if len(terms) <= 2 or len(lengths) > len(_LETTERS):
         return [range(len(terms))]
     letters = dict(zip(lengths, _LETTERS, strict=False))
-    *given, wanted = ("".join(map(letters.__getitem__, each)) for each in (*[t.labels for t in terms], output))
+    *given, wanted = (
+        "".join(map(letters.__getitem__, each)) for each in (*[t.labels for t in terms], output)
+    )
     blanks = [np.broadcast_to(False, [lengths[label] for label in term.labels]) for term in terms]
     search = "optimal" if len(terms) <= _MOST_OPERANDS_TO_SEARCH else "greedy"
     return np.einsum_path(f"{','.join(given)}->{wanted}", *blanks, optimize=(search, 2**62))[0][1:]
@@ -204,5 +208,11 @@ def einsum(equation: str, operands: Sequence[Tensor]) -> Tensor:
     products, last_steps = plan(equation, tuple([operand.shape for operand in operands]))
     tensors = dict(enumerate(operands))
     for made, (left, first, right, second, multiply) in enumerate(products, len(operands)):
-        tensors[made] = multiply(_apply(tensors.pop(left), first), _apply(tensors.pop(right), second))
-    return _apply(tensors.popitem()[1], last_steps) if products or last_steps else ops.alias(operands[0])
+        tensors[made] = multiply(
+            _apply(tensors.pop(left), first), _apply(tensors.pop(right), second)
+        )
+    return (
+        _apply(tensors.popitem()[1], last_steps)
+        if products or last_steps
+        else ops.alias(operands[0])
+    )

@@ -11,6 +11,7 @@ from cygrad._core.tensor cimport Tensor, allocate, backend_of, new_header, seal
 
 from cygrad._core.registry import ops
 from cygrad._ops.arrays import nonzero_columns
+from cygrad._settings import report_unordered_sum
 
 
 cdef Tensor blank_header(Tensor source, int ndim):
@@ -174,6 +175,8 @@ cdef int put(Tensor target, tuple located, Tensor values, bint accumulate) excep
             f"shape mismatch: value tensor of shape {list(values.shape)} cannot be broadcast to "
             f"indexing result of shape {list(table.shape)}"
         )
+    if accumulate and not target.array.on_host and target.array.dtype >= FLOAT16:
+        report_unordered_sum()
     values = ops.expand(values, table.shape)
     return backend_of(target).put(
         &table.array, &values.array, &offsets.array, accumulate, &target.array

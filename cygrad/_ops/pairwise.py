@@ -75,7 +75,9 @@ def distances_backward(
         pull = ops._ratio_or_zero(grad, result)
         return x1 * pull.sum(-1, True) - pull @ x2
     bands = [
-        vector_norm_backward(grad[..., band, :], each, result[..., band, :], p, (-1,), False).sum(-2)
+        vector_norm_backward(grad[..., band, :], each, result[..., band, :], p, (-1,), False).sum(
+            -2
+        )
         for band, each in _differences(x1, x2)
     ]
     return ops.cat(bands, -2)

@@ -3,7 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from cygrad._core.dtypes import dtype as DType
 from cygrad._core.formats import contiguous_format
+from cygrad._core.geometry import Geometry, geometry_of
+from cygrad._core.levels import levels_in
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
@@ -22,6 +25,24 @@ def unflatten(tensor: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
             f"({shape[dim]}) in the input tensor"
         )
     return tensor.view((*shape[:dim], *lengths, *shape[dim + 1 :]))
+
+
+def reinterpret(tensor: Tensor, dtype: DType) -> Tensor:
+    if dtype is tensor.dtype:
+        return ops.alias(tensor)
+    if levels_in(tensor):
+        raise RuntimeError("vmap: a batched tensor cannot be viewed in another dtype")
+    shape, strides, offset, old = geometry_of(tensor)
+    if dtype.itemsize != old.itemsize:
+        steps = [length * old.itemsize for length in (*strides[:-1], *shape[-1:])]
+        if strides[-1:] != (1,) or any(each % dtype.itemsize for each in (*steps, offset)):
+            raise RuntimeError(
+                f"to view {old} as {dtype}, the last dimension must have stride 1, and its length, "
+                "the other strides and the storage offset must span whole new elements"
+            )
+        *outer, length = (each // dtype.itemsize for each in steps)
+        shape, strides = (*shape[:-1], length), (*outer, 1)
+    return ops._strided_view(tensor.detach(), Geometry(shape, strides, offset, dtype))
 
 
 def roll(tensor: Tensor, shifts: Sequence[int], dims: Sequence[int]) -> Tensor:

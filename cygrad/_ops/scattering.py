@@ -81,7 +81,9 @@ def index_reduce(
     tensor: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool
 ) -> Tensor:
     if reduce not in ("prod", "mean", "amax", "amin"):
-        raise RuntimeError(f"index_reduce(): reduce must be prod, mean, amax or amin, not {reduce!r}")
+        raise RuntimeError(
+            f"index_reduce(): reduce must be prod, mean, amax or amin, not {reduce!r}"
+        )
     before = len(_along(tensor, dim, index, "index_reduce")) - 1
     source = _slices_for(tensor, dim, index, source, "index_reduce")
     spread = index.reshape((index.numel(), *[1] * (source.ndim - 1 - before))).expand(source.shape)
@@ -110,6 +112,12 @@ def masked_scatter(tensor: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     except IndexError:
         raise RuntimeError("Number of elements of source < number of ones in mask") from None
     return ops.where(mask, spread.view(mask.shape), tensor)
+
+
+def gather_densely(tensor: Tensor, dim: int, index: Tensor, sparse_grad: bool) -> Tensor:
+    if sparse_grad:
+        raise NotImplementedError("gather: sparse gradients are not supported")
+    return tensor.gather(dim, index)
 
 
 def take(tensor: Tensor, index: Tensor) -> Tensor:

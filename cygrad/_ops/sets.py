@@ -87,9 +87,22 @@ def isin(elements: Tensor | float, tests: Tensor | float, invert: bool) -> Tenso
     else:
         ordered = tests.sort()[0]
         # NaN equals nothing, but would mislead the search.
-        places = ops._insertion_points(ordered.nan_to_num(math.inf, math.inf, -math.inf), elements, False)
+        places = ops._insertion_points(
+            ordered.nan_to_num(math.inf, math.inf, -math.inf), elements, False
+        )
         found = ordered.take(places.clamp_max(len(tests) - 1)) == elements
     return ~found if invert else found
+
+
+def nonzero_static(tensor: Tensor, size: int, fill_value: int) -> Tensor:
+    if size < 0:
+        raise RuntimeError(f"nonzero_static: size must not be negative, but got {size}")
+    wanted = ops.arange(size, device=tensor.device)
+    if tensor.numel() == 0 or tensor.ndim == 0:
+        return wanted.new_full((size, tensor.ndim), fill_value)
+    places = ops._insertion_points((tensor != 0).reshape(-1).cumsum(0), wanted, True)
+    rows = ops.stack(ops.unravel_index(places, tensor.shape), 1)
+    return ops.where(places.unsqueeze(1) < tensor.numel(), rows, fill_value)
 
 
 def _runs(
@@ -187,7 +200,9 @@ def histogram(
     tensor: Tensor, edges: Tensor, weight: Tensor | None, density: bool
 ) -> tuple[Tensor, Tensor]:
     if edges.ndim != 1 or len(edges) < 2 or edges.dtype is not tensor.dtype:
-        raise RuntimeError("histogram: bins must be 1-D, with two or more edges of the input's dtype")
+        raise RuntimeError(
+            "histogram: bins must be 1-D, with two or more edges of the input's dtype"
+        )
     if weight is not None and weight.shape != tensor.shape:
         raise RuntimeError("histogram: weight must have the shape of the input")
     values, bins = tensor.reshape(-1), len(edges) - 1

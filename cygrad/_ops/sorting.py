@@ -88,7 +88,7 @@ def kthvalue(tensor: Tensor, k: int, dim: int, keepdim: bool) -> Picked:
 
 def median_along(tensor: Tensor, dim: int, keepdim: bool, skip_nan: bool) -> Picked:
     rows = _with_elements(tensor, dim, "median")
-    numbers = (rows == rows).sum(dim, True)  # noqa: PLR0124
+    numbers = (rows == rows).sum(dim, True)
     rank = (numbers - 1).clamp_min(0) // 2
     if not skip_nan:
         rank = ops.where(numbers < rows.size(dim), numbers, rank)

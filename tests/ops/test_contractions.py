@@ -50,7 +50,8 @@ def test_einsum_multiplies_by_the_vector_first():
 
 
 @pytest.mark.parametrize(
-    "equation", ["ij", "ij,jk,kl", "i,jk", "ij,jk->il", "ij,kl->ii", "i1,jk", "ij,jk", "ii,jk", "..ij,kl"]
+    "equation",
+    ["ij", "ij,jk,kl", "i,jk", "ij,jk->il", "ij,kl->ii", "i1,jk", "ij,jk", "ii,jk", "..ij,kl"],
 )
 def test_bad_equations(equation):
     with pytest.raises(RuntimeError, match="einsum"):

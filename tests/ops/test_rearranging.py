@@ -48,7 +48,9 @@ def test_repeat_interleave():
 
 def test_products_and_choices_follow_itertools():
     x = torch.tensor([5, 6, 7, 8])
-    assert [*map(tuple, torch.combinations(x, 3).tolist())] == [*itertools.combinations(x.tolist(), 3)]
+    assert [*map(tuple, torch.combinations(x, 3).tolist())] == [
+        *itertools.combinations(x.tolist(), 3)
+    ]
     assert torch.cartesian_prod(x[:2], x[2:]).tolist() == [[5, 7], [5, 8], [6, 7], [6, 8]]
     expected = scipy.linalg.block_diag(VALUES[0], [5, 6, 7, 8])
     np.testing.assert_array_equal(torch.block_diag(torch.tensor(VALUES[0]), x), expected)
@@ -66,7 +68,10 @@ def test_views_share_memory_and_copies_do_not():
 
 def test_shapes():
     assert torch.broadcast_shapes((2, 1), 3, (0, 1, 1)) == (0, 2, 3)
-    assert torch.stack(torch.unravel_index(torch.tensor([5, 1]), (2, 3))).tolist() == [[1, 0], [2, 1]]
+    assert torch.stack(torch.unravel_index(torch.tensor([5, 1]), (2, 3))).tolist() == [
+        [1, 0],
+        [2, 1],
+    ]
 
 
 @pytest.mark.parametrize(

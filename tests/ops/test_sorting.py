@@ -130,7 +130,11 @@ def test_unique_follows_numpy(dim):
 def test_unique_consecutive_and_empty_inputs():
     found = torch.tensor([1, 1, 2, 1]).unique_consecutive(True, True)
     assert [each.tolist() for each in found] == [[1, 2, 1], [0, 0, 1, 2], [2, 1, 1]]
-    assert [each.shape for each in torch.empty(0, 2).unique(True, True, True)] == [(0,), (0, 2), (0,)]
+    assert [each.shape for each in torch.empty(0, 2).unique(True, True, True)] == [
+        (0,),
+        (0, 2),
+        (0,),
+    ]
 
 
 @pytest.mark.parametrize("padding", [0, 20])

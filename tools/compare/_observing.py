@@ -61,7 +61,9 @@ class Observer:
         return [each.numpy(force=True) if isinstance(each, tensor) else each for each in values]
 
     def _pull(self, results: list[Any], leaves: list[Any]) -> list[Any]:
-        live = [(i, each) for i, each in enumerate(results) if getattr(each, "requires_grad", False)]
+        live = [
+            (i, each) for i, each in enumerate(results) if getattr(each, "requires_grad", False)
+        ]
         if not live:
             return [self.library.zeros_like(leaf) for leaf in leaves]
         weights = [self._noise(each, i) for i, each in live]

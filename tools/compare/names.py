@@ -11,16 +11,17 @@ import torch
 import cygrad
 
 NAMESPACES = ("", "Tensor", "nn", "nn.functional", "linalg", "fft", "special")
+# Counted, but not listed.
 OUT_OF_SCOPE = {
     "sparse": r"sparse|coalesce|^(s|hs|ssp)(add|p)?mm$|dsmm|saddmm|_dense$|_dim$|c(col|row)_indices"
     r"|^(col_|row_)?indices$|^values$",
     "quantised and narrow types": r"quantiz|^qu?int|^q_|qscheme|qparams|fbgemm|int_repr|^per_|^bits"
     r"|^u?int[1-7]$|float[48]_|fake_quant|scaled_(grouped_)?mm|ScalingType|SwizzleType",
     "nested and named tensors": r"nested|jagged|names|rename|^align_",
-    "the compiler": r"^sym_|^Sym|compile|^cond$|while_loop|Script|Type$|ir_module|^parse_|^Graph|Spec$"
-    r"|_constraint|^(Argument|Block|Code|Node|Value|Use|Capsule|Future|FileCheck|FunctionSchema)$",
-    "other back ends": r"cudnn|miopen|mkl|xpu|xla|mps|mtia|ipu|vulkan|maia|meta$|_lazy|^hip|autocast",
-    "storages": r"[Ss]torage",
+    "the compiler": r"^sym_|^Sym|compile|^cond$|while_loop|Script|Type$|ir_module|^parse_|^Graph"
+    r"|Spec$|_constraint|^(Argument|Block|Code|Node|Value|Use|Capsule|FileCheck|FunctionSchema)$",
+    "other back ends": r"cudnn|miopen|mkl|xpu|xla|mps|mtia|ipu|vulkan|maia|meta$|_lazy|^hip",
+    "storage classes": r"Storage",
     "internal kernels": r"^native_|^batch_norm_|(?<!index)(?<!narrow)_copy$|^unsafe_|_backward$",
 }
 
@@ -30,10 +31,10 @@ def _namespace(library: ModuleType, path: str) -> Any:
 
 
 def _is_public(owner: Any, name: str) -> bool:
-    """Submodules, and what a module only imports from elsewhere, are not its own names."""
+    """Submodules, pieces of documentation and what a module only imports do not count."""
     value = getattr(owner, name, None)
     origin = getattr(value, "__module__", None) or "torch"
-    if name.startswith("_") or isinstance(value, ModuleType):
+    if name.startswith("_") or isinstance(value, (ModuleType, dict, str)) or value is torch.Tensor:
         return False
     return not isinstance(owner, ModuleType) or origin.startswith("torch")
 

@@ -1,0 +1,48 @@
+"""Rarer methods of `Tensor`: questions about its memory, and Python functions on its elements."""
+
+from collections.abc import Callable
+from typing import Any
+
+from cygrad._core.conversion import tensor as tensor_from
+from cygrad._core.geometry import geometry_of
+from cygrad._core.tensor import Tensor, install
+
+
+def is_set_to(self: Tensor, tensor: Tensor) -> bool:
+    """Whether both look at the same memory in the same way."""
+    return self._storage_id() == tensor._storage_id() and geometry_of(self) == geometry_of(tensor)
+
+
+def is_pinned(self: Tensor) -> bool:
+    """Whether cygrad has locked the memory's pages, which it never does."""
+    return False
+
+
+def dim_order(self: Tensor) -> tuple[int, ...]:
+    """The dims, from the outermost in memory to the innermost."""
+    strides = self.stride()
+    if self.is_contiguous():
+        return tuple(range(self.ndim))
+    return tuple(sorted(range(self.ndim), key=lambda dim: (-abs(strides[dim]), -self.shape[dim])))
+
+
+def _rewrite(tensor: Tensor, others: tuple[Tensor, ...], function: Callable[..., Any]) -> Tensor:
+    if any(each.requires_grad for each in (tensor, *others)):
+        raise RuntimeError("a Python function of elements has no gradient; detach() the tensors")
+    columns = [each.expand(tensor.shape).reshape(-1).tolist() for each in (tensor, *others)]
+    values = tensor_from(list(map(function, *columns)), dtype=tensor.dtype)
+    return tensor.copy_(values.view(tensor.shape))
+
+
+def apply_(self: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    """Replace each element with what a Python function makes of it. This is slow."""
+    return _rewrite(self, (), callable)
+
+
+def map_(self: Tensor, tensor: Tensor, callable: Callable[[Any, Any], Any]) -> Tensor:
+    """`apply_`, where the function also gets the element of `tensor` at the same place."""
+    return _rewrite(self, (tensor,), callable)
+
+
+for _method in (is_set_to, is_pinned, dim_order, apply_, map_):
+    install(_method.__name__, _method)

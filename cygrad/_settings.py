@@ -1,0 +1,53 @@
+"""Process-wide choices about repeatability and precision."""
+
+import warnings
+
+__all__ = [
+    "are_deterministic_algorithms_enabled",
+    "get_float32_matmul_precision",
+    "is_deterministic_algorithms_warn_only_enabled",
+    "set_float32_matmul_precision",
+    "use_deterministic_algorithms",
+]
+
+_deterministic = _warn_only = False
+_least_precision = "highest"
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Refuse, or warn about, what can differ between runs: scattered sums of floats on a GPU."""
+    global _deterministic, _warn_only
+    if not isinstance(mode, bool) or not isinstance(warn_only, bool):
+        raise TypeError(f"mode and warn_only must be bools, but got {mode!r} and {warn_only!r}")
+    _deterministic, _warn_only = mode, warn_only
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    """The `mode` last given to `use_deterministic_algorithms`."""
+    return _deterministic
+
+
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    """The `warn_only` last given to `use_deterministic_algorithms`."""
+    return _warn_only
+
+
+def report_unordered_sum() -> None:
+    message = "a scattered sum on a GPU has no fixed order, but deterministic algorithms are on"
+    if _deterministic and not _warn_only:
+        raise RuntimeError(message)
+    if _deterministic:
+        warnings.warn(message, stacklevel=2)
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """The least precision that float32 products may have. cygrad always gives the highest."""
+    global _least_precision
+    if precision not in ("highest", "high", "medium"):
+        raise ValueError(f"precision must be 'highest', 'high' or 'medium', but got {precision!r}")
+    _least_precision = precision
+
+
+def get_float32_matmul_precision() -> str:
+    """What `set_float32_matmul_precision` was last given."""
+    return _least_precision
