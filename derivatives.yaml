@@ -2612,6 +2612,7 @@
 
 - name: _lexical_order(Tensor self) -> Tensor
   kernel: sets.lexical_order
+  batch: never
   differentiable: false
   samples: {calls: ["index(2, 5, 2)"]}
 

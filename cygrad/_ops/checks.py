@@ -1,6 +1,12 @@
 """Arguments that pointwise operators refuse when they compute in integers."""
 
+from cygrad._core.levels import levels_in, lower
 from cygrad._core.tensor import Tensor
+
+
+def anywhere(condition: Tensor) -> bool:
+    """Whether the condition holds for some element, of any member of a batch."""
+    return bool(lower(condition, levels_in(condition)).any())
 
 
 def divisor(dividend: Tensor | complex, other: Tensor | complex) -> None:

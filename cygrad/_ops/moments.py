@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._ops.checks import anywhere
 from cygrad._ops.statistics import widened
 
 
@@ -28,7 +29,7 @@ def _check_weights(weights: Tensor, name: str, count: int) -> None:
         )
     if weights.is_complex() or weights.is_floating_point() != (name == "aweights"):
         raise RuntimeError(f"cov(): {name} cannot have the dtype {weights.dtype}")
-    if (weights < 0).any():
+    if anywhere(weights < 0):
         raise RuntimeError(f"cov(): {name} cannot be negative")
 
 
@@ -54,7 +55,7 @@ def cov(
             _check_weights(given, name, count)
             weights = weights * given.to(weights.dtype)
     total = weights.sum()
-    if count and total == 0:
+    if count and anywhere(total == 0):
         raise RuntimeError("cov(): weights sum to zero, can't be normalized")
     lost = correction if aweights is None else correction * (weights * aweights).sum() / total
     centred = rows - (rows * weights).sum(1, True) / total

@@ -10,6 +10,7 @@ from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
 from cygrad._ops.arrays import adopt, module_of
+from cygrad._ops.checks import anywhere
 
 Picked = tuple[Tensor, Tensor]
 
@@ -138,11 +139,11 @@ def quantile(
     if tensor.numel() == 0 or not tensor.is_floating_point():
         raise RuntimeError("quantile() needs a floating point tensor that is not empty")
     if not isinstance(q, Tensor):
-        q = tensor.new_full((), q, dtype=ops.dtypes["float64"])
+        q = ops.full((), q, dtype=ops.dtypes["float64"], device=tensor.device)
     elif q.ndim > 1 or q.dtype is not tensor.dtype:
         raise RuntimeError("quantile() q must be a scalar or 1D tensor with the input's dtype")
-    if not ((q >= 0) & (q <= 1)).all():
-        raise RuntimeError(f"quantile() q must be in the range [0, 1], but got {q.tolist()}")
+    if anywhere(~((q >= 0) & (q <= 1))):
+        raise RuntimeError("quantile() q must be in the range [0, 1]")
     rows = tensor.reshape(-1) if dim is None else ops.atleast_1d(tensor).movedim(dim, -1)
     ordered = rows.sort()[0]
     ranks = _ranks(ordered, q.reshape(-1), skip_nan)
