@@ -3996,6 +3996,15 @@
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3)"]}
 
+- name: ctc_loss(Tensor log_probs, Tensor targets, object input_lengths, object target_lengths, int blank=0, str reduction="mean", bool zero_infinity=False) -> Tensor
+  doc: >-
+    Minus the log-likelihood of each sequence of labels, over all its alignments to the frames. The
+    gradient is right only through `log_softmax`. Targets and lengths are read on the host.
+  composite: alignment.ctc_loss
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(3, 2, 3).log_softmax(2), fixed(index(2, 2, 1) + 1), (3, 2), (1, 1)"]}
+
 - name: one_hot(Tensor tensor, int num_classes=-1) -> Tensor
   doc: A new last dim with 1 at each class and 0 elsewhere.
   composite: classification.one_hot
@@ -4316,6 +4325,28 @@
   dtypes: [float]
   samples: {calls: ["x(1, 3, 4), (2, 3)", "x(2, 4), (2,)"]}
 
+- name: fractional_max_pool2d(Tensor self, int[] kernel_size, int[]? output_size=None, object output_ratio=None, bool return_indices=False, Tensor? _random_samples=None) -> object
+  doc: "`max_pool2d` with random steps that give the output's size."
+  composite: >-
+    pooling.fractional_max_pool(2, self, kernel_size, output_size, output_ratio, return_indices,
+    _random_samples)
+  dtypes: [float]
+  exports: [functional]
+  samples:
+    calls:
+      - x(1, 2, 4), 2, (1, 2), _random_samples=fixed(x(1, 1, 2, domain='probability'))
+
+- name: fractional_max_pool3d(Tensor self, int[] kernel_size, int[]? output_size=None, object output_ratio=None, bool return_indices=False, Tensor? _random_samples=None) -> object
+  doc: "`max_pool3d` with random steps that give the output's size."
+  composite: >-
+    pooling.fractional_max_pool(3, self, kernel_size, output_size, output_ratio, return_indices,
+    _random_samples)
+  dtypes: [float]
+  exports: [functional]
+  samples:
+    calls:
+      - x(1, 2, 2, 4), 2, (1, 1, 2), _random_samples=fixed(x(1, 1, 3, domain='probability'))
+
 - name: max_unpool1d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor
   doc: Puts the values of `max_pool1d` back at their indices, among zeros.
   composite: pooling.max_unpool(1, self, indices, kernel_size, stride, padding, output_size)
@@ -4426,6 +4457,19 @@
   exports: [function]
   samples: {calls: ["x(2, 3), (1, -1, 0, 2), 0.5"]}
 
+- name: interpolate(Tensor self, object size=None, object scale_factor=None, str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor
+  doc: >-
+    Resizes the dims after the channels. The modes are 'nearest', 'nearest-exact', 'linear',
+    'bilinear', 'trilinear', 'bicubic', 'lanczos' and 'area'.
+  composite: images.interpolate
+  dtypes: [float]
+  exports: [functional]
+  samples:
+    calls:
+      - x(1, 1, 3), 5
+      - x(1, 1, 2, 3), (3, 2), mode='bicubic'
+      - x(1, 1, 2, 4), None, 0.5, 'bilinear', antialias=True
+
 - name: _resample(Tensor self, object recipes, bool transposed) -> Tensor
   kernel: taps.resample
   self: _resample(grad, recipes, not transposed)
@@ -4433,6 +4477,41 @@
   batch: composed
   dtypes: all
   samples: {calls: ["x(2, 3, 4), (('adaptive_mean', 3, 2), ('padded', 4, 1, 2, 'reflect')), False"]}
+
+- name: grid_sample(Tensor self, Tensor grid, str mode="bilinear", str padding_mode="zeros", bool? align_corners=None) -> Tensor
+  doc: Reads images or volumes at the grid's coordinates, which run from -1 to 1, x first.
+  composite: grids.grid_sample
+  dtypes: [float]
+  exports: [functional]
+  samples:
+    calls:
+      - x(1, 1, 2, 3), x(1, 1, 2, 2)
+      - x(1, 1, 2, 3), x(1, 1, 1, 2), 'bicubic', 'reflection'
+
+- name: affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor
+  doc: The grid with which `grid_sample` applies an affine map to each sample.
+  composite: grids.affine_grid
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 3), (1, 1, 2, 3)"]}
+
+- name: pixel_shuffle(Tensor self, int upscale_factor) -> Tensor
+  doc: Spreads groups of channels over squares of pixels.
+  composite: images.pixel_shuffle
+  exports: [function, functional]
+  samples: {calls: ["x(4, 1, 2), 2"]}
+
+- name: pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor
+  doc: The inverse of `pixel_shuffle`.
+  composite: images.pixel_unshuffle
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2, 4), 2"]}
+
+- name: channel_shuffle(Tensor self, int groups) -> Tensor
+  doc: Interleaves the channels of equal groups.
+  composite: images.channel_shuffle
+  exports: [function, functional]
+  samples: {calls: ["x(1, 6, 1), 2"]}
 
 # == attention ==
 

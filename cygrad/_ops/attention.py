@@ -41,7 +41,7 @@ def _weights(
 def attend(inputs: Sequence[Tensor], mask: Tensor | None, causal: bool, scale: float) -> Tensor:
     """The query, key and value have the same leading dims, and the mask has as many."""
     if fused.takes(*inputs, mask):
-        return fused.attend(*inputs, mask, causal, scale)
+        return fused.attend(inputs[0], inputs[1], inputs[2], mask, causal, scale)
     query, key, value = map(widened, inputs)
     parts = [_weights(query, key, mask, causal, scale, rows) @ value for rows in _blocks(query, key)]
     return _joined(parts).to(inputs[0].dtype)
@@ -55,7 +55,7 @@ def attend_backward(
     grad: Tensor, inputs: Sequence[Tensor], mask: Tensor | None, causal: bool, scale: float
 ) -> Sequence[Tensor]:
     if fused.takes(grad, *inputs, mask):
-        return fused.attend_backward(grad, *inputs, mask, causal, scale)
+        return fused.attend_backward(grad, inputs[0], inputs[1], inputs[2], mask, causal, scale)
     grad, query, key, value = map(widened, (grad, *inputs))
     for_query, for_key, for_value = [], ops.zeros_like(key), ops.zeros_like(value)
     for rows in _blocks(query, key):

@@ -47,9 +47,9 @@ def picked_loss(
     input: Tensor, target: Tensor, weight: Tensor | None, reduction: str, ignored: int, logits: bool
 ) -> Tensor:
     """The kernel of `nll_loss`, and with `logits` of `cross_entropy`."""
-    if input.ndim == 2 and fused.takes_classes(input, target, weight):
-        return fused.picked_loss(input, target, weight, reduction, ignored, logits)
     _check_classes(input, target, weight)
+    if input.ndim == 2 and fused.takes_indexed(input, target, weight):
+        return fused.picked_loss(input, target, weight, reduction, ignored, logits)
     scores = ops.log_softmax(widened(input), 1) if logits else widened(input)
     counted, classes, shares = _shares(scores, target, weight, ignored)
     losses = ops.where(counted, -scores.gather(1, classes.unsqueeze(1)).squeeze(1) * shares, 0)
@@ -76,7 +76,7 @@ def nll_backward(
     reduction: str,
     ignored: int,
 ) -> Tensor:
-    if len(shape) == 2 and fused.takes_classes(grad, target, weight):
+    if len(shape) == 2 and fused.takes_indexed(grad, target, weight):
         return fused.picked_loss_backward(grad, None, shape[1], target, weight, reduction, ignored)
     classes, scale = _sample_gradients(grad, target, weight, reduction, ignored)
     return ops.scatter_add(scale.new_zeros(shape), 1, classes, -scale)
@@ -85,7 +85,7 @@ def nll_backward(
 def cross_entropy_backward(
     grad: Tensor, input: Tensor, target: Tensor, weight: Tensor | None, reduction: str, ignored: int
 ) -> Tensor:
-    if input.ndim == 2 and fused.takes(input, grad) and fused.takes_classes(grad, target, weight):
+    if input.ndim == 2 and fused.takes(input, grad) and fused.takes_indexed(grad, target, weight):
         count = input.shape[1]
         return fused.picked_loss_backward(grad, input, count, target, weight, reduction, ignored)
     classes, scale = _sample_gradients(grad, target, weight, reduction, ignored)

@@ -36,7 +36,8 @@ def convolve(
     groups: int,
 ) -> Tensor:
     if fused.takes(input, weight, bias):
-        return fused.convolve(input, weight, bias, stride, padding, dilation, groups)
+        size = windows.positions(input.shape[2:], weight.shape[2:], stride, padding, dilation)
+        return fused.convolve(input, weight, bias, size, (stride, padding, dilation), groups)
     count = len(stride)
     columns = ops._columns(input, weight.shape[2:], stride, padding, dilation)
     output = _filters(weight, groups) @ _grouped(columns, groups, count)
@@ -53,7 +54,7 @@ def to_input(
     groups: int,
 ) -> Tensor:
     if fused.takes(output, weight):
-        return fused.convolve_to_input(output, weight, size, stride, padding, dilation, groups)
+        return fused.convolve_to_input(output, weight, size, (stride, padding, dilation), groups)
     columns = _filters(weight, groups).mT @ _grouped(output, groups, len(size))
     shape = output.shape[0], weight.shape[1] * groups, *weight.shape[2:], *output.shape[2:]
     return ops._from_columns(columns.reshape(shape), size, stride, padding, dilation)
@@ -69,7 +70,7 @@ def to_weight(
     groups: int,
 ) -> Tensor:
     if fused.takes(output, input):
-        return fused.convolve_to_weight(output, input, kernel, stride, padding, dilation, groups)
+        return fused.convolve_to_weight(output, input, kernel, (stride, padding, dilation), groups)
     count = len(kernel)
     columns = _grouped(ops._columns(input, kernel, stride, padding, dilation), groups, count)
     total = (_grouped(output, groups, count) @ columns.mT).sum(0)

@@ -58,7 +58,7 @@ def normalise_backward(
         return fused.normalise_backward(grad, inputs, *moments, layout, eps, pooled, centred)
     grad, values = widened(grad).reshape(layout), widened(inputs[0]).reshape(layout)
     # The saved moments are constants, which is right only if this is not differentiated.
-    mean, var = moments if fused.is_plain(values) else _moments(values, pooled, centred)
+    mean, var = moments if fused.is_plain() else _moments(values, pooled, centred)
     scale = (var + eps).rsqrt()
     standard = (values - mean) * scale
     dims = (0, 2, 3) if pooled else (2, 3)

@@ -78,7 +78,7 @@ def window_maxima(
 
 
 def maxima_backward(grad: Tensor, indices: Tensor, shape: Ints, count: int) -> Tensor:
-    if fused.takes_classes(grad, indices, None):
+    if fused.takes_indexed(grad, indices, None):
         return fused.maxima_backward(grad, indices, shape, count)
     zeros = grad.new_zeros((*shape[:-count], math.prod(shape[-count:])))
     return ops.scatter_add(zeros, -1, indices.flatten(-count), grad.flatten(-count)).view(shape)
@@ -205,3 +205,40 @@ def max_unpool(
     zeros = input.new_zeros((*input.shape[:-count], math.prod(size[-count:])))
     output = ops.scatter(zeros, -1, indices.flatten(-count), input.flatten(-count))
     return output.view(*input.shape[:-count], *size[-count:])
+
+
+def fractional_max_pool(
+    count: int,
+    input: Tensor,
+    kernel: Ints,
+    size: Ints | None,
+    ratio: Any,
+    with_indices: bool,
+    samples: Tensor | None,
+) -> Any:
+    name = f"fractional_max_pool{count}d"
+    _check_input(name, input, count)
+    leading, lengths = input.shape[:-count], input.shape[-count:]
+    if (size is None) == (ratio is None):
+        raise ValueError(f"{name} needs exactly one of output_size and output_ratio")
+    if size is None:
+        size = tuple(int(each) for each in np.multiply(lengths, ratio))
+    size, kernel = per_dim(size, count, "output_size", 1), per_dim(kernel, count, "kernel_size", 1)
+    if samples is None:
+        samples = input.new_empty((*leading, count)).uniform_()
+    offsets = samples.detach().reshape(-1, count).unbind(1)[:: -1 if count == 2 else 1]
+    places = ops.zeros((len(offsets[0]), 1, 1), dtype=ops.dtypes["int64"], device=input.device)
+    for length, windows, width, offset in zip(lengths, size, kernel, offsets, strict=True):
+        if windows + width - 1 > length:
+            raise RuntimeError(f"{name}: {windows} windows of {width} do not fit in {length}")
+        numbers = ops.arange(windows, device=input.device)
+        step, offset = (length - width) / max(windows - 1, 1), offset.unsqueeze(1)
+        starts = ((numbers + offset) * step).long() - (offset * step).long()
+        starts = ops.where(numbers == windows - 1, length - width, starts)
+        along = starts.unsqueeze(2) + ops.arange(width, device=input.device)
+        places = places[:, :, None, :, None] * length + along[:, None, :, None, :]
+        places = places.flatten(3).flatten(1, 2)
+    planes = input.reshape(len(places), math.prod(lengths))
+    values, choices = planes.gather(1, places.flatten(1)).view(places.shape).max(2, True)
+    shape = *leading, *size
+    return _chosen((values.view(shape), places.gather(2, choices).view(shape)), with_indices)

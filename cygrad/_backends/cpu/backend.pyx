@@ -20,6 +20,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
+from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
@@ -61,6 +62,10 @@ cdef extern from "numpy/arrayobject.h":
         PyTypeObject* subtype, cnp.dtype descr, int ndim, cnp.npy_intp* shape,
         cnp.npy_intp* strides, void* data, int flags, PyObject* parent
     )
+
+
+cdef extern from "lending.h" namespace "cygrad::cpu":
+    void* lend()
 
 
 cdef extern from "numpy/ufuncobject.h":
@@ -373,3 +378,4 @@ set_num_threads(min(settings.thread_count(), native.MAX_THREADS))
 find_matmul_loops()
 find_blas_threads()
 backend = CpuBackend()
+loan = PyCapsule_New(lend(), "cygrad.cpu.loan", NULL)

@@ -1,0 +1,278 @@
+// Convolution as products with tiles of columns, each small enough to stay in a core's cache.
+#include "work.h"
+
+namespace cygrad::cpu::layers {
+namespace {
+
+// The same range of output positions in some consecutive samples, for one group.
+struct Tile {
+    int64_t group, sample, samples, first, count;
+
+    int64_t width() const { return samples * count; }
+};
+
+struct Run {
+    int64_t column, source, length;
+};
+
+// Where one place of the kernel reads, for a range of output positions. A run may bridge holes,
+// so that whole planes move in one piece; the holes are zeroed separately.
+struct Runs {
+    Run *runs, *holes;
+    int64_t run_count = 0, hole_count = 0;
+
+    Runs(const Windows& w, const Tile& tile, int64_t tap, void* memory)
+        : runs(static_cast<Run*>(memory)), holes(runs + tile.count) {
+        int64_t step = w.stride[2], offsets[3];
+        for (int dim = 2; dim >= 0; tap /= w.kernel[dim--]) {
+            offsets[dim] = tap % w.kernel[dim] * w.dilation[dim] - w.padding[dim];
+        }
+        int64_t low = parts_of(std::max<int64_t>(-offsets[2], 0), step);
+        int64_t high = parts_of(std::max<int64_t>(w.size[2] - offsets[2], 0), step);
+        int64_t x = tile.first % w.count[2], row = tile.first / w.count[2];
+        int64_t y = row % w.count[1], z = row / w.count[1];
+        for (int64_t column = 0; column < tile.count; x = 0) {
+            int64_t end = std::min(w.count[2], x + tile.count - column);
+            int64_t depth = z * w.stride[0] + offsets[0], height = y * w.stride[1] + offsets[1];
+            bool inside = depth >= 0 && depth < w.size[0] && height >= 0 && height < w.size[1];
+            int64_t from = inside ? std::clamp(low, x, end) : end, to = std::clamp(high, from, end);
+            add_hole(column, from - x);
+            if (to > from) {
+                int64_t source = (depth * w.size[1] + height) * w.size[2] + from * step + offsets[2];
+                add_run({column + from - x, source, to - from}, step);
+            }
+            add_hole(column + to - x, end - to);
+            column += end - x;
+            if (++y == w.count[1]) y = 0, z++;
+        }
+    }
+
+    void add_hole(int64_t column, int64_t length) {
+        if (length) holes[hole_count++] = {column, 0, length};
+    }
+
+    void add_run(Run run, int64_t step) {
+        Run* last = run_count ? &runs[run_count - 1] : nullptr;
+        if (last && run.source - last->source == (run.column - last->column) * step) {
+            last->length = run.column + run.length - last->column;
+        } else {
+            runs[run_count++] = run;
+        }
+    }
+
+    template <class T>
+    CYGRAD_INLINE void clear_holes(T* columns) const {
+        for (const Run* hole = holes; hole < holes + hole_count; hole++) {
+            columns[hole->column] = 0;
+            if (hole->length > 1) memset(columns + hole->column, 0, hole->length * sizeof(T));
+        }
+    }
+};
+
+template <class T>
+struct Plan : Convolution {
+    int64_t taps, depth, area, positions;  // `depth` counts the rows of the columns.
+    int64_t workers, samples_per_tile, band, bands, pitch;
+    bool pointwise;  // An image is its own columns.
+
+    explicit Plan(const Convolution& shape) : Convolution(shape) {
+        taps = volume(windows.kernel);
+        depth = inputs * taps;
+        area = volume(windows.size);
+        positions = volume(windows.count);
+        workers = multipliers_for(double(samples * groups * positions) * depth * (outputs / 2 + 2));
+        int64_t width = std::clamp<int64_t>((1 << 16) / std::max(depth, outputs), 256, 4096);
+        band = parts_of(positions, parts_of(positions, width));
+        bands = parts_of(positions, band);
+        samples_per_tile = std::clamp<int64_t>(width / positions, 1, parts_of(samples, workers));
+        pitch = rounded_up(samples_per_tile * band, 16) | 16;  // Odd in cache lines.
+        pointwise = taps == 1 && volume(windows.stride) == 1 && area == positions &&
+                    samples_per_tile == 1;
+    }
+
+    int64_t sample_tiles() const { return parts_of(samples, samples_per_tile); }
+
+    Tile tile(int64_t group, int64_t index) const {
+        int64_t sample = index / bands * samples_per_tile, first = index % bands * band;
+        return {group, sample, std::min(samples_per_tile, samples - sample), first,
+                std::min(band, positions - first)};
+    }
+
+    // Scratch holds the columns, then the outputs of a tile, then the runs.
+    int64_t room() const { return (depth + outputs) * pitch + 2 * band * sizeof(Run) / sizeof(T); }
+    T* staging(T* scratch) const { return scratch + depth * pitch; }
+    T* runs_memory(T* scratch) const { return scratch + (depth + outputs) * pitch; }
+
+    int64_t image_start(const Tile& tile, int64_t sample = 0) const {
+        return ((tile.sample + sample) * groups + tile.group) * inputs * area;
+    }
+
+    int64_t output_start(const Tile& tile, int64_t sample = 0) const {
+        return ((tile.sample + sample) * groups + tile.group) * outputs * positions + tile.first;
+    }
+
+    // Calls `move(columns, plane, runs)` for each place of the kernel, channel and sample.
+    template <class Image, class Move>
+    void walk(const Tile& tile, Image* image, T* scratch, const Move& move) const {
+        for (int64_t tap = 0; tap < taps; tap++) {
+            const Runs runs(windows, tile, tap, runs_memory(scratch));
+            vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
+                for (int64_t channel = 0; channel < inputs; channel++) {
+                    for (int64_t sample = 0; sample < tile.samples; sample++) {
+                        move(scratch + (channel * taps + tap) * pitch + sample * tile.count,
+                             image + image_start(tile, sample) + channel * area, runs);
+                    }
+                }
+            });
+        }
+    }
+
+    Matrix<T> columns_of(const Tile& tile, const T* image, T* scratch) const {
+        if (pointwise) return {image + image_start(tile) + tile.first, area};
+        int64_t step = windows.stride[2];
+        walk(tile, image, scratch, [=](T* row, const T* plane, const Runs& runs) CYGRAD_INLINE_LAMBDA {
+            for (const Run* run = runs.runs; run < runs.runs + runs.run_count; run++) {
+                T* to = row + run->column;
+                const T* from = plane + run->source;
+                if (step == 1) {
+                    memcpy(to, from, run->length * sizeof(T));
+                } else {
+                    for (int64_t i = 0, n = run->length; i < n; i++) to[i] = from[i * step];
+                }
+            }
+            runs.clear_holes(row);
+        });
+        return {scratch, pitch};
+    }
+
+    void add_columns(const Tile& tile, T* image, T* scratch) const {
+        int64_t step = windows.stride[2];
+        walk(tile, image, scratch, [=](T* row, T* plane, const Runs& runs) CYGRAD_INLINE_LAMBDA {
+            runs.clear_holes(row);
+            for (const Run* run = runs.runs; run < runs.runs + runs.run_count; run++) {
+                T* to = plane + run->source;
+                const T* from = row + run->column;
+                int64_t n = run->length;
+                if (step == 1) {
+                    CYGRAD_INDEPENDENT
+                    for (int64_t i = 0; i < n; i++) to[i] += from[i];
+                } else {
+                    for (int64_t i = 0; i < n; i++) to[i * step] += from[i];
+                }
+            }
+        });
+    }
+
+    Matrix<T> outputs_of(const Tile& tile, const T* output, T* scratch) const {
+        if (tile.samples == 1) return {output + output_start(tile), positions};
+        for (int64_t sample = 0; sample < tile.samples; sample++) {
+            for (int64_t row = 0; row < outputs; row++) {
+                memcpy(staging(scratch) + row * pitch + sample * tile.count,
+                       output + output_start(tile, sample) + row * positions, tile.count * sizeof(T));
+            }
+        }
+        return {staging(scratch), pitch};
+    }
+
+    Matrix<T> filters_of(const Tile& tile, const void* weight) const {
+        return {static_cast<const T*>(weight) + tile.group * outputs * depth, depth};
+    }
+};
+
+template <class T>
+void forward(const Convolution& shape, void* result, const void* image, const void* weight,
+             const void* bias) {
+    const Plan<T> plan(shape);
+    T* output = static_cast<T*>(result);
+    int64_t tasks = plan.sample_tiles() * plan.bands * plan.groups;
+    share<T>(tasks, plan.workers, plan.room(), [&](int64_t task, T* scratch) {
+        Tile tile = plan.tile(task % plan.groups, task / plan.groups);
+        Matrix<T> columns = plan.columns_of(tile, static_cast<const T*>(image), scratch);
+        T* product = plan.staging(scratch);
+        multiply(product, plan.pitch, plan.filters_of(tile, weight), columns, plan.outputs,
+                 plan.depth, tile.width());
+        vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
+            for (int64_t sample = 0; sample < tile.samples; sample++) {
+                for (int64_t row = 0; row < plan.outputs; row++) {
+                    T* to = output + plan.output_start(tile, sample) + row * plan.positions;
+                    const T* from = product + row * plan.pitch + sample * tile.count;
+                    T shift = bias ? static_cast<const T*>(bias)[tile.group * plan.outputs + row] : 0;
+                    CYGRAD_INDEPENDENT
+                    for (int64_t i = 0; i < tile.count; i++) to[i] = from[i] + shift;
+                }
+            }
+        });
+    });
+}
+
+template <class T>
+void to_input(const Convolution& shape, void* result, const void* output, const void* weight) {
+    const Plan<T> plan(shape);
+    T* image = static_cast<T*>(result);
+    // The bands of one image overlap in it, so they belong to one task.
+    int64_t tasks = plan.sample_tiles() * plan.groups;
+    share<T>(tasks, plan.workers, plan.room(), [&](int64_t task, T* scratch) {
+        for (int64_t band = 0; band < plan.bands; band++) {
+            Tile tile = plan.tile(task % plan.groups, task / plan.groups * plan.bands + band);
+            for (int64_t sample = 0; band == 0 && sample < tile.samples; sample++) {
+                memset(image + plan.image_start(tile, sample), 0, plan.inputs * plan.area * sizeof(T));
+            }
+            multiply(scratch, plan.pitch, plan.filters_of(tile, weight).transposed(),
+                     plan.outputs_of(tile, static_cast<const T*>(output), scratch), plan.depth,
+                     plan.outputs, tile.width());
+            plan.add_columns(tile, image, scratch);
+        }
+    });
+}
+
+template <class T>
+void add_to(T* total, const T* terms, int64_t n) {
+    vectorised([=](auto) CYGRAD_INLINE_LAMBDA {
+        CYGRAD_INDEPENDENT
+        for (int64_t i = 0; i < n; i++) total[i] += terms[i];
+    });
+}
+
+template <class T>
+void to_weight(const Convolution& shape, void* result, const void* output, const void* image) {
+    const Plan<T> plan(shape);
+    T* weight = static_cast<T*>(result);
+    int64_t size = plan.outputs * plan.depth, whole = plan.groups * size;
+    // Each part has a fixed set of tiles and a total of its own, so that runs repeat exactly.
+    int64_t tiles = plan.sample_tiles() * plan.bands;
+    int64_t parts = std::min(tiles, parts_of(plan.workers, plan.groups));
+    Scratch memory;
+    T* totals = reinterpret_cast<T*>(memory.reserve((parts - 1) * whole, DTYPE_OF<T>));
+    share<T>(parts * plan.groups, plan.workers, plan.room() + size, [&](int64_t task, T* scratch) {
+        int64_t part = task / plan.groups, group = task % plan.groups;
+        T* total = (part ? totals + (part - 1) * whole : weight) + group * size;
+        for (int64_t index = part; index < tiles; index += parts) {
+            Tile tile = plan.tile(group, index);
+            T* product = index == part ? total : scratch + plan.room();
+            multiply(product, plan.depth, plan.outputs_of(tile, static_cast<const T*>(output), scratch),
+                     plan.columns_of(tile, static_cast<const T*>(image), scratch).transposed(),
+                     plan.outputs, tile.width(), plan.depth);
+            if (product != total) add_to(total, product, size);
+        }
+    });
+    for (int64_t part = 1; part < parts; part++) add_to(weight, totals + (part - 1) * whole, whole);
+}
+
+}  // namespace
+
+void convolve(int dtype, const Convolution& shape, void* output, const void* image,
+              const void* weight, const void* bias) {
+    CYGRAD_IN_DTYPE(forward, shape, output, image, weight, bias);
+}
+
+void convolve_to_input(int dtype, const Convolution& shape, void* image, const void* output,
+                       const void* weight) {
+    CYGRAD_IN_DTYPE(to_input, shape, image, output, weight);
+}
+
+void convolve_to_weight(int dtype, const Convolution& shape, void* weight, const void* output,
+                        const void* image) {
+    CYGRAD_IN_DTYPE(to_weight, shape, weight, output, image);
+}
+
+}  // namespace cygrad::cpu::layers
