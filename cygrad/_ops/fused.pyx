@@ -413,7 +413,8 @@ cdef list describe_attention(
     *leading, task.queries, task.width = query.shape
     task.keys, task.value_width = value.shape[-2:]
     task.heads = count_elements(query.array.shape, len(leading))
-    task.causal, task.scale, task.mask.data = causal, scale, NULL
+    task.causal, task.scale = causal, scale
+    task.mask.data = NULL
     held = [
         heads_of(&task.query, query, dtype, (*leading, task.queries, task.width), False),
         heads_of(&task.key, key, dtype, (*leading, task.keys, task.width), False),
