@@ -1,11 +1,23 @@
 """Optimisers, and schedules for their learning rates."""
 
+import importlib
+from types import ModuleType
+
+from cygrad.optim import lr_scheduler
 from cygrad.optim.adam import Adam, Adamax, AdamW, NAdam, RAdam
 from cygrad.optim.adaptive import Adadelta, Adagrad, RMSprop
+from cygrad.optim.lbfgs import LBFGS
 from cygrad.optim.optimizer import Optimizer
 from cygrad.optim.sgd import SGD
+from cygrad.optim.unfused import ASGD, Adafactor, Rprop
 
 __all__ = [
-    "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "NAdam", "Optimizer", "RAdam",
-    "RMSprop",
+    "ASGD", "LBFGS", "SGD", "Adadelta", "Adafactor", "Adagrad", "Adam", "AdamW", "Adamax", "NAdam",
+    "Optimizer", "RAdam", "RMSprop", "Rprop", "lr_scheduler", "swa_utils",
 ]  # fmt: skip
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "swa_utils":  # It needs all of nn.
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -30,7 +30,8 @@ def checked_options(arguments: dict[str, Any]) -> dict[str, Any]:
     for name, value in options.items():
         if isinstance(value, Tensor) and value.numel() != 1:
             raise ValueError(f"Tensor {name} must be 1-element")
-        if name in _NEVER_NEGATIVE and not value >= 0:
+        parts = value if isinstance(value, (tuple, list)) else [value]
+        if name in _NEVER_NEGATIVE and not all(part is None or part >= 0 for part in parts):
             raise ValueError(f"Invalid {_NEVER_NEGATIVE[name]}: {value}")
     for index, beta in enumerate(options.get("betas", ())):
         if not 0 <= beta < 1:
@@ -46,6 +47,11 @@ def evaluate(closure: Closure | None) -> Any:
         return None
     with cygrad.enable_grad():
         return closure()
+
+
+def as_real(tensor: Tensor) -> Tensor:
+    """Optimisers treat a complex number as two real ones."""
+    return cygrad.view_as_real(tensor) if tensor.is_complex() else tensor
 
 
 def counter(value: float = 0.0) -> Tensor:

@@ -1,0 +1,148 @@
+"""Averages of a model's weights: stochastic weight averaging (Izmailov et al., 2018), and EMA."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import cygrad
+from cygrad import Tensor, nn
+from cygrad.optim.lr_scheduler._base import LRScheduler, per_group
+from cygrad.optim.lr_scheduler._cyclic import curve_named
+from cygrad.optim.optimizer import Optimizer
+
+__all__ = [
+    "SWALR", "AveragedModel", "get_ema_avg_fn", "get_ema_multi_avg_fn", "get_swa_avg_fn",
+    "get_swa_multi_avg_fn", "update_bn",
+]  # fmt: skip
+
+# (average, newest, how many are in the average): the new average, or for lists, written in place.
+Average = Callable[[Tensor, Tensor, Any], Tensor]
+MultiAverage = Callable[[Sequence[Tensor], Sequence[Tensor], Any], None]
+
+
+def get_swa_avg_fn() -> Average:
+    """The plain mean."""
+    return lambda average, newest, count: average + (newest - average) / (count + 1)
+
+
+def get_ema_avg_fn(decay: float = 0.999) -> Average:
+    """A mean in which each older model counts `decay` times as much as the next."""
+    if not 0 <= decay <= 1:
+        raise ValueError(f"decay must be between 0 and 1, but is {decay}")
+    return lambda average, newest, count: decay * average + (1 - decay) * newest
+
+
+def _for_lists(function: Average) -> MultiAverage:
+    @cygrad.no_grad()
+    def update(averages: Sequence[Tensor], newest: Sequence[Tensor], count: Any) -> None:
+        for average, value in zip(averages, newest, strict=True):
+            there = count.to(average.device) if isinstance(count, Tensor) else count
+            average.copy_(function(average, value, there))
+
+    return update
+
+
+def get_swa_multi_avg_fn() -> MultiAverage:
+    """`get_swa_avg_fn` for lists."""
+    return _for_lists(get_swa_avg_fn())
+
+
+def get_ema_multi_avg_fn(decay: float = 0.999) -> MultiAverage:
+    """`get_ema_avg_fn` for lists."""
+    return _for_lists(get_ema_avg_fn(decay))
+
+
+class AveragedModel(nn.Module):
+    """A copy of `model` that averages its parameters, and with `use_buffers` its buffers too."""
+
+    n_averaged: Tensor
+
+    def __init__(
+        self,
+        model: nn.Module,
+        device: Any = None,
+        avg_fn: Average | None = None,
+        multi_avg_fn: MultiAverage | None = None,
+        use_buffers: bool = False,
+    ) -> None:
+        super().__init__()
+        if avg_fn is not None and multi_avg_fn is not None:
+            raise AssertionError("give only one of avg_fn and multi_avg_fn")
+        self.module = copy.deepcopy(model)
+        if device is not None:
+            self.module.to(device)
+        self.register_buffer("n_averaged", cygrad.tensor(0, device=device))
+        self.avg_fn, self.multi_avg_fn, self.use_buffers = avg_fn, multi_avg_fn, use_buffers
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self.module(*args, **kwargs)
+
+    @cygrad.no_grad()
+    def update_parameters(self, model: nn.Module) -> None:
+        """Add `model` as it is now to the average."""
+        averaged = list(zip(self.module.parameters(), model.parameters(), strict=True))
+        copied = list(zip(self.module.buffers(), model.buffers(), strict=True))
+        if self.use_buffers:
+            averaged, copied = averaged + copied, []
+        if self.n_averaged == 0:
+            averaged, copied = [], averaged + copied
+        for own, newest in copied:
+            own.copy_(newest)
+        if averaged:
+            update = self.multi_avg_fn or _for_lists(self.avg_fn or get_swa_avg_fn())
+            averages = [own.detach() for own, _ in averaged]
+            update(averages, [new.detach().to(own.device) for own, new in averaged], self.n_averaged)
+        self.n_averaged += 1
+
+
+@cygrad.no_grad()
+def update_bn(loader: Iterable[Any], model: nn.Module, device: Any = None) -> None:
+    """Measure the batch norms' statistics afresh, in one pass over `loader`."""
+    kind = nn.modules.batchnorm._BatchNorm
+    momenta = {layer: layer.momentum for layer in model.modules() if isinstance(layer, kind)}
+    if not momenta:
+        return
+    was_training = model.training
+    try:
+        for layer in momenta:
+            layer.reset_running_stats()
+            layer.momentum = None
+        model.train()
+        for batch in loader:
+            inputs = batch[0] if isinstance(batch, (list, tuple)) else batch
+            model(inputs if device is None else inputs.to(device))
+    finally:
+        for layer, momentum in momenta.items():
+            layer.momentum = momentum
+        model.train(was_training)
+
+
+class SWALR(LRScheduler):
+    """Moves the rate to `swa_lr` over `anneal_epochs`, and keeps it there."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        swa_lr: float | Sequence[float],
+        anneal_epochs: int = 10,
+        anneal_strategy: str = "cos",
+        last_epoch: int = -1,
+    ) -> None:
+        curve_named(anneal_strategy)
+        if not isinstance(anneal_epochs, int) or anneal_epochs < 0:
+            raise ValueError(f"anneal_epochs must be an integer from 0 up, but is {anneal_epochs}")
+        targets = per_group("swa_lr", swa_lr, optimizer)
+        for group, target in zip(optimizer.param_groups, targets, strict=True):
+            group["swa_lr"] = target
+        self._anneal_strategy, self.anneal_epochs = anneal_strategy, anneal_epochs
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[Any]:
+        curve, step = curve_named(self._anneal_strategy), self._step_count - 1
+        if step >= self.anneal_epochs:
+            remaining = 0.0
+        else:
+            before = curve(1, 0, max(step - 1, 0) / self.anneal_epochs)
+            remaining = curve(1, 0, step / self.anneal_epochs) / before
+        groups = self.optimizer.param_groups
+        return [each["swa_lr"] + (each["lr"] - each["swa_lr"]) * remaining for each in groups]
