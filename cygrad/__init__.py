@@ -116,6 +116,7 @@ detach, detach_ = Tensor.detach, Tensor.detach_
 # Loaded on first use, to keep the import short.
 _SUBMODULES = ("cuda", "fft", "func", "linalg", "nn", "optim", "random", "special", "utils")
 _LAZY = {"vmap": "func", "set_printoptions": "_printing"}
+_LAZY |= {"save": "serialization", "load": "serialization"}
 _LAZY |= {
     f"{name}_window": "_windows" for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")
 }
@@ -135,7 +136,9 @@ if _TYPE_CHECKING:
         kaiser_window as kaiser_window,
     )
     from cygrad import cuda as cuda, utils as utils
+    from cygrad import optim as optim
     from cygrad._printing import set_printoptions as set_printoptions
+    from cygrad.serialization import load as load, save as save
 
 
 def __getattr__(name: str) -> _Any:
