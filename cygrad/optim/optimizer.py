@@ -224,7 +224,10 @@ class Optimizer:
             if key in self._counters:
                 return value.detach().to("cpu", copy=True)
             inexact = value.is_floating_point() and param.is_floating_point()
-            return value.detach().to(param.device, param.dtype if inexact else None, copy=True)
+            dtype = param.dtype if inexact else value.dtype
+            if value.shape == param.shape:  # A step is fastest when the layouts agree too.
+                return cygrad.empty_like(param.detach(), dtype=dtype).copy_(value.detach())
+            return value.detach().to(param.device, dtype, copy=True)
         if isinstance(value, dict):
             return {name: self._fitted(each, param, name) for name, each in value.items()}
         if type(value) in (list, tuple):

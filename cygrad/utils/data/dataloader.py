@@ -31,7 +31,7 @@ def _refuse(condition: object, fault: str) -> None:
 
 
 class DataLoader(Generic[T_co]):
-    """Batches of a dataset, or with `batch_size=None` its samples. docs/training.md has the rest.
+    """Batches of a dataset, or with `batch_size=None` its samples. docs/optimisers.md has the rest.
 
     With `num_workers`, other processes make the batches, each `prefetch_factor` ahead. Their
     exceptions are raised here, and their death or a wait of over `timeout` seconds is an error.
