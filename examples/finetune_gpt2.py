@@ -115,7 +115,9 @@ def main() -> None:
     options = parser.parse_args()
 
     tokenizer = Tokenizer.from_file(fetch(options.model, "tokenizer.json"))
-    tokens = tokenizer.encode(options.text.read_text("utf-8") if options.text else default_text()).ids
+    tokens = tokenizer.encode(
+        options.text.read_text("utf-8") if options.text else default_text()
+    ).ids
     if len(tokens) <= CONTEXT or options.steps < 1:
         parser.error(f"training needs a step, and a text of more than {CONTEXT} tokens")
     network = pretrained(options.model).to(options.device)

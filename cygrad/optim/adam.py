@@ -54,7 +54,17 @@ class Adam(StagedOptimizer):
         rate = float(group["lr"]) / (1 - float(beta1) ** step)
         scale = (1 - float(beta2) ** step) ** -0.5
         stages.append(
-            (ops._adaptive_step, "param", "param", "exp_avg", square, keep, rate, scale, group["eps"])
+            (
+                ops._adaptive_step,
+                "param",
+                "param",
+                "exp_avg",
+                square,
+                keep,
+                rate,
+                scale,
+                group["eps"],
+            )
         )
         return stages
 

@@ -79,7 +79,10 @@ class RMSprop(StagedOptimizer):
             stages.append((ops._add_square, "spare", square, "grad_avg", 1.0, -1.0))
             square = "spare"
         if not momentum:
-            return [*stages, (ops._adaptive_step, "param", "param", grad, square, 1.0, lr, 1.0, eps)]
+            return [
+                *stages,
+                (ops._adaptive_step, "param", "param", grad, square, 1.0, lr, 1.0, eps),
+            ]
         velocity = "momentum_buffer"
         return [
             *stages,

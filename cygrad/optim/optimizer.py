@@ -235,7 +235,7 @@ class Optimizer:
         return value
 
     def register_step_pre_hook(self, hook: Hook) -> RemovableHandle:
-        """Call `hook(optimizer, args, kwargs)` before each step; it may return new (args, kwargs)."""
+        """Call `hook(optimizer, args, kwargs)` before each step; it may return the last two."""
         return self._register("before step", hook)
 
     def register_step_post_hook(self, hook: Hook) -> RemovableHandle:

@@ -91,7 +91,9 @@ class AveragedModel(nn.Module):
         if averaged:
             update = self.multi_avg_fn or _for_lists(self.avg_fn or get_swa_avg_fn())
             averages = [own.detach() for own, _ in averaged]
-            update(averages, [new.detach().to(own.device) for own, new in averaged], self.n_averaged)
+            update(
+                averages, [new.detach().to(own.device) for own, new in averaged], self.n_averaged
+            )
         self.n_averaged += 1
 
 

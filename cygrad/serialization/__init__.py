@@ -81,4 +81,6 @@ def _read(stream: IO[bytes], path: Path | None, placer: Placer) -> Any:
         if isinstance(error, CheckpointError):
             raise CheckpointError(f"cannot load {name}: {error}") from None
         cause = f"{type(error).__name__}: {str(error)[:200]}"
-        raise CheckpointError(f"cannot load {name}: it is corrupt ({cause})") from error
+        raise CheckpointError(
+            f"cannot load {name}: it is truncated or corrupt ({cause})"
+        ) from error

@@ -62,7 +62,9 @@ class Placer:
 
     def __init__(self, map_location: Any) -> None:
         self._rule = map_location
-        if not (map_location is None or callable(map_location) or isinstance(map_location, Mapping)):
+        if not (
+            map_location is None or callable(map_location) or isinstance(map_location, Mapping)
+        ):
             self._rule = cygrad.device(map_location)
         self.failure: Exception | None = None  # An error that is no fault of the file.
 

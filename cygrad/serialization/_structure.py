@@ -39,7 +39,9 @@ def encode(value: object) -> tuple[dict[str, Any], dict[str, str]]:
     tensors = _tensors.encode(encoder.tensors, encoder.store)
     text = json.dumps({"version": VERSION, "root": root, "tensors": tensors}, separators=(",", ":"))
     if len(text) > _LONGEST_TEXT:
-        raise ValueError(f"cannot save {len(text)} bytes of plain values; put long lists in tensors")
+        raise ValueError(
+            f"cannot save {len(text)} bytes of plain values; put long lists in tensors"
+        )
     return encoder.store.arrays, {_KEY: text}
 
 

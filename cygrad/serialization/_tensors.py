@@ -100,7 +100,9 @@ def _store_block(name: str, members: list[Tensor], store: Store) -> list[Record]
         values, size = each.numpy(force=True), each.element_size()
         offset, rest = divmod(each.data_ptr() - start, size)
         if rest:
-            raise ValueError(f"cannot save {name}: it overlaps another tensor by part of an element")
+            raise ValueError(
+                f"cannot save {name}: it overlaps another tensor by part of an element"
+            )
         strides = [stride * size for stride in each.stride()]
         np.ndarray(values.shape, values.dtype, block, offset * size, strides)[...] = values
         view = {"shape": list(each.shape), "strides": list(each.stride()), "offset": offset}
@@ -118,7 +120,9 @@ def decode(records: list[Record], arrays: dict[str, Any], placer: Placer) -> lis
         if record["entry"] not in placed:
             array = fetch(arrays, record)
             if "order" in record and "view" not in record:
-                array = array.transpose(record["order"]).copy().transpose(np.argsort(record["order"]))
+                array = (
+                    array.transpose(record["order"]).copy().transpose(np.argsort(record["order"]))
+                )
             placed[record["entry"]] = placer.place(array, record["device"])
         tensor = placed[record["entry"]].detach()
         if view := record.get("view"):

@@ -54,5 +54,11 @@ def described(value):
     if isinstance(value, (list, tuple)):
         return type(value), [described(each) for each in value]
     if hasattr(value, "tolist"):
-        return type(value), value.dtype, value.shape, value.tolist(), getattr(value, "requires_grad", 0)
+        return (
+            type(value),
+            value.dtype,
+            value.shape,
+            value.tolist(),
+            getattr(value, "requires_grad", 0),
+        )
     return type(value), repr(value)

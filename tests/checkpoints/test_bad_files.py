@@ -68,7 +68,10 @@ BAD_PICKLES = {
     "expected .* bytes": b"\x8e" + (2**40).to_bytes(8, "little"),
     "huge key": b"})" + b"\x85" * 20_000 + b"Ns.",
     "a set has a huge key": b"})" + b"q\0h\0\x86" * 80 + b"Ns.",
-    "far more memory": b"(c__builtin__\nset\nq\0](" + b"K\0" * 5000 + b"e\x85q\1" + b"h\0h\1R" * 999,
+    "far more memory": b"(c__builtin__\nset\nq\0]("
+    + b"K\0" * 5000
+    + b"e\x85q\1"
+    + b"h\0h\1R" * 999,
     "sets attributes on a Builder": b"ccollections\nOrderedDict\n}b.",
     "not a plain number": b"cnumpy\ndtype\n" + text(b"O8") + b"\x85R.",
     "INST": b"(ios\ngetcwd\n.",

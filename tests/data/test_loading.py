@@ -42,7 +42,9 @@ def test_shuffling_differs_by_epoch_and_repeats_by_seed():
 def test_tensor_datasets_batch_as_their_samples_do():
     whole = data.TensorDataset(torch.randn(3, 9).t(), torch.arange(9))
     for dataset in (whole, data.Subset(data.Subset(whole, [8, 6, 4, 2]), [3, -2, 0])):
-        for fast, slow in zip(*(data.DataLoader(d, 2) for d in (dataset, list(dataset))), strict=True):
+        for fast, slow in zip(
+            *(data.DataLoader(d, 2) for d in (dataset, list(dataset))), strict=True
+        ):
             assert [each.tolist() for each in fast] == [each.tolist() for each in slow]
             assert fast[0].is_contiguous()
 

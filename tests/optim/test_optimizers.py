@@ -10,7 +10,7 @@ from cygrad import optim
 
 DECAY = {"lr": 0.1, "weight_decay": 0.1}
 OPTIMIZERS = {
-    "SGD": {"momentum": 0.9, "nesterov": True, **DECAY},
+    "SGD": {"momentum": 0.9, "nesterov": True, **DECAY, "lr": 0.01},
     "Adam": {"amsgrad": True, "maximize": True, **DECAY},
     "AdamW": DECAY,
     "Adamax": DECAY,

@@ -10,7 +10,8 @@ import torch
 
 import cygrad
 
-NAMESPACES = ("", "Tensor", "nn", "nn.functional", "linalg", "fft", "special")
+NAMESPACES: tuple[str, ...] = ("", "Tensor", "nn", "nn.functional", "linalg", "fft", "special")
+NAMESPACES += ("optim", "optim.lr_scheduler", "optim.swa_utils", "utils.data")
 # Counted, but not listed.
 OUT_OF_SCOPE = {
     "sparse": r"sparse|coalesce|^(s|hs|ssp)(add|p)?mm$|dsmm|saddmm|_dense$|_dim$|c(col|row)_indices"
@@ -21,6 +22,7 @@ OUT_OF_SCOPE = {
     "the compiler": r"^sym_|^Sym|compile|^cond$|while_loop|Script|Type$|ir_module|^parse_|^Graph"
     r"|Spec$|_constraint|^(Argument|Block|Code|Node|Value|Use|Capsule|FileCheck|FunctionSchema)$",
     "other back ends": r"cudnn|miopen|mkl|xpu|xla|mps|mtia|ipu|vulkan|maia|meta$|_lazy|^hip",
+    "data pipes": r"[Dd]ata[Pp]ipe|DataChunk|_validation|^non_deterministic$",
     "storage classes": r"Storage",
     "internal kernels": r"^native_|^batch_norm_|(?<!index)(?<!narrow)_copy$|^unsafe_|_backward$",
 }

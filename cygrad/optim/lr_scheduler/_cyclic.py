@@ -183,12 +183,17 @@ class CyclicLR(_WithMomentum):
         height *= self.scale_fn(int(done) + 1 if self.scale_mode == "cycle" else self.last_epoch)
         if self.cycle_momentum:
             groups = self.optimizer.param_groups
-            for group, low, top in zip(groups, self.base_momentums, self.max_momentums, strict=False):
+            for group, low, top in zip(
+                groups, self.base_momentums, self.max_momentums, strict=False
+            ):
                 self._set_momentum(group, line(top, low, height))
         return [line(*bounds, height) for bounds in zip(self.base_lrs, self.max_lrs, strict=True)]
 
     def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), "_scale_fn_custom": state_of_function(self._scale_fn_custom)}
+        return {
+            **super().state_dict(),
+            "_scale_fn_custom": state_of_function(self._scale_fn_custom),
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         others = dict(state_dict)

@@ -31,7 +31,7 @@ def _refuse(condition: object, fault: str) -> None:
 
 
 class DataLoader(Generic[T_co]):
-    """Batches of a dataset, or with `batch_size=None` its samples. docs/optimisers.md has the rest.
+    """Batches of a dataset, or with `batch_size=None` its samples. docs/training.md has the rest.
 
     With `num_workers`, other processes make the batches, each `prefetch_factor` ahead. Their
     exceptions are raised here, and their death or a wait of over `timeout` seconds is an error.
@@ -83,7 +83,7 @@ class DataLoader(Generic[T_co]):
         if batch_sampler is not None:
             _refuse(
                 is_ordered or drop_last or batch_size != 1,
-                "batch_sampler is mutually exclusive with batch_size, shuffle, sampler and drop_last",
+                "batch_sampler cannot be combined with batch_size, shuffle, sampler and drop_last",
             )
             batch_size = None
         elif batch_size is None:
@@ -121,7 +121,12 @@ class DataLoader(Generic[T_co]):
 
     def _counter(self) -> Callable[[], int]:
         """Gives the length later, without keeping the loader and its workers alive."""
-        dataset, order, size, drop_last = self.dataset, self._order(), self.batch_size, self.drop_last
+        dataset, order, size, drop_last = (
+            self.dataset,
+            self._order(),
+            self.batch_size,
+            self.drop_last,
+        )
         if isinstance(dataset, IterableDataset):
             return lambda: count_batches(len(dataset), size or 1, drop_last)  # type: ignore[arg-type]
         return lambda: len(order)
