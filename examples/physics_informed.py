@@ -13,21 +13,20 @@ import cygrad as torch
 from cygrad import Tensor, nn
 
 DIFFUSIVITY = 0.05
-MODES = {1: 1.0, 3: 0.5}  # The start, as a sum of sines.
+# The start is a sum of sines.
+WAVES, SIZES = torch.tensor([1.0, 3.0]) * torch.pi, torch.tensor([1.0, 0.5])
 POINTS = 256
 ITERATIONS = 2000
 REQUIRED_ERROR = 0.02
 
 
 def start(x: Tensor) -> Tensor:
-    return sum(size * torch.sin(k * torch.pi * x) for k, size in MODES.items())
+    return torch.sin(x[..., None] * WAVES) @ SIZES
 
 
 def exact(x: Tensor, t: Tensor) -> Tensor:
-    return sum(
-        size * torch.sin(k * torch.pi * x) * torch.exp(-DIFFUSIVITY * (k * torch.pi) ** 2 * t)
-        for k, size in MODES.items()
-    )
+    decay = torch.exp(-DIFFUSIVITY * WAVES**2 * t[..., None])
+    return (torch.sin(x[..., None] * WAVES) * decay) @ SIZES
 
 
 class Temperature(nn.Module):

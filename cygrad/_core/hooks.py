@@ -25,6 +25,14 @@ class RemovableHandle:
         if hooks is not None:
             hooks.pop(self.id, None)
 
+    def __getstate__(self) -> tuple[Hooks | None, int]:
+        return self._hooks(), self.id
+
+    def __setstate__(self, state: tuple[Hooks | None, int]) -> None:
+        # A module that holds a handle is copied with it, and that copy removes the copy's hook.
+        hooks, self.id = state
+        self._hooks = weakref.ref(OrderedDict() if hooks is None else hooks)
+
     def __enter__(self) -> Self:
         return self
 
@@ -36,6 +44,8 @@ def add_hook(hooks: Hooks, hook: Hook) -> RemovableHandle:
     if not callable(hook):
         raise TypeError(f"a hook must be callable, but got {type(hook).__name__}")
     handle = RemovableHandle(hooks)
+    while handle.id in hooks:  # Unpickled hooks were numbered by another process.
+        handle = RemovableHandle(hooks)
     hooks[handle.id] = hook
     return handle
 

@@ -24,10 +24,10 @@ class Parameter(Tensor):
         return Tensor._make_subclass(type(self), self.detach().clone(), self.requires_grad)
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        rebuild, arguments, _ = super().__reduce_ex__(protocol)
+        reduced = super().__reduce_ex__(protocol)
         # No handle could thaw a copy, so copies are not frozen.
         state = {k: v for k, v in vars(self).items() if not k.startswith("_frozen")}
-        return rebuild, arguments, state or None
+        return *reduced[:2], state or None
 
 
 class _MarkedAsBuffer(type):
@@ -65,7 +65,7 @@ class UninitializedTensorMixin:
         return f"<{type(self).__name__}>"
 
 
-class UninitializedParameter(UninitializedTensorMixin, Parameter):
+class UninitializedParameter(UninitializedTensorMixin, Parameter):  # type: ignore[override]
     """A parameter of a lazy module, before its first call."""
 
     _becomes = Parameter
@@ -80,7 +80,7 @@ class _MaterializedBuffer(Tensor):
     _results_take_class = False
 
 
-class UninitializedBuffer(UninitializedTensorMixin, _MaterializedBuffer):
+class UninitializedBuffer(UninitializedTensorMixin, _MaterializedBuffer):  # type: ignore[override]
     """A buffer of a lazy module, before its first call."""
 
     _becomes = _MaterializedBuffer

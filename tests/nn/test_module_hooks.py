@@ -1,5 +1,7 @@
 """Forward and backward hooks on modules."""
 
+import copy
+
 import pytest
 
 import cygrad as torch
@@ -98,3 +100,11 @@ def test_transforms_pass_through_backward_hooks():
     module.register_full_backward_hook(lambda *_: None)
     assert torch.vmap(torch.func.grad(lambda x: module(x, x)))(x).tolist() == [2, 6]
     assert torch.func.hessian(lambda x: module(x, x).sum())(x).tolist() == [[2, 0], [0, 2]]
+
+
+def test_a_copied_handle_removes_the_copied_hook():
+    module = Product()
+    module.handle = module.register_forward_hook(lambda *_: "hooked")
+    other = copy.deepcopy(module)
+    other.handle.remove()
+    assert (module(1), other(1)) == ("hooked", 2)

@@ -28,7 +28,7 @@ def scope(library: Any, seed: int) -> dict[str, Any]:
     rng = np.random.default_rng(seed)
     leaves = []
 
-    def leaf(values: np.ndarray) -> Any:
+    def leaf(values: Any) -> Any:
         leaves.append(library.tensor(values, requires_grad=True))
         return leaves[-1]
 
@@ -61,7 +61,7 @@ def observe(library: Any, module: Any, arguments: str, trains: bool) -> Iterator
         module.train(training).zero_grad()
         outputs = tensors_in(module(*args, **kwargs))
         terms = [(y * names["const"](*y.shape)).sum() for y in outputs if y.requires_grad]
-        sum(terms).backward()
+        library.stack(terms).sum().backward()
         yield from ((f"step {step}, output {i}", y) for i, y in enumerate(outputs))
         yield from ((f"step {step}, input {i}", x.grad) for i, x in enumerate(names["leaves"]))
         for name, parameter in module.named_parameters():

@@ -1,7 +1,7 @@
 """A module's parameters, buffers and submodules: how they are registered, found and listed."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from cygrad import Tensor
 from cygrad.nn._dispatch import CallsForward, registered_attribute, speed_up_attributes
@@ -15,6 +15,38 @@ REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
+
+
+def check_value(module: "Members", name: str, value: Any, kind: str, expected: type) -> None:
+    if kind not in module.__dict__:
+        raise AttributeError(f"cannot assign {kind[1:]} before Module.__init__() call")
+    if value is not None and not isinstance(value, expected):
+        wanted = "Module" if expected is Members else expected.__name__
+        raise TypeError(
+            f"cannot assign '{type(value).__name__}' as {kind[1:-1]} '{name}' "
+            f"({wanted} or None expected)"
+        )
+
+
+def _claim(module: "Members", name: str, value: Any, kind: str, expected: type) -> None:
+    """Free a name for a member of this kind."""
+    check_value(module, name, value, kind, expected)
+    module.__dict__.pop(name, None)
+    for other in REGISTRIES:
+        if other != kind:
+            module.__dict__[other].pop(name, None)
+    if kind != "_buffers":
+        module._non_persistent_buffers_set.discard(name)
+
+
+def _check_member(module: "Members", name: str, value: Any, kind: str, expected: type) -> None:
+    check_value(module, name, value, kind, expected)
+    if not isinstance(name, str):
+        raise TypeError(f"{kind[1:-1]} name should be a string, not {type(name).__name__}")
+    if not name or "." in name:
+        raise KeyError(f"{kind[1:-1]} name can't be empty or contain '.', but got '{name}'")
+    if name not in module.__dict__[kind] and hasattr(module, name):
+        raise KeyError(f"attribute '{name}' already exists")
 
 
 class Members(CallsForward):
@@ -39,16 +71,16 @@ class Members(CallsForward):
     def __setattr__(self, name: str, value: Any) -> None:
         state = self.__dict__
         if isinstance(value, Parameter) or name in state.get("_parameters", ()):
-            self._claim(name, value, "_parameters", Parameter)
+            _claim(self, name, value, "_parameters", Parameter)
             self.register_parameter(name, value)
         elif isinstance(value, Members) or name in state.get("_modules", ()):
-            self._claim(name, value, "_modules", Members)
+            _claim(self, name, value, "_modules", Members)
             self._modules[name] = value
         elif isinstance(value, Buffer):
-            self._claim(name, value, "_buffers", Tensor)
-            self.register_buffer(name, value, vars(value)["persistent"])
+            _claim(self, name, value, "_buffers", Tensor)
+            self.register_buffer(name, cast(Tensor, value), vars(value)["persistent"])
         elif name in state.get("_buffers", ()):
-            self._claim(name, value, "_buffers", Tensor)
+            _claim(self, name, value, "_buffers", Tensor)
             self._buffers[name] = value
         else:
             super().__setattr__(name, value)
@@ -65,45 +97,16 @@ class Members(CallsForward):
         names = {*super().__dir__(), *self._parameters, *self._buffers, *self._modules}
         return sorted(name for name in names if not name[0].isdigit())
 
-    def _check_value(self, name: str, value: Any, kind: str, expected: type) -> None:
-        if kind not in self.__dict__:
-            raise AttributeError(f"cannot assign {kind[1:]} before Module.__init__() call")
-        if value is not None and not isinstance(value, expected):
-            wanted = "Module" if expected is Members else expected.__name__
-            raise TypeError(
-                f"cannot assign '{type(value).__name__}' as {kind[1:-1]} '{name}' "
-                f"({wanted} or None expected)"
-            )
-
-    def _claim(self, name: str, value: Any, kind: str, expected: type) -> None:
-        """Free a name for a member of this kind."""
-        self._check_value(name, value, kind, expected)
-        self.__dict__.pop(name, None)
-        for other in REGISTRIES:
-            if other != kind:
-                self.__dict__[other].pop(name, None)
-        if kind != "_buffers":
-            self._non_persistent_buffers_set.discard(name)
-
-    def _check_member(self, name: str, value: Any, kind: str, expected: type) -> None:
-        self._check_value(name, value, kind, expected)
-        if not isinstance(name, str):
-            raise TypeError(f"{kind[1:-1]} name should be a string, not {type(name).__name__}")
-        if not name or "." in name:
-            raise KeyError(f"{kind[1:-1]} name can't be empty or contain '.', but got '{name}'")
-        if name not in self.__dict__[kind] and hasattr(self, name):
-            raise KeyError(f"attribute '{name}' already exists")
-
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Add a parameter. One that is None is left out of listings and of the state dict."""
-        self._check_member(name, param, "_parameters", Parameter)
+        _check_member(self, name, param, "_parameters", Parameter)
         if param is not None and param.grad_fn is not None:
             raise ValueError(f"Cannot assign non-leaf Tensor to parameter '{name}'")
         self._parameters[name] = param
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add a tensor that moves with the module but is not trained; saved if `persistent`."""
-        self._check_member(name, tensor, "_buffers", Tensor)
+        _check_member(self, name, tensor, "_buffers", Tensor)
         self._buffers[name] = tensor
         if persistent:
             self._non_persistent_buffers_set.discard(name)
@@ -112,7 +115,7 @@ class Members(CallsForward):
 
     def add_module(self, name: str, module: "Module | None") -> None:
         """Add a submodule."""
-        self._check_member(name, module, "_modules", Members)
+        _check_member(self, name, module, "_modules", Members)
         self._modules[name] = module
 
     def register_module(self, name: str, module: "Module | None") -> None:

@@ -22,6 +22,36 @@ class _IncompatibleKeys(NamedTuple):
         return f"_IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
 
 
+def _own_state(module: "Stateful") -> dict[str, Tensor]:
+    return {
+        name: tensor
+        for name, tensor in (*module._parameters.items(), *module._buffers.items())
+        if tensor is not None and name not in module._non_persistent_buffers_set
+    }
+
+
+def _load_tensor(module: "Stateful", name: str, own: Any, value: Any, assign: bool) -> str | None:
+    """Load one tensor, or say why not."""
+    if not isinstance(value, Tensor):
+        return f"expected a Tensor, but the checkpoint has {type(value).__name__}"
+    if is_lazy(value):
+        return None if is_lazy(own) else "the checkpoint's tensor is uninitialized"
+    if is_lazy(own):
+        own.materialize(value.shape)
+    if own.ndim == 0 and value.shape == (1,):
+        value = value[0]
+    if value.shape != own.shape:
+        return f"the checkpoint has {value.shape}, and the model has {own.shape}"
+    if not assign:
+        own.copy_(value)
+    elif isinstance(own, Parameter):
+        value = value if isinstance(value, Parameter) else Parameter(value, False)
+        setattr(module, name, value.requires_grad_(own.requires_grad))
+    else:
+        module._buffers[name] = value
+    return None
+
+
 class Stateful(Members):
     """The part of `Module` that saves and loads."""
 
@@ -55,15 +85,8 @@ class Stateful(Members):
         """Call `hook(module, incompatible_keys)` after loading. It may edit the two lists."""
         return add_hook(self._load_state_dict_post_hooks, hook)
 
-    def _own_state(self) -> dict[str, Tensor]:
-        return {
-            name: tensor
-            for name, tensor in (*self._parameters.items(), *self._buffers.items())
-            if tensor is not None and name not in self._non_persistent_buffers_set
-        }
-
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        for name, tensor in self._own_state().items():
+        for name, tensor in _own_state(self).items():
             destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
         if type(self).get_extra_state is not Stateful.get_extra_state:
             destination[prefix + _EXTRA] = self.get_extra_state()
@@ -91,27 +114,6 @@ class Stateful(Members):
                 raise RuntimeError("a state_dict post-hook must return None")
         return destination
 
-    def _load_tensor(self, name: str, own: Any, value: Any, assign: bool) -> str | None:
-        """Load one tensor, or say why not."""
-        if not isinstance(value, Tensor):
-            return f"expected a Tensor, but the checkpoint has {type(value).__name__}"
-        if is_lazy(value):
-            return None if is_lazy(own) else "the checkpoint's tensor is uninitialized"
-        if is_lazy(own):
-            own.materialize(value.shape)
-        if own.ndim == 0 and value.shape == (1,):
-            value = value[0]
-        if value.shape != own.shape:
-            return f"the checkpoint has {value.shape}, and the model has {own.shape}"
-        if not assign:
-            own.copy_(value)
-        elif isinstance(own, Parameter):
-            value = value if isinstance(value, Parameter) else Parameter(value, False)
-            setattr(self, name, value.requires_grad_(own.requires_grad))
-        else:
-            self._buffers[name] = value
-        return None
-
     def _load_from_state_dict(
         self,
         state_dict: dict[str, Any],
@@ -125,7 +127,7 @@ class Stateful(Members):
         reports = missing_keys, unexpected_keys, error_msgs
         for hook in self._load_state_dict_pre_hooks.values():
             hook(self, state_dict, prefix, local_metadata, strict, *reports)
-        own: dict[str, Any] = self._own_state()
+        own: dict[str, Any] = _own_state(self)
         if type(self).set_extra_state is not Stateful.set_extra_state:
             own[_EXTRA] = None
         assign = local_metadata.get("assign_to_params_buffers", False)
@@ -138,7 +140,7 @@ class Stateful(Members):
                 self.set_extra_state(state_dict[key])
             else:
                 with no_grad():
-                    problem = self._load_tensor(name, tensor, state_dict[key], assign)
+                    problem = _load_tensor(self, name, tensor, state_dict[key], assign)
                 if problem is not None:
                     kind = "size mismatch" if "the model has" in problem else "bad value"
                     error_msgs.append(f"{kind} for {key}: {problem}.")

@@ -46,7 +46,7 @@ class _Activation(Module):
         self.inplace = inplace
 
     def extra_repr(self) -> str:
-        return self._describe(self._repr_fields + (" inplace=" if self.inplace else ""))
+        return self._format_fields(self._repr_fields + (" inplace=" if self.inplace else ""))
 
 
 class ReLU(_Activation):

@@ -66,7 +66,7 @@ class _NormBase(_Affine):
         super()._load_from_state_dict(state_dict, prefix, local_metadata, *rest)
 
     def extra_repr(self) -> str:
-        return f"{super().extra_repr()}, {self._describe('track_running_stats=')}"
+        return f"{super().extra_repr()}, {self._format_fields('track_running_stats=')}"
 
 
 class _BatchNorm(_NormBase):

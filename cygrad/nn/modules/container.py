@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from cygrad import Tensor
+from cygrad.nn.modules._members import check_value
 from cygrad.nn.modules.module import Module
 from cygrad.nn.parameter import Buffer, Parameter
 
@@ -71,7 +72,7 @@ class _ModuleSequence(Module):
 
     def insert(self, index: int, module: Module) -> Self:
         """Add a module before a position, and number all of them anew."""
-        self._check_value(str(index), module, "_modules", Module)
+        check_value(self, str(index), module, "_modules", Module)
         modules = list(self)
         modules.insert(index, module)
         self._renumber(modules)

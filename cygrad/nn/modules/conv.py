@@ -87,7 +87,7 @@ class _ConvNd(Module):
     def extra_repr(self) -> str:
         zeros, ones = (0,) * self._dims, (1,) * self._dims
         return (
-            self._describe("in_channels out_channels kernel_size= stride=")
+            self._format_fields("in_channels out_channels kernel_size= stride=")
             + unusual(self, padding=zeros, dilation=ones, output_padding=zeros, groups=1)
             + (", bias=False" if self.bias is None else "")
             + unusual(self, padding_mode="zeros")

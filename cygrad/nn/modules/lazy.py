@@ -49,9 +49,9 @@ class _LazyLayer(LazyModuleMixin):
         super().__init__(0, *args, **kwargs)
         for name, each in list(self.named_parameters()):
             self._parameters[name] = UninitializedParameter(True, each.device, each.dtype)
-        for name, each in list(self.named_buffers()):
-            if each.ndim:
-                self._buffers[name] = UninitializedBuffer(False, each.device, each.dtype)
+        for name, buffer in list(self.named_buffers()):
+            if buffer.ndim:
+                self._buffers[name] = UninitializedBuffer(False, buffer.device, buffer.dtype)
 
     def _input_dim(self) -> int:
         return -1

@@ -53,7 +53,7 @@ class Linear(Module):
         return F.linear(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
-        return f"{self._describe('in_features= out_features=')}, bias={self.bias is not None}"
+        return f"{self._format_fields('in_features= out_features=')}, bias={self.bias is not None}"
 
 
 class Bilinear(Module):
@@ -82,5 +82,5 @@ class Bilinear(Module):
         return F.bilinear(input1, input2, self.weight, self.bias)
 
     def extra_repr(self) -> str:
-        sizes = self._describe("in1_features= in2_features= out_features=")
+        sizes = self._format_fields("in1_features= in2_features= out_features=")
         return f"{sizes}, bias={self.bias is not None}"

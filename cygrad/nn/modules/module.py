@@ -30,6 +30,10 @@ def _no_forward(self: "Module", *args: Any, **kwargs: Any) -> Any:
     )
 
 
+def _cast_floats(module: "Module", dtype: cygrad.dtype) -> Any:
+    return module._apply(lambda each: each.to(dtype) if each.is_floating_point() else each)
+
+
 class Module(Stateful):
     """A function with state. Define `forward`, and assign parameters and submodules to `self`."""
 
@@ -145,20 +149,17 @@ class Module(Stateful):
         """Move to a GPU."""
         return self._apply(lambda tensor: tensor.cuda(device))
 
-    def _cast_floats(self, dtype: cygrad.dtype) -> Self:
-        return self._apply(lambda each: each.to(dtype) if each.is_floating_point() else each)
-
     def half(self) -> Self:
         """Cast the floating-point tensors to float16."""
-        return self._cast_floats(cygrad.float16)
+        return _cast_floats(self, cygrad.float16)
 
     def float(self) -> Self:
         """Cast the floating-point tensors to float32."""
-        return self._cast_floats(cygrad.float32)
+        return _cast_floats(self, cygrad.float32)
 
     def double(self) -> Self:
         """Cast the floating-point tensors to float64."""
-        return self._cast_floats(cygrad.float64)
+        return _cast_floats(self, cygrad.float64)
 
     def type(self, dst_type: Any) -> Self:
         """Cast every tensor, integers too."""
@@ -203,9 +204,9 @@ class Module(Stateful):
 
     def extra_repr(self) -> str:
         """What `repr` shows between the brackets, before the submodules."""
-        return self._describe(self._repr_fields)
+        return self._format_fields(self._repr_fields)
 
-    def _describe(self, fields: str) -> str:
+    def _format_fields(self, fields: str) -> str:
         return ", ".join(
             f"{name}{getattr(self, name[:-1])}" if name[-1] == "=" else str(getattr(self, name))
             for name in fields.split()

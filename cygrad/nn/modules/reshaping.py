@@ -153,7 +153,7 @@ class Upsample(Module):
         )
 
     def extra_repr(self) -> str:
-        target = self._describe("size=" if self.scale_factor is None else "scale_factor=")
+        target = self._format_fields("size=" if self.scale_factor is None else "scale_factor=")
         return f"{target}, mode={self.mode!r}"
 
 

@@ -164,7 +164,7 @@ class RNNBase(_Recurrent):
         return output, state if self.mode == "LSTM" else state[0]
 
     def extra_repr(self) -> str:
-        return self._describe("input_size hidden_size") + unusual(
+        return self._format_fields("input_size hidden_size") + unusual(
             self,
             proj_size=0,
             num_layers=1,
@@ -242,7 +242,7 @@ class RNNCellBase(_Recurrent):
         return state if self.mode == "LSTM" else state[0]
 
     def extra_repr(self) -> str:
-        return self._describe("input_size hidden_size") + unusual(self, bias=True)
+        return self._format_fields("input_size hidden_size") + unusual(self, bias=True)
 
 
 class RNNCell(RNNCellBase):

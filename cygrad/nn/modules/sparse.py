@@ -65,7 +65,7 @@ class _Table(Module):
 
     def _describe_table(self, **defaults: Any) -> str:
         defaults.update(max_norm=None, norm_type=2, scale_grad_by_freq=False)
-        return self._describe("num_embeddings embedding_dim") + unusual(self, **defaults)
+        return self._format_fields("num_embeddings embedding_dim") + unusual(self, **defaults)
 
 
 class Embedding(_Table):
