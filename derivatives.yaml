@@ -1678,12 +1678,6 @@
   composite: elementwise.float_power
   samples: {domain: positive}
 
-- name: float_power_(Tensor self, Operand exponent) -> Tensor
-  doc: "`float_power` in place, for a tensor in double precision."
-  composite: elementwise.float_power_in_place
-  exports: [method]
-  samples: {domain: positive, calls: ["x(3), x(3)"]}
-
 - name: deg2rad(Tensor self) -> Tensor
   doc: Degrees as radians.
   composite: elementwise.real_multiple(self, pi / 180)
@@ -1790,7 +1784,7 @@
 # Not pointwise, since that would compute float16 in float32 and round the step away.
 - name: _nextafter(Tensor self, Tensor other) -> Tensor
   kernel: elementwise.on_arrays(self, other, "nextafter")
-  self: grad
+  self: where(self == other, 0, grad)
   other: zeros_like(grad)
   batch: leading
   dtypes: [float]
@@ -1990,7 +1984,7 @@
 
 - name: spherical_bessel_j0(Tensor self) -> Tensor
   doc: "`sin(self) / self`, and 1 at zero."
-  composite: sinc(self / pi)
+  composite: where(isinf(self), 0, sinc(self / pi))
   dtypes: [float]
   exports: [special]
 
@@ -2017,7 +2011,7 @@
   batch: composed
   inplace: true
   dtypes: [float]
-  samples: &igamma {domain: positive, calls: ["fixed(x(2, 1)), x(3)"]}
+  samples: &igamma {domain: positive, calls: ["fixed(x(2, 3)), x(3)"]}
 
 - name: igammac(Tensor self, Tensor other) -> Tensor
   doc: "`1 - igamma(self, other)`, accurate where it is small."

@@ -98,6 +98,14 @@ def where(self: Tensor, condition: Tensor, other: Tensor | complex) -> Tensor:
 
 
 @_method
+def float_power_(self: Tensor, exponent: Tensor | complex) -> Tensor:
+    """`pow_`, for a tensor that is in double precision already."""
+    if self.dtype.to_real() is not ops.dtypes["float64"]:
+        raise RuntimeError(f"float_power_ needs double precision, but the tensor has {self.dtype}")
+    return ops.pow_(self, exponent)
+
+
+@_method
 def cpu(self: Tensor, memory_format: Any = None) -> Tensor:
     """This tensor in the host's memory."""
     return to(self, device="cpu", memory_format=memory_format)

@@ -87,13 +87,6 @@ def float_power(base: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     return ops.pow(*(each.to(dtype) if isinstance(each, Tensor) else each for each in (base, exponent)))
 
 
-def float_power_in_place(base: Tensor, exponent: Tensor | complex) -> Tensor:
-    dtype = ops.dtypes["complex128" if result_type(base, exponent).is_complex else "float64"]
-    if base.dtype is not dtype:
-        raise RuntimeError(f"float_power_ gives {dtype}, but the tensor has {base.dtype}")
-    return ops.pow_(base, exponent)
-
-
 def real_multiple(tensor: Tensor, factor: float) -> Tensor:
     if tensor.is_complex():
         raise RuntimeError(f"angles are real, but the tensor has {tensor.dtype}")

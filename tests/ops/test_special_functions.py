@@ -89,3 +89,31 @@ def test_bad_orders():
         cygrad.polygamma(-1, cygrad.ones(1))
     with pytest.raises(RuntimeError, match="p >= 1"):
         cygrad.mvlgamma(cygrad.ones(1), 0)
+
+
+POLYNOMIALS = {
+    "chebyshev_polynomial_t": sp.eval_chebyt,
+    "chebyshev_polynomial_u": sp.eval_chebyu,
+    "chebyshev_polynomial_v": lambda n, x: sp.eval_chebyu(n, x) - sp.eval_chebyu(n - 1, x),
+    "chebyshev_polynomial_w": lambda n, x: sp.eval_chebyu(n, x) + sp.eval_chebyu(n - 1, x),
+    "hermite_polynomial_h": sp.eval_hermite,
+    "hermite_polynomial_he": sp.eval_hermitenorm,
+    "laguerre_polynomial_l": sp.eval_laguerre,
+    "legendre_polynomial_p": sp.eval_legendre,
+}
+
+
+@pytest.mark.parametrize("name", POLYNOMIALS)
+def test_polynomials(name):
+    degrees = np.arange(6)[:, None]
+    x, n = cygrad.tensor(POINTS), cygrad.tensor(degrees)
+    expected = POLYNOMIALS[name](degrees, POINTS)
+    np.testing.assert_allclose(getattr(special, name)(x, n).numpy(), expected, atol=1e-12)
+    if name.startswith("chebyshev"):
+        shifted = getattr(special, f"shifted_{name}")((x + 1) / 2, n)
+        np.testing.assert_allclose(shifted.numpy(), expected, atol=1e-12)
+
+
+def test_polynomials_have_derivatives():
+    assert derivatives(lambda x: special.chebyshev_polynomial_t(x, 3), 2.0, 3) == [26, 45, 48, 24]
+    assert derivatives(lambda x: special.legendre_polynomial_p(x, -1), 2.0, 1) == [0, 0]
