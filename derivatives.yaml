@@ -2281,6 +2281,11 @@
   node: NativeDropoutBackward0
   samples: {calls: ["x(3, 4), mask(3, 4), 2.0", "x(2, 3), mask(2, 1), 1.5"]}
 
+- name: _drawn_on_host(Tensor seeds, TensorList parameters, str distribution) -> Tensor
+  kernel: draws.on_host
+  differentiable: false
+  samples: {domain: probability, calls: ["index(99, 2), [index(9, 3), x(3)], 'binomial'"]}
+
 # == statistics ==
 
 - name: nansum(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor

@@ -29,7 +29,11 @@ def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 
 def empty_permuted(
-    size: Sequence[int], physical_layout: Sequence[int], *, requires_grad: bool = False, **options: Any
+    size: Sequence[int],
+    physical_layout: Sequence[int],
+    *,
+    requires_grad: bool = False,
+    **options: Any,
 ) -> Tensor:
     """A tensor of unset values, whose dims lie in memory in the given order, outermost first."""
     if sorted(physical_layout) != list(range(len(size))):

@@ -5,9 +5,12 @@ from typing import Any
 
 from cygrad._core import sampling
 from cygrad._core.dtypes import dtype as DType
+from cygrad._core.levels import levels_in
 from cygrad._core.registry import ops
 from cygrad._core.sampling import Generator, default_generator_of, rand, randn
 from cygrad._core.tensor import Tensor, install
+from cygrad._limits import finfo
+from cygrad._ops.checks import anywhere
 
 default_generator = default_generator_of("cpu")
 _SPAN = 1 << 63  # How many values `random_bits` has.
@@ -69,12 +72,17 @@ def restore(saved: dict[Any, Any]) -> None:
             generator.manual_seed(seeds.get(place.type, generator.initial_seed()))
 
 
+def laid_out_like(spare: Tensor, values: Tensor) -> Tensor:
+    """Contiguous values in the layout of a tensor that may be overwritten."""
+    return values if spare.is_contiguous() or levels_in(values) else spare.copy_(values)
+
+
 def _like(sampler: Any, model: Tensor, options: dict[str, Any], *bounds: int) -> Tensor:
     requires_grad = options.pop("requires_grad", False)
     generator = options.pop("generator", None)
     out = ops.empty_like(model, **options)
     values = sampler(*bounds, out.shape, dtype=out.dtype, device=out.device, generator=generator)
-    return (values if out.is_contiguous() else out.copy_(values)).requires_grad_(requires_grad)
+    return laid_out_like(out, values).requires_grad_(requires_grad)
 
 
 def rand_like(input: Tensor, **options: Any) -> Tensor:
@@ -121,12 +129,12 @@ def _integers(low: int, high: int, draw_bits: Callable[[], Tensor]) -> Tensor:
     count, bits = high - low, draw_bits()
     if count > _SPAN:
         bits = (bits << 1) | (draw_bits() & 1)
-        while (outside := (bits < low) | (bits > high - 1)).any():
+        while anywhere(outside := (bits < low) | (bits > high - 1)):
             bits = ops.where(outside, (draw_bits() << 1) | (draw_bits() & 1), bits)
         return bits
     # Draws from the last, partial round of the range would favour its start.
     limit = _SPAN - _SPAN % count - 1
-    while count > 1 << 24 and limit < _SPAN - 1 and (biased := bits > limit).any():
+    while count > 1 << 24 and limit < _SPAN - 1 and anywhere(biased := bits > limit):
         bits = ops.where(biased, draw_bits(), bits)
     return (bits if count == _SPAN else bits.remainder_(count)).add_(low)
 
@@ -140,8 +148,12 @@ def uniform_(
         raise TypeError(f"uniform_() got an unexpected keyword argument {next(iter(bounds))!r}")
     if not a <= b:
         raise RuntimeError(f"uniform_ expects to return a [from, to) range, but found {a} > {b}")
-    values = rand_like(self, generator=generator)
-    return self.copy_(values * (b - a) + (complex(a, a) if self.is_complex() else a))
+    if self.is_floating_point() and not b - a <= finfo(self.dtype).max:
+        raise RuntimeError(f"uniform_: the range [{a}, {b}) is too wide for {self.dtype}")
+    if self.is_complex():
+        return self.copy_(rand_like(self, generator=generator) * (b - a) + complex(a, a))
+    values = rand_like(self, generator=generator).mul_(b - a).add_(a)
+    return self.copy_(values.masked_fill_(values >= b, a))  # Rounding can reach the open end.
 
 
 def normal_(

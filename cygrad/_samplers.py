@@ -3,16 +3,14 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from cygrad._core import sampling
-from cygrad._core.conversion import expose, from_numpy
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.sampling import Generator, rand, randn
 from cygrad._core.tensor import Tensor, install
 from cygrad._limits import finfo, iinfo
-from cygrad._random import randint
+from cygrad._ops.checks import anywhere
+from cygrad._random import laid_out_like, randint
 
 __all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson", "randint_like", "randperm"]
 
@@ -20,7 +18,7 @@ _BOOL, _INT64, _FLOAT64 = (ops.dtypes[name] for name in ("bool", "int64", "float
 
 
 def _require(condition: Tensor, message: str) -> None:
-    if not condition.all():
+    if anywhere(~condition):
         raise RuntimeError(message)
 
 
@@ -77,8 +75,10 @@ def randint_like(
 ) -> Tensor:
     """`randint`, with the shape, dtype and device of `input`."""
     like = ops.empty_like(input, **options)
-    values = randint(low, high, like.shape, generator=generator, dtype=like.dtype, device=like.device)
-    return sampling.finish(values if like.is_contiguous() else like.copy_(values), requires_grad)
+    values = randint(
+        low, high, like.shape, generator=generator, dtype=like.dtype, device=like.device
+    )
+    return sampling.finish(laid_out_like(like, values), requires_grad)
 
 
 def _trials(like: Tensor, p: Tensor | float, generator: Generator | None) -> Tensor:
@@ -168,13 +168,8 @@ def multinomial(
 
 def _on_host(name: str, generator: Generator | None, like: Tensor, *parameters: Tensor) -> Tensor:
     """One of NumPy's samplers, on a stream that is seeded from the generator."""
-    seeds = sampling.random_bits((2,), like.device, generator).tolist()
-    sampler = getattr(np.random.Generator(np.random.SFC64(seeds)), name)
-    try:
-        drawn = sampler(*(expose(each.cpu()) for each in parameters))
-    except ValueError as error:
-        raise RuntimeError(f"invalid parameters for {name}: {error}") from None
-    return from_numpy(np.asarray(drawn)).to(like.device, like.dtype)
+    seeds = sampling.random_bits((2,), like.device, generator)
+    return ops._drawn_on_host(seeds, parameters, name).to(like.dtype)
 
 
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:

@@ -56,11 +56,19 @@ class TensorType(type):
         return _construct(args, cls.dtype, _on_same_kind(device, "cuda" if cls.is_cuda else "cpu"))
 
     def __instancecheck__(cls, value: object) -> bool:
-        return isinstance(value, Tensor) and (value.dtype, value.is_cuda) == (cls.dtype, cls.is_cuda)
+        return isinstance(value, Tensor) and (value.dtype, value.is_cuda) == (
+            cls.dtype,
+            cls.is_cuda,
+        )
 
 
 def tensor_type(dtype: str, is_cuda: bool = False) -> TensorType:
-    members = {"dtype": ops.dtypes[dtype], "is_cuda": is_cuda, "is_sparse": False, "layout": strided}
+    members = {
+        "dtype": ops.dtypes[dtype],
+        "is_cuda": is_cuda,
+        "is_sparse": False,
+        "layout": strided,
+    }
     members["__module__"] = "cygrad.cuda" if is_cuda else "cygrad"
     return TensorType(_NAMES[ops.dtypes[dtype]], (), members)
 
@@ -94,7 +102,7 @@ def _resolve(kind: Any) -> tuple[DType, bool]:
 def _type(
     self: Tensor, dtype: Any = None, non_blocking: bool = False, *, memory_format: Any = None
 ) -> Any:
-    """This tensor in a dtype or a tensor type. With neither, the name that PyTorch gives its type."""
+    """This tensor in a dtype or a tensor type. With neither, PyTorch's name for its type."""
     if dtype is None:
         return f"torch.{'cuda.' * self.is_cuda}{_NAMES[self.dtype]}"
     device = None

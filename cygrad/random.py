@@ -26,7 +26,7 @@ __all__ = [
 def fork_rng(
     devices: Iterable[Any] | None = None, enabled: bool = True, device_type: str = "cuda"
 ) -> Iterator[None]:
-    """Afterwards, put the default generators back: the CPU's, and those of the given or all GPUs."""
+    """Afterwards, put the default generators back, for the CPU and the given or all GPUs."""
     if device_type not in ("cpu", "cuda"):
         raise RuntimeError(f"Expected a device of type cpu or cuda, but got {device_type!r}")
     if not enabled:

@@ -177,7 +177,9 @@ def empty_strided(size, stride, *, dtype=None, device=None, requires_grad=False,
     return deliver(window(storage, (size, stride, -start, dtype_of(code))), requires_grad, options)
 
 
-def arange(start=None, end=None, step=1, *, dtype=None, device=None, requires_grad=False, **options):
+def arange(
+    start=None, end=None, step=1, *, dtype=None, device=None, requires_grad=False, **options
+):
     """The numbers from `start` up to but not including `end`, `step` apart."""
     if start is None or end is None:
         start, end = 0, start if end is None else end

@@ -96,7 +96,8 @@ def default_generator_of(device):
     cdef Device place = resolve(device)
     if place not in defaults:
         seed = first_seeds.get(place.type)
-        defaults.setdefault(place, Generator(place).manual_seed(entropy() if seed is None else seed))
+        made = Generator(place).manual_seed(entropy() if seed is None else seed)
+        defaults.setdefault(place, made)
     return defaults[place]
 
 
@@ -164,12 +165,14 @@ cdef Tensor sample(Distribution kind, tuple sizes, dtype, device, generator, dic
 
 def rand(*sizes, generator=None, dtype=None, device=None, requires_grad=False, **options):
     """Numbers drawn evenly from [0, 1)."""
-    return deliver(sample(UNIFORM, sizes, dtype, device, generator, options), requires_grad, options)
+    drawn = sample(UNIFORM, sizes, dtype, device, generator, options)
+    return deliver(drawn, requires_grad, options)
 
 
 def randn(*sizes, generator=None, dtype=None, device=None, requires_grad=False, **options):
     """Numbers drawn from the standard normal distribution."""
-    return deliver(sample(NORMAL, sizes, dtype, device, generator, options), requires_grad, options)
+    drawn = sample(NORMAL, sizes, dtype, device, generator, options)
+    return deliver(drawn, requires_grad, options)
 
 
 def random_bits(size, device, generator):

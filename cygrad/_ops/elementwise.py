@@ -49,14 +49,20 @@ def as_operand(number: Tensor | complex, other: Tensor) -> Tensor:
 def alike(first: Tensor, second: Tensor, name: str, kind: str) -> tuple[Tensor, Tensor]:
     """Both in one shape and dtype, which must be of the kind "int" or "float"."""
     dtype = result_type(first, second)
-    if dtype.is_complex or dtype is ops.dtypes["bool"] or dtype.is_floating_point != (kind == "float"):
+    if (
+        dtype.is_complex
+        or dtype is ops.dtypes["bool"]
+        or dtype.is_floating_point != (kind == "float")
+    ):
         raise NotImplementedError(f"{name} is not implemented for {dtype}")
     return _broadcast(first.to(dtype), second.to(dtype))
 
 
 def on_arrays(first: Tensor, second: Tensor, function: str) -> Tensor:
     with np.errstate(all="ignore"):
-        return arrays.adopt(getattr(arrays.module_of(first), function)(expose(first), expose(second)))
+        return arrays.adopt(
+            getattr(arrays.module_of(first), function)(expose(first), expose(second))
+        )
 
 
 def frexp(tensor: Tensor) -> tuple[Tensor, Tensor]:
@@ -84,7 +90,9 @@ def float_power(base: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     if not (isinstance(base, Tensor) or isinstance(exponent, Tensor)):
         raise TypeError("float_power takes at least one tensor")
     dtype = ops.dtypes["complex128" if result_type(base, exponent).is_complex else "float64"]
-    return ops.pow(*(each.to(dtype) if isinstance(each, Tensor) else each for each in (base, exponent)))
+    return ops.pow(
+        *(each.to(dtype) if isinstance(each, Tensor) else each for each in (base, exponent))
+    )
 
 
 def real_multiple(tensor: Tensor, factor: float) -> Tensor:

@@ -28,7 +28,10 @@ DEFINITIONS = {
     "logsigmoid": sp.log_expit,
     "mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
 }
-IN_PLACE = "relu relu6 leaky_relu hardtanh hardsigmoid hardswish elu celu selu silu mish".split()
+IN_PLACE = [
+    "relu", "relu6", "leaky_relu", "hardtanh", "hardsigmoid", "hardswish", "elu",
+    "celu", "selu", "silu", "mish",
+]  # fmt: skip
 
 
 def leaf(values, dtype=cygrad.float64):

@@ -211,3 +211,30 @@ def test_hard_gumbel_softmax_has_the_soft_gradient():
 def test_bad_arguments(call, words):
     with pytest.raises(RuntimeError, match=words):
         call(cygrad.ones(3))
+
+
+def test_uniform_never_rounds_up_to_its_end():
+    assert cygrad.empty(COUNT, dtype=cygrad.half).uniform_(100, 101).max() < 101
+
+
+UNDER_VMAP = {name: draw for name, (draw, _) in (CONTINUOUS | DISCRETE).items()} | {
+    "dropout": lambda x: F.dropout(x + 1),
+    "alpha_dropout": lambda x: F.alpha_dropout(x, 0.5, True),
+    "rrelu": lambda x: F.rrelu(x - 1, training=True),
+    "gumbel_softmax": F.gumbel_softmax,
+    "randperm": lambda x: cygrad.randperm(len(x)),
+    "randint": lambda x: cygrad.randint(3 << 60, x.shape),
+    "rand_like": lambda x: cygrad.rand_like(cygrad.empty(5, 10).T),
+    "without replacement": lambda x: (x + 1).multinomial(9),
+}
+
+
+@pytest.mark.parametrize("name", UNDER_VMAP)
+def test_randomness_under_vmap(name):
+    def batch(randomness):
+        return cygrad.func.vmap(UNDER_VMAP[name], randomness=randomness)(cygrad.zeros(2, 50))
+
+    assert cygrad.equal(*batch("same"))
+    assert not cygrad.equal(*batch("different"))
+    with pytest.raises(RuntimeError, match="randomness"):
+        batch("error")

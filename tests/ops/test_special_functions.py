@@ -9,7 +9,10 @@ import cygrad
 from cygrad import special
 
 POINTS = np.array([0.02, 0.3, 0.5, 0.9])
-SAME_NAME = "entr erfinv erfcx ndtr ndtri log_ndtr gammaln psi logit i0 i0e i1 i1e sinc".split()
+SAME_NAME = [
+    "entr", "erfinv", "erfcx", "ndtr", "ndtri", "log_ndtr", "gammaln",
+    "psi", "logit", "i0", "i0e", "i1", "i1e", "sinc",
+]  # fmt: skip
 REFERENCES = {name: getattr(sp, name) for name in SAME_NAME} | {
     "bessel_j0": lambda x: sp.jv(0, x),
     "bessel_y1": lambda x: sp.yv(1, x),

@@ -1,0 +1,18 @@
+"""Distributions that only NumPy samples, as functions of a seed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cygrad._core.conversion import expose, from_numpy
+from cygrad._core.tensor import Tensor
+
+
+def on_host(seeds: Tensor, parameters: Sequence[Tensor], distribution: str) -> Tensor:
+    stream = np.random.Generator(np.random.SFC64(seeds.tolist()))
+    sampler = {"poisson": stream.poisson, "binomial": stream.binomial}[distribution]
+    try:
+        drawn = sampler(*(expose(each.cpu()) for each in parameters))  # type: ignore[operator]
+    except ValueError as error:
+        raise RuntimeError(f"invalid parameters for {distribution}: {error}") from None
+    return from_numpy(np.asarray(drawn)).to(seeds.device)
