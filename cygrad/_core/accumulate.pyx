@@ -7,6 +7,7 @@ from libc.stdint cimport UINT64_MAX
 import os
 import time
 
+from cygrad._core cimport modes as switches
 from cygrad._core.layout cimport allocate_like, copy_into, has_repeats, is_dense, same_strides
 from cygrad._core.node cimport Flow, describe_output, reserve
 from cygrad._core.pointwise cimport add_into
@@ -44,7 +45,7 @@ cdef class AccumulateGrad(Node):
             return 0
         if leaf.node is not None:
             raise RuntimeError("leaf variable has been moved into the graph interior")
-        if (<Tensor>flow.grads[0]).batch is not None and leaf.batch is None:
+        if len((<Tensor>flow.grads[0]).batch or ()) > len(leaf.batch or ()):
             raise RuntimeError(
                 "vmap: backward() cannot accumulate a batch of gradients into one .grad; use "
                 "func.grad or autograd.grad inside vmap"
@@ -81,8 +82,14 @@ cdef int accumulate(Tensor leaf, PyObject* reference, bint plain) except -1:
             "replaced after the gradient or the graph was made"
         )
     if total is None:
-        if exclusive and plain and fits_layout(grad, leaf):
+        if exclusive and plain and (
+            fits_layout(grad, leaf)
+            or not switches.callbacks.enforces_grad_layout and is_dense(&grad.array)
+        ):
             leaf.gradient = grad
+            return 0
+        if leaf.batch is not None:
+            leaf.gradient = ops.clone(ops._batched_like(grad, (leaf,)))
             return 0
         total = allocate_like(leaf.storage.device, leaf.array.dtype, &leaf.array)
         if plain:
@@ -90,7 +97,7 @@ cdef int accumulate(Tensor leaf, PyObject* reference, bint plain) except -1:
         else:
             ops.copy_(total, grad)
         leaf.gradient = total
-    elif plain and is_writable(total):
+    elif plain and total.batch is None and is_writable(total):
         add_into(total, grad)
         total.storage.version += 1
     else:

@@ -46,7 +46,9 @@ cdef Tensor batched_pointwise(
         if op.types[i] <= MASK and is_tensor(<PyObject*>lowered[i]):
             ndim = max(ndim, (<Tensor>lowered[i]).array.ndim)
     if target is not None and target.array.ndim < ndim:
-        raise RuntimeError(f"output with shape {list(target.shape)} doesn't match the broadcast shape")
+        raise RuntimeError(
+            f"output with shape {list(target.shape)} doesn't match the broadcast shape"
+        )
     for i in range(op.count):
         if is_tensor(<PyObject*>lowered[i]) and (<Tensor>lowered[i]).batch is not None:
             lowered[i] = lower(<Tensor>lowered[i], levels, False, ndim)

@@ -12,7 +12,7 @@ import threading
 from cygrad._core cimport modes as switches
 from cygrad._core.accumulate cimport AccumulateGrad
 from cygrad._core.flow cimport as_tuple, conformed, conforms, free_references, new_references
-from cygrad._core.history cimport flags_of
+from cygrad._core.history cimport flags_of, refresh
 from cygrad._core.layout cimport is_dense
 from cygrad._core.modes cimport (
     CHECK_NAN, DETECT_ANOMALY, NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state,
@@ -45,6 +45,7 @@ cdef class Task:
     cdef dict captures  # Step -> the gradients that arrived there.
     cdef dict steps_by_node
     cdef list callbacks
+    cdef list inside  # The levels of `vmap` that batch the roots or their gradients.
 
     def __dealloc__(self):
         free_references(self.flow.results, self.plan.widest if self.plan is not None else 0)
@@ -59,7 +60,7 @@ cdef inline int deliver(
     cdef Output* receiver = &(<Node>step.node).outputs[nr]
     cdef PyObject** total = &task.plan.grads[step.grads + nr]
     if (<Tensor>gift[0]).batch is not None:
-        store(gift, without_closed_levels(<Tensor>gift[0], <Node>step.node, nr))
+        store(gift, without_closed_levels(task, <Tensor>gift[0], <Node>step.node, nr))
     if not conforms(<Tensor>gift[0], receiver):
         store(gift, conformed(<Tensor>gift[0], receiver, task.unrecorded, sender, position))
     if total[0] == NULL:
@@ -80,16 +81,25 @@ cdef inline int deliver(
     return 0
 
 
-cdef Tensor without_closed_levels(Tensor grad, Node receiver, int nr):
+cdef Tensor without_closed_levels(Task task, Tensor grad, Node receiver, int nr):
     """A tensor that a finished `vmap` used for every element gets the sum of their gradients.
 
-    While the `vmap` runs, each element has its own gradient, and the batch stays.
+    While the `vmap` runs, each element has its own gradient, and the batch stays. So it does in a
+    pass that starts inside the batch, as one that a formula of the finished `vmap` makes.
     """
     own = [level for level, _ in (receiver.batches or {}).get(nr, ())]
     for level, _ in grad.batch:
-        if not level.alive and level not in own:
+        if not level.alive and level not in own and level not in (task.inside or ()):
             grad = ops.sum(ops._unbatch(grad, level, 0), 0)
     return grad
+
+
+cdef list levels_of_roots(list roots, list grads):
+    found = []
+    for (node, nr), grad in zip(roots, grads):
+        for batch in (((<Node>node).batches or {}).get(nr), (<Tensor?>grad).batch):
+            found += [level for level, _ in batch or ()]
+    return found
 
 
 cdef inline bint is_plain(Node node, PyObject** grads) noexcept:
@@ -342,6 +352,8 @@ cdef tuple run_backward(
     task.retain_graph = retain_graph
     task.everywhere = inputs is None
     task.captures = None if accumulate else {}
+    if switches.batching_was_used and not accumulate:
+        task.inside = levels_of_roots(roots, grads)
     steps = make_plan(task, roots, inputs, accumulate)
     state.modes = outer.modes & ~(NO_GRAD | UNTRACKED) | (0 if create_graph else NO_GRAD)
     task.unrecorded = state.modes & UNRECORDED
@@ -398,6 +410,7 @@ def reaches_a_leaf(tensors):
     cdef set seen = set()
     for each in tensors:
         tensor = <Tensor?>each
+        refresh(tensor)
         if tensor.node is not None:
             pending.append(tensor.node)
         elif tensor.flags & REQUIRES_GRAD:

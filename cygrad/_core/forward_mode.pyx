@@ -34,6 +34,10 @@ cdef list tangents_for(Operator op, tuple args, Level level):
     return found
 
 
+cdef inline bint is_constant(Operator op, int nr) noexcept:
+    return nr < 32 and op.constant_results >> nr & 1
+
+
 cdef list flat(object values):
     return [each for value in values for each in (value if type(value) is tuple else (value,))]
 
@@ -122,7 +126,9 @@ cdef tuple run_node(OperatorNode node, list grads, bytes wanted, bint plain):
         free_references(flow.grads, total)
 
 
-cdef Tensor from_pointwise_gradients(Operator op, tuple args, list tangents, Tensor result, int dtype):
+cdef Tensor from_pointwise_gradients(
+    Operator op, tuple args, list tangents, Tensor result, int dtype
+):
     """For real numbers, a pointwise gradient formula turns tangents into tangents too."""
     cdef OperatorNode node = probe(op, args, tangents, result, dtype)
     cdef unsigned flags = 0
@@ -157,7 +163,7 @@ cdef object by_transposing(Operator op, tuple args, list tangents, object result
     cdef Tensor grad
     cdef list roots = [], seeds = [], dummies = []
     for nr, result in enumerate([results] if is_tensor(<PyObject*>results) else results):
-        constant = not is_differentiable(<Tensor>result) or nr < 32 and op.constant_results >> nr & 1
+        constant = not is_differentiable(<Tensor>result) or is_constant(op, nr)
         dummies.append(None if constant else ops.zeros(
             result.shape, dtype=result.dtype, device=result.device, requires_grad=True
         ))
@@ -234,8 +240,8 @@ cdef int write_tangents(Tensor target, list tangents) except -1:
     try:
         for level, tangent in tangents:
             state.hidden_from = level.id
-            if tangent is not None:
-                write_tangent(target, level, tangent)
+            # With no tangent for the new value, the old one must still go.
+            write_tangent(target, level, ops.zeros_like(target) if tangent is None else tangent)
     finally:
         state.hidden_from = hidden_from
     return 0

@@ -170,6 +170,15 @@ def gradient_edge(Tensor tensor not None):
     return node, tensor.node_output
 
 
+def copy_history(Tensor target not None, Tensor source not None):
+    """Record a write that reached the memory of `target` through `source`, which shares it."""
+    version = target.storage.version
+    ops.copy_(target, source)
+    # No value has changed, so what was saved since the real write is still good.
+    target.storage.version = version
+    target.base_version = version - 1
+
+
 def bump_version(Tensor tensor not None):
     """Note a write that was made behind cygrad's back."""
     tensor.storage.version += 1

@@ -17,6 +17,8 @@ class Callbacks(threading.local):
     saved_hooks = None
     before_write = None
     levels = ()  # The open levels of `vmap`, from the outermost.
+    allows_threads = True
+    enforces_grad_layout = True
 
 
 callbacks = Callbacks()
@@ -66,6 +68,23 @@ def swap_write_watcher(watcher):
     """Set what is called with a tensor before each write to it, and return the one before."""
     before, callbacks.before_write = callbacks.before_write, watcher
     switch(WATCHES_WRITES, watcher is not None)
+    return before
+
+
+def is_multithreading_enabled():
+    """Whether this thread allows `backward` to use others. It never takes up the offer."""
+    return callbacks.allows_threads
+
+
+def swap_multithreading(bint enabled):
+    """Set whether `backward` may use other threads, and return the setting before."""
+    before, callbacks.allows_threads = callbacks.allows_threads, enabled
+    return before
+
+
+def swap_grad_layout_policy(bint enforced):
+    """Set whether a `.grad` must have its leaf's layout, and return the setting before."""
+    before, callbacks.enforces_grad_layout = callbacks.enforces_grad_layout, enforced
     return before
 
 

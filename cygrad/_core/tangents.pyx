@@ -19,9 +19,9 @@ cdef inline Tensor holder_of(Tensor tensor):
     """The tensor itself, or its base if it is a view whose own tangents are out of date."""
     if tensor.base is None or tensor.base.storage is not tensor.storage:
         return tensor
-    if tensor.tangents is not None and (<Tangents>tensor.tangents).version == tensor.storage.version:
-        return tensor
-    return tensor.base
+    if tensor.tangents is None or (<Tangents>tensor.tangents).version != tensor.storage.version:
+        return tensor.base
+    return tensor
 
 
 cdef int collect(object values, list found, unsigned hidden_from) except -1:
@@ -49,6 +49,11 @@ cpdef list dual_levels_in(object values):
     if len(found) > 1:
         found.sort(key=level_id)
     return found
+
+
+def first_hidden_level():
+    """The id from which levels are hidden, or 0."""
+    return thread_state().hidden_from
 
 
 def hide_levels_from(unsigned first):
@@ -145,5 +150,6 @@ cdef Tensor overwritten(Tensor whole, object whole_place, object part_place, Ten
         (stop - start) // whole.element_size()
     )
     copy = ops.copy_(ops._strided_view(memory, whole_place), whole)
-    ops.copy_(ops._strided_view(memory, part_place._replace(offset=part_place.offset - start)), part)
+    part_place = part_place._replace(offset=part_place.offset - start)
+    ops.copy_(ops._strided_view(memory, part_place), part)
     return copy

@@ -1,4 +1,4 @@
-"""Entering and leaving a level of `vmap`. The results share memory, but are not views to autograd."""
+"""Entering and leaving a level of `vmap`. Results share memory, but are not views to autograd."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,11 @@ def _with(tensor: Tensor, *levels: Level) -> tuple[Level, ...]:
 
 def batch(tensor: Tensor, level: Level, dim: int) -> Tensor:
     own, levels = levels_in(tensor), _with(tensor, level)
+    if level in own:
+        raise RuntimeError(
+            "vmap: the vmap staticmethod of a Function gave a result, or a derivative, that is "
+            "still batched; it must compute the whole batch from its arguments alone"
+        )
     return lift(lower(tensor, own).movedim(len(own) + dim, levels.index(level)), levels)
 
 

@@ -7,16 +7,21 @@ from typing import Any as _Any
 from cygrad._core.backward import backward as backward
 from cygrad._core.backward import grad as grad
 from cygrad._core.history import truncate as truncate
+from cygrad._core.modes import is_multithreading_enabled as is_multithreading_enabled
 from cygrad.autograd._variable import Variable as Variable
 from cygrad.autograd._variable import variable as variable
 from cygrad.autograd.anomaly_mode import detect_anomaly as detect_anomaly
 from cygrad.autograd.anomaly_mode import set_detect_anomaly as set_detect_anomaly
 from cygrad.autograd.function import Function as Function
 from cygrad.autograd.function import NestedIOFunction as NestedIOFunction
+from cygrad.autograd.grad_mode import _force_original_view_tracking as _force_original_view_tracking
 from cygrad.autograd.grad_mode import enable_grad as enable_grad
+from cygrad.autograd.grad_mode import enforce_grad_layout_policy as enforce_grad_layout_policy
 from cygrad.autograd.grad_mode import inference_mode as inference_mode
+from cygrad.autograd.grad_mode import is_view_replay_enabled as is_view_replay_enabled
 from cygrad.autograd.grad_mode import no_grad as no_grad
 from cygrad.autograd.grad_mode import set_grad_enabled as set_grad_enabled
+from cygrad.autograd.grad_mode import set_multithreading_enabled as set_multithreading_enabled
 
 _SUBMODULES = ("forward_ad", "functional", "graph")
 _LAZY = {"gradcheck": "_gradcheck", "gradgradcheck": "_gradcheck", "GradcheckError": "_gradcheck"}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cygrad._core.function import run_function
 from cygrad._core.levels import Level, levels_in
-from cygrad._core.modes import batch_levels, set_batch_levels
+from cygrad._core.modes import batch_levels, is_grad_enabled, set_batch_levels
 from cygrad._core.registry import ops
 from cygrad._core.tangents import (
     detach_tangents,
@@ -26,10 +26,13 @@ class VmapInfo(NamedTuple):
     randomness: str
 
 
-class _Differentiating(threading.local):
-    """Notes, for each running `grad` or `jvp`, the levels of `vmap` that are outside it."""
+class _Running(threading.local):
+    """What the transforms on this thread tell functions. `grad` and `jvp` run inside its block."""
 
+    # For each running `grad` or `jvp`, the levels of `vmap` that are outside it.
     outside: tuple[tuple[Level, ...], ...] = ()
+    # Levels that batch only derivatives, at which a function with no rule runs on the batch.
+    needing_no_rule: tuple[Level, ...] = ()
 
     def __enter__(self) -> None:
         self.outside += (batch_levels(),)
@@ -38,7 +41,7 @@ class _Differentiating(threading.local):
         self.outside = self.outside[:-1]
 
 
-differentiating = _Differentiating()
+running = _Running()
 
 
 def collect_tangents(args: tuple[Any, ...]) -> list[tuple[Level, list[Tensor | None]]]:
@@ -46,7 +49,9 @@ def collect_tangents(args: tuple[Any, ...]) -> list[tuple[Level, list[Tensor | N
     for level in dual_levels_in([each for each in args if isinstance(each, Tensor)]):
         hidden = hide_levels_from(level.id)
         try:
-            found.append((level, [tangent_of(x, level) if isinstance(x, Tensor) else None for x in args]))
+            found.append(
+                (level, [tangent_of(x, level) if isinstance(x, Tensor) else None for x in args])
+            )
         finally:
             hide_levels_from(hidden)
     return found
@@ -55,13 +60,18 @@ def collect_tangents(args: tuple[Any, ...]) -> list[tuple[Level, list[Tensor | N
 def push_tangents(
     ctx: Any,
     pending: tuple[tuple[Any, ...], list[tuple[Level, list[Tensor | None]]]],
-    outputs: Sequence[Any],
+    outputs: list[Any],
     dirty: Sequence[Tensor],
     constants: Sequence[Any],
 ) -> None:
     args, by_level = pending
     for tensor in dirty:
         detach_tangents(tensor)
+    written = [any(output is each for each in dirty) for output in outputs]
+    for position, constant in enumerate(constants):
+        # A view of an input would take its tangent from there.
+        if constant and not written[position] and dual_levels_in(outputs[position]):
+            outputs[position] = outputs[position].detach()
     for level, tangents in by_level:
         hidden = hide_levels_from(level.id)
         try:
@@ -73,9 +83,10 @@ def push_tangents(
                     f"the jvp of {ctx._forward_cls.__name__} returned an invalid number of forward "
                     f"gradients (expected {len(outputs)} but got {len(pushed)})"
                 )
-            for output, tangent, constant in zip(outputs, pushed, constants, strict=True):
-                if not constant and _is_inexact(output):
-                    _give(output, level, tangent, any(output is each for each in dirty))
+            for position, output in enumerate(outputs):
+                if _is_inexact(output) and (written[position] or not constants[position]):
+                    tangent = None if constants[position] else pushed[position]
+                    _give(output, level, tangent, written[position])
         finally:
             hide_levels_from(hidden)
 
@@ -100,25 +111,52 @@ def _give(output: Tensor, level: Level, tangent: Any, is_dirty: bool) -> None:
 
 
 def apply_batched(function: Any, setup: Any, args: tuple[Any, ...]) -> Any:
-    levels = [level for level in levels_in(args) if level.alive]
+    levels = levels_in(args)
     has_rule = function._has_vmap_rule()
     if function.generate_vmap_rule and has_rule:
         raise RuntimeError(
             f"You tried to vmap over {function.__name__}, but it has both generate_vmap_rule=True "
             "and an overridden vmap staticmethod. Keep one."
         )
-    if function.generate_vmap_rule or not levels:
-        return run_function(function._backward_cls(), function.forward, setup, args)
     if not has_rule:
-        raise RuntimeError(
-            f"You tried to vmap over {function.__name__}, but it does not have vmap support. Give "
-            "it a vmap staticmethod, or set generate_vmap_rule=True if it only calls operators."
-        )
+        if not function.generate_vmap_rule and any(map(_needs_a_rule, levels)):
+            raise RuntimeError(
+                f"You tried to vmap over {function.__name__}, but it does not have vmap support. "
+                "Give it a vmap staticmethod, or set generate_vmap_rule=True if it only calls "
+                "operators."
+            )
+        return run_function(function._backward_cls(), function.forward, setup, args)
     level = levels[-1]
-    if setup is None or not any(level in outside for outside in differentiating.outside):
+    # A level that has ended is met in the backward pass of its batch, which is inside it.
+    inside = not level.alive or any(level in outside for outside in running.outside)
+    if setup is None or not inside:
         return _by_rule(function, level, args)
     # Inside the batch each example has its own derivatives, which the rule's would sum.
-    return run_function(function._backward_cls(), lambda *x: _by_rule(function, level, x), setup, args)
+    return run_function(
+        function._backward_cls(), lambda *x: _by_rule(function, level, x), setup, args
+    )
+
+
+def _needs_a_rule(level: Level) -> bool:
+    return level.alive and level not in running.needing_no_rule
+
+
+def _shared(function: Any, level: Level, value: Any) -> Any:
+    """An argument that examples share. The rule can only give it their summed gradient."""
+    if not (isinstance(value, Tensor) and value.requires_grad and is_grad_enabled()):
+        return value
+
+    def refuse_inside(grad: Tensor) -> None:
+        if level.alive:
+            raise RuntimeError(
+                f"the vmap staticmethod of {function.__name__} would sum the examples' gradients. "
+                "For one for each, give the Function a setup_context and use func.grad."
+            )
+
+    view = value.view_as(value)
+    if view.grad_fn is not None:
+        view.register_hook(refuse_inside)
+    return view
 
 
 def _by_rule(function: Any, level: Level, args: tuple[Any, ...]) -> Any:
@@ -126,7 +164,10 @@ def _by_rule(function: Any, level: Level, args: tuple[Any, ...]) -> Any:
 
     values = _trees.leaves(args)
     dims = [0 if level in levels_in(each) else None for each in values]
-    whole = [x if dim is None else ops._unbatch(x, level, 0) for x, dim in zip(values, dims, strict=True)]
+    whole = [
+        _shared(function, level, x) if dim is None else ops._unbatch(x, level, 0)
+        for x, dim in zip(values, dims, strict=True)
+    ]
     outer = batch_levels()
     set_batch_levels(tuple(each for each in outer if each is not level))
     try:
@@ -135,7 +176,7 @@ def _by_rule(function: Any, level: Level, args: tuple[Any, ...]) -> Any:
     finally:
         set_batch_levels(outer)
     if not (isinstance(returned, tuple) and len(returned) == 2):
-        raise RuntimeError("Expected the vmap staticmethod to have two returns: output and out_dims")
+        raise RuntimeError("the vmap staticmethod must have two returns: output and out_dims")
     tree, out_dims = returned
     places = _trees.matching_leaves(out_dims, tree, spread=True)
     if places is None:

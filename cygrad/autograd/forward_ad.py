@@ -59,10 +59,18 @@ def _numbered(level: int | None) -> Level:
     return _open_levels[-1 if level is None else level]
 
 
+def _refuse_inner_tangents(tensors: Any, level: Level) -> None:
+    if any(each.id > level.id for each in dual_levels_in(tensors)):
+        raise RuntimeError(
+            "a tensor has a tangent at a later level than this one, which would be lost: make "
+            "duals from the outermost level in, and unpack them from the innermost out"
+        )
+
+
 def _join(primal: Tensor, tangent: Tensor, level: Level) -> Tensor:
     for name, tensor in (("primal", primal), ("tangent", tangent)):
         if not (tensor.is_floating_point() or tensor.is_complex()):
-            raise ValueError(f"Expected {name} to be floating point or complex, but got: {tensor.dtype}")
+            raise ValueError(f"Expected {name} to be floating point or complex: {tensor.dtype}")
     if tangent.shape != primal.shape:
         raise RuntimeError(
             "Trying to set a forward gradient that has a different size than that of the original "
@@ -70,6 +78,7 @@ def _join(primal: Tensor, tangent: Tensor, level: Level) -> Tensor:
         )
     if level in dual_levels_in((primal, tangent)):
         raise RuntimeError("the primal or the tangent already has a forward gradient at this level")
+    _refuse_inner_tangents((primal, tangent), level)
     dual: Tensor = ops._same_memory(primal)
     set_tangent(dual, level, tangent)
     return dual
@@ -78,6 +87,7 @@ def _join(primal: Tensor, tangent: Tensor, level: Level) -> Tensor:
 def _split(dual: Tensor, level: Level) -> UnpackedDualTensor:
     if level not in dual_levels_in(dual):
         return UnpackedDualTensor(dual, None)
+    _refuse_inner_tangents(dual, level)
     hidden = hide_levels_from(level.id)
     try:
         return UnpackedDualTensor(ops._same_memory(dual), tangent_of(dual, level))
@@ -86,8 +96,15 @@ def _split(dual: Tensor, level: Level) -> UnpackedDualTensor:
 
 
 def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> Tensor:
-    """A tensor over the memory of `tensor` that carries `tangent`, by default at the last level."""
-    return _join(tensor, tangent, _numbered(level))
+    """The values of `tensor`, carrying `tangent`, by default at the last level.
+
+    It shares the memory of a tensor that has no derivatives. Another is copied, since its history
+    and its tangents could not follow a write to the dual.
+    """
+    chosen = _numbered(level)
+    if not (isinstance(tensor, Tensor) and isinstance(tangent, Tensor)):
+        raise TypeError("make_dual takes two tensors")
+    return _join(tensor.clone() if tensor._is_differentiated() else tensor, tangent, chosen)
 
 
 def unpack_dual(tensor: Tensor, *, level: int | None = None) -> UnpackedDualTensor:

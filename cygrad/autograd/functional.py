@@ -9,8 +9,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import cygrad
+from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad.autograd.grad_mode import enable_grad
+from cygrad.func import _forward
+from cygrad.func._arguments import column_blocks, standard_basis
+from cygrad.func._batched_grad import map_rows
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 
@@ -75,17 +79,20 @@ def _pull_back(
     )
 
 
+def _own(x: Tensor, create_graph: bool) -> Tensor:
+    """A place in the graph for one input alone, even if its tensor is passed twice."""
+    if create_graph and x.requires_grad:
+        return x.view_as(x)
+    return (ops._same_memory(x) if create_graph else x.detach()).requires_grad_()
+
+
 class _Call:
     """One recorded call of the user's function."""
 
     def __init__(self, func: _Func, inputs: Any, create_graph: bool, strict: bool) -> None:
         self.create_graph = create_graph
         self.strict = strict
-        # A view gives each input a place of its own, even if one tensor is passed twice.
-        self.inputs = tuple(
-            x.view_as(x) if create_graph and x.requires_grad else x.detach().requires_grad_()
-            for x in _as_tuple(inputs, "the inputs")
-        )
+        self.inputs = tuple(_own(x, create_graph) for x in _as_tuple(inputs, "the inputs"))
         self.returned = func(*self.inputs)
         self.outputs = _as_tuple(self.returned, "the outputs of the function")
         for position, output in enumerate(self.outputs):
@@ -159,13 +166,13 @@ def _require_scalar(returned: object) -> None:
         )
 
 
-def _require_looped_reverse_mode(vectorize: bool, strategy: str) -> None:
+def _check_strategy(strategy: str, vectorize: bool, strict: bool) -> None:
     if strategy not in ("reverse-mode", "forward-mode"):
         raise AssertionError(f"strategy must be 'reverse-mode' or 'forward-mode', not {strategy!r}")
-    if strategy == "forward-mode":
-        raise NotImplementedError("the forward-mode strategy is not available")
-    if vectorize:
-        raise NotImplementedError("vectorize=True is not available")
+    if strict and (vectorize or strategy == "forward-mode"):
+        raise RuntimeError("strict=True works with neither vectorize=True nor forward-mode")
+    if strategy == "forward-mode" and not vectorize:
+        raise NotImplementedError("the forward-mode strategy needs vectorize=True")
 
 
 @enable_grad()
@@ -239,8 +246,6 @@ def hvp(
 def _blocks(call: _Call, position: int) -> _Tensors:
     """The Jacobian of one output with respect to each input, a row at a time."""
     output = call.outputs[position]
-    if output.is_complex():
-        raise RuntimeError(f"a Jacobian needs real outputs, but output {position} is complex")
     rows = []
     for index in range(output.numel()):
         seed = output.new_zeros(output.numel())
@@ -256,6 +261,38 @@ def _blocks(call: _Call, position: int) -> _Tensors:
     )
 
 
+def _batched_blocks(call: _Call) -> list[_Tensors]:
+    """The same for every output, with one backward pass for all the rows."""
+
+    def row(*seeds: Tensor) -> _Tensors:
+        grads = _pull_back(call.outputs, call.inputs, seeds, call.create_graph)
+        return call.complete(grads, call.inputs, "the outputs are independent of input {}")
+
+    rows = map_rows(row, standard_basis(call.outputs))
+    blocks, start = [], 0
+    for output in call.outputs:
+        parts = [each[start : start + output.numel()] for each in rows]
+        blocks.append(tuple(part.reshape(output.shape + part.shape[1:]) for part in parts))
+        start += output.numel()
+    return blocks
+
+
+def _forward_jacobian(func: _Func, inputs: _OneOrMore, create_graph: bool) -> Any:
+    points = tuple(x if create_graph else x.detach() for x in _as_tuple(inputs, "the inputs"))
+
+    def checked(*duals: Tensor) -> Any:
+        returned = func(*duals)
+        _as_tuple(returned, "the outputs of the function")
+        return returned
+
+    columns = map_rows(lambda *v: _forward.jvp(checked, points, v)[1], standard_basis(points))
+    blocks = [
+        _nest(column_blocks(each if create_graph else each.detach(), points), inputs)
+        for each in _as_tuple(columns, "the tangents")
+    ]
+    return _nest(blocks, columns)
+
+
 @enable_grad()
 def jacobian(
     func: _Func,
@@ -265,11 +302,23 @@ def jacobian(
     vectorize: bool = False,
     strategy: str = "reverse-mode",
 ) -> Any:
-    """The Jacobian. Block `[i][j]` has the shape of output `i` followed by that of input `j`."""
-    _require_looped_reverse_mode(vectorize, strategy)
+    """The Jacobian. Block `[i][j]` has the shape of output `i` followed by that of input `j`.
+
+    `vectorize` computes all rows in one batched backward pass, or with the `strategy`
+    "forward-mode" all columns in one forward pass.
+    """
+    _check_strategy(strategy, vectorize, strict)
+    if strategy == "forward-mode":
+        return _forward_jacobian(func, inputs, create_graph)
     call = _Call(func, inputs, create_graph, strict)
-    blocks = [call.results(_blocks(call, i), inputs) for i in range(len(call.outputs))]
-    return _nest(blocks, call.returned)
+    for position, output in enumerate(call.outputs):
+        if output.is_complex():
+            raise RuntimeError(f"a Jacobian needs real outputs, but output {position} is complex")
+    if vectorize:
+        blocks = _batched_blocks(call)
+    else:
+        blocks = [_blocks(call, position) for position in range(len(call.outputs))]
+    return _nest([call.results(each, inputs) for each in blocks], call.returned)
 
 
 def hessian(

@@ -1,13 +1,25 @@
-"""Blocks and decorators that switch the recording of history, for the current thread."""
+"""Blocks and decorators that switch how autograd works, for the current thread."""
 
 import functools
 import warnings
 from collections.abc import Callable, Generator
 from typing import Any, Self, TypeVar, cast
 
-from cygrad._core.modes import swap_grad_mode, swap_inference_mode
+from cygrad._core.modes import (
+    swap_grad_layout_policy,
+    swap_grad_mode,
+    swap_inference_mode,
+    swap_multithreading,
+)
 
-__all__ = ["enable_grad", "inference_mode", "no_grad", "set_grad_enabled"]
+__all__ = [
+    "enable_grad",
+    "enforce_grad_layout_policy",
+    "inference_mode",
+    "no_grad",
+    "set_grad_enabled",
+    "set_multithreading_enabled",
+]
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _CO_GENERATOR = 0x20  # As in `inspect`, which is slow to import.
@@ -109,22 +121,28 @@ class enable_grad(_Mode):
         self._outer = swap_grad_mode(True), self._outer
 
 
-class set_grad_enabled(_Mode):
-    """Switch recording on or off: for good as a plain call, or for a block or a function."""
+class _Switch(_Mode):
+    """A setting that a plain call changes for good, and a block or a decorator for a while."""
+
+    _swap: Callable[[bool], bool]
 
     def __init__(self, mode: bool) -> None:
-        _require_bool("set_grad_enabled", mode)
+        _require_bool(type(self).__name__, mode)
         self.mode = mode
-        self._before_call: bool | None = swap_grad_mode(mode)
+        self._before_call: bool | None = self._swap(mode)
 
     def _undo_call(self) -> None:
         if self._before_call is not None:
-            swap_grad_mode(self._before_call)
+            self._swap(self._before_call)
             self._before_call = None
 
     def __enter__(self) -> None:
         self._undo_call()
-        self._outer = swap_grad_mode(self.mode), self._outer
+        self._outer = self._swap(self.mode), self._outer
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        before, self._outer = self._outer
+        self._swap(before)
 
     def __call__(self, func: _F) -> _F:
         self._undo_call()
@@ -137,7 +155,49 @@ class set_grad_enabled(_Mode):
         return twin
 
     def __repr__(self) -> str:
-        return f"cygrad.autograd.grad_mode.set_grad_enabled(mode={self.mode})"
+        return f"cygrad.autograd.grad_mode.{type(self).__name__}(mode={self.mode})"
+
+
+class set_grad_enabled(_Switch):
+    """Switch recording on or off: for good as a plain call, or for a block or a function."""
+
+    _swap = staticmethod(swap_grad_mode)
+
+
+class set_multithreading_enabled(_Switch):
+    """Allow or forbid `backward` to share its nodes among threads.
+
+    `is_multithreading_enabled` reports the setting. Either is met, since backward always runs on
+    the calling thread. Only calls of it nested 48 deep move to a new stack, while the caller waits.
+    """
+
+    _swap = staticmethod(swap_multithreading)
+
+
+class enforce_grad_layout_policy(_Switch):
+    """With False, a new `.grad` may keep the strides that it arrives with, which saves a copy."""
+
+    _swap = staticmethod(swap_grad_layout_policy)
+
+    def __init__(self, enable: bool = True) -> None:
+        super().__init__(enable)
+
+
+def is_view_replay_enabled() -> bool:
+    """False: after a write, a view's history is always rebuilt from its strides."""
+    return False
+
+
+def _refuse_view_replay(enabled: bool) -> bool:
+    if enabled:
+        raise NotImplementedError("views are rebuilt from their strides, and cannot be replayed")
+    return False
+
+
+class _force_original_view_tracking(_Switch):
+    """PyTorch's switch for view replay, which can only be off."""
+
+    _swap = staticmethod(_refuse_view_replay)
 
 
 class inference_mode(_Mode):

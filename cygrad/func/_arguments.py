@@ -45,10 +45,12 @@ def split_aux(returned: Any, has_aux: bool, transform: str) -> tuple[Any, Any]:
 def refuse_complex(tensors: Sequence[Tensor], transform: str, what: str) -> None:
     for tensor in tensors:
         if tensor.is_complex():
-            raise RuntimeError(f"{transform}: Expected all {what} to be real but received {tensor.dtype}")
+            raise RuntimeError(f"{transform}: Expected all {what} to be real, got {tensor.dtype}")
 
 
-def standard_basis(tensors: Sequence[Tensor], start: int = 0, stop: int | None = None) -> list[Tensor]:
+def standard_basis(
+    tensors: Sequence[Tensor], start: int = 0, stop: int | None = None
+) -> list[Tensor]:
     """Rows of the identity over all the tensors' elements, cut into a batch for each tensor."""
     stop = sum(tensor.numel() for tensor in tensors) if stop is None else stop
     basis, offset = [], 0
@@ -58,3 +60,13 @@ def standard_basis(tensors: Sequence[Tensor], start: int = 0, stop: int | None =
         basis.append(block.view(stop - start, *tensor.shape))
         offset += tensor.numel()
     return basis
+
+
+def column_blocks(columns: Tensor, inputs: Sequence[Tensor]) -> list[Tensor]:
+    """One result's Jacobian for each input, from its tangents along their standard basis."""
+    blocks, start = [], 0
+    for each in inputs:
+        part = columns[start : start + each.numel()].movedim(0, -1)
+        blocks.append(part.reshape(columns.shape[1:] + each.shape))
+        start += each.numel()
+    return blocks

@@ -1,11 +1,32 @@
-"""`autograd.grad` for a batch of weights at once."""
+"""The batching behind `is_grads_batched`, `vectorize=True` and the batched gradient checks."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from cygrad._core.backward import grad
+from cygrad._core.modes import batch_levels
 from cygrad._core.tensor import Tensor
+from cygrad.autograd._transformed_function import running
 from cygrad.func._trees import leaves, map_tensors
 from cygrad.func._vmap import vmap
+
+
+def map_rows(func: Callable[..., Any], batches: Sequence[Tensor]) -> Any:
+    """`vmap(func)(*batches)`, where a result may be None, and a `Function` needs no rule."""
+    returned = None
+
+    def for_one(*rows: Tensor) -> list[Tensor]:
+        nonlocal returned
+        outer = running.needing_no_rule
+        running.needing_no_rule = (*outer, batch_levels()[-1])
+        try:
+            returned = func(*rows)
+        finally:
+            running.needing_no_rule = outer
+        return [each for each in leaves(returned) if isinstance(each, Tensor)]
+
+    results = iter(vmap(for_one)(*batches))
+    return map_tensors(lambda _: next(results), returned)
 
 
 def batched_grad(
@@ -17,19 +38,19 @@ def batched_grad(
     allow_unused: bool | None,
     materialize_grads: bool,
 ) -> Any:
-    weights = [grad_outputs] if isinstance(grad_outputs, Tensor) else list(grad_outputs or ())
-    if not weights or not all(isinstance(each, Tensor) and each.ndim for each in weights):
+    batches = [grad_outputs] if isinstance(grad_outputs, Tensor) else list(grad_outputs or ())
+    if not batches or not all(isinstance(each, Tensor) and each.ndim for each in batches):
         raise RuntimeError("is_grads_batched needs a tensor with a batch dim for each output")
-    found: list[Any] = []
 
-    def for_one(*weights: Tensor) -> list[Tensor]:
-        found.append(
-            grad(
-                outputs, inputs, weights, retain_graph, create_graph,
-                allow_unused=allow_unused, materialize_grads=materialize_grads,
-            )
-        )  # fmt: skip
-        return [each for each in leaves(found[0]) if each is not None]
+    def for_one(*weights: Tensor) -> Any:
+        return grad(
+            outputs,
+            inputs,
+            weights,
+            retain_graph,
+            create_graph,
+            allow_unused=allow_unused,
+            materialize_grads=materialize_grads,
+        )
 
-    batches = iter(vmap(for_one)(*weights))
-    return map_tensors(lambda _: next(batches), found[0])
+    return map_rows(for_one, batches)

@@ -1,4 +1,4 @@
-"""Forward-mode transforms. Each call has a level of its own, so nested calls keep tangents apart."""
+"""Forward-mode transforms. Each call has its own level, so nested calls keep tangents apart."""
 
 import functools
 from collections.abc import Callable
@@ -8,14 +8,26 @@ from cygrad._core.levels import Level
 from cygrad._core.modes import swap_inference_mode
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
-from cygrad.autograd._transformed_function import differentiating
+from cygrad.autograd._transformed_function import running
 from cygrad.autograd.forward_ad import _join, _split
-from cygrad.func._arguments import Argnums, partially_applied, refuse_complex, split_aux, standard_basis
+from cygrad.func._arguments import (
+    Argnums,
+    column_blocks,
+    partially_applied,
+    refuse_complex,
+    split_aux,
+    standard_basis,
+)
+from cygrad.func._loans import Loans
 from cygrad.func._reverse import jacrev, vjp
 from cygrad.func._trees import leaves, map_tensors, matching_leaves, rebuild, tensor_leaves
 from cygrad.func._vmap import vmap
 
 _JVP = "jvp(f, primals, tangents)"
+
+
+def _savable(tensor: Tensor) -> Tensor:
+    return tensor.clone() if tensor.is_inference() else tensor
 
 
 def jvp(
@@ -28,41 +40,50 @@ def jvp(
 ) -> tuple[Any, ...]:
     """`func(*primals)`, and its derivative in the direction of `tangents`.
 
-    A result that does not depend on the primals has a tangent of zero, or with `strict` is an error.
-    With `has_aux`, `func` returns a pair, whose second part is not differentiated and comes last.
+    A result that does not depend on the primals has a tangent of zero, or with `strict` is an
+    error. With `has_aux`, `func` returns a pair, whose second part is not differentiated and
+    comes last.
     """
     if not isinstance(primals, tuple):
-        raise RuntimeError(f"{_JVP}: Expected primals to be a tuple. E.g. it should be valid to call f(*primals).")
+        raise RuntimeError(f"{_JVP}: Expected primals to be a tuple, for the call f(*primals)")
     values = tensor_leaves(primals, f"{_JVP}: Expected primals")
     directions = matching_leaves(tangents, primals)
     if directions is None:
-        raise RuntimeError(f"{_JVP}: Expected primals and tangents to have the same python structure.")
+        raise RuntimeError(f"{_JVP}: Expected primals and tangents to have the same structure")
     tensor_leaves(directions, f"{_JVP}: Expected tangents")
     level = Level()
     inference = swap_inference_mode(False)
     try:
-        duals = [
-            _join(x.clone() if x.is_inference() else x, v, level) for x, v in zip(values, directions, strict=True)
-        ]
-        with differentiating:
+        pairs = zip(values, directions, strict=True)
+        duals = [_join(_savable(x), _savable(v), level) for x, v in pairs]
+        loans = Loans(values, duals)
+        with running:
             tree, aux = split_aux(func(*rebuild(primals, duals)), has_aux, _JVP)
-        pairs = [_split(each, level) for each in tensor_leaves(tree, f"{_JVP}: Expected the output of f")]
-        aux = map_tensors(lambda each: _split(each, level)[0], aux)
+        loans.settle(lambda _, dual: _split(dual, level).primal)
+        outputs = tensor_leaves(tree, f"{_JVP}: Expected the output of f")
+        parts = [_split(each, level) for each in outputs]
+        results = rebuild(tree, [loans.hand_over(each.primal) for each in parts])
+        aux = map_tensors(lambda each: loans.hand_over(_split(each, level).primal), aux)
     finally:
         swap_inference_mode(inference)
         level.close()
-    if strict and any(tangent is None for _, tangent in pairs):
-        raise RuntimeError(f"{_JVP}: with strict=True, an output of f must not be independent of the inputs")
-    results = rebuild(tree, [value for value, _ in pairs])
-    pushed = rebuild(tree, [ops.zeros_like(x) if v is None else v for x, v in pairs])
+    if strict and any(tangent is None for _, tangent in parts):
+        raise RuntimeError(f"{_JVP}: an output is independent of the inputs, with strict=True")
+    pushed = rebuild(tree, [ops.zeros_like(x) if v is None else v for x, v in parts])
     return (results, pushed, aux) if has_aux else (results, pushed)
 
 
 def jacfwd(
-    func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False, *, randomness: str = "error"
+    func: Callable[..., Any],
+    argnums: Argnums = 0,
+    has_aux: bool = False,
+    *,
+    randomness: str = "error",
 ) -> Callable[..., Any]:
-    """A function that returns the Jacobian of `func`, laid out as by `jacrev`, by one batched
-    forward pass. It is the cheaper one when there are fewer inputs than results."""
+    """A function that returns the Jacobian of `func`, by one batched forward pass.
+
+    It is laid out as by `jacrev`, and is the cheaper one for fewer inputs than results.
+    """
 
     @functools.wraps(func, updated=())
     def jacobian(*args: Any, **kwargs: Any) -> Any:
@@ -77,12 +98,7 @@ def jacfwd(
         refuse_complex(leaves(tree), "jacfwd", "outputs")
 
         def blocks(columns: Tensor) -> Any:
-            parts, start = [], 0
-            for each in inputs:
-                part = columns[start : start + each.numel()].movedim(0, -1)
-                parts.append(part.reshape(columns.shape[1:] + each.shape))
-                start += each.numel()
-            nested = rebuild(primals, parts)
+            nested = rebuild(primals, column_blocks(columns, inputs))
             return nested[0] if isinstance(argnums, int) else nested
 
         result = map_tensors(blocks, tree)

@@ -1,5 +1,8 @@
-"""Reverse-mode transforms. Each call differentiates with respect to stand-ins of its own, so nested
-calls cannot confuse their gradients."""
+"""Reverse-mode transforms.
+
+Each call differentiates with respect to aliases of its own, so nested calls cannot confuse their
+gradients.
+"""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -11,8 +14,15 @@ from cygrad._core.history import gradient_edge
 from cygrad._core.modes import is_grad_enabled, swap_grad_mode, swap_inference_mode
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
-from cygrad.autograd._transformed_function import differentiating
-from cygrad.func._arguments import Argnums, partially_applied, refuse_complex, split_aux, standard_basis
+from cygrad.autograd._transformed_function import running
+from cygrad.func._arguments import (
+    Argnums,
+    partially_applied,
+    refuse_complex,
+    split_aux,
+    standard_basis,
+)
+from cygrad.func._loans import Loans
 from cygrad.func._trees import leaves, map_tensors, matching_leaves, rebuild, tensor_leaves
 from cygrad.func._vmap import vmap
 
@@ -35,58 +45,81 @@ class _Recording:
         self, func: Callable[..., Any], primals: tuple[Any, ...], has_aux: bool, transform: str
     ) -> None:
         self.primals = primals
-        originals = leaves(primals)
-        for each in originals:
+        arguments = leaves(primals)
+        for each in arguments:
             if not isinstance(each, Tensor):
-                raise ValueError(f"{transform}: cannot differentiate with respect to {type(each).__name__}")
+                raise ValueError(f"{transform}: cannot differentiate for {type(each).__name__}")
         inference = swap_inference_mode(False)
-        recording = is_grad_enabled()
+        self.recording = is_grad_enabled()
+        # An argument with no history gets a leaf behind its alias, which counts only while the
+        # function or its backward runs.
+        self.own_leaves = []
         try:
-            self.inputs = [x.clone() if x.is_inference() else ops._same_memory(x) for x in originals]
-            own = [each.requires_grad_() for each in self.inputs if not each.requires_grad]
-            self.edges = [gradient_edge(each) for each in self.inputs]
+            self.inputs = [
+                x.clone() if x.is_inference() else ops._same_memory(x) for x in arguments
+            ]
             swap_grad_mode(True)
-            with differentiating:
+            for position, each in enumerate(self.inputs):
+                if not each.requires_grad:
+                    self.own_leaves.append(each.requires_grad_())
+                    self.inputs[position] = ops._same_memory(each)
+            self.edges = [gradient_edge(each) for each in self.inputs]
+            self.loans = Loans(arguments, self.inputs)
+            with running:
                 returned = func(*rebuild(primals, self.inputs))
         finally:
-            swap_grad_mode(recording)
+            self._set_running(False)
+            swap_grad_mode(self.recording)
             swap_inference_mode(inference)
+        self.loans.settle(lambda _, alias: self._outside(alias))
         self.tree, self.aux = split_aux(returned, has_aux, transform)
         self.outputs = tensor_leaves(self.tree, f"{transform}: Expected the output of f")
-        self.roots = [gradient_edge(x) if x.grad_fn or _is_among(x, own) else None for x in self.outputs]
-        for each in own:
-            each.requires_grad_(False)
-        # Results keep history only if something outside this call can use it.
-        self.is_nested = recording and reaches_a_leaf(self.outputs)
-        self.recording = recording
+        self.roots = [gradient_edge(x) if x.grad_fn else None for x in self.outputs]
+        self.is_nested = self.recording and reaches_a_leaf(self.outputs)
+
+    def _set_running(self, is_running: bool) -> None:
+        for each in self.own_leaves:
+            each.requires_grad = is_running
+
+    def _outside(self, tensor: Tensor) -> Tensor:
+        """A tensor keeps its history only if something outside this call can use it."""
+        return tensor if self.recording and reaches_a_leaf([tensor]) else _without_history(tensor)
+
+    def _handed_over(self, tree: Any) -> Any:
+        return map_tensors(lambda each: self.loans.hand_over(self._outside(each)), tree)
 
     def result(self) -> Any:
-        return self.tree if self.is_nested else map_tensors(_without_history, self.tree)
+        return self._handed_over(self.tree)
 
     def extra(self) -> Any:
-        def keep(tensor: Tensor) -> Tensor:
-            return tensor if self.recording and reaches_a_leaf([tensor]) else _without_history(tensor)
-
-        return map_tensors(keep, self.aux)
+        return self._handed_over(self.aux)
 
     def pull_back(
-        self, cotangents: Sequence[Tensor | None], retain_graph: bool, create_graph: bool | None
+        self,
+        cotangents: Sequence[Tensor | None],
+        retain_graph: bool = True,
+        create_graph: bool | None = None,
     ) -> list[Tensor]:
         if create_graph is None:
             create_graph = is_grad_enabled() and (
-                self.is_nested or any(each is not None and each.requires_grad for each in cotangents)
+                self.is_nested
+                or any(each is not None and each.requires_grad for each in cotangents)
             )
         pairs = [pair for pair in zip(self.roots, cotangents, strict=True) if pair[0] is not None]
         grads: Sequence[Tensor | None] = [None] * len(self.inputs)
         if pairs:
             roots, seeds = zip(*pairs, strict=True)
             retain_graph = retain_graph or create_graph or self.is_nested
-            grads = run_grad(roots, self.edges, seeds, retain_graph, create_graph, allow_unused=True)
-        return [ops.zeros_like(x) if g is None else g for g, x in zip(grads, self.inputs, strict=True)]
-
-
-def _is_among(tensor: Tensor, others: Sequence[Tensor]) -> bool:
-    return any(tensor is each for each in others)
+            self._set_running(True)
+            try:
+                grads = run_grad(
+                    roots, self.edges, seeds, retain_graph, create_graph, allow_unused=True
+                )
+            finally:
+                self._set_running(False)
+        return [
+            ops.zeros_like(x) if g is None else g for g, x in zip(grads, self.inputs, strict=True)
+        ]
 
 
 def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
@@ -98,13 +131,16 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple
     for output in call.outputs:
         if not (output.is_floating_point() or output.is_complex()):
             raise RuntimeError(
-                f"vjp(f, ...): All outputs of f must be floating-point or complex Tensors, got {output.dtype}"
+                f"vjp: outputs of f must be floating-point or complex Tensors, got {output.dtype}"
             )
 
-    def pull_back(cotangents: Any, retain_graph: bool = True, create_graph: bool | None = None) -> Any:
+    def pull_back(
+        cotangents: Any, retain_graph: bool = True, create_graph: bool | None = None
+    ) -> Any:
         seeds = matching_leaves(cotangents, call.tree)
         if seeds is None:
             raise RuntimeError("Expected pytree structure of cotangents to be that of the outputs")
+        tensor_leaves(seeds, "vjp: Expected the cotangents")
         return rebuild(primals, call.pull_back(seeds, retain_graph, create_graph))
 
     return (call.result(), pull_back, call.extra()) if has_aux else (call.result(), pull_back)
@@ -125,14 +161,16 @@ def grad_and_value(
                 "grad_and_value(f)(*args): Expected f(*args) to return a scalar Tensor, got "
                 f"{found}. vjp and jacrev take other results."
             )
-        grads = rebuild(primals, call.pull_back([None], False, None))
+        grads = rebuild(primals, call.pull_back([None], retain_graph=False))
         value = (call.result(), call.extra()) if has_aux else call.result()
         return grads[0] if isinstance(argnums, int) else grads, value
 
     return differentiated
 
 
-def grad(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Any]:
+def grad(
+    func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False
+) -> Callable[..., Any]:
     """A function that returns the gradient of the scalar `func` for the arguments at `argnums`.
 
     With `has_aux`, `func` returns (value, aux), and the new function (gradient, aux).
@@ -175,14 +213,19 @@ def jacrev(
         def rows(start: int) -> list[Tensor]:
             basis = standard_basis(call.outputs, start, min(start + step, total))
             if chunk_size == 1 and total:  # With no vmap, so that any backward will do.
-                return [g[None] for g in call.pull_back([row[0] for row in basis], True, None)]
-            return vmap(lambda seeds: call.pull_back(seeds, True, None))(basis)  # type: ignore[no-any-return]
+                return [g[None] for g in call.pull_back([row[0] for row in basis])]
+            return vmap(call.pull_back)(basis)
 
         chunks = [rows(start) for start in range(0, total or 1, step)]
-        stacked = chunks[0] if len(chunks) == 1 else [ops.cat(each) for each in zip(*chunks, strict=True)]
+        stacked = (
+            chunks[0] if len(chunks) == 1 else [ops.cat(each) for each in zip(*chunks, strict=True)]
+        )
         blocks, start = [], 0
         for output, size in zip(call.outputs, sizes, strict=True):
-            parts = [each[start : start + size].reshape(output.shape + each.shape[1:]) for each in stacked]
+            parts = [
+                each[start : start + size].reshape(output.shape + each.shape[1:])
+                for each in stacked
+            ]
             nested = rebuild(primals, parts)
             blocks.append(nested[0] if isinstance(argnums, int) else nested)
             start += size

@@ -4,11 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from cygrad import _random
 from cygrad._core.levels import Level, levels_in
 from cygrad._core.modes import batch_levels, set_batch_levels
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
+from cygrad.func._loans import Loans
 from cygrad.func._trees import leaves, matching_leaves, rebuild
 
 
@@ -29,7 +31,7 @@ def vmap(
     """
     if randomness not in ("error", "same", "different"):
         raise RuntimeError(
-            f"Only allowed values for randomness are 'error', 'different', or 'same'. Got {randomness}"
+            f"randomness must be 'error', 'different' or 'same', but got {randomness!r}"
         )
     if chunk_size is not None and chunk_size <= 0:
         raise ValueError(f"vmap: chunk_size should be None or greater than 0. (got {chunk_size})")
@@ -62,7 +64,9 @@ def vmap(
 def _input_dims(in_dims: Any, args: tuple[Any, ...], values: list[Any]) -> tuple[list[Any], int]:
     dims = matching_leaves(in_dims, args, spread=True)
     if dims is None:
-        raise ValueError(f"vmap: in_dims={in_dims} is not compatible with the structure of `inputs`")
+        raise ValueError(
+            f"vmap: in_dims={in_dims} is not compatible with the structure of `inputs`"
+        )
     sizes = []
     for position, (value, dim) in enumerate(zip(values, dims, strict=True)):
         if dim is None:
@@ -87,46 +91,44 @@ def _input_dims(in_dims: Any, args: tuple[Any, ...], values: list[Any]) -> tuple
 
 
 def _run(
-    call: Callable[[list[Any]], Any], values: list[Any], dims: list[Any], out_dims: Any, level: Level
+    call: Callable[[list[Any]], Any],
+    values: list[Any],
+    dims: list[Any],
+    out_dims: Any,
+    level: Level,
 ) -> tuple[Any, list[Any], list[Any]]:
     """The results' nesting, its leaves with the batch in place, and the dim of that in each."""
     outer = batch_levels()
-    inputs = [x if dim is None else ops._batch(x, level, dim) for x, dim in zip(values, dims, strict=True)]
-    mapped = [(x, y, dim) for x, y, dim in zip(values, inputs, dims, strict=True) if dim is not None]
-    versions = [x._write_count() for x, _, _ in mapped]
+    inputs = [
+        x if dim is None else ops._batch(x, level, dim) for x, dim in zip(values, dims, strict=True)
+    ]
+    loans = Loans(values, inputs)
     set_batch_levels((*outer, level))
     try:
         tree = call(inputs)
-        # A write to an input has changed its memory, but not yet its history or its tangents.
-        written = [each for each, v in zip(mapped, versions, strict=True) if each[0]._write_count() != v]
-        shared = {x._storage_id() for x, _, _ in mapped}
-        results, places = _unbatched(tree, out_dims, level, shared)
-        for original, example, dim in written:
-            if example._is_differentiated():
-                original.copy_(ops._unbatch(example, level, dim))
-        return tree, results, places
+        loans.settle(lambda position, example: ops._unbatch(example, level, dims[position]))
+        return tree, *_unbatched(tree, out_dims, level, loans)
     finally:
         set_batch_levels(outer)
         level.close()
 
 
-def _unbatched(tree: Any, out_dims: Any, level: Level, shared: set[int]) -> tuple[list[Any], list[Any]]:
+def _unbatched(tree: Any, out_dims: Any, level: Level, loans: Loans) -> tuple[list[Any], list[Any]]:
     if isinstance(tree, Tensor) and isinstance(out_dims, tuple) and len(out_dims) == 1:
         (out_dims,) = out_dims
     dims = matching_leaves(out_dims, tree, spread=True)
     if dims is None:
-        raise ValueError(f"vmap: out_dims={out_dims} is not compatible with the structure of `outputs`")
+        raise ValueError(
+            f"vmap: out_dims={out_dims} is not compatible with the structure of `outputs`"
+        )
     results = []
     for position, (value, dim) in enumerate(zip(leaves(tree), dims, strict=True)):
         if dim is None:
             if level in levels_in(value):
-                raise ValueError("vmap: the function cannot return a batched tensor with out_dim None")
+                raise ValueError("vmap: a batched result cannot have an out_dim of None")
         elif isinstance(value, Tensor):
             dims[position] = normalize_dim(dim, value.ndim + 1)
-            value = ops._unbatch(value, level, dims[position])
-            # Autograd does not know it for a view of the input, so it could not follow a write.
-            if value._storage_id() in shared and value._is_differentiated():
-                value = value.clone()
+            value = loans.hand_over(ops._unbatch(value, level, dims[position]))
         else:
             raise ValueError(
                 f"vmap: the function must only return Tensors, got type {type(value).__name__}. "
@@ -139,27 +141,37 @@ def _unbatched(tree: Any, out_dims: Any, level: Level, shared: set[int]) -> tupl
 def _run_on_nothing(run: Callable[..., Any], values: list[Any], dims: list[Any]) -> Any:
     """One made-up example gives the shapes of the results."""
     examples = [
-        x if dim is None else x.sum(dim, True, dtype=x.dtype) for x, dim in zip(values, dims, strict=True)
+        x if dim is None else x.sum(dim, True, dtype=x.dtype)
+        for x, dim in zip(values, dims, strict=True)
     ]
     tree, results, places = run(examples, 1)
     return rebuild(
-        tree, [x if dim is None else x.narrow(dim, 0, 0) for x, dim in zip(results, places, strict=True)]
+        tree,
+        [x if dim is None else x.narrow(dim, 0, 0) for x, dim in zip(results, places, strict=True)],
     )
 
 
 def _run_in_chunks(
-    run: Callable[..., Any], values: list[Any], dims: list[Any], size: int, step: int, randomness: str
+    run: Callable[..., Any],
+    values: list[Any],
+    dims: list[Any],
+    size: int,
+    step: int,
+    randomness: str,
 ) -> Any:
-    from cygrad import _random  # noqa: PLC0415
-
     state = _random.snapshot() if randomness == "same" else None
     chunks = []
     for start in range(0, size, step):
         count = min(step, size - start)
         if state is not None:
             _random.restore(state)
-        parts = [x if dim is None else x.narrow(dim, start, count) for x, dim in zip(values, dims, strict=True)]
+        parts = [
+            x if dim is None else x.narrow(dim, start, count)
+            for x, dim in zip(values, dims, strict=True)
+        ]
         tree, results, places = run(parts, count)
         chunks.append(results)
     columns = zip(zip(*chunks, strict=True), places, strict=True)
-    return rebuild(tree, [parts[0] if dim is None else ops.cat(parts, dim) for parts, dim in columns])
+    return rebuild(
+        tree, [parts[0] if dim is None else ops.cat(parts, dim) for parts, dim in columns]
+    )

@@ -11,7 +11,11 @@ from typing import Any, NamedTuple
 import cygrad
 from cygrad import _random
 from cygrad._core import modes
+from cygrad._core.levels import Level, levels_in
+from cygrad._core.registry import ops
+from cygrad._core.tangents import dual_levels_in, first_hidden_level, hide_levels_from
 from cygrad._core.tensor import Tensor
+from cygrad._substitutions import Substitutions
 from cygrad.autograd._task_local import TaskLocal
 from cygrad.autograd.function import Function
 from cygrad.autograd.grad_mode import enable_grad
@@ -53,10 +57,49 @@ def _noting_writes(written: set[int]) -> Iterator[None]:
 class _Keep(Function):
     """Saves tensors as a node would, so that version checks and enclosing hooks apply to them."""
 
+    generate_vmap_rule = True
+
     @staticmethod
     def forward(ctx: Any, anchor: Tensor, *tensors: Tensor) -> Tensor:
         ctx.save_for_backward(*tensors)
+        ctx.set_materialize_grads(False)
         return anchor.clone()
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor | None) -> None:
+        return None
+
+
+class _Surroundings:
+    """The transforms around one run of a function, which a second run must find again."""
+
+    def __init__(self) -> None:
+        self._batch_levels = modes.batch_levels()
+        self._hidden_from = first_hidden_level()
+        self._substitutions = Substitutions()
+        self._start = Level().id
+
+    def can_recompute(self, tensor: Tensor) -> bool:
+        """Not what a tangent's formula saves, nor a dual of the function's own `jvp`.
+
+        By the time of a second run, those tangents may be gone.
+        """
+        return first_hidden_level() == self._hidden_from and all(
+            level.id < self._start for level in dual_levels_in(tensor)
+        )
+
+    @contextlib.contextmanager
+    def again(self) -> Iterator["_Surroundings"]:
+        batch_levels, hidden_from = modes.batch_levels(), hide_levels_from(self._hidden_from)
+        try:
+            if batch_levels != self._batch_levels:
+                modes.set_batch_levels(self._batch_levels)
+            with self._substitutions.again():
+                yield _Surroundings()
+        finally:
+            if batch_levels != self._batch_levels:
+                modes.set_batch_levels(batch_levels)
+            hide_levels_from(hidden_from)
 
 
 class _Arguments:
@@ -85,6 +128,7 @@ class _Slot:
     region: "Region"
     position: int
     description: tuple[Any, ...]
+    levels: tuple[Level, ...]
     version: int
     origin: str
 
@@ -137,6 +181,7 @@ class Region:
         self._random_state = _random.snapshot() if self.preserve_rng_state else None
         self._slots: list[weakref.ref[_Slot]] = []
         self._finished = False
+        self._surroundings = _Surroundings()
         with saved_tensors_hooks(self._pack, _unpack):
             result = self.function(*args, **kwargs)
         self._finished = True
@@ -145,8 +190,11 @@ class Region:
     def _origin(self) -> str:
         return "".join(traceback.format_stack(limit=8)[:-2]) if self.debug else ""
 
-    def _pack(self, tensor: Tensor) -> _Slot:
-        slot = _Slot(self, len(self._slots), _describe(tensor), tensor._version, self._origin())
+    def _pack(self, tensor: Tensor) -> _Slot | Tensor:
+        if not self._surroundings.can_recompute(tensor):
+            return tensor
+        description, levels = _describe(tensor), levels_in(tensor)
+        slot = _Slot(self, len(self._slots), description, levels, tensor._version, self._origin())
         self._slots.append(weakref.ref(slot))
         return slot
 
@@ -158,6 +206,8 @@ class Region:
 
         def collect(tensor: Tensor) -> Tensor:
             nonlocal count
+            if not surroundings.can_recompute(tensor):
+                return tensor
             slot = self._slots[count]() if count < expected else None
             count += 1
             if slot is not None:
@@ -170,6 +220,7 @@ class Region:
             return tensor
 
         with (
+            self._surroundings.again() as surroundings,
             replaying(self._random_state),
             self.recompute_context,
             _noting_writes(written),
@@ -184,7 +235,20 @@ class Region:
             )
 
 
-def _unpack(slot: _Slot) -> Tensor:
+def _at_levels(tensor: Tensor, levels: tuple[Level, ...]) -> Tensor:
+    """A `vmap` inside the function has a new level in each run, and the graph knows the first."""
+    found = levels_in(tensor)
+    if [level.size for level in found] != [level.size for level in levels]:
+        raise CheckpointError("checkpoint: a recomputed tensor is batched in another way")
+    for new, old in zip(found, levels, strict=True):
+        if new is not old:
+            tensor = ops._batch(ops._unbatch(tensor, new, 0), old, 0)
+    return tensor
+
+
+def _unpack(slot: _Slot | Tensor) -> Tensor:
+    if isinstance(slot, Tensor):
+        return slot
     cache = _caches.get()
     if slot not in cache.values:
         cache.drop_read()
@@ -199,6 +263,7 @@ def _unpack(slot: _Slot) -> Tensor:
             f"it is at version {tensor._version}, expected version {version}"
         )
     else:
+        tensor = _at_levels(tensor, slot.levels)
         # The core would take the function's own second write to a buffer for a stranger's.
         return tensor if version == slot.version else tensor.clone()
     where = (

@@ -11,6 +11,8 @@ from typing import Any
 import cygrad
 from cygrad import _random
 from cygrad._core import engine
+from cygrad._core.modes import batch_levels
+from cygrad._core.tangents import dual_levels_in
 from cygrad._core.tensor import Tensor
 from cygrad.autograd.function import Function
 from cygrad.utils._recompute import CheckpointError, Region, replaying
@@ -139,6 +141,11 @@ def checkpoint(
     - `early_stop` abandons the second call once it has produced the last saved tensor.
     """
     if _choose_variant(use_reentrant):
+        if batch_levels() or dual_levels_in(args):
+            raise RuntimeError(
+                "checkpoint with use_reentrant=True works neither under vmap nor in forward mode: "
+                "pass use_reentrant=False"
+            )
         if kwargs:
             raise ValueError(f"Unexpected keyword arguments: {', '.join(kwargs)}")
         if context_fn is not noop_context_fn or debug:

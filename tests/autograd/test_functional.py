@@ -144,10 +144,9 @@ def test_hessian_needs_a_scalar():
             hessian(func, const(X))
 
 
-@pytest.mark.beyond_torch
 @pytest.mark.parametrize("call", [jacobian, hessian])
-def test_unavailable_strategies_are_refused(call):
-    with pytest.raises(NotImplementedError, match="forward-mode"):
-        call(scalar_valued, const(X), False, False, True, "forward-mode")
+def test_options_that_do_not_go_together_are_refused(call):
     with pytest.raises(NotImplementedError, match="vectorize"):
-        call(scalar_valued, const(X), vectorize=True)
+        call(scalar_valued, const(X), False, False, False, "forward-mode")
+    with pytest.raises(RuntimeError, match="strict"):
+        call(scalar_valued, const(X), strict=True, vectorize=True)

@@ -178,17 +178,7 @@ def test_input_is_restored_when_the_function_raises():
 
 
 @pytest.mark.beyond_torch
-@pytest.mark.parametrize(
-    ("checker", "option"),
-    [
-        (gradcheck, "check_forward_ad"),
-        (gradcheck, "check_batched_grad"),
-        (gradcheck, "check_batched_forward_grad"),
-        (gradcheck, "masked"),
-        (gradgradcheck, "check_fwd_over_rev"),
-        (gradgradcheck, "check_batched_grad"),
-    ],
-)
-def test_unavailable_options_are_refused(checker, option):
-    with pytest.raises(NotImplementedError, match=option):
-        checker(torch.sin, leaf([1.0]), **{option: True})
+@pytest.mark.parametrize("checker", [gradcheck, gradgradcheck])
+def test_masked_is_refused(checker):
+    with pytest.raises(NotImplementedError, match="masked"):
+        checker(torch.sin, leaf([1.0]), masked=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor
+from cygrad._substitutions import ABSENT, running
 from cygrad.nn.modules.module import Module
 
 
@@ -73,7 +74,7 @@ def functional_call(
             f"Missing key(s): {sorted(members.keys() - values.keys())}."
         )
     args = () if args is None else args if isinstance(args, tuple) else (args,)
-    absent = object()
+    outer = running.displaced
     swapped = []
     try:
         for path, value in values.items():
@@ -81,13 +82,15 @@ def functional_call(
                 raise TypeError(f"`{path}` is a {type(value).__name__}, not a Tensor")
             prefix, _, name = path.rpartition(".")
             holder = _holder(module.get_submodule(prefix), name)
-            swapped.append((path, holder, name, holder.get(name, absent)))
+            swapped.append((path, holder, name, holder.get(name, ABSENT)))
             holder[name] = value
+        running.displaced = (*outer, *[each[1:] for each in swapped])
         return module(*args, **(kwargs or {}))
     finally:
+        running.displaced = outer
         for path, holder, name, original in reversed(swapped):
-            used = holder.pop(name, None) if original is absent else holder.get(name)
-            if original is not absent:
+            used = holder.pop(name, None) if original is ABSENT else holder.get(name)
+            if original is not ABSENT:
                 holder[name] = original
             # A buffer that the module rebinds reaches the caller, as one that it writes does.
             if used is not values[path] and isinstance(given, dict) and path in given:

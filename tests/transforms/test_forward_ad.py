@@ -1,0 +1,161 @@
+"""Dual tensors made by hand."""
+
+import pytest
+
+import cygrad as torch
+from cygrad.autograd.forward_ad import dual_level, make_dual, unpack_dual
+from tests.autograd.helpers import cases
+from tests.transforms.helpers import close, values
+
+X, V = values(4), values(4, seed=1)
+
+
+@pytest.fixture
+def x():
+    with dual_level():
+        yield make_dual(X.clone(), V.clone())
+
+
+def tangent(tensor):
+    return unpack_dual(tensor).tangent
+
+
+def test_a_tangent_lasts_as_long_as_its_level():
+    with dual_level():
+        y = make_dual(X, V).sin()
+        primal, pushed = unpack_dual(y)
+        assert tangent(X) is tangent(primal) is tangent(pushed) is None
+    close([y, primal, pushed], [X.sin(), X.sin(), V * X.cos()])
+    assert tangent(y) is None
+    with dual_level():
+        assert tangent(y * 2) is None
+
+
+def test_a_dual_shares_memory_with_a_plain_primal():
+    primal = X.clone()
+    with dual_level():
+        make_dual(primal, V.clone()).mul_(2)
+        assert tangent(primal) is None
+    close(primal, 2 * X)
+
+
+@pytest.mark.beyond_torch
+def test_a_write_leaves_the_given_tangent_alone():
+    given = V.clone()
+    with dual_level():
+        close(tangent(make_dual(X.clone(), given).mul_(2)), 2 * V)
+    close(given, V)
+
+
+def test_a_write_to_a_dual_cannot_spoil_the_gradient_of_its_primal():
+    source = X.clone().requires_grad_()
+    primal = source * 2
+    with dual_level():
+        make_dual(primal, V.clone()).mul_(3)
+    primal.sum().backward()
+    close(source.grad * X, primal.detach())
+
+
+CONSTANTS = {
+    "detach": lambda x: x.detach(),
+    "detach_": lambda x: x.detach_(),
+    "data": lambda x: x.data,
+    "comparison": lambda x: x > 0,
+    "integers": lambda x: x.long(),
+    "indices": lambda x: x.sort().indices,
+    "zeros_like": torch.zeros_like,
+    "tensor": lambda x: torch.tensor(x.tolist()),
+}
+
+
+@pytest.mark.parametrize("constant", cases(CONSTANTS))
+def test_constants_have_no_tangent(x, constant):
+    assert tangent(constant(x)) is None
+
+
+OVERWRITES = {
+    "zero_": lambda x: x.zero_(),
+    "fill_": lambda x: x.fill_(2),
+    "copy_": lambda x: x.copy_(V),
+    "copy_ of integers": lambda x: x.copy_(torch.arange(len(x))),
+    "uniform_": lambda x: x.uniform_(),
+    "normal_": lambda x: x.normal_(),
+    "bernoulli_": lambda x: x.bernoulli_(0.5),
+    "random_": lambda x: x.random_(5),
+    "floor_": lambda x: x.floor_(),
+    "sign_": lambda x: x.sign_(),
+    "gt_": lambda x: x.gt_(0),
+    "index_fill_": lambda x: x.index_fill_(0, torch.arange(4), 1.0),
+    "out": lambda x: torch.sin(V, out=x),
+}
+
+
+@pytest.mark.parametrize("overwrite", cases(OVERWRITES, ["out"]))
+def test_an_overwritten_value_loses_its_tangent(x, overwrite):
+    whole = torch.cat([x, x])
+    overwrite(x)
+    overwrite(whole[4:])
+    assert tangent(x) is None or not tangent(x).any()
+    close(tangent(whole), torch.cat([V, 0 * V]))
+
+
+def test_a_tangent_has_the_dtype_and_shape_of_its_value(x):
+    for y in (x.float(), x * 1j, x[0] * V.float(), x[0] + V, x.float() + V):
+        assert (tangent(y).dtype, tangent(y).shape) == (y.dtype, y.shape)
+
+
+def test_a_view_of_a_constant_gets_the_tangent_of_a_write(x):
+    base = torch.zeros(2, 4, dtype=torch.float64)
+    column = base[:, 1]
+    base[1] = x
+    close(tangent(column), [0, V[1].item()])
+    close(tangent(base), torch.stack([0 * V, V]))
+
+
+def test_backward_carries_tangents():
+    source = X.clone().requires_grad_()
+    with dual_level():
+        y = (make_dual(source, V) ** 3).sum()
+        (gradient,) = torch.autograd.grad(y, source)
+        close(tangent(gradient), 6 * X * V)
+
+
+def test_a_tangent_has_history_that_outlives_the_level():
+    source, direction = X.clone().requires_grad_(), V.clone().requires_grad_()
+    with dual_level():
+        pushed = tangent(make_dual(source, direction).exp())
+    close(torch.autograd.grad(pushed.sum(), (source, direction)), [V * X.exp(), X.exp()])
+
+
+def test_no_grad_keeps_tangents_and_inference_mode_drops_them(x):
+    with torch.no_grad():
+        close(tangent(x * 2), 2 * V)
+    with torch.inference_mode():
+        y = x * 2
+    assert tangent(y) is None
+
+
+def test_misuse_is_explained(x):
+    with pytest.raises(RuntimeError, match="size"):
+        make_dual(X, V[:2])
+    with pytest.raises(ValueError, match="floating"):
+        make_dual(torch.arange(4), V)
+    with pytest.raises(RuntimeError, match="forward gradient"):
+        make_dual(X, x)
+
+
+def test_a_dual_needs_a_level():
+    with pytest.raises(RuntimeError, match="level"):
+        make_dual(X, V)
+
+
+@pytest.mark.beyond_torch
+def test_levels_nest(x):
+    with dual_level():
+        y = make_dual(x, V) ** 3
+        with pytest.raises(RuntimeError, match="later level"):
+            unpack_dual(y, level=0)
+        with pytest.raises(RuntimeError, match="later level"):
+            make_dual(X, make_dual(X, V), level=0)
+        first = tangent(y)
+    close(tangent(first), 6 * X * V * V)
