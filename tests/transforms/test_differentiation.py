@@ -35,7 +35,7 @@ def test_gradients_are_nested_as_the_arguments_are():
 
 def test_one_tensor_passed_twice_has_two_gradients():
     for x in (X, X.clone().requires_grad_()):
-        close(grad(lambda a, b: (a * b * b * x).sum(), (0, 1))(x, x), (X**3, 2 * X**3))
+        close(grad(lambda a, b, x=x: (a * b * b * x).sum(), (0, 1))(x, x), (X**3, 2 * X**3))
 
 
 def test_aux_comes_back_with_no_history():
