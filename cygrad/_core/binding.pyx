@@ -89,7 +89,9 @@ cdef object as_number(object value):
 cdef inline bint fits(int kind, PyObject* arg) noexcept:
     """Whether an argument is right as it stands, in the commonest cases."""
     if kind <= MASK:
-        return is_tensor(arg) or kind == OPERAND and is_number(<object>arg)
+        return type(<object>arg) is Tensor or kind == OPERAND and (
+            is_number(<object>arg)
+        ) or is_tensor(arg)
     if kind == INTEGER:
         return type(<object>arg) is int
     if kind == NUMBER or kind == SCALAR:
@@ -238,11 +240,25 @@ cdef object choose(Function function, PyObject** args, Py_ssize_t count, tuple k
     ))
 
 
-cdef object apply(Function function, PyObject** args, Py_ssize_t count):
-    return choose(function, args, count, None)
+cdef object apply(Function function, PyObject** given, Py_ssize_t count):
+    """A call with no keywords, whose arguments most often fit the first overload as they are."""
+    cdef PyObject* args[MAX_PARAMETERS]
+    cdef PyObject* op = PyTuple_GET_ITEM(function.overloads, 0)
+    cdef int i
+    if not (<Operator>op).required_count <= count <= (<Operator>op).positional_count:
+        return choose(function, given, count, None)
+    for i in range(count):
+        if not fits((<Operator>op).types[i], given[i]):
+            return choose(function, given, count, None)
+        args[i] = given[i]
+    for i in range(count, (<Operator>op).count):
+        args[i] = PyTuple_GET_ITEM((<Operator>op).defaults, i)
+    return call_in_place(<Operator>op, args) if function.in_place else call(<Operator>op, args)
 
 
 cdef object vectorcall(object function, PyObject** args, size_t count, PyObject* keywords):
+    if keywords == NULL and PyTuple_GET_SIZE((<Function>function).overloads):
+        return apply(<Function>function, args, PyVectorcall_NARGS(count))
     return choose(
         <Function>function, args, PyVectorcall_NARGS(count),
         None if keywords == NULL else <tuple>keywords,

@@ -1,5 +1,8 @@
 """The base of every generated node: what it saves, and its fused backward pass."""
 
+from cpython.object cimport PyTypeObject
+from cpython.ref cimport Py_DECREF
+
 from cygrad._backends.interface cimport COMPLEX64, FLOAT32, MAX_INPUTS, Array, Kernel
 from cygrad._core.devices cimport device as Device, host
 from cygrad._core.dtypes cimport dtype_of, promote
@@ -9,10 +12,17 @@ from cygrad._core.layout cimport (
     Scalar, allocate_like, broadcasts_to, fill, is_dense, may_overlap, read_number,
 )
 from cygrad._core.levels cimport snapshot
-from cygrad._core.node cimport Output, Saved, borrowed, reserve, store, wanted
+from cygrad._core.lifetime cimport drop, unlink
+from cygrad._core.node cimport (
+    Output, Saved, borrowed, clear_saved, leave_output, reserve, store, wanted,
+)
 from cygrad._core.operator cimport (
     FROM_GRAD, KEEP_DEVICE, KEEP_DTYPE, KEEP_GEOMETRY, KEEP_LIST, KEEP_SHAPE, KEEP_SHAPES,
     KEEP_TENSOR, Field, Keep,
+)
+from cygrad._core.pools cimport (
+    Destructor, Pool, Py_TYPE, allocate_object, has_weak_references, replace_allocator,
+    replace_destructor,
 )
 from cygrad._core.saved cimport peek, save_list, save_tensor, save_value, unpack, unpack_raw
 from cygrad._core.size cimport make_tuple
@@ -45,12 +55,61 @@ cdef list field_names(OperatorNode node):
     return [] if node.op == NULL else [each[0] for each in (<Operator>node.op).declaration.fields]
 
 
+# Generated classes add only C fields, so those of one size can share their memory.
+cdef Pool pools[16]
+cdef Destructor destroy = <Destructor>(<PyTypeObject*>OperatorNode).tp_dealloc
+
+
+cdef inline size_t size_class(PyTypeObject* kind) noexcept:
+    return <size_t>(kind.tp_basicsize - (<PyTypeObject*>OperatorNode).tp_basicsize) // sizeof(Saved)
+
+
+cdef PyObject* reuse(PyTypeObject* kind, Py_ssize_t count) noexcept:
+    cdef PyObject* node = pools[size_class(kind)].take_as(kind)
+    return node if node != NULL else allocate_object(kind, count)
+
+
+cdef void recycle(PyObject* obj) noexcept:
+    cdef Pool* pool = &pools[size_class(Py_TYPE(obj))]
+    cdef PyObject* target
+    cdef int i
+    if not (
+        (<Node>obj).link.previous != NULL
+        and (<Node>obj).edges == (<Node>obj).inline_edges
+        and (<Node>obj).inline_output.shape == (<Node>obj).inline_output.inline_shape
+        and (<Node>obj)._hooks is None
+        and (<Node>obj).batches is None
+        and not has_weak_references(obj)
+    ):
+        destroy(obj)
+        return
+    unlink(&(<Node>obj).link)
+    clear_saved(<Node>obj)
+    for i in range((<Node>obj).edge_count):
+        target = (<Node>obj).edges[i].node
+        if target != NULL:
+            (<Node>obj).edges[i].node = NULL
+            if (<Node>target).output_count > 1:
+                leave_output(<Node>target, (<Node>obj).edges[i].output_nr)
+            drop(target)
+    if not pool.has_room():
+        destroy(obj)
+        return
+    Py_DECREF(None)  # `_hooks` and `batches` are about to be zeroed.
+    Py_DECREF(None)
+    pool.put(obj)
+
+
 cdef OperatorNode open_node(Operator op, Variant* variant, PyObject** args, int dtype):
     """A node with its edges in place. Views among the arguments must be fresh."""
     cdef OperatorNode node = <OperatorNode>op.make_node()
     cdef int i, single_count = op.edge_count if op.list_edge < 0 else op.list_edge
     cdef tuple listed = () if op.list_edge < 0 else <tuple>args[op.edge_sources[op.list_edge]]
     cdef PyObject* arg
+    cdef PyTypeObject* kind = Py_TYPE(<PyObject*>node)
+    if <Destructor>kind.tp_dealloc != recycle and size_class(kind) < 16:
+        replace_destructor(kind, recycle)
+        replace_allocator(kind, reuse)
     node.op = <PyObject*>op
     node.variant = variant
     node.dtype = dtype

@@ -1,25 +1,47 @@
 """A block of memory and the version counter that all views of it share."""
 
 cimport cython
+from cpython.object cimport PyObject, PyTypeObject
 
 from cygrad._core cimport modes
 from cygrad._core.devices cimport host
+from cygrad._core.pools cimport Destructor, Pool, replace_destructor
 
 cdef uint64_t last_serial = 0
 
 
 @cython.final
 @cython.no_gc
-@cython.freelist(64)
 cdef class Storage:
     def __dealloc__(self):
         if self.allocated:
             self.device._backend.release(self.data, self.nbytes)
 
 
+cdef Pool pool
+
+
+cdef void recycle(PyObject* obj) noexcept:
+    if (<Storage>obj).owner is not None:
+        destroy(obj)
+        return
+    if (<Storage>obj).allocated:
+        (<Storage>obj).device._backend.release((<Storage>obj).data, (<Storage>obj).nbytes)
+    (<Storage>obj).data = NULL
+    (<Storage>obj).version = 0
+    (<Storage>obj).allocated = (<Storage>obj).readonly = (<Storage>obj).inference = False
+    if pool.has_room():
+        pool.put(obj)
+    else:
+        destroy(obj)
+
+
+cdef Destructor destroy = replace_destructor(<PyTypeObject*>Storage, recycle)
+
+
 cdef inline Storage blank(Device device, int64_t nbytes):
     global last_serial
-    cdef Storage storage = Storage.__new__(Storage)
+    cdef Storage storage = <Storage>pool.take() if pool.count else Storage.__new__(Storage)
     last_serial += 1
     storage.serial = last_serial
     storage.device = device

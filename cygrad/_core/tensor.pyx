@@ -1,6 +1,5 @@
 """The tensor header. Methods that need operators or the graph are added by the layers above."""
 
-cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyTypeObject, inquiry, traverseproc, visitproc
 from cpython.ref cimport Py_CLEAR, Py_XINCREF
@@ -12,6 +11,9 @@ from cygrad._core.devices cimport host
 from cygrad._core.dtypes cimport KIND_COMPLEX, KIND_FLOAT, default_code, dtype_of, kind_of
 from cygrad._core.lifetime cimport drop, hide, unlink
 from cygrad._core.node cimport leave_output
+from cygrad._core.pools cimport (
+    Destructor, Pool, Py_TYPE, has_weak_references, replace_destructor,
+)
 from cygrad._core.size cimport count_elements, make_size, make_tuple, wrap_dim
 from cygrad._core.storage cimport new_storage
 
@@ -24,7 +26,6 @@ cdef extern from "type_slots.h":
     object PyObject_GenericGetDict(object obj, void* context)
 
 
-@cython.freelist(64)
 cdef class Tensor:
     """An n-dimensional array that can record the operators applied to it."""
 
@@ -194,6 +195,43 @@ cdef int existing_dim(Tensor tensor, object dim) except -1:
     return wrap_dim(position, tensor.array.ndim)
 
 
+cdef Pool pool
+
+
+cdef void recycle(PyObject* obj) noexcept:
+    """Stands in for the destructor, which it leaves all but the plainest tensors to."""
+    cdef PyObject* none = <PyObject*>None
+    if not (
+        Py_TYPE(obj) == <PyTypeObject*>Tensor
+        and (<Tensor>obj).link.previous != NULL
+        and not (<Tensor>obj).flags & RARE
+        and (<Tensor>obj).array.shape == (<Tensor>obj).inline_dims
+        and (<Tensor>obj).attributes == NULL
+        and <PyObject*>(<Tensor>obj).gradient == <PyObject*>(<Tensor>obj)._hooks == none
+        and ((<Tensor>obj).node is None or (<Tensor>obj).node.output_count == 1)
+        and not has_weak_references(obj)
+    ):
+        destroy(obj)
+        return
+    unlink(&(<Tensor>obj).link)
+    (<Tensor>obj).node = None
+    (<Tensor>obj).base = None
+    (<Tensor>obj).storage = None
+    if not pool.has_room():
+        destroy(obj)
+        return
+    (<Tensor>obj).flags = (<Tensor>obj).node_output = 0
+    (<Tensor>obj).origin = ORDINARY
+    (<Tensor>obj).accumulator = NULL
+    pool.put(obj)
+
+
+cdef inline Tensor blank_tensor():
+    cdef Tensor tensor = <Tensor>pool.take() if pool.count else Tensor.__new__(Tensor)
+    hide(&tensor.link, <PyObject*>tensor)
+    return tensor
+
+
 cdef inline int set_ndim(Tensor tensor, int ndim) except -1:
     cdef int64_t* dims = tensor.inline_dims
     if ndim > INLINE_DIMS:
@@ -212,8 +250,7 @@ cdef inline int set_ndim(Tensor tensor, int ndim) except -1:
 
 cdef Tensor new_header(Storage storage, char* data, int dtype, int ndim):
     """A tensor whose shape and strides the caller fills in, and then seals."""
-    cdef Tensor tensor = Tensor.__new__(Tensor)
-    hide(&tensor.link, <PyObject*>tensor)
+    cdef Tensor tensor = blank_tensor()
     set_ndim(tensor, ndim)
     tensor.storage = storage
     tensor.array.data = data
@@ -270,8 +307,7 @@ cdef inline int copy_header(Tensor tensor, Tensor source, Storage storage) excep
 
 cdef Tensor alias(Tensor source):
     """The same elements and version counter, with no history."""
-    cdef Tensor tensor = Tensor.__new__(Tensor)
-    hide(&tensor.link, <PyObject*>tensor)
+    cdef Tensor tensor = blank_tensor()
     copy_header(tensor, source, source.storage)
     return tensor
 
@@ -342,6 +378,7 @@ def instance_dict(Tensor tensor not None):
 
 
 # Every tensor that Python code can make has a header, while the hot path skips the constructor.
+cdef Destructor destroy = replace_destructor(<PyTypeObject*>Tensor, recycle)
 cdef Constructor blank_instance = replace_constructor(Tensor, construct)
 cdef traverseproc traverse_fields = (<PyTypeObject*>Tensor).tp_traverse
 (<PyTypeObject*>Tensor).tp_traverse = <traverseproc>traverse
