@@ -175,9 +175,12 @@ cdef bint lies_like(Tensor tensor, Tensor param) noexcept:
     cdef int i
     if not tensor.array.on_host or tensor.array.dtype != param.array.dtype:
         return False
-    if tensor.flags & ~(REQUIRES_GRAD | SUBCLASS) or tensor.storage.readonly:
+    if tensor.flags & ~(REQUIRES_GRAD | SUBCLASS):
         return False
-    if tensor.storage.inference:
+    if tensor.storage.readonly or tensor.storage.inference:
+        return False
+    # Python code has run since the shapes were checked.
+    if not has_shape(&tensor.array, param.array.ndim, param.array.shape):
         return False
     if tensor.array.contiguous and param.array.contiguous:
         return True
@@ -209,9 +212,8 @@ cdef bint run_in_one_pass(Update update, list tensors) except -1:
         tensor.storage.version += update.written >> i & 1
         tensors[i] = tensor.storage  # Another thread may give the tensor other data meanwhile.
     spread_numbers(update, dtype, min(work.nbytes, <int64_t>TILE_BYTES) // work.itemsize)
-    share_work(
-        (work.nbytes + TILE_BYTES - 1) // TILE_BYTES, work.nbytes // 4 * update.cost, run_tiles, work
-    )
+    cdef int64_t tiles = (work.nbytes + TILE_BYTES - 1) // TILE_BYTES
+    share_work(tiles, work.nbytes // 4 * update.cost, run_tiles, work)
     return True
 
 

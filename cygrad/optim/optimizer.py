@@ -5,6 +5,7 @@ import functools
 import warnings
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
+from threading import get_ident
 from typing import Any, ClassVar, TypeAlias
 
 import cygrad
@@ -44,16 +45,17 @@ def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
 def _supervised(step: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(step)
     def supervised(self: "Optimizer", /, *args: Any, **kwargs: Any) -> Any:
-        if self._is_stepping:  # A subclass has called `super().step()`.
+        thread = get_ident()
+        if self._stepping_thread == thread:  # A subclass has called `super().step()`.
             return step(self, *args, **kwargs)
-        self._is_stepping = self._has_stepped = True
+        self._stepping_thread, self._has_stepped = thread, True
         try:
             hooked = self._hooks or _before_any_step or _after_any_step
             if hooked or frozen_among(self.param_groups):
                 return _step_with_hooks(step, (self, *args), kwargs)
             return step(self, *args, **kwargs)
         finally:
-            self._is_stepping = False
+            self._stepping_thread = None
 
     return supervised
 
@@ -121,7 +123,7 @@ class Optimizer:
     _counters: ClassVar[tuple[str, ...]] = ("step",)
     # These have defaults here because wrappers often skip `__init__`.
     _hooks: dict[str, Hooks] | None = None
-    _is_stepping = False
+    _stepping_thread: int | None = None
     _has_stepped = False
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
@@ -197,7 +199,7 @@ class Optimizer:
         groups = copy.deepcopy(state_dict["param_groups"])
         if len(groups) != len(self.param_groups):
             raise ValueError("loaded state dict has a different number of parameter groups")
-        params = {}
+        params: dict[Any, Tensor] = {}
         for loaded, group in zip(groups, self.param_groups, strict=True):
             if len(loaded["params"]) != len(group["params"]):
                 raise ValueError(

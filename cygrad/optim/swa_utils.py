@@ -80,7 +80,7 @@ class AveragedModel(nn.Module):
     @cygrad.no_grad()
     def update_parameters(self, model: nn.Module) -> None:
         """Add `model` as it is now to the average."""
-        averaged = list(zip(self.module.parameters(), model.parameters(), strict=True))
+        averaged: list[Any] = list(zip(self.module.parameters(), model.parameters(), strict=True))
         copied = list(zip(self.module.buffers(), model.buffers(), strict=True))
         if self.use_buffers:
             averaged, copied = averaged + copied, []

@@ -27,7 +27,7 @@ def element_size(dtype: str) -> int:
     return 2 if dtype == "bfloat16" else np.dtype(dtype).itemsize
 
 
-def array_from(data: Any, dtype: str, byte_order: str = "<") -> Any:
+def array_from(data: Any, dtype: str, byte_order: Any = "<") -> Any:
     """A flat array in the machine's form, over the writable buffer `data` if possible."""
     if dtype == "bool":  # Kernels rely on its bytes being 0 or 1.
         return np.frombuffer(data, np.uint8) != 0
@@ -35,7 +35,7 @@ def array_from(data: Any, dtype: str, byte_order: str = "<") -> Any:
         wide = np.frombuffer(data, byte_order + "u2").astype(np.uint32)
         return np.left_shift(wide, 16, out=wide).view(np.float32)
     stored = np.frombuffer(data, np.dtype(dtype).newbyteorder(byte_order))
-    return np.require(stored, np.dtype(dtype), "AW")
+    return np.require(stored, np.dtype(dtype), ["ALIGNED", "WRITEABLE"])
 
 
 def view_of(memory: Tensor, shape: Any, strides: Any, offset: Any, dtype: Any) -> Tensor:

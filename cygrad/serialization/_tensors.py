@@ -7,7 +7,7 @@ import numpy as np
 
 import cygrad
 from cygrad import Tensor
-from cygrad._core.geometry import span
+from cygrad._core.geometry import Geometry, span
 from cygrad.serialization._memory import DTYPES, Placer, require, view_of
 
 Record = dict[str, Any]
@@ -42,7 +42,7 @@ def fetch(arrays: dict[str, Any], record: Record) -> Any:
 
 
 def _extent(tensor: Tensor) -> tuple[int, int]:
-    return span((tensor.shape, tensor.stride(), tensor.data_ptr(), tensor.dtype))
+    return span(Geometry(tensor.shape, tensor.stride(), tensor.data_ptr(), tensor.dtype))
 
 
 def _overlapping(tensors: list[Tensor]) -> Iterator[list[int]]:
@@ -82,7 +82,7 @@ def encode(named: list[tuple[str, Tensor]], store: Store) -> list[Record]:
 
 def _order(tensor: Tensor) -> Record:
     """The dims from slowest to fastest in memory, unless that is the usual order."""
-    order = sorted(range(tensor.ndim), key=lambda dim: -tensor.stride(dim))
+    order = sorted(range(tensor.ndim), key=lambda dim: -tensor.stride()[dim])
     permuted = not tensor.is_contiguous() and tensor.detach().permute(order).is_contiguous()
     return {"order": order} if permuted else {}
 

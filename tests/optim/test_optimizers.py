@@ -1,4 +1,5 @@
 import copy
+import functools
 import io
 import pickle
 
@@ -58,7 +59,9 @@ def train(optimizer, param, steps):
 
 
 @pytest.mark.parametrize("count", [0, 1, 129, 100_003])
-def test_adam_follows_its_paper(count):
+def test_adam_follows_its_paper(count, request):
+    request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(3)
     random = np.random.default_rng(0)
     x, m, v = random.standard_normal(count), 0, 0
     param = torch.tensor(x)
