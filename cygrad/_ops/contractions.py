@@ -98,6 +98,8 @@ def summed_bmm(batch1: Tensor, batch2: Tensor) -> Tensor:
 def addr(addend: Tensor, vec1: Tensor, vec2: Tensor, beta: complex, alpha: complex) -> Tensor:
     product = ops.outer(vec1, vec2)
     addend = addend.expand(product.shape)
+    if addend.dtype is product.dtype is ops.dtypes["bool"]:
+        return addend & bool(beta) | product & bool(alpha)
     if beta == 0:  # Even a NaN is ignored.
         addend = ops.where(addend.new_zeros((), dtype=bool), addend, False)
     return ops.add(addend if beta == 1 else addend * beta, product, alpha=alpha)

@@ -139,6 +139,8 @@ def add_product(addend, product, beta, alpha):
         )
     if addend.shape != product.shape:
         addend = ops.expand(addend, product.shape)
+    if not (product.is_floating_point() or product.is_complex()):
+        beta, alpha = int(beta), int(alpha)
     if beta == 0:
         addend = ops.where(addend.new_zeros((), dtype=bool), addend, False)
     return ops.add(addend if beta == 1 else addend * beta, product, alpha=alpha)

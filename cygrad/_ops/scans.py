@@ -1,6 +1,7 @@
 """Running results along a dim, and their gradients, which neither divide nor look at the data."""
 
 from collections.abc import Callable
+from itertools import accumulate
 
 import numpy as np
 
@@ -29,11 +30,11 @@ def by_doubling(tensor: Tensor, dim: int, combine: Combine, keys: Tensor | None 
     return tensor
 
 
-def _scan(tensor: Tensor, dim: int, on_host: np.ufunc | None, combine: Combine) -> Tensor:
+def _scan(tensor: Tensor, dim: int, on_host: np.ufunc, combine: Combine) -> Tensor:
     axis = normalize_dim(dim, tensor.ndim)
     if tensor.numel() <= 1:
         return tensor.clone()
-    if on_host is None or not tensor.is_cpu:  # CuPy accumulates only sums and products.
+    if not tensor.is_cpu:  # CuPy accumulates only sums and products.
         return by_doubling(tensor, axis, combine)
     with np.errstate(all="ignore"):
         return adopt(on_host.accumulate(expose(tensor), axis))
@@ -62,14 +63,18 @@ def cumprod(tensor: Tensor, dim: int, dtype: DType | None) -> Tensor:
         return adopt(module_of(tensor).cumprod(expose(tensor), axis=axis, dtype=wide)).to(dtype)
 
 
-def _log_add(first: Tensor, second: Tensor) -> Tensor:
-    return ops.stack([first, second]).logsumexp(0)
+def _complex_log_add(total: Tensor, term: Tensor) -> Tensor:
+    grows = term.real > total.real
+    larger, smaller = ops.where(grows, term, total), ops.where(grows, total, term)
+    return ops.where(larger.real.isinf(), larger, larger + (smaller - larger).exp().log1p())
 
 
 def logcumsumexp(tensor: Tensor, dim: int) -> Tensor:
-    if tensor.is_complex():
-        return _scan(tensor, dim, None, _log_add)
-    return _scan(tensor.double(), dim, np.logaddexp, _log_add).to(tensor.dtype)
+    if tensor.is_complex() and tensor.numel() > 1:
+        # The branch of each logarithm follows the one before, so the steps cannot be regrouped.
+        return ops.stack([*accumulate(tensor.unbind(dim), _complex_log_add)], dim)
+    wide = tensor if tensor.is_complex() else tensor.double()
+    return _scan(wide, dim, np.logaddexp, ops.logaddexp).to(tensor.dtype)
 
 
 def _padded(tensor: Tensor, length: int) -> Tensor:

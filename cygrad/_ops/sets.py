@@ -170,7 +170,7 @@ def bincount(bins: Tensor, weights: Tensor | None, minlength: int) -> Tensor:
 
 def _span(tensor: Tensor, bins: int, given: Sequence[float] | None) -> tuple[float, float]:
     if given is None:
-        given = (tensor.min().item(), tensor.max().item()) if tensor.numel() else (0, 0)
+        given = (tensor.min().item(), tensor.max().item()) if tensor.numel() else (0, 1)
     if bins <= 0 or len(given) != 2 or not -math.inf < given[0] <= given[1] < math.inf:
         raise RuntimeError(
             f"a histogram needs bins and a finite range in order, but got {bins} and {list(given)}"

@@ -1,16 +1,37 @@
-"""Where cygrad and PyTorch are expected to disagree."""
+"""Where cygrad and PyTorch are expected to disagree.
+
+The table's suite checks cygrad's side of each difference in a derivative against finite differences.
+"""
 
 # Their vectors are defined only up to a sign or a phase, so magnitudes are compared.
 UP_TO_PHASE = {"svd", "linalg_svd", "linalg_eig", "linalg_eigh"}
 
 _DERIVATIVES = ("gradients", "second_gradients", "tangents")
-_LAST_WRITE = (
-    _DERIVATIVES,
-    "Of several writes to one place only the last gets the gradient, as finite differences say.",
+# The operators, the stages that may differ, and why.
+_KNOWN = (
+    (
+        "index_put index_put_ scatter scatter_ index_copy index_copy_ put max_unpool2d max_unpool3d",
+        _DERIVATIVES,
+        "Of several writes to one place, only the last has a gradient.",
+    ),
+    ("polar", _DERIVATIVES, "PyTorch's derivative has the wrong sign for a negative magnitude."),
+    (
+        "scatter_reduce triangular_solve",
+        ("tangents",),
+        "PyTorch's tangent disagrees with finite differences for some arguments.",
+    ),
+    (
+        "linalg_cholesky linalg_cholesky_ex linalg_eigh cholesky_solve cholesky_inverse",
+        ("second_gradients", "tangents"),
+        "The directions tried here leave the symmetric or triangular matrices.",
+    ),
+    (
+        "softmax log_softmax addcmul igamma igammac special_gammainc special_gammaincc mse_loss "
+        "local_response_norm avg_pool1d avg_pool2d avg_pool3d lp_pool2d",
+        ("values_in_integers",),
+        "cygrad refuses integers, or computes in floats, where PyTorch takes them.",
+    ),
 )
-
-# For each operator, the stages that may differ, and why.
-DELIBERATE: dict[str, tuple[tuple[str, ...], str]] = {
-    **dict.fromkeys(("index_put", "index_put_", "scatter", "scatter_", "put"), _LAST_WRITE),
-    **dict.fromkeys(("index_copy", "index_copy_"), _LAST_WRITE),
+DELIBERATE = {
+    name: (stages, reason) for names, stages, reason in _KNOWN for name in names.split()
 }
