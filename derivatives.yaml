@@ -3874,6 +3874,7 @@
 - name: soft_margin_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
   doc: "`log(1 + exp(-self * target))`."
   composite: losses.soft_margin(self, target, losses.reduction_of(size_average, reduce, reduction))
+  dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3)"]}
 

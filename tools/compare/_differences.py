@@ -32,6 +32,4 @@ _KNOWN = (
         "cygrad refuses integers, or computes in floats, where PyTorch takes them.",
     ),
 )
-DELIBERATE = {
-    name: (stages, reason) for names, stages, reason in _KNOWN for name in names.split()
-}
+DELIBERATE = {name: (stages, reason) for names, stages, reason in _KNOWN for name in names.split()}
