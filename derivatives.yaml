@@ -3046,11 +3046,11 @@
 
 - name: linalg_cholesky(Tensor self, *, bool upper=False) -> Tensor
   doc: The triangular `L` for which `L @ L.mH` is a positive definite matrix, or with `upper`
-    `L.mH`. Only that triangle is read. The gradient is Hermitian.
+    `L.mH`. Only that triangle is read. The gradient assumes that the input stays Hermitian.
   composite: triangular.cholesky(self, upper, True)[0]
   dtypes: [float, complex]
   exports: [linalg]
-  samples: &definite {calls: ["definite(3)", "definite(2, 2), upper=True", "definite(0)"]}
+  samples: {calls: ["definite(3)", "definite(2, 2), upper=True", "definite(0)"]}
 
 - name: linalg_cholesky_ex(Tensor self, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)
   doc: "`cholesky`, with the order of the first minor that is not positive, or 0, for an error."
@@ -3063,13 +3063,13 @@
   composite: linalg_cholesky(self, upper=upper)
   samples: *one_definite
 
-- name: _cholesky(Tensor self) -> (Tensor L, Tensor info)
+- name: _cholesky(Tensor self, bool upper) -> (Tensor L, Tensor info)
   kernel: triangular.factor
-  self: triangular.cholesky_backward(grad, L)
+  self: triangular.cholesky_backward(*((grad.mH, L.mH) if upper else (grad, L)))
   batch: leading
   dtypes: [float, complex]
   node: LinalgCholeskyExBackward0
-  samples: *one_definite
+  samples: {calls: ["definite(2), False"]}
 
 - name: cholesky_solve(Tensor self, Tensor input2, bool upper=False) -> Tensor
   doc: Solves `A @ X = self`, given the Cholesky factor of `A`. The factor's gradient is that of a
@@ -3130,6 +3130,12 @@
   doc: "`lu_factor`, with the position of the first zero pivot, or 0, for an error."
   composite: elimination.lu_factor
   exports: [linalg]
+  samples: *tall
+
+- name: lu(Tensor A, bool pivot=True, bool get_infos=False) -> object
+  doc: The older form of `linalg.lu_factor_ex`.
+  composite: >-
+    linalg_lu_factor_ex(A, pivot=pivot) if get_infos else linalg_lu_factor_ex(A, pivot=pivot)[:2]
   samples: *tall
 
 - name: _lu(Tensor self, bool pivot) -> (Tensor LU, Tensor pivots, Tensor info)
@@ -3524,7 +3530,10 @@
   dtypes: [float, complex]
   exports: [linalg]
   samples:
-    calls: ["x(3, 2), x(3)", "x(3, 2), x(3, 2), driver='gels'", "x(2, 3), x(2), driver='gels'"]
+    calls:
+      - x(3, 2), x(3), driver='gelsy'
+      - x(3, 2), x(3, 2), driver='gels'
+      - x(2, 3), x(2), driver='gels'
 
 - name: _least_squares(Tensor self, Tensor b, float rcond) -> (Tensor solution, Tensor rank, Tensor values)
   kernel: least_squares.by_svd

@@ -117,6 +117,7 @@ detach, detach_ = Tensor.detach, Tensor.detach_
 _SUBMODULES = ("cuda", "fft", "func", "linalg", "nn", "optim", "random", "special", "utils")
 _LAZY = {"vmap": "func", "set_printoptions": "_printing"}
 _LAZY |= {"save": "serialization", "load": "serialization"}
+_LAZY |= {"pca_lowrank": "_lowrank", "svd_lowrank": "_lowrank"}
 _LAZY |= {
     f"{name}_window": "_windows" for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")
 }
@@ -128,6 +129,7 @@ if _TYPE_CHECKING:
     from cygrad import backends as backends
     from cygrad.cuda import OutOfMemoryError as OutOfMemoryError
     from cygrad import fft as fft, linalg as linalg
+    from cygrad._lowrank import pca_lowrank as pca_lowrank, svd_lowrank as svd_lowrank
     from cygrad._windows import (
         bartlett_window as bartlett_window,
         blackman_window as blackman_window,

@@ -50,17 +50,17 @@ def solve_and_copy(
     return solution, spread(matrix, common_batch(matrix.shape[:-2], rhs.shape[:-2])).clone()
 
 
-def factor(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    return routines(matrix).cholesky(matrix)
+def factor(matrix: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
+    # Transposing without conjugating reads the other triangle, and gives the transposed factor.
+    lower, info = routines(matrix).cholesky(matrix.mT if upper else matrix)
+    return lower.mT if upper else lower, info
 
 
 def cholesky(matrix: Tensor, upper: bool, check_errors: bool) -> tuple[Tensor, Tensor]:
-    checked("linalg.cholesky", matrix, square=True)
-    # Transposing without conjugating reads the other triangle, and gives the transposed factor.
-    lower, info = ops._cholesky(matrix.mT if upper else matrix)
+    triangle, info = ops._cholesky(checked("linalg.cholesky", matrix, square=True), upper)
     if check_errors:
         ops._refuse_failure(info, "linalg.cholesky", "indefinite")
-    return lower.mT if upper else lower, info
+    return triangle, info
 
 
 def cholesky_backward(grad: Tensor, lower: Tensor) -> Tensor:

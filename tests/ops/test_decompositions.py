@@ -202,3 +202,24 @@ def test_bad_pivots_are_refused(solve, pivots):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(RuntimeError, match=message):
         call(put(np.eye(3)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+def test_matrices_large_enough_for_blocked_algorithms(dtype):
+    a = random(2, 150, 70, dtype=dtype)
+    u, s, vh = linalg.svd(put(a), False)
+    assert_close(u * s[:, None] @ vh, a)
+    assert_close(linalg.svdvals(put(a).mT), s.numpy(force=True))
+    assert_close(torch.matmul(*linalg.qr(put(a))), a)
+    values, vectors = linalg.eigh(put(adjoint(a) @ a))
+    assert_close(vectors * values[:, None] @ vectors.mH, adjoint(a) @ a)
+
+
+@pytest.mark.parametrize("shape", [(2, 12, 7), (7, 12)])
+def test_sketches_recover_a_matrix_of_low_rank(shape):
+    a = random(*shape[:-1], 3) @ random(3, shape[-1])
+    u, s, v = torch.svd_lowrank(put(a), 4)
+    assert s.shape[-1] == 4
+    assert_close(u * s[..., None, :] @ v.mH, a)
+    u, s, v = torch.pca_lowrank(put(a + 5), 3)
+    assert_close(u * s[..., None, :] @ v.mH, a - a.mean(-2, keepdims=True))

@@ -65,7 +65,7 @@ def test_rank_and_pseudo_inverse(dtype):
 
 
 @pytest.mark.parametrize(
-    "solve", [lambda a, b: a.pinverse(1e-9) @ b, lambda *s: linalg.lstsq(*s)[0]]
+    "solve", [lambda a, b: a.pinverse(1e-9) @ b, lambda *s: linalg.lstsq(*s, driver="gelsy")[0]]
 )
 def test_derivatives_at_constant_rank(solve):
     inputs = [put(random(*shape)).requires_grad_() for shape in ((4, 2), (2, 3), (4, 1))]
@@ -89,7 +89,8 @@ def test_least_squares(dtype, shape):
 def test_an_ill_conditioned_fit_leaves_a_small_residual():
     a = np.vander(np.linspace(0, 1, 40), 16)
     b = a.sum(1)
-    assert np.abs(a @ linalg.lstsq(put(a), put(b)).solution.numpy(force=True) - b).max() < 1e-12
+    solution = linalg.lstsq(put(a), put(b), driver="gelsy").solution
+    assert np.abs(a @ solution.numpy(force=True) - b).max() < 1e-12
 
 
 @each_dtype
