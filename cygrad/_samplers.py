@@ -1,9 +1,11 @@
 """Draws from the common distributions. None of them has a gradient."""
 
 import math
+import operator
 from typing import Any
 
 from cygrad._core import sampling
+from cygrad._core.devices import resolve_device
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.sampling import Generator, rand, randn
@@ -60,7 +62,11 @@ def randperm(
         raise RuntimeError(f"randperm needs n >= 0, but got {n}")
     if dtype is not None and n - 1 > _whole_range(dtype)[1]:
         raise RuntimeError(f"randperm: {dtype} cannot hold all the integers below {n}")
-    order = ops.argsort(sampling.random_bits((n,), device, generator))
+    if resolve_device(device).type == "cpu":  # A shuffle there is ten times as fast as a sort.
+        count = ops.full((), operator.index(n))
+        order = _on_host("permutation", generator, count, count)
+    else:
+        order = ops.argsort(sampling.random_bits((n,), device, generator))
     return sampling.finish(order.to(dtype=dtype), **options)
 
 
@@ -201,7 +207,8 @@ def random_(self: Tensor, *bounds: Any, generator: Generator | None = None, **na
     bounds += tuple(named.pop(name) for name in ("from", "to") if name in named)
     if named or len(bounds) > 2:
         raise TypeError("random_() takes the bounds 'from' and 'to', and a generator")
-    low, high = bounds if len(bounds) == 2 else (0, *bounds, None)[:2]
+    low = bounds[0] if len(bounds) == 2 else 0
+    high = bounds[-1] if bounds else None
     first, last = _whole_range(self.dtype)
     high = last + 1 if high is None else high
     if not self.is_floating_point() and not (first <= low and high <= last + 1):

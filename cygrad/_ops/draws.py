@@ -1,6 +1,7 @@
-"""Distributions that only NumPy samples, as functions of a seed."""
+"""Distributions that NumPy samples, as functions of a seed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,13 @@ from cygrad._core.tensor import Tensor
 
 def on_host(seeds: Tensor, parameters: Sequence[Tensor], distribution: str) -> Tensor:
     stream = np.random.Generator(np.random.SFC64(seeds.tolist()))
-    sampler = {"poisson": stream.poisson, "binomial": stream.binomial}[distribution]
+    samplers: dict[str, Callable[..., Any]] = {
+        "poisson": stream.poisson,
+        "binomial": stream.binomial,
+        "permutation": lambda count: stream.permutation(int(count)),
+    }
     try:
-        drawn = sampler(*(expose(each.cpu()) for each in parameters))  # type: ignore[operator]
+        drawn = samplers[distribution](*(expose(each.cpu()) for each in parameters))
     except ValueError as error:
         raise RuntimeError(f"invalid parameters for {distribution}: {error}") from None
     return from_numpy(np.asarray(drawn)).to(seeds.device)
