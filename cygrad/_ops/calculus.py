@@ -53,6 +53,8 @@ def _slopes(values: Tensor, spacing: Any, edge_order: int) -> Tensor:
     length = values.shape[-1]
     if length <= edge_order:
         raise RuntimeError("gradient expected each dimension size to be at least edge_order+1")
+    first_step: Tensor | float
+    last_step: Tensor | float
     if isinstance(spacing, Tensor) and spacing.ndim:
         if spacing.shape != (length,):
             raise RuntimeError(

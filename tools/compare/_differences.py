@@ -1,6 +1,6 @@
 """Where cygrad and PyTorch are expected to disagree.
 
-The table's suite checks cygrad's side of each difference in a derivative against finite differences.
+Where derivatives differ, the table's suite checks cygrad's against finite differences.
 """
 
 # Their vectors are defined only up to a sign or a phase, so magnitudes are compared.
@@ -10,7 +10,8 @@ _DERIVATIVES = ("gradients", "second_gradients", "tangents")
 # The operators, the stages that may differ, and why.
 _KNOWN = (
     (
-        "index_put index_put_ scatter scatter_ index_copy index_copy_ put max_unpool2d max_unpool3d",
+        "index_put index_put_ scatter scatter_ index_copy index_copy_ put "
+        "max_unpool2d max_unpool3d",
         _DERIVATIVES,
         "Of several writes to one place, only the last has a gradient.",
     ),

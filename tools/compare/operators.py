@@ -8,7 +8,6 @@ import sys
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator
-from functools import reduce
 from types import ModuleType
 from typing import Any
 
@@ -35,7 +34,10 @@ TOLERANCES = {"float64": 1e-7, "float32": 1e-3, "complex128": 1e-7}
 
 
 def _find(library: ModuleType, path: str) -> Any:
-    return reduce(lambda owner, name: getattr(owner, name, None), path.split("."), library)
+    found: Any = library
+    for name in path.split("."):
+        found = getattr(found, name, None)
+    return found
 
 
 def _counterparts(entry: Entry) -> tuple[Callable[..., Any], Callable[..., Any]] | None:
