@@ -16,6 +16,7 @@ from cygrad._core.loading import special_method
 from cygrad._core.modes import is_grad_enabled
 from cygrad._core.registry import ops
 from cygrad._core.size import Size
+from cygrad._core.tangents import dual_levels_in
 from cygrad._core.tensor import Tensor, install
 from cygrad._core.tensor_autograd import take_header
 
@@ -220,6 +221,11 @@ def is_contiguous(self: Tensor, memory_format: Any = formats.contiguous_format) 
     return True
 
 
+def _refuse_tangents(tensor: Tensor, action: str) -> None:
+    if dual_levels_in(tensor):
+        raise RuntimeError(f"cannot {action} a tensor that has a tangent; detach() it first")
+
+
 def _refuse_history(tensor: Tensor, action: str) -> None:
     if tensor.requires_grad:
         raise RuntimeError(f"cannot {action} variables that require grad; detach() the tensor first")
@@ -232,6 +238,7 @@ def resize_(self: Tensor, *sizes: Any, memory_format: Any = None) -> Tensor:
     if shape == self.shape and memory_format is None:
         return self
     _refuse_history(self, "resize")
+    _refuse_tangents(self, "resize")
     resized = self.new_empty(shape, memory_format=memory_format)
     room = geometry.room_after(self)
     if resized.numel() <= room:
@@ -266,6 +273,8 @@ def set_(
         _refuse_history(self, "set_")
     if is_grad_enabled():
         _refuse_history(source, "share the memory of")
+    _refuse_tangents(self, "set_")
+    _refuse_tangents(source, "share the memory of")
     source = source.detach()
     if size is not None:
         stride = ops.empty(size, dtype=bool).stride() if stride is None else stride
@@ -321,6 +330,9 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
             "Only Tensors created explicitly by the user (graph leaves) support the deepcopy "
             "protocol; detach() this one first"
         )
+    _refuse_tangents(self, "deepcopy")
+    if self._is_batched():
+        raise RuntimeError("vmap: a batched tensor cannot be deep-copied; clone() it")
     # Tensors that share memory go on sharing it.
     key = ("cygrad memory", self._storage_id())
     if key not in memo:

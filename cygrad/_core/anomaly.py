@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from cygrad._core.levels import levels_in, lower
+
 
 class _Running(threading.local):
     node: Any = None
@@ -40,7 +42,7 @@ def _origin(node: Any) -> str:
 
 def check_for_nan(node: Any, results: Sequence[Any]) -> None:
     for position, grad in enumerate(results):
-        if grad is not None and grad.detach().isnan().any():
+        if grad is not None and lower(grad, levels_in(grad)).isnan().any():
             raise RuntimeError(
                 f"Function '{node.name()}' returned nan values in its {position}th output.\n"
                 + _origin(node)

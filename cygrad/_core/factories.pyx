@@ -19,7 +19,9 @@ from cygrad._core.tensor cimport allocate
 
 from cygrad._core.formats import contiguous_format, preserve_format, strided
 from cygrad._core.geometry import span
+from cygrad._core.modes import is_grad_enabled
 from cygrad._core.registry import ops
+from cygrad._core.tangents import dual_levels_in
 from cygrad._core.tensor import install
 
 
@@ -68,6 +70,13 @@ cdef Tensor deliver(Tensor tensor, object requires_grad, dict options):
 
 
 cdef object number_of(object value):
+    if isinstance(value, Tensor) and (
+        value.requires_grad and is_grad_enabled() or dual_levels_in(value)
+    ):
+        raise TypeError(
+            "a factory reads this tensor as a number, which would drop its derivatives; detach() "
+            "it, or compute with operators such as expand()"
+        )
     if isinstance(value, (Tensor, np.generic)):
         value = value.item()
     number_code(value)

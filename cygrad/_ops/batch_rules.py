@@ -33,7 +33,10 @@ def _each_tensor(function: Callable[[Tensor], Any], value: Any) -> Any:
 def _tensors(args: Arguments) -> list[Tensor]:
     found: list[Tensor] = []
     for value in args:
-        found += [x for x in (value if type(value) is tuple else (value,)) if isinstance(x, Tensor)]
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif type(value) is tuple:
+            found += _tensors(value)
     return found
 
 
@@ -42,14 +45,21 @@ def _kernel(declaration: Declaration, args: Arguments) -> Any:
     return declaration.kernel(*args)
 
 
+def _lowered(values: Arguments, levels: Levels, ndim: int) -> Arguments:
+    found = list(values)
+    for position, value in enumerate(values):
+        if isinstance(value, Tensor):
+            found[position] = lower(value, levels, True, ndim)
+        elif type(value) is tuple:
+            found[position] = _lowered(value, levels, ndim)
+    return tuple(found)
+
+
 def _on_lowered(declaration: Declaration, levels: Levels, args: Arguments, ndim: int = 0) -> Any:
-    lowered = [
-        _each_tensor(lambda tensor: lower(tensor, levels, True, ndim), each)
-        if isinstance(each, Tensor) or type(each) is tuple
-        else each
-        for each in args
-    ]
-    return _each_tensor(lambda result: lift(result, levels), _kernel(declaration, (*lowered,)))
+    results = _kernel(declaration, _lowered(args, levels, ndim))
+    if isinstance(results, Tensor):
+        return lift(results, levels)
+    return _each_tensor(lambda result: lift(result, levels), results)
 
 
 def composed(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
@@ -64,7 +74,7 @@ def copies(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
     """Like pointwise operators, these broadcast from the last dim."""
     if declaration.name == "clone" and args[1] is not None:
         return _clone_in_format(args[0], args[1], levels)
-    ndim = max(tensor.ndim for tensor in _tensors(args))
+    ndim = max([tensor.ndim for tensor in _tensors(args)])
     if ndim > args[0].ndim:
         raise RuntimeError(f"{declaration.name}: the source has more dims than the destination")
     return _on_lowered(declaration, levels, args, ndim)

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 
-from cygrad._core.levels import Level, levels_in, lift, lower
+from cygrad._core.levels import Level, level_id, levels_in, lift, lower
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 
 
 def _with(tensor: Tensor, *levels: Level) -> tuple[Level, ...]:
-    return tuple(sorted({*levels_in(tensor), *levels}, key=lambda level: level.id))
+    return tuple(sorted({*levels_in(tensor), *levels}, key=level_id))
+
+
+def _moved(tensor: Tensor, source: int, destination: int) -> Tensor:
+    return tensor if source == destination else tensor.movedim(source, destination)
 
 
 def batch(tensor: Tensor, level: Level, dim: int) -> Tensor:
@@ -18,13 +22,13 @@ def batch(tensor: Tensor, level: Level, dim: int) -> Tensor:
             "vmap: the vmap staticmethod of a Function gave a result, or a derivative, that is "
             "still batched; it must compute the whole batch from its arguments alone"
         )
-    return lift(lower(tensor, own).movedim(len(own) + dim, levels.index(level)), levels)
+    return lift(_moved(lower(tensor, own), len(own) + dim, levels.index(level)), levels)
 
 
 def unbatch(tensor: Tensor, level: Level, dim: int) -> Tensor:
     levels = _with(tensor, level)
     rest = tuple(each for each in levels if each is not level)
-    return lift(lower(tensor, levels).movedim(levels.index(level), len(rest) + dim), rest)
+    return lift(_moved(lower(tensor, levels), levels.index(level), len(rest) + dim), rest)
 
 
 def batched_like(tensor: Tensor, others: Sequence[object]) -> Tensor:

@@ -3,25 +3,32 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from cygrad._core.size import Size
 from cygrad._core.tensor import Tensor
 
 
 def _children(tree: Any) -> Iterable[Any] | None:
-    if isinstance(tree, (tuple, list)) and type(tree).__name__ != "Size":
-        return tree
+    if isinstance(tree, (tuple, list)):
+        return None if type(tree) is Size else tree
     return tree.values() if isinstance(tree, dict) else None
 
 
 def leaves(tree: Any) -> list[Any]:
     if isinstance(tree, Tensor) or (children := _children(tree)) is None:
         return [tree]
-    return [leaf for child in children for leaf in leaves(child)]
+    found = []
+    for child in children:
+        if isinstance(child, Tensor):
+            found.append(child)
+        else:
+            found += leaves(child)
+    return found
 
 
 def _rebuild(tree: Any, values: Iterator[Any]) -> Any:
     if isinstance(tree, Tensor) or (children := _children(tree)) is None:
         return next(values)
-    parts = [_rebuild(child, values) for child in children]
+    parts = [next(values) if isinstance(x, Tensor) else _rebuild(x, values) for x in children]
     if isinstance(tree, dict):
         copy = tree.copy()
         copy.update(zip(tree, parts, strict=True))

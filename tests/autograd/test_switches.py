@@ -9,6 +9,7 @@ from cygrad import autograd
 from tests.autograd.helpers import check, function, in_thread, leaf, on_backward
 
 
+@pytest.mark.beyond_torch
 def test_multithreading_is_a_block_a_decorator_and_a_call_for_one_thread():
     assert autograd.is_multithreading_enabled()
     with autograd.set_multithreading_enabled(False):

@@ -63,6 +63,7 @@ POINT = values(2, 3), values(seed=1), values(2, seed=2)
 
 
 @both_strategies
+@pytest.mark.beyond_torch
 def test_vectorised_jacobian_matches_the_loop(strategy):
     close(jacobian(several, POINT, vectorize=True, strategy=strategy), jacobian(several, POINT))
     found = jacobian(torch.sin, X.clone().requires_grad_(), vectorize=True, strategy=strategy)
@@ -133,6 +134,7 @@ def test_one_tensor_may_be_passed_twice():
         (lambda tangent, x: 2 * tangent.conj() * x, True),
     ],
 )
+@pytest.mark.beyond_torch
 def test_a_wrong_tangent_fails(fast_mode, jvp, complex):
     f, x = square(lambda grad, x: 2 * grad * x.conj(), jvp), random_leaf(3, complex=complex)
     check = functools.partial(gradcheck, f, x, fast_mode=fast_mode)

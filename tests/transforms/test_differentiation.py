@@ -87,6 +87,7 @@ def test_jacobian_blocks_go_by_result_and_then_by_argument(jacobian):
 
 
 @both_jacobians
+@pytest.mark.beyond_torch
 def test_jacobian_of_nothing(jacobian):
     assert jacobian(lambda x: x[:0] * 2)(X).shape == (0, 3)
     assert jacobian(lambda x: x.sum() + Y)(X[:0]).shape == (3, 0)

@@ -1,5 +1,7 @@
 """Dual tensors made by hand."""
 
+import copy
+
 import pytest
 
 import cygrad as torch
@@ -68,7 +70,7 @@ CONSTANTS = {
 }
 
 
-@pytest.mark.parametrize("constant", cases(CONSTANTS))
+@pytest.mark.parametrize("constant", cases(CONSTANTS, ["detach_"]))
 def test_constants_have_no_tangent(x, constant):
     assert tangent(constant(x)) is None
 
@@ -97,6 +99,24 @@ def test_an_overwritten_value_loses_its_tangent(x, overwrite):
     overwrite(whole[4:])
     assert tangent(x) is None or not tangent(x).any()
     close(tangent(whole), torch.cat([V, 0 * V]))
+
+
+LOSSES = {
+    "set_": lambda x: x.set_(V),
+    "source of set_": lambda x: V.clone().set_(x),
+    "resize_": lambda x: x.resize_(2),
+    "deepcopy": copy.deepcopy,
+    "full": lambda x: torch.full((2,), x[0]),
+    "linspace": lambda x: torch.linspace(x[0], 1, 3),
+    "alpha": lambda x: V.add(V, alpha=x[0]),
+}
+
+
+@pytest.mark.beyond_torch
+@pytest.mark.parametrize("call", cases(LOSSES))
+def test_what_would_lose_a_tangent_is_refused(x, call):
+    with pytest.raises((RuntimeError, TypeError), match="detach|invalid combination"):
+        call(x)
 
 
 def test_a_tangent_has_the_dtype_and_shape_of_its_value(x):

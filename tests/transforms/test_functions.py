@@ -117,6 +117,7 @@ NESTS = {
 
 @pytest.mark.parametrize("f", WAVES.values(), ids=WAVES)
 @pytest.mark.parametrize("nest", NESTS.values(), ids=NESTS)
+@pytest.mark.beyond_torch
 def test_a_function_does_what_its_operators_do(nest, f):
     close(nest(f), nest(wave))
 
@@ -219,6 +220,7 @@ def test_what_jvp_gets_for_arguments_with_no_tangent(materialize):
         close(unpack_dual(custom(forward=forward, jvp=push)(make_dual(V, V), W, 2)).tangent, V * W)
 
 
+@pytest.mark.beyond_torch
 def test_a_non_differentiable_result_has_no_tangent():
     def forward(ctx, x):
         constants = x * 2, x[1:]
@@ -244,6 +246,7 @@ def test_a_dirty_view_changes_the_tangent_of_its_base():
         close(unpack_dual(shifted).tangent, V)
 
 
+@pytest.mark.beyond_torch
 def test_saved_results_carry_higher_derivatives():
     def keep(ctx, inputs, output):
         ctx.save_for_backward(output)

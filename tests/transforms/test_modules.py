@@ -55,6 +55,7 @@ def detached(model):
 
 
 @each_model
+@pytest.mark.beyond_torch
 def test_per_sample_gradients_match_backward(make, inputs):
     model = make().double()
     found = vmap(grad(loss, 1), (None, None, 0, 0))(model, detached(model), inputs, LABELS)
@@ -66,6 +67,7 @@ def test_per_sample_gradients_match_backward(make, inputs):
 
 
 @each_model
+@pytest.mark.beyond_torch
 def test_an_ensemble_trains_as_its_members_do(make, inputs):
     models = [make().double() for _ in range(2)]
     parameters, buffers = stack_module_state(models)
@@ -80,6 +82,7 @@ def test_an_ensemble_trains_as_its_members_do(make, inputs):
 
 
 @each_model
+@pytest.mark.beyond_torch
 def test_a_hessian_vector_product_over_a_batch(make, inputs):
     model = make().double()
     start = detached(model)

@@ -12,6 +12,7 @@ import cygrad as torch
 from cygrad.func import grad, jacfwd, jacrev, jvp, linearize, vjp, vmap
 from tests.transforms.helpers import close, differences, looped, slope, values
 
+pytestmark = pytest.mark.beyond_torch
 W, U, ROWS = values(3, 3, seed=1), values(3, seed=2), values(2, 3, seed=3)
 
 

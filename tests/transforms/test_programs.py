@@ -6,6 +6,8 @@ import cygrad as torch
 from cygrad.func import grad, hessian, jacfwd, jacrev, jvp, vmap
 from tests.transforms.helpers import backward_gradient, close, differences, looped, near, values
 
+# PyTorch refuses some of these writes.
+pytestmark = pytest.mark.beyond_torch
 PROGRAMS = []
 
 

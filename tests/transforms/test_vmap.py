@@ -1,5 +1,7 @@
 """vmap: its dims, its errors and its random numbers."""
 
+import copy
+
 import pytest
 
 import cygrad as torch
@@ -21,6 +23,7 @@ def test_dims_are_nested_as_the_values_are():
     close(found, {"sum": (X + 2 * W).t(), "rest": (2 * X, W)})
 
 
+@pytest.mark.beyond_torch
 def test_a_result_that_ignores_the_batch_is_repeated():
     close(vmap(lambda x: W, out_dims=-1)(X), W[:, None].expand(3, 5))
     close(backward_gradient(lambda w: vmap(lambda x: w * w)(X).sum(), W), 10 * W)
@@ -116,12 +119,22 @@ def test_ordinary_autograd_works_inside():
     close(vmap(own_leaf)(X), 2 + 2 * X)
 
 
+@pytest.mark.beyond_torch
+@pytest.mark.filterwarnings("ignore:.*(Anomaly|Error detected)")
+def test_anomaly_mode_looks_at_every_example():
+    with torch.autograd.detect_anomaly():
+        close(vmap(grad(torch.sqrt))(W.abs()), 0.5 / W.abs().sqrt())
+        with pytest.raises(RuntimeError, match="SqrtBackward0.*nan"):
+            vmap(grad(torch.sqrt))(torch.tensor([1.0, -1.0]))
+
+
 READS = {
     "item": lambda x: x[0].item(),
     "branch": lambda x: 1 if x[0] > 0 else 2,
     "float": lambda x: float(x[0]),
     "index of a list": lambda x: [1, 2, 3][x.argmax()],
     "tolist": lambda x: x.tolist(),
+    "deepcopy": copy.deepcopy,
     "numpy": lambda x: x.numpy(),
     "equal": lambda x: torch.equal(x, W),
     "allclose": lambda x: torch.allclose(x, W),
@@ -139,7 +152,7 @@ READS = {
 }
 
 
-@pytest.mark.parametrize("read", cases(READS))
+@pytest.mark.parametrize("read", cases(READS, ["deepcopy"]))
 def test_what_would_see_one_example_alone_is_refused(read):
     with pytest.raises((RuntimeError, TypeError), match="vmap|storage|atch"):
         vmap(lambda x: (read(x), x)[1])(X)
@@ -195,6 +208,7 @@ def distinct(rows):
 
 
 @pytest.mark.parametrize("draw", cases(DRAWS))
+@pytest.mark.beyond_torch
 def test_randomness(draw):
     torch.manual_seed(0)
     with pytest.raises(RuntimeError, match="randomness"):
