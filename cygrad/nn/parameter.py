@@ -55,6 +55,12 @@ class UninitializedTensorMixin:
         self.data = cygrad.empty(shape, device=device or self.device, dtype=dtype or self.dtype)
         self.__class__ = self._becomes
 
+    def _refuse(self, *args: Any, **kwargs: Any) -> Any:
+        raise ValueError("Attempted to use an uninitialized tensor; call its module once first")
+
+    # Counting or initialising the elements would otherwise seem to work.
+    numel = uniform_ = normal_ = fill_ = zero_ = _refuse
+
     @property
     def shape(self) -> Any:
         raise RuntimeError(

@@ -156,6 +156,8 @@ def test_lazy_layers_keep_their_parameters_and_what_was_loaded():
 
     model, x = make().float(), torch.randn(2, 5, 6).float()
     before = list(model.parameters())
+    with pytest.raises(ValueError, match="uninitialized"):
+        nn.init.zeros_(before[0])
     output = model(x)
     assert all(a is b for a, b in zip(before, model.parameters(), strict=True))
     assert [type(each) for each in model] == [nn.Conv1d, nn.BatchNorm1d, nn.Linear]

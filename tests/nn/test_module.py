@@ -136,7 +136,7 @@ def test_train_apply_and_zero_grad_reach_every_module():
     assert net.first.bias.grad is None
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net))])
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net, 0))])
 def test_copies_are_independent_and_keep_ties(clone):
     net, x = Net(), torch.ones(2)
     other = clone(net)

@@ -62,6 +62,10 @@ class Module(Stateful):
         if self.call_super_init:
             super().__init__(*args, **kwargs)
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # The way of the oldest protocols cannot rebuild a class that has a compiled base.
+        return super().__reduce_ex__(max(protocol, 2))
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
 

@@ -138,6 +138,8 @@ class RNNBase(_Recurrent):
 
     def _start(self, hx: Any, input: Tensor, *batch: int) -> State:
         self._check_features(input)
+        if input.dtype is not (dtype := self.weight_ih_l0.dtype):
+            raise ValueError(f"the input is of {input.dtype}, but the weights are of {dtype}")
         width = self.proj_size or self.hidden_size
         return self._first_state(hx, input, (len(self._suffixes), *batch), width)
 
