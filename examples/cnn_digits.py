@@ -34,7 +34,8 @@ def main() -> None:
     images, held_images, labels, held_labels = (torch.tensor(part) for part in split)
 
     torch.manual_seed(0)
-    loader = DataLoader(TensorDataset(images, labels), batch_size=32, shuffle=True)
+    dataset = TensorDataset(images, labels)
+    loader: DataLoader[tuple[torch.Tensor, ...]] = DataLoader(dataset, batch_size=32, shuffle=True)
     model = nn.Sequential(
         block(1, 16), block(16, 32), nn.Flatten(), nn.Dropout(0.2), nn.Linear(128, 10)
     )

@@ -170,3 +170,10 @@ def test_adaptive_softmax_scores_targets_by_a_whole_distribution():
     layer, x = nn.AdaptiveLogSoftmaxWithLoss(8, 6, [2, 4], 2.0), torch.randn(6, 8)
     close(layer.log_prob(x).exp().sum(1), 1)
     close(layer(x, torch.arange(6)).output, layer.log_prob(x).diagonal())
+
+
+def test_attention_as_a_function_equals_the_layer():
+    layer, x = nn.MultiheadAttention(4, 2), torch.randn(3, 2, 4)
+    w_in, b_in, w_out, b_out = layer.parameters()
+    arguments = 4, 2, w_in, b_in, None, None, False, 0.0, w_out, b_out
+    close(nn.functional.multi_head_attention_forward(x, x, x, *arguments)[0], layer(x, x, x)[0])

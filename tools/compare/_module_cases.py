@@ -141,6 +141,12 @@ for weights in ("need_weights=False", "need_weights=True", "average_attn_weights
         f"x(3, 2, 6), x(5, 2, 4), x(5, 2, 1), const(2, 5), attn_mask=x(4, 3, 5), {weights}",
         "MultiheadAttention(6, 2, bias=False, kdim=4, vdim=1)",
     )
+add(
+    "functional.multi_head_attention_forward(x(3, 2, 4), x(5, 2, 3), x(5, 2, 2), 4, 2, None, x(12),"
+    f"x(1, 1, 4), x(1, 1, 4), True, 0.5, x(4, 4), x(4), False, {PADDING}, True, later(3, 5), True,"
+    "x(4, 4), x(4, 3), x(4, 2))",
+    "Identity()",
+)
 ENCODER = "TransformerEncoderLayer(6, 2, 5, 0.0, 'gelu', 0.1, True, True, False)"
 DECODER = "TransformerDecoderLayer(6, 2, 5, 0.0)"
 add(
