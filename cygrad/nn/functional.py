@@ -1,7 +1,12 @@
 """The operators of neural networks, as functions."""
 
-from cygrad._generated.exports_functional import *  # noqa: F403
-from cygrad.nn._activations import *  # type: ignore[assignment]  # noqa: F403
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+if _TYPE_CHECKING:  # A type checker keeps the first meaning of a name, and Python the last.
+    from cygrad.nn._activations import *  # noqa: F403
+
+from cygrad._generated.exports_functional import *  # type: ignore[assignment]  # noqa: F403
+from cygrad.nn._activations import *  # noqa: F403
 from cygrad.nn._multi_head import *  # noqa: F403
 from cygrad.nn._noise import *  # noqa: F403
 from cygrad.nn._variants import *  # noqa: F403
