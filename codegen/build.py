@@ -1,6 +1,7 @@
 """Generate cygrad's operators from the table, and compile the modules that changed."""
 
 import argparse
+import compileall
 import sys
 import time
 from collections.abc import Sequence
@@ -24,7 +25,10 @@ def build(root: Path, name_parts: Sequence[str] = (), *, sanitize: bool = False)
     """Generate and compile in place. Return the names of the modules that needed work."""
     if not name_parts or any(map(_names_generated_code, name_parts)):
         _generate(root)
-    return compile_package(root, name_parts, sanitize=sanitize)
+    built = compile_package(root, name_parts, sanitize=sanitize)
+    # Where Python may not write bytecode, every import would compile the generated modules again.
+    compileall.compile_dir(root / PACKAGE, quiet=2)
+    return built
 
 
 def compile_package(
