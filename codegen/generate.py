@@ -55,7 +55,8 @@ def render(table: Table, helpers: Helpers, package: str) -> dict[str, str]:
     shards = split_into_shards(operators)
     exports = {namespace: list(exports_of(table, namespace)) for namespace in NAMESPACES}
     methods = {each.registered_as for each in exports["method"]}
-    files = {"__init__.py": fill("package.py", shards=shards)}
+    functions = [each.name for each in exports["function"]]
+    files = {"__init__.py": fill("package.py", shards=shards, methods=methods, functions=functions)}
     for shard in shards:
         kernels = shard.kernels
         values = {"shard": shard, "kernels": kernels, "numbers": {k: i for i, k in enumerate(kernels)}}

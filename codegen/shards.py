@@ -25,6 +25,17 @@ class Shard:
         return kernels
 
     @property
+    def registered_names(self) -> list[str]:
+        entries = [each.entry for each in self.operators]
+        in_place = {entry.name for entry in entries if entry.in_place}
+        return sorted({
+            name + suffix
+            for entry in entries
+            for name in (entry.name, *entry.aliases)
+            for suffix in ("", "_")[: 1 + (entry.name in in_place)]
+        })  # fmt: skip
+
+    @property
     def nodes(self) -> list[Compiled]:
         return [each for each in self.operators if each.entry.gradients]
 

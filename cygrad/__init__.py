@@ -68,7 +68,8 @@ from cygrad._core.modes import (
 )
 from cygrad._core.sampling import Generator as Generator, rand as rand, randn as randn
 from cygrad._core.size import Size as Size
-from cygrad._generated.exports_function import *
+from cygrad._core.registry import ops as _registry
+from cygrad._generated import FUNCTIONS as _FUNCTIONS
 from cygrad._core import syntax as _syntax, tensor_autograd as _tensor_autograd  # noqa: F401
 from cygrad import _tensor_methods  # noqa: F401
 from cygrad._queries import *
@@ -113,23 +114,37 @@ complex128 = cdouble = _dtypes.named("complex128")
 newaxis = None
 detach, detach_ = Tensor.detach, Tensor.detach_
 
-# Loaded on first use, to keep the import short.
-_SUBMODULES = ("cuda", "fft", "func", "linalg", "nn", "optim", "random", "special", "utils")
-_LAZY = {"vmap": "func", "set_printoptions": "_printing"}
-_LAZY |= {"save": "serialization", "load": "serialization"}
-_LAZY |= {"pca_lowrank": "_lowrank", "svd_lowrank": "_lowrank"}
-_LAZY |= {
-    f"{name}_window": "_windows" for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")
+# Loaded on first use, as the table's functions are, to keep the import short.
+_SUBMODULES = (
+    "backends", "cuda", "fft", "func", "linalg", "nn", "optim", "random", "special", "utils",
+)  # fmt: skip
+_LAZY = {
+    "OutOfMemoryError": "cuda",
+    "load": "serialization",
+    "pca_lowrank": "_lowrank",
+    "svd_lowrank": "_lowrank",
+    "save": "serialization",
+    "set_printoptions": "_printing",
+    "vmap": "func",
+    **{f"{name}_window": "_windows" for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")},
 }
-_SUBMODULES += ("backends",)
-_LAZY["OutOfMemoryError"] = "cuda"
 
 if _TYPE_CHECKING:
-    from cygrad.func import vmap as vmap
-    from cygrad import backends as backends
-    from cygrad.cuda import OutOfMemoryError as OutOfMemoryError
-    from cygrad import fft as fft, linalg as linalg
+    from cygrad import (
+        backends as backends,
+        cuda as cuda,
+        fft as fft,
+        func as func,
+        linalg as linalg,
+        nn as nn,
+        optim as optim,
+        random as random,
+        special as special,
+        utils as utils,
+    )
+    from cygrad._generated.exports_function import *
     from cygrad._lowrank import pca_lowrank as pca_lowrank, svd_lowrank as svd_lowrank
+    from cygrad._printing import set_printoptions as set_printoptions
     from cygrad._windows import (
         bartlett_window as bartlett_window,
         blackman_window as blackman_window,
@@ -137,19 +152,25 @@ if _TYPE_CHECKING:
         hann_window as hann_window,
         kaiser_window as kaiser_window,
     )
-    from cygrad import cuda as cuda, utils as utils
-    from cygrad import optim as optim
-    from cygrad._printing import set_printoptions as set_printoptions
+    from cygrad.cuda import OutOfMemoryError as OutOfMemoryError
+    from cygrad.func import vmap as vmap
     from cygrad.serialization import load as load, save as save
 
 
 def __getattr__(name: str) -> _Any:
-    if name in _SUBMODULES:
-        return _importlib.import_module(f"cygrad.{name}")
-    if name in _LAZY:
-        return getattr(_importlib.import_module(f"cygrad.{_LAZY[name]}"), name)
-    raise AttributeError(f"module 'cygrad' has no attribute {name!r}")
+    found: _Any
+    if name in _FUNCTIONS:
+        found = getattr(_registry, name)
+    elif name in _SUBMODULES:
+        found = _importlib.import_module(f"cygrad.{name}")
+    elif name in _LAZY:
+        found = getattr(_importlib.import_module(f"cygrad.{_LAZY[name]}"), name)
+    elif name == "__all__":
+        found = [each for each in __dir__() if not each.startswith("_")]
+    else:
+        raise AttributeError(f"module 'cygrad' has no attribute {name!r}")
+    return globals().setdefault(name, found)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_SUBMODULES, *_LAZY})
+    return sorted({*globals(), *_FUNCTIONS, *_SUBMODULES, *_LAZY})

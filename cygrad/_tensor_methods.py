@@ -1,6 +1,5 @@
 """The methods of `Tensor` that are not operators: conversion, layout and Python's protocols."""
 
-import copy
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -325,6 +324,8 @@ def __format__(self: Tensor, format_spec: str) -> str:
 
 @_method
 def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
+    import copy  # noqa: PLC0415
+
     if not self.is_leaf:
         raise RuntimeError(
             "Only Tensors created explicitly by the user (graph leaves) support the deepcopy "

@@ -1,5 +1,9 @@
-"""Turns the declarations of a generated module into functions and methods."""
+"""Turns the declarations of a generated module into functions and methods, when first needed.
 
+Loading them all at once would more than double the time of importing cygrad.
+"""
+
+import importlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -7,7 +11,43 @@ from cygrad._core.binding import Function, Method
 from cygrad._core.declaration import Declaration
 from cygrad._core.operator import Operator
 from cygrad._core.registry import ops
-from cygrad._core.tensor import install
+from cygrad._core.tensor import Tensor, install
+
+_modules: dict[str, str] = {}  # For each operator, the generated module that declares it.
+
+
+class _PendingMethod:
+    """Holds a method's place on `Tensor` until its module has been loaded."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        importlib.import_module(_modules[self.name])
+        return vars(Tensor)[self.name].__get__(instance, owner)
+
+
+def load_on_demand(package: str, names_by_shard: dict[str, str], methods: str) -> None:
+    for shard, names in names_by_shard.items():
+        _modules.update(dict.fromkeys(names.split(), f"{package}.{shard}"))
+    for name in methods.split():
+        install(name, _PendingMethod(name))
+
+
+def load_all() -> None:
+    for module in dict.fromkeys(_modules.values()):
+        importlib.import_module(module)
+
+
+def _find_operator(name: str) -> Any:
+    if name in _modules:
+        importlib.import_module(_modules[name])
+    if name not in vars(ops):
+        raise AttributeError(f"cygrad has no operator {name!r}")
+    return vars(ops)[name]
+
+
+ops.__getattr__ = _find_operator
 
 
 def _documented(function: Any, overloads: tuple[Operator, ...], note: str = "") -> Any:
@@ -38,8 +78,8 @@ def load(
 
 def _register(name: str, overloads: tuple[Operator, ...], in_place: bool, method: bool) -> None:
     note = "\nThis form writes the result into its first argument." if in_place else ""
-    setattr(ops, name, _documented(Function(name, overloads, in_place), overloads, note))
-    if method:
+    vars(ops).setdefault(name, _documented(Function(name, overloads, in_place), overloads, note))
+    if method and isinstance(vars(Tensor).get(name), _PendingMethod):
         install(name, _documented(Method(name, overloads, in_place), overloads, note))
 
 

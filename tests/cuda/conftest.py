@@ -3,10 +3,12 @@
 import pytest
 
 from cygrad._backends import cuda
+from cygrad._core.loading import load_all
 
 from . import emulation
 from .support import EMULATED
 
+load_all()  # So that every kernel is listed.
 collect_ignore = ["test_huge.py"] if EMULATED else ["without_gpu"]
 
 
