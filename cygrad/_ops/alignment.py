@@ -50,7 +50,9 @@ def _log_likelihood(log_probs: Tensor, states: Any, frames: Any, labels: Any) ->
     moves[:, 2:, 0] = np.where(states[:, 2:] == states[:, :-2], -math.inf, 0)
     barred = placed(moves).to(log_probs.dtype)
     emissions = log_probs.gather(2, placed(states).expand(len(log_probs), *states.shape))
-    totals = ops.constant_pad_nd(emissions.new_zeros(len(states), 1), (0, states.shape[1] - 1), -math.inf)
+    totals = ops.constant_pad_nd(
+        emissions.new_zeros(len(states), 1), (0, states.shape[1] - 1), -math.inf
+    )
     history = [totals]
     for emission in emissions.unbind(0):
         before = ops.constant_pad_nd(totals, (2, 0), -math.inf).unfold(1, 3, 1)

@@ -43,7 +43,9 @@ def attend(inputs: Sequence[Tensor], mask: Tensor | None, causal: bool, scale: f
     if fused.takes(*inputs, mask):
         return fused.attend(inputs[0], inputs[1], inputs[2], mask, causal, scale)
     query, key, value = map(widened, inputs)
-    parts = [_weights(query, key, mask, causal, scale, rows) @ value for rows in _blocks(query, key)]
+    parts = [
+        _weights(query, key, mask, causal, scale, rows) @ value for rows in _blocks(query, key)
+    ]
     return _joined(parts).to(inputs[0].dtype)
 
 
@@ -142,7 +144,11 @@ def scaled_dot_product(
     check_floating(name, query)
     check_same_dtype(name, query, key, value)
     shapes = query.shape, key.shape, value.shape
-    if min(map(len, shapes)) < 2 or shapes[0][-1] != shapes[1][-1] or shapes[1][-2] != shapes[2][-2]:
+    if (
+        min(map(len, shapes)) < 2
+        or shapes[0][-1] != shapes[1][-1]
+        or shapes[1][-2] != shapes[2][-2]
+    ):
         raise RuntimeError(
             f"{name} expects shapes (..., L, E), (..., S, E) and (..., S, V), but got "
             f"{', '.join(str(list(shape)) for shape in shapes)}"

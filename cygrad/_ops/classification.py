@@ -208,7 +208,9 @@ def multi_margin(
 def multilabel_margin(input: Tensor, target: Tensor, reduction: str) -> Tensor:
     _check_scores("multilabel_margin_loss", input)
     count = input.shape[-1] if input.ndim else 1
-    if target.shape != input.shape and (max(input.ndim, target.ndim) > 1 or target.numel() != count):
+    if target.shape != input.shape and (
+        max(input.ndim, target.ndim) > 1 or target.numel() != count
+    ):
         raise RuntimeError(
             f"inconsistent target size: {list(target.shape)} for input of size: {list(input.shape)}"
         )

@@ -1,5 +1,6 @@
 """Convolution and its two transposes. Each is bilinear, and has the other two as its gradients."""
 
+import functools
 import math
 from typing import Any
 
@@ -81,29 +82,39 @@ def bias_backward(grad: Tensor) -> Tensor:
     return grad.sum((0, *range(2, grad.ndim)))
 
 
-def _check(
-    name: str, input: Tensor, weight: Tensor, bias: Tensor | None, groups: int, transposed: bool
+@functools.lru_cache(256)
+def _check_shapes(
+    count: int, image: Ints, weight: Ints, bias: Ints | None, groups: int, transposed: bool
 ) -> None:
-    """`input` has a batch."""
-    shape = weight.shape
+    name = f"conv_transpose{count}d" if transposed else f"conv{count}d"
+    check_channels_first(name, image, count)
     if groups <= 0:
         raise RuntimeError("non-positive groups is not supported")
-    if len(shape) != input.ndim or shape[0] < groups or shape[0] % groups:
+    if len(weight) != count + 2 or weight[0] < groups or weight[0] % groups:
         raise RuntimeError(
-            f"{name} expected a weight of {input.ndim} dims whose first is a positive multiple of "
-            f"groups={groups}, but got one of size {list(shape)}"
+            f"{name} expected a weight of {count + 2} dims whose first is a positive multiple of "
+            f"groups={groups}, but got one of size {list(weight)}"
         )
-    inputs, outputs = (shape[0], shape[1] * groups)[:: 1 if transposed else -1]
-    if input.shape[1] != inputs:
+    inputs, outputs = (weight[0], weight[1] * groups)[:: 1 if transposed else -1]
+    if image[-count - 1] != inputs:
         raise RuntimeError(
-            f"Given groups={groups}, weight of size {list(shape)}, expected input"
-            f"{list(input.shape)} to have {inputs} channels, but got {input.shape[1]} channels"
+            f"Given groups={groups}, weight of size {list(weight)}, expected input{list(image)} "
+            f"to have {inputs} channels, but got {image[-count - 1]} channels instead"
         )
-    if bias is not None and bias.shape != (outputs,):
+    if bias is not None and bias != (outputs,):
         raise RuntimeError(
-            f"{name} expected a bias of size [{outputs}], but got one of size {list(bias.shape)}"
+            f"{name} expected a bias of size [{outputs}], but got one of size {list(bias)}"
         )
-    check_same_dtype(name, input, weight, bias)
+
+
+def _batch(
+    count: int, input: Tensor, weight: Tensor, bias: Tensor | None, groups: int, transposed: bool
+) -> Tensor:
+    """The input, checked and with a dim for samples."""
+    shapes = input.shape, weight.shape, None if bias is None else bias.shape
+    _check_shapes(count, *shapes, groups, transposed)
+    check_same_dtype("convolution", input, weight, bias)
+    return input if input.ndim == count + 2 else input.unsqueeze(0)
 
 
 def _named_padding(
@@ -131,10 +142,7 @@ def conv(
     dilation: Ints,
     groups: int,
 ) -> Tensor:
-    name = f"conv{count}d"
-    check_channels_first(name, input, count)
-    batch = input if input.ndim == count + 2 else input.unsqueeze(0)
-    _check(name, batch, weight, bias, groups, False)
+    batch = _batch(count, input, weight, bias, groups, False)
     stride, dilation = per_dim(stride, count, "stride", 1), per_dim(dilation, count, "dilation", 1)
     if isinstance(padding, str):
         batch, padding = _named_padding(batch, weight.shape[2:], padding, stride, dilation)
@@ -154,12 +162,12 @@ def conv_transpose(
     groups: int,
     dilation: Ints,
 ) -> Tensor:
-    name = f"conv_transpose{count}d"
-    check_channels_first(name, input, count)
-    batch = input if input.ndim == count + 2 else input.unsqueeze(0)
-    _check(name, batch, weight, bias, groups, True)
+    batch = _batch(count, input, weight, bias, groups, True)
     stride, dilation = per_dim(stride, count, "stride", 1), per_dim(dilation, count, "dilation", 1)
-    padding, extra = per_dim(padding, count, "padding", 0), per_dim(extra, count, "output_padding", 0)
+    padding, extra = (
+        per_dim(padding, count, "padding", 0),
+        per_dim(extra, count, "output_padding", 0),
+    )
     if any(extra[i] >= max(stride[i], dilation[i]) for i in range(count)):
         raise RuntimeError("output padding must be smaller than either stride or dilation")
     lengths, kernel = batch.shape[2:], weight.shape[2:]
@@ -168,9 +176,9 @@ def conv_transpose(
         for i in range(count)
     ]
     if min(*size, *lengths) < 1:
-        raise RuntimeError(f"{name}: an input of size {list(lengths)} gives an output of {size}")
+        raise RuntimeError(f"An input of size {list(lengths)} gives an output of {size}")
     # A large output padding makes room for further windows, which hold zeros.
-    counts = windows.positions(size, kernel, stride, padding, dilation)
+    counts = windows.positions(tuple(size), kernel, stride, padding, dilation)
     if counts != lengths:
         missing = [n for i in reversed(range(count)) for n in (0, counts[i] - lengths[i])]
         batch = ops.constant_pad_nd(batch, missing)

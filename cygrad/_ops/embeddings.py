@@ -72,7 +72,9 @@ def _bags(indices: Tensor, offsets: Tensor | None, with_end: bool) -> tuple[Tens
     if indices.ndim != 1 or offsets is None or offsets.ndim != 1:
         raise ValueError("input has to be 2D, or 1D with 1D offsets")
     if offsets.is_floating_point() or (with_end and not offsets.numel()):
-        raise RuntimeError("offsets must be integers, and hold the end if include_last_offset is set")
+        raise RuntimeError(
+            "offsets must be integers, and hold the end if include_last_offset is set"
+        )
     edges = offsets.cpu().numpy()
     edges = edges if with_end else np.append(edges, indices.numel())
     lengths = np.diff(edges)

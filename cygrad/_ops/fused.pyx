@@ -1,6 +1,7 @@
 # distutils: sources = cygrad/_backends/cpu/layers/attention.cpp
 # distutils: sources = cygrad/_backends/cpu/layers/classification.cpp
 # distutils: sources = cygrad/_backends/cpu/layers/convolution.cpp
+# distutils: sources = cygrad/_backends/cpu/layers/depthwise.cpp
 # distutils: sources = cygrad/_backends/cpu/layers/normalisation.cpp
 # distutils: sources = cygrad/_backends/cpu/layers/pooling.cpp
 """The way into the layers' host kernels: which calls they take, and the checks that guard them.

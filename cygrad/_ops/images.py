@@ -99,7 +99,9 @@ def _rearranged(tensor: Tensor, split: tuple[int, ...], order: tuple[int, ...]) 
     return tensor.reshape(*leading, *split).permute(dims).clone(memory_format=contiguous_format)
 
 
-def _check_shuffle(name: str, input: Tensor, factor: int, lengths: tuple[int, ...], unit: int) -> None:
+def _check_shuffle(
+    name: str, input: Tensor, factor: int, lengths: tuple[int, ...], unit: int
+) -> None:
     if input.ndim < 3 or factor <= 0 or any(length % unit for length in lengths):
         raise RuntimeError(
             f"{name} needs a positive factor that divides an input of at least 3 dims, but got "

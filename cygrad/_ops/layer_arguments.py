@@ -21,12 +21,12 @@ def per_dim(value: Any, count: int, name: str, least: int) -> tuple[int, ...]:
     return values
 
 
-def check_channels_first(name: str, tensor: Tensor, count: int) -> None:
+def check_channels_first(name: str, shape: tuple[int, ...], count: int) -> None:
     """Refuse all but channels of `count` dims, alone or in a batch."""
-    if not count < tensor.ndim <= count + 2:
+    if not count < len(shape) <= count + 2:
         raise RuntimeError(
             f"Expected {count + 1}D (unbatched) or {count + 2}D (batched) input to {name}, but got "
-            f"input of size: {list(tensor.shape)}"
+            f"input of size: {list(shape)}"
         )
 
 

@@ -3,6 +3,7 @@
 import math
 import warnings
 
+from cygrad._core.levels import levels_in, lower
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops.layer_arguments import check_floating, check_same_dtype
@@ -93,7 +94,7 @@ def _rescaled(losses: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
 
 def require(holds: Tensor, error: type[Exception], message: str) -> None:
     """Raise unless a condition holds everywhere. Only the host looks, as a device would stall."""
-    if holds.device.type == "cpu" and not holds.all():
+    if holds.device.type == "cpu" and not lower(holds, levels_in((holds,))).all():
         raise error(message)
 
 

@@ -192,6 +192,8 @@ def channel_norm(
 ) -> Tensor:
     """Batch normalisation if `pooled`, and otherwise that of each instance."""
     name = "batch_norm" if pooled else "instance_norm"
+    if input.shape == (0,):
+        return input.clone()
     layout = _channels(name, input, *running, weight, bias)
     if eps < 0 or (eps == 0 and training and pooled):
         raise ValueError(f"{name} eps must be positive, but got {eps}")
@@ -213,7 +215,9 @@ def channel_norm(
 
 def local_response_norm(input: Tensor, size: int, alpha: float, beta: float, k: float) -> Tensor:
     if input.ndim < 3:
-        raise ValueError(f"Expected 3D or higher dimensionality input (got {input.ndim} dimensions)")
+        raise ValueError(
+            f"Expected 3D or higher dimensionality input (got {input.ndim} dimensions)"
+        )
     if not input.numel():
         return input
     padding = (*[0, 0] * (input.ndim - 2), size // 2, (size - 1) // 2)

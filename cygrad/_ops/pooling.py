@@ -1,5 +1,6 @@
 """Maxima and means over windows of the last dims. Indices count through all of those dims."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -15,15 +16,15 @@ from cygrad._ops.layer_arguments import check_channels_first, check_floating, pe
 Ints = tuple[int, ...]
 
 
-def _check_input(name: str, input: Tensor, count: int) -> None:
-    check_channels_first(name, input, count)
-    if 0 in input.shape[-count - 1 :]:
-        raise RuntimeError(
-            f"{name} allows only the batch to be empty, but got shape {list(input.shape)}"
-        )
+def _check_input(name: str, shape: Ints, count: int) -> None:
+    check_channels_first(name, shape, count)
+    if 0 in shape[-count - 1 :]:
+        raise RuntimeError(f"{name} allows only the batch to be empty, but got shape {list(shape)}")
 
 
-def _window(count: int, kernel: Ints, stride: Ints | None, padding: Ints) -> tuple[Ints, Ints, Ints]:
+def _window(
+    count: int, kernel: Ints, stride: Ints | None, padding: Ints
+) -> tuple[Ints, Ints, Ints]:
     kernel = per_dim(kernel, count, "kernel_size", 1)
     stride = per_dim(stride, count, "stride", 1) if stride else kernel
     return kernel, stride, per_dim(padding, count, "padding", 0)
@@ -60,7 +61,9 @@ def _maxima(input: Tensor, spans: Sequence[tuple[Any, Any]]) -> tuple[Tensor, Te
     leading = input.shape[:-count]
     candidates = input.flatten(-count).index_select(-1, table.view(-1))
     values, choices = candidates.view(*leading, *places.shape).max(-1)
-    indices = table.view(-1)[choices + ops.arange(len(places), device=input.device) * places.shape[1]]
+    indices = table.view(-1)[
+        choices + ops.arange(len(places), device=input.device) * places.shape[1]
+    ]
     return values.view(*leading, *size), indices.view(*leading, *size)
 
 
@@ -88,6 +91,25 @@ def _chosen(maxima: tuple[Tensor, Tensor], with_indices: bool) -> Any:
     return (maxima[0], maxima[1]) if with_indices else maxima[0]
 
 
+@functools.lru_cache(256)
+def _max_windows(
+    count: int,
+    shape: Ints,
+    kernel: Ints,
+    stride: Ints | None,
+    padding: Ints,
+    dilation: Ints,
+    ceil: bool,
+) -> tuple[Ints, ...]:
+    _check_input(f"max_pool{count}d", shape, count)
+    window = *_window(count, kernel, stride, padding), per_dim(dilation, count, "dilation", 1)
+    counts = [
+        _window_count(length, width, step, pad, gap, ceil)
+        for length, width, step, pad, gap in zip(shape[-count:], *window, strict=True)
+    ]
+    return tuple(counts), *window
+
+
 def max_pool(
     count: int,
     input: Tensor,
@@ -98,33 +120,36 @@ def max_pool(
     ceil: bool,
     with_indices: bool,
 ) -> Any:
-    _check_input(f"max_pool{count}d", input, count)
-    window = *_window(count, kernel, stride, padding), per_dim(dilation, count, "dilation", 1)
-    size = [_window_count(*each, ceil) for each in zip(input.shape[-count:], *window, strict=True)]
-    return _chosen(ops._max_pool(input, size, *window), with_indices)
+    windows = _max_windows(count, input.shape, kernel, stride, padding, dilation, ceil)
+    return _chosen(ops._max_pool(input, *windows), with_indices)
 
 
-def avg_pool(
+@functools.lru_cache(256)
+def _mean_recipes(
     count: int,
-    input: Tensor,
+    shape: Ints,
     kernel: Ints,
     stride: Ints | None,
     padding: Ints,
     ceil: bool,
     with_pad: bool,
     divisor: int | None,
-) -> Tensor:
-    _check_input(f"avg_pool{count}d", input, count)
-    check_floating(f"avg_pool{count}d", input)
+) -> tuple[taps.Recipe, ...]:
+    _check_input(f"avg_pool{count}d", shape, count)
     if divisor == 0:
         raise RuntimeError("divisor must be not zero")
     recipes = []
     window = _window(count, kernel, stride, padding)
-    for length, width, step, pad in zip(input.shape[-count:], *window, strict=True):
+    for length, width, step, pad in zip(shape[-count:], *window, strict=True):
         windows = _window_count(length, width, step, pad, 1, ceil)
         recipes.append(("window_mean", length, windows, width, step, pad, with_pad, divisor))
         divisor = divisor and 1
-    return ops._resample(input, tuple(recipes), False)
+    return tuple(recipes)
+
+
+def avg_pool(count: int, input: Tensor, *settings: Any) -> Tensor:
+    check_floating("avg_pool", input)
+    return ops._resample(input, _mean_recipes(count, input.shape, *settings), False)
 
 
 def lp_pool(
@@ -161,7 +186,7 @@ def adaptive_avg_pool(count: int, input: Tensor, size: Any) -> Tensor:
     check_floating(name, input)
     if input.ndim > count and all(new == 1 for _, new in lengths):
         return input.mean(tuple(range(-count, 0)), True)
-    check_channels_first(name, input, count)
+    check_channels_first(name, input.shape, count)
     return ops._resample(input, tuple(("adaptive_mean", *each) for each in lengths), False)
 
 
@@ -175,7 +200,7 @@ def adaptive_maxima(input: Tensor, size: Ints) -> tuple[Tensor, Tensor]:
 
 def adaptive_max_pool(count: int, input: Tensor, size: Any, with_indices: bool) -> Any:
     name = f"adaptive_max_pool{count}d"
-    _check_input(name, input, count)
+    _check_input(name, input.shape, count)
     size = [new for _, new in _adaptive_size(name, input, size, count)]
     return _chosen(ops._adaptive_max_pool(input, size), with_indices)
 
@@ -190,7 +215,7 @@ def max_unpool(
     size: Ints | None,
 ) -> Tensor:
     name = f"max_unpool{count}d"
-    _check_input(name, input, count)
+    _check_input(name, input.shape, count)
     if indices.shape != input.shape:
         raise RuntimeError(f"{name} expected indices of shape {list(input.shape)}")
     kernel, stride, padding = _window(count, kernel, stride, padding)
@@ -217,7 +242,7 @@ def fractional_max_pool(
     samples: Tensor | None,
 ) -> Any:
     name = f"fractional_max_pool{count}d"
-    _check_input(name, input, count)
+    _check_input(name, input.shape, count)
     leading, lengths = input.shape[:-count], input.shape[-count:]
     if (size is None) == (ratio is None):
         raise ValueError(f"{name} needs exactly one of output_size and output_ratio")

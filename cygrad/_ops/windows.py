@@ -1,8 +1,8 @@
 """Sliding windows over the last dims: their count, and copying them to columns and back."""
 
+import functools
 import itertools
 import math
-from collections.abc import Sequence
 
 from cygrad._core.formats import contiguous_format
 from cygrad._core.registry import ops
@@ -12,13 +12,14 @@ from cygrad._ops.layer_arguments import check_channels_first, per_dim, widened
 Ints = tuple[int, ...]
 
 
-def positions(
-    size: Sequence[int], kernel: Sequence[int], stride: Ints, padding: Ints, dilation: Ints
-) -> Ints:
+@functools.lru_cache(256)
+def positions(size: Ints, kernel: Ints, stride: Ints, padding: Ints, dilation: Ints) -> Ints:
     """How many windows fit along each dim."""
     counts = tuple(
         (length + 2 * pad - gap * (width - 1) - 1) // step + 1
-        for length, width, step, pad, gap in zip(size, kernel, stride, padding, dilation, strict=True)
+        for length, width, step, pad, gap in zip(
+            size, kernel, stride, padding, dilation, strict=True
+        )
     )
     if min(counts) < 1 or min(kernel) < 1:
         raise RuntimeError(
@@ -34,13 +35,17 @@ def columns(input: Tensor, kernel: Ints, stride: Ints, padding: Ints, dilation: 
     positions(input.shape[first:], kernel, stride, padding, dilation)
     if any(padding):
         input = ops.constant_pad_nd(input, [pad for pad in reversed(padding) for _ in range(2)])
-    for dim, width, step, gap in zip(range(first, input.ndim), kernel, stride, dilation, strict=True):
+    for dim, width, step, gap in zip(
+        range(first, input.ndim), kernel, stride, dilation, strict=True
+    ):
         input = ops.slice(input.unfold(dim, gap * (width - 1) + 1, step), -1, None, None, gap)
     order = [*range(first), *range(first + count, first + 2 * count), *range(first, first + count)]
     return input.permute(order).clone(memory_format=contiguous_format)
 
 
-def from_columns(columns: Tensor, size: Ints, stride: Ints, padding: Ints, dilation: Ints) -> Tensor:
+def from_columns(
+    columns: Tensor, size: Ints, stride: Ints, padding: Ints, dilation: Ints
+) -> Tensor:
     """The transpose of `columns`: overlapping windows are summed."""
     count, shape = len(size), columns.shape
     leading, kernel, counts = shape[: -2 * count], shape[-2 * count : -count], shape[-count:]
@@ -66,7 +71,7 @@ def _window(kernel: Ints, dilation: Ints, padding: Ints, stride: Ints) -> list[I
 
 
 def unfold(input: Tensor, kernel: Ints, dilation: Ints, padding: Ints, stride: Ints) -> Tensor:
-    check_channels_first("unfold", input, 2)
+    check_channels_first("unfold", input.shape, 2)
     blocks = ops._columns(input, *_window(kernel, dilation, padding, stride))
     return blocks.flatten(-2).flatten(-4, -2)
 
@@ -74,7 +79,7 @@ def unfold(input: Tensor, kernel: Ints, dilation: Ints, padding: Ints, stride: I
 def fold(
     input: Tensor, size: Ints, kernel: Ints, dilation: Ints, padding: Ints, stride: Ints
 ) -> Tensor:
-    check_channels_first("fold", input, 1)
+    check_channels_first("fold", input.shape, 1)
     size = per_dim(size, 2, "output_size", 1)
     kernel, *steps = _window(kernel, dilation, padding, stride)
     counts = positions(size, kernel, *steps)

@@ -23,6 +23,10 @@ CASES = {
     ),
     "conv of one pixel": (F.conv2d, (2, 300, 17, 18), (4, 300, 1, 1)),
     "depthwise conv": (lambda x, w: F.conv2d(x, w, groups=4), (2, 4, 6, 6), (4, 1, 3, 3)),
+    "depthwise conv with steps": (
+        lambda x, w, b: F.conv3d(x, w, b, (1, 2, 3), (0, 3, 1), (1, 3, 1), 3),
+        (2, 3, 3, 12, 14), (6, 1, 2, 3, 2), (6,),
+    ),
     "long conv": (lambda x, w: F.conv1d(x, w, padding=7), (1, 2, 9000), (3, 2, 5)),
     "conv of volumes": (lambda x, w: F.conv3d(x, w, None, (2, 1, 1), 1), (2, 2, 5, 4, 3), (3, 2, 2, 3, 3)),
     "transposed conv": (lambda x, w: F.conv_transpose2d(x, w, None, 2, 1, 1), (2, 3, 4, 5), (3, 2, 3, 3)),

@@ -77,7 +77,9 @@ def test_padding_matches_numpy(mode, name):
     x = np.arange(24).reshape(2, 3, 4)
     expected = np.pad(x, ((0, 0), (2, 0), (1, 3)), name)
     for dtype in (cygrad.int64, cygrad.float32):
-        assert_array_equal(array(F.pad(cygrad.tensor(x, dtype=dtype), (1, 3, 2, 0), mode)), expected)
+        assert_array_equal(
+            array(F.pad(cygrad.tensor(x, dtype=dtype), (1, 3, 2, 0), mode)), expected
+        )
 
 
 @pytest.mark.parametrize("aligned", [False, True])
@@ -205,7 +207,9 @@ def test_embedding_gradient_with_repeats_and_padding():
 @pytest.mark.parametrize("mode", ["sum", "mean", "max"])
 def test_an_empty_bag_gives_zeros(mode):
     weight = normal(3, 2)
-    found = F.embedding_bag(cygrad.tensor([2, 0, 1]), leaf(weight), cygrad.tensor([0, 2, 2]), mode=mode)
+    found = F.embedding_bag(
+        cygrad.tensor([2, 0, 1]), leaf(weight), cygrad.tensor([0, 2, 2]), mode=mode
+    )
     assert_allclose(array(found), [getattr(weight[[2, 0]], mode)(0), [0, 0], weight[1]])
 
 
@@ -229,7 +233,9 @@ def test_attention_saves_no_scores(p, monkeypatch):
     monkeypatch.setattr(attention, "_SCORES_IN_A_BLOCK", 2048)
     q, k, v = (leaf(normal(64, 2, seed=seed)) for seed in range(3))
     sizes = []
-    with cygrad.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()) or x, lambda x: x):
+    with cygrad.autograd.graph.saved_tensors_hooks(
+        lambda x: sizes.append(x.numel()) or x, lambda x: x
+    ):
         output = F.scaled_dot_product_attention(q, k, v, dropout_p=p)
     assert max(sizes) <= q.numel()
     # The output is linear in the values, so this holds only if the same weights are dropped again.

@@ -262,16 +262,19 @@ void to_weight(const Convolution& shape, void* result, const void* output, const
 
 void convolve(int dtype, const Convolution& shape, void* output, const void* image,
               const void* weight, const void* bias) {
+    if (depthwise::suits(shape)) return depthwise::convolve(dtype, shape, output, image, weight, bias);
     CYGRAD_IN_DTYPE(forward, shape, output, image, weight, bias);
 }
 
 void convolve_to_input(int dtype, const Convolution& shape, void* image, const void* output,
                        const void* weight) {
+    if (depthwise::suits(shape)) return depthwise::convolve_to_input(dtype, shape, image, output, weight);
     CYGRAD_IN_DTYPE(to_input, shape, image, output, weight);
 }
 
 void convolve_to_weight(int dtype, const Convolution& shape, void* weight, const void* output,
                         const void* image) {
+    if (depthwise::suits(shape)) return depthwise::convolve_to_weight(dtype, shape, weight, output, image);
     CYGRAD_IN_DTYPE(to_weight, shape, weight, output, image);
 }
 

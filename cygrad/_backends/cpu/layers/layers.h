@@ -36,6 +36,14 @@ void convolve_to_input(int dtype, const Convolution& shape, void* image, const v
 void convolve_to_weight(int dtype, const Convolution& shape, void* weight, const void* output,
                         const void* image);
 
+// The three above hand on what suits these.
+namespace depthwise {
+bool suits(const Convolution& shape);
+decltype(layers::convolve) convolve;
+decltype(layers::convolve_to_input) convolve_to_input;
+decltype(layers::convolve_to_weight) convolve_to_weight;
+}  // namespace depthwise
+
 // Returns false if a window holds nothing but padding.
 bool window_maxima(int dtype, const Windows& windows, int64_t planes, void* values,
                    int64_t* indices, const void* image);
