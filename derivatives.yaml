@@ -4012,7 +4012,7 @@
   composite: alignment.ctc_loss
   dtypes: [float]
   exports: [functional]
-  samples: {calls: ["x(3, 2, 3).log_softmax(2), fixed(index(2, 2, 1) + 1), (3, 2), (1, 1)"]}
+  samples: {calls: ["log_probs(3, 2, 3), fixed(index(2, 2, 1) + 1), (3, 2), (1, 1)"]}
 
 - name: one_hot(Tensor tensor, int num_classes=-1) -> Tensor
   doc: A new last dim with 1 at each class and 0 elsewhere.

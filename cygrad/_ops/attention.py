@@ -85,8 +85,9 @@ def mask_backward(
 def _with_dropout(
     inputs: Sequence[Tensor], mask: Tensor | None, causal: bool, scale: float, p: float
 ) -> Tensor:
-    from cygrad._dropout import dropout
-    from cygrad.utils.checkpoint import checkpoint
+    # These two load after the operators.
+    from cygrad._dropout import dropout  # noqa: PLC0415
+    from cygrad.utils.checkpoint import checkpoint  # noqa: PLC0415
 
     def block(query: Tensor, key: Tensor, value: Tensor, rows: slice) -> Tensor:
         return dropout(_weights(query, key, mask, causal, scale, rows), p, True) @ value
@@ -123,7 +124,7 @@ def _additive(mask: Tensor, query: Tensor, key: Tensor) -> Tensor:
         mask = ops.where(mask, query.new_zeros(()), -math.inf)
     elif mask.dtype is not query.dtype and mask.dtype is not ops.dtypes["float32"]:
         raise RuntimeError(
-            f"Expected attn_mask of bool, float32 or the query's {query.dtype}, but got {mask.dtype}"
+            f"Expected attn_mask of bool, float32 or {query.dtype}, but got {mask.dtype}"
         )
     mask.detach().expand(*query.shape[:-1], key.shape[-2])  # Raises if it does not broadcast.
     mask = widened(mask) if query.dtype is ops.dtypes["float16"] else mask.to(query.dtype)

@@ -157,7 +157,9 @@ def convolve(Tensor image not None, Tensor weight not None, Tensor bias, size, s
     native.hold_blas()
     try:
         with nogil:
-            native.convolve(dtype, shape, out.array.data, image.array.data, weight.array.data, shifts)
+            native.convolve(
+                dtype, shape, out.array.data, image.array.data, weight.array.data, shifts
+            )
     finally:
         native.resume_blas()
     return out
@@ -176,7 +178,9 @@ def convolve_to_input(Tensor output not None, Tensor weight not None, size, step
     native.hold_blas()
     try:
         with nogil:
-            native.convolve_to_input(dtype, shape, out.array.data, output.array.data, weight.array.data)
+            native.convolve_to_input(
+                dtype, shape, out.array.data, output.array.data, weight.array.data
+            )
     finally:
         native.resume_blas()
     return out
@@ -195,7 +199,9 @@ def convolve_to_weight(Tensor output not None, Tensor image not None, kernel, st
     native.hold_blas()
     try:
         with nogil:
-            native.convolve_to_weight(dtype, shape, out.array.data, output.array.data, image.array.data)
+            native.convolve_to_weight(
+                dtype, shape, out.array.data, output.array.data, image.array.data
+            )
     finally:
         native.resume_blas()
     return out
@@ -298,7 +304,8 @@ def normalise(inputs, tuple layout not None, eps, pooled, centred):
     cdef native.Normalisation task
     cdef Tensor input, _weight, bias
     input, _weight, bias = describe_normalisation(&task, inputs, layout, eps, pooled, centred)
-    cdef Tensor mean = empty(input.array.dtype, (1 if task.pooled else task.samples, task.groups, 1, 1))
+    shape = (1 if task.pooled else task.samples, task.groups, 1, 1)
+    cdef Tensor mean = empty(input.array.dtype, shape)
     cdef Tensor var = empty_like(mean), out = empty_like(input)
     cdef void* shifts = data_of(bias)
     task.mean, task.var = mean.array.data, var.array.data

@@ -16,20 +16,37 @@ def split_heads(packed):
 
 
 CASES = {
-    "conv in bands": (lambda x, w, b: F.conv2d(x, w, b, 1, 1), (3, 30, 19, 21), (5, 30, 3, 3), (5,)),
+    "conv in bands": (
+        lambda x, w, b: F.conv2d(x, w, b, 1, 1),
+        (3, 30, 19, 21),
+        (5, 30, 3, 3),
+        (5,),
+    ),
     "conv of small images": (lambda x, w: F.conv2d(x, w, None, 1, 2), (37, 8, 4, 3), (9, 8, 5, 3)),
     "conv with steps": (
-        lambda x, w: F.conv2d(x, w, None, (2, 3), (3, 4), (2, 1), 2), (3, 4, 9, 11), (6, 2, 3, 2)
+        lambda x, w: F.conv2d(x, w, None, (2, 3), (3, 4), (2, 1), 2),
+        (3, 4, 9, 11),
+        (6, 2, 3, 2),
     ),
     "conv of one pixel": (F.conv2d, (2, 300, 17, 18), (4, 300, 1, 1)),
     "depthwise conv": (lambda x, w: F.conv2d(x, w, groups=4), (2, 4, 6, 6), (4, 1, 3, 3)),
     "depthwise conv with steps": (
         lambda x, w, b: F.conv3d(x, w, b, (1, 2, 3), (0, 3, 1), (1, 3, 1), 3),
-        (2, 3, 3, 12, 14), (6, 1, 2, 3, 2), (6,),
+        (2, 3, 3, 12, 14),
+        (6, 1, 2, 3, 2),
+        (6,),
     ),
     "long conv": (lambda x, w: F.conv1d(x, w, padding=7), (1, 2, 9000), (3, 2, 5)),
-    "conv of volumes": (lambda x, w: F.conv3d(x, w, None, (2, 1, 1), 1), (2, 2, 5, 4, 3), (3, 2, 2, 3, 3)),
-    "transposed conv": (lambda x, w: F.conv_transpose2d(x, w, None, 2, 1, 1), (2, 3, 4, 5), (3, 2, 3, 3)),
+    "conv of volumes": (
+        lambda x, w: F.conv3d(x, w, None, (2, 1, 1), 1),
+        (2, 2, 5, 4, 3),
+        (3, 2, 2, 3, 3),
+    ),
+    "transposed conv": (
+        lambda x, w: F.conv_transpose2d(x, w, None, 2, 1, 1),
+        (2, 3, 4, 5),
+        (3, 2, 3, 3),
+    ),
     "halving pool": (lambda x: F.max_pool2d(x, 2), (9, 8, 21, 37)),
     "padded pool": (lambda x: F.max_pool3d(x, 3, 2, 1, (1, 2, 1), True), (2, 2, 5, 8, 6)),
     "mean pool": (lambda x: F.avg_pool2d(x, 3, 2, 1, True, False), (2, 3, 14, 9)),
@@ -40,20 +57,32 @@ CASES = {
     "group norm": (lambda x, w, b: F.group_norm(x, 2, w, b), (20, 6, 17, 19), (6,), (6,)),
     "group norm of rows": (lambda x, w: F.group_norm(x, 2, w), (3, 10), (10,)),
     "batch norm": (lambda x, w, b: F.batch_norm(x, None, None, w, b, True), (9, 5, 43), (5,), (5,)),
-    "batch norm of rows": (lambda x, w, b: F.batch_norm(x, None, None, w, b, True), (9, 70), (70,), (70,)),
+    "batch norm of rows": (
+        lambda x, w, b: F.batch_norm(x, None, None, w, b, True),
+        (9, 70),
+        (70,),
+        (70,),
+    ),
     "cross entropy": (lambda x: F.cross_entropy(x, CLASSES, ignore_index=3), (300, 133)),
     "weighted nll": (
-        lambda x: F.nll_loss(x, CLASSES, cygrad.arange(11).to(x.dtype), reduction="none"), (300, 11)
+        lambda x: F.nll_loss(x, CLASSES, cygrad.arange(11).to(x.dtype), reduction="none"),
+        (300, 11),
     ),
     "causal attention": (lambda x: attention(*split_heads(x), is_causal=True), (2, 70, 72)),
     "attention to more keys": (
-        lambda q, k, v: attention(q, k, v, is_causal=True), (2, 35, 1), (2, 50, 1), (2, 50, 3)
+        lambda q, k, v: attention(q, k, v, is_causal=True),
+        (2, 35, 1),
+        (2, 50, 1),
+        (2, 50, 3),
     ),
     "attention to fewer keys": (
-        lambda q, k, v: attention(q, k, v, is_causal=True), (50, 4), (9, 4), (9, 1)
+        lambda q, k, v: attention(q, k, v, is_causal=True),
+        (50, 4),
+        (9, 4),
+        (9, 1),
     ),
     "biased attention": (attention, (2, 2, 140, 5), (2, 1, 33, 5), (2, 1, 33, 6), (140, 33)),
-}  # fmt: skip
+}
 
 
 def value_and_gradients(layer, shapes, dtype):

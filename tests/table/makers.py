@@ -28,7 +28,7 @@ class Makers:
 
     def names(self):
         makers = ("x", "dense", "mask", "index", "fixed", "place")
-        makers += ("regular", "definite", "lower", "upper", "pivots", "up_to_phase")
+        makers += ("regular", "definite", "lower", "upper", "pivots", "up_to_phase", "log_probs")
         found = {name: getattr(self, name) for name in makers}
         return {**found, "inf": math.inf, "nan": math.nan, "torch": self.library}
 
@@ -82,6 +82,12 @@ class Makers:
 
     def lower(self, *shape):
         return self._constrained(shape, lambda matrix: matrix.tril())
+
+    def log_probs(self, *shape):
+        """Logarithms of probabilities along the last dim."""
+        tensor = self._laid_out(self.dense(*shape).log_softmax(-1))
+        self.constraints[id(tensor)] = lambda logits: logits.log_softmax(-1)
+        return tensor
 
     def upper(self, *shape):
         return self._constrained(shape, lambda matrix: matrix.triu())

@@ -68,7 +68,8 @@ struct Plan : Attention {
     // Adds `scores.T @ factor` to a head's first keys. The first block clears all of them.
     void accumulate(const Heads& total, const Block& block, const T* scores, Matrix<T> factor,
                     int64_t n, T* product) const {
-        multiply(product, n, Matrix<T>{scores, pitch}.transposed(), factor, block.keys, block.rows, n);
+        multiply(product, n, Matrix<T>{scores, pitch}.transposed(), factor, block.keys, block.rows,
+                 n);
         T* out = row_of<T>(total, block.head, 0);
         for (int64_t row = 0; block.first == 0 && row < keys; row++) {
             memset(out + row * total.pitch, 0, n * sizeof(T));
@@ -110,10 +111,12 @@ void backward(const Attention& task, const Heads& grad, const Heads& for_query,
             vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
                 for (int64_t i = 0; i < block.rows; i++) {
                     T *row = scores + i * p.pitch, *weight = weights + i * p.pitch;
-                    const T scale = T(p.scale), mean = T(sum_of<T, bytes.value>(
-                        block.keys, CYGRAD_TERM { return at(row) * at(weight); }));
+                    const T scale = T(p.scale),
+                            mean = T(sum_of<T, bytes.value>(
+                                block.keys, CYGRAD_TERM { return at(row) * at(weight); }));
                     CYGRAD_INDEPENDENT
-                    for (int64_t j = 0; j < block.keys; j++) row[j] = (row[j] - mean) * weight[j] * scale;
+                    for (int64_t j = 0; j < block.keys; j++)
+                        row[j] = (row[j] - mean) * weight[j] * scale;
                 }
             });
             multiply<T>(row_of<T>(for_query, head, block.first), for_query.pitch, {scores, p.pitch},

@@ -12,7 +12,9 @@ struct Rows : Classification {
 
     bool counts(int64_t row) const { return targets[row] != ignored; }
     const T* scores_of(int64_t row) const { return static_cast<const T*>(scores) + row * classes; }
-    double share_of(int64_t row) const { return weight ? static_cast<const T*>(weight)[targets[row]] : 1; }
+    double share_of(int64_t row) const {
+        return weight ? static_cast<const T*>(weight)[targets[row]] : 1;
+    }
     int64_t room() const { return logits ? classes + ROW_UNIT : 0; }
 
     double divisor() const {

@@ -38,7 +38,8 @@ struct Runs {
             int64_t from = inside ? std::clamp(low, x, end) : end, to = std::clamp(high, from, end);
             add_hole(column, from - x);
             if (to > from) {
-                int64_t source = (depth * w.size[1] + height) * w.size[2] + from * step + offsets[2];
+                int64_t source =
+                    (depth * w.size[1] + height) * w.size[2] + from * step + offsets[2];
                 add_run({column + from - x, source, to - from}, step);
             }
             add_hole(column + to - x, end - to);
@@ -86,8 +87,8 @@ struct Plan : Convolution {
         bands = parts_of(positions, band);
         samples_per_tile = std::clamp<int64_t>(width / positions, 1, parts_of(samples, workers));
         pitch = rounded_up(samples_per_tile * band, 16) | 16;  // Odd in cache lines.
-        pointwise = taps == 1 && volume(windows.stride) == 1 && area == positions &&
-                    samples_per_tile == 1;
+        pointwise =
+            taps == 1 && volume(windows.stride) == 1 && area == positions && samples_per_tile == 1;
     }
 
     int64_t sample_tiles() const { return parts_of(samples, samples_per_tile); }
@@ -130,18 +131,19 @@ struct Plan : Convolution {
     Matrix<T> columns_of(const Tile& tile, const T* image, T* scratch) const {
         if (pointwise) return {image + image_start(tile) + tile.first, area};
         int64_t step = windows.stride[2];
-        walk(tile, image, scratch, [=](T* row, const T* plane, const Runs& runs) CYGRAD_INLINE_LAMBDA {
-            for (const Run* run = runs.runs; run < runs.runs + runs.run_count; run++) {
-                T* to = row + run->column;
-                const T* from = plane + run->source;
-                if (step == 1) {
-                    memcpy(to, from, run->length * sizeof(T));
-                } else {
-                    for (int64_t i = 0, n = run->length; i < n; i++) to[i] = from[i * step];
-                }
-            }
-            runs.clear_holes(row);
-        });
+        walk(tile, image, scratch,
+             [=](T* row, const T* plane, const Runs& runs) CYGRAD_INLINE_LAMBDA {
+                 for (const Run* run = runs.runs; run < runs.runs + runs.run_count; run++) {
+                     T* to = row + run->column;
+                     const T* from = plane + run->source;
+                     if (step == 1) {
+                         memcpy(to, from, run->length * sizeof(T));
+                     } else {
+                         for (int64_t i = 0, n = run->length; i < n; i++) to[i] = from[i * step];
+                     }
+                 }
+                 runs.clear_holes(row);
+             });
         return {scratch, pitch};
     }
 
@@ -168,7 +170,8 @@ struct Plan : Convolution {
         for (int64_t sample = 0; sample < tile.samples; sample++) {
             for (int64_t row = 0; row < outputs; row++) {
                 memcpy(staging(scratch) + row * pitch + sample * tile.count,
-                       output + output_start(tile, sample) + row * positions, tile.count * sizeof(T));
+                       output + output_start(tile, sample) + row * positions,
+                       tile.count * sizeof(T));
             }
         }
         return {staging(scratch), pitch};
@@ -196,7 +199,8 @@ void forward(const Convolution& shape, void* result, const void* image, const vo
                 for (int64_t row = 0; row < plan.outputs; row++) {
                     T* to = output + plan.output_start(tile, sample) + row * plan.positions;
                     const T* from = product + row * plan.pitch + sample * tile.count;
-                    T shift = bias ? static_cast<const T*>(bias)[tile.group * plan.outputs + row] : 0;
+                    T shift =
+                        bias ? static_cast<const T*>(bias)[tile.group * plan.outputs + row] : 0;
                     CYGRAD_INDEPENDENT
                     for (int64_t i = 0; i < tile.count; i++) to[i] = from[i] + shift;
                 }
@@ -215,7 +219,8 @@ void to_input(const Convolution& shape, void* result, const void* output, const 
         for (int64_t band = 0; band < plan.bands; band++) {
             Tile tile = plan.tile(task % plan.groups, task / plan.groups * plan.bands + band);
             for (int64_t sample = 0; band == 0 && sample < tile.samples; sample++) {
-                memset(image + plan.image_start(tile, sample), 0, plan.inputs * plan.area * sizeof(T));
+                memset(image + plan.image_start(tile, sample), 0,
+                       plan.inputs * plan.area * sizeof(T));
             }
             multiply(scratch, plan.pitch, plan.filters_of(tile, weight).transposed(),
                      plan.outputs_of(tile, static_cast<const T*>(output), scratch), plan.depth,
@@ -249,7 +254,8 @@ void to_weight(const Convolution& shape, void* result, const void* output, const
         for (int64_t index = part; index < tiles; index += parts) {
             Tile tile = plan.tile(group, index);
             T* product = index == part ? total : scratch + plan.room();
-            multiply(product, plan.depth, plan.outputs_of(tile, static_cast<const T*>(output), scratch),
+            multiply(product, plan.depth,
+                     plan.outputs_of(tile, static_cast<const T*>(output), scratch),
                      plan.columns_of(tile, static_cast<const T*>(image), scratch).transposed(),
                      plan.outputs, tile.width(), plan.depth);
             if (product != total) add_to(total, product, size);
@@ -262,19 +268,22 @@ void to_weight(const Convolution& shape, void* result, const void* output, const
 
 void convolve(int dtype, const Convolution& shape, void* output, const void* image,
               const void* weight, const void* bias) {
-    if (depthwise::suits(shape)) return depthwise::convolve(dtype, shape, output, image, weight, bias);
+    if (depthwise::suits(shape))
+        return depthwise::convolve(dtype, shape, output, image, weight, bias);
     CYGRAD_IN_DTYPE(forward, shape, output, image, weight, bias);
 }
 
 void convolve_to_input(int dtype, const Convolution& shape, void* image, const void* output,
                        const void* weight) {
-    if (depthwise::suits(shape)) return depthwise::convolve_to_input(dtype, shape, image, output, weight);
+    if (depthwise::suits(shape))
+        return depthwise::convolve_to_input(dtype, shape, image, output, weight);
     CYGRAD_IN_DTYPE(to_input, shape, image, output, weight);
 }
 
 void convolve_to_weight(int dtype, const Convolution& shape, void* weight, const void* output,
                         const void* image) {
-    if (depthwise::suits(shape)) return depthwise::convolve_to_weight(dtype, shape, weight, output, image);
+    if (depthwise::suits(shape))
+        return depthwise::convolve_to_weight(dtype, shape, weight, output, image);
     CYGRAD_IN_DTYPE(to_weight, shape, weight, output, image);
 }
 

@@ -12,7 +12,8 @@ struct Plan : Convolution {
 
     explicit Plan(const Convolution& shape) : Convolution(shape) {
         const Windows& w = windows;
-        for (int d = 0; d < 3; d++) dims[d] = w.count[d] + (w.kernel[d] - 1) * w.dilation[d] / w.stride[d];
+        for (int d = 0; d < 3; d++)
+            dims[d] = w.count[d] + (w.kernel[d] - 1) * w.dilation[d] / w.stride[d];
         phase_size = volume(dims);
         run = rounded_up(((w.count[0] - 1) * dims[1] + w.count[1] - 1) * dims[2] + w.count[2], 8);
         phases_size = rounded_up(volume(w.stride) * phase_size + 8, 8);
@@ -23,7 +24,8 @@ struct Plan : Convolution {
         for (int64_t z = 0; z < w.kernel[0]; z++) {
             for (int64_t y = 0; y < w.kernel[1]; y++) {
                 for (int64_t x = 0; x < w.kernel[2]; x++) {
-                    offsets.push_back(place(z * w.dilation[0], y * w.dilation[1], x * w.dilation[2]));
+                    offsets.push_back(
+                        place(z * w.dilation[0], y * w.dilation[1], x * w.dilation[2]));
                 }
             }
         }
@@ -45,13 +47,15 @@ struct Plan : Convolution {
     void list_rows() {
         const Windows& w = windows;
         int64_t ends[3];  // No window reads beyond these.
-        for (int d = 0; d < 3; d++) ends[d] = std::min(w.size[d], dims[d] * w.stride[d] - w.padding[d]);
+        for (int d = 0; d < 3; d++)
+            ends[d] = std::min(w.size[d], dims[d] * w.stride[d] - w.padding[d]);
         for (int64_t z = 0; z < ends[0]; z++) {
             for (int64_t y = 0; y < ends[1]; y++) {
                 for (int64_t x = 0; x < std::min(w.stride[2], ends[2]); x++) {
-                    image_rows.push_back({(z * w.size[1] + y) * w.size[2] + x,
-                                          place(z + w.padding[0], y + w.padding[1], x + w.padding[2]),
-                                          parts_of(ends[2] - x, w.stride[2])});
+                    image_rows.push_back(
+                        {(z * w.size[1] + y) * w.size[2] + x,
+                         place(z + w.padding[0], y + w.padding[1], x + w.padding[2]),
+                         parts_of(ends[2] - x, w.stride[2])});
                 }
             }
         }
@@ -61,13 +65,16 @@ struct Plan : Convolution {
         }
     }
 
-    static void read(T* scratch, int64_t size, const T* plane, const std::vector<Row>& rows, int64_t step) {
+    static void read(T* scratch, int64_t size, const T* plane, const std::vector<Row>& rows,
+                     int64_t step) {
         memset(scratch, 0, size * sizeof(T));
-        for (const Row& row : rows) move(scratch + row.inside, 1, plane + row.outside, step, row.length);
+        for (const Row& row : rows)
+            move(scratch + row.inside, 1, plane + row.outside, step, row.length);
     }
 
     static void write(T* plane, const T* scratch, const std::vector<Row>& rows, int64_t step) {
-        for (const Row& row : rows) move(plane + row.outside, step, scratch + row.inside, 1, row.length);
+        for (const Row& row : rows)
+            move(plane + row.outside, step, scratch + row.inside, 1, row.length);
     }
 
     static void move(T* to, int64_t to_step, const T* from, int64_t from_step, int64_t n) {
@@ -76,7 +83,8 @@ struct Plan : Convolution {
     }
 
     void read_image(T* phases, const void* image, int64_t plane) const {
-        read(phases, phases_size, static_cast<const T*>(image) + plane * area, image_rows, windows.stride[2]);
+        read(phases, phases_size, static_cast<const T*>(image) + plane * area, image_rows,
+             windows.stride[2]);
     }
 
     void read_output(T* line, const void* output, int64_t plane) const {
@@ -91,7 +99,8 @@ CYGRAD_INLINE void add_multiple(T* total, T factor, const T* terms, int64_t n) {
 }
 
 template <class T>
-void forward(const Convolution& shape, void* output, const void* image, const void* weight, const void* bias) {
+void forward(const Convolution& shape, void* output, const void* image, const void* weight,
+             const void* bias) {
     const Plan<T> p(shape);
     share<T>(p.samples * p.groups, p.workers, p.phases_size + p.run, [&](int64_t plane, T* phases) {
         T* line = phases + p.phases_size;
@@ -119,7 +128,8 @@ void to_input(const Convolution& shape, void* image, const void* output, const v
         memset(phases, 0, p.phases_size * sizeof(T));
         memset(out, 0, p.area * sizeof(T));
         for (int64_t row = 0; row < p.outputs; row++) {
-            const T* filter = static_cast<const T*>(weight) + (plane % p.groups * p.outputs + row) * p.taps;
+            const T* filter =
+                static_cast<const T*>(weight) + (plane % p.groups * p.outputs + row) * p.taps;
             p.read_output(line, output, plane * p.outputs + row);
             vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
                 for (int64_t tap = 0; tap < p.taps; tap++) {
@@ -145,7 +155,8 @@ void to_weight(const Convolution& shape, void* weight, const void* output, const
                 vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
                     for (int64_t tap = 0; tap < p.taps; tap++) {
                         const T* terms = phases + p.offsets[tap];
-                        total[tap] += sum_of<T, bytes.value>(p.run, CYGRAD_TERM { return at(line) * at(terms); });
+                        total[tap] += sum_of<T, bytes.value>(
+                            p.run, CYGRAD_TERM { return at(line) * at(terms); });
                     }
                 });
             }
@@ -163,7 +174,8 @@ bool suits(const Convolution& shape) {
     const Windows& w = shape.windows;
     double spread = 1;
     for (int d = 0; d < 3; d++) {
-        spread *= (double(w.count[d]) * w.stride[d] + (w.kernel[d] - 1) * w.dilation[d]) / w.count[d];
+        spread *=
+            (double(w.count[d]) * w.stride[d] + (w.kernel[d] - 1) * w.dilation[d]) / w.count[d];
     }
     return shape.inputs == 1 && shape.outputs <= 2 && spread <= 16;
 }

@@ -16,9 +16,15 @@ struct Kernel : Normalisation {
     int64_t length, runs, run_pitch, count, workers;  // A group is `runs` of adjacent elements.
 
     explicit Kernel(const Normalisation& task)
-        : Normalisation(task), x(static_cast<const T*>(input)), w(static_cast<const T*>(weight)),
-          means(static_cast<T*>(mean)), vars(static_cast<T*>(var)), length(channels * positions),
-          runs(pooled ? samples : 1), run_pitch(groups * length), count(runs * length),
+        : Normalisation(task),
+          x(static_cast<const T*>(input)),
+          w(static_cast<const T*>(weight)),
+          means(static_cast<T*>(mean)),
+          vars(static_cast<T*>(var)),
+          length(channels * positions),
+          runs(pooled ? samples : 1),
+          run_pitch(groups * length),
+          count(runs * length),
           workers(workers_for(8.0 * samples * run_pitch)) {}
 
     bool by_bands() const { return pooled && positions == 1; }
@@ -35,7 +41,8 @@ struct Kernel : Normalisation {
         const T centre = means[index] = T(total / count);
         for (int64_t start = first; start < end; start += run_pitch) {
             const T* in = x + start;
-            squares += sum_of<T, BYTES>(length, CYGRAD_TERM { return (at(in) - centre) * (at(in) - centre); });
+            squares += sum_of<T, BYTES>(
+                length, CYGRAD_TERM { return (at(in) - centre) * (at(in) - centre); });
         }
         vars[index] = T(squares / count);
         const T scale = T(scale_of(index));
@@ -71,7 +78,8 @@ struct Kernel : Normalisation {
             const T *in = x + start, *g = grad + start;
             if (positions == 1) {
                 total += sum_of<T, BYTES>(length, CYGRAD_TERM { return at(g) * at(gains); });
-                moment += sum_of<T, BYTES>(length, CYGRAD_TERM { return at(g) * at(gains) * (at(in) - centre); });
+                moment += sum_of<T, BYTES>(
+                    length, CYGRAD_TERM { return at(g) * at(gains) * (at(in) - centre); });
                 CYGRAD_INDEPENDENT
                 for (int64_t i = 0; i < length; i++) {
                     for_weight[i] += g[i] * (in[i] - centre) * scale;
@@ -81,7 +89,8 @@ struct Kernel : Normalisation {
             }
             for (int64_t c = 0; c < channels; c++, in += positions, g += positions) {
                 double sum = sum_of<T, BYTES>(positions, CYGRAD_TERM { return at(g); });
-                double dot = sum_of<T, BYTES>(positions, CYGRAD_TERM { return at(g) * (at(in) - centre); });
+                double dot =
+                    sum_of<T, BYTES>(positions, CYGRAD_TERM { return at(g) * (at(in) - centre); });
                 total += sum * gains[c];
                 moment += dot * gains[c];
                 for_weight[c] += dot * scale;
@@ -99,7 +108,8 @@ struct Kernel : Normalisation {
                 }
                 continue;
             }
-            for (int64_t c = 0; c < channels; c++, in += positions, g += positions, out += positions) {
+            for (int64_t c = 0; c < channels;
+                 c++, in += positions, g += positions, out += positions) {
                 const T gain = gains[c];
                 CYGRAD_INDEPENDENT
                 for (int64_t i = 0; i < positions; i++) {
@@ -126,12 +136,16 @@ struct Kernel : Normalisation {
         T centres[BAND], gains[BAND];
         if (centred) over_band(first, n, CYGRAD_ELEMENT { totals[i] += x[at]; });
         for (int64_t i = 0; i < n; i++) centres[i] = means[first + i] = T(totals[i] / count);
-        over_band(first, n, CYGRAD_ELEMENT { squares[i] += (x[at] - centres[i]) * (x[at] - centres[i]); });
+        over_band(
+            first, n,
+            CYGRAD_ELEMENT { squares[i] += (x[at] - centres[i]) * (x[at] - centres[i]); });
         for (int64_t i = 0; i < n; i++) {
             vars[first + i] = T(squares[i] / count);
             gains[i] = T(scale_of(first + i)) * w[first + i];
         }
-        over_band(first, n, CYGRAD_ELEMENT { y[at] = (x[at] - centres[i]) * gains[i] + bias[first + i]; });
+        over_band(
+            first, n,
+            CYGRAD_ELEMENT { y[at] = (x[at] - centres[i]) * gains[i] + bias[first + i]; });
     }
 
     CYGRAD_INLINE void backward_band(int64_t first, const T* grad, T* dx, double* for_weight,
@@ -139,10 +153,11 @@ struct Kernel : Normalisation {
         int64_t n = std::min(BAND, groups - first);
         const T* centres = means + first;
         T offsets[BAND], slopes[BAND], gains[BAND];
-        over_band(first, n, CYGRAD_ELEMENT {
-            for_weight[i] += grad[at] * (x[at] - centres[i]);
-            for_bias[i] += grad[at];
-        });
+        over_band(
+            first, n, CYGRAD_ELEMENT {
+                for_weight[i] += grad[at] * (x[at] - centres[i]);
+                for_bias[i] += grad[at];
+            });
         for (int64_t i = 0; i < n; i++) {
             double scale = scale_of(first + i);
             for_weight[i] *= scale;
@@ -150,9 +165,10 @@ struct Kernel : Normalisation {
             slopes[i] = T(for_weight[i] * scale / count);
             gains[i] = T(scale) * w[first + i];
         }
-        over_band(first, n, CYGRAD_ELEMENT {
-            dx[at] = (grad[at] - offsets[i] - (x[at] - centres[i]) * slopes[i]) * gains[i];
-        });
+        over_band(
+            first, n, CYGRAD_ELEMENT {
+                dx[at] = (grad[at] - offsets[i] - (x[at] - centres[i]) * slopes[i]) * gains[i];
+            });
     }
 
 #undef CYGRAD_ELEMENT
@@ -203,7 +219,8 @@ void backward(const Normalisation& task, const void* incoming, void* for_input, 
             }
             int64_t block = index / k.groups, group = index % k.groups;
             double* own = sums.data() + block * pitch + group * k.channels;
-            for (int64_t i = block * samples / blocks, end = (block + 1) * samples / blocks; i < end; i++) {
+            for (int64_t i = block * samples / blocks, end = (block + 1) * samples / blocks;
+                 i < end; i++) {
                 k.template backward_group<bytes.value>(i * k.groups + group, grad, dx, own,
                                                        own + parameters);
             }

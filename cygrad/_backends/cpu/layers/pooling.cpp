@@ -63,12 +63,14 @@ bool maxima(const Windows& w, int64_t planes, void* results, int64_t* indices, c
         const T* plane = static_cast<const T*>(image) + task * area;
         T* value = static_cast<T*>(results) + task * count;
         int64_t* index = indices + task * count;
-        if (halves) return vectorised([&](auto) CYGRAD_INLINE_LAMBDA { halve(w, value, index, plane); });
+        if (halves)
+            return vectorised([&](auto) CYGRAD_INLINE_LAMBDA { halve(w, value, index, plane); });
         const int64_t gaps[] = {w.dilation[0], w.dilation[1], w.dilation[2]};
         for (Span deep : spans[0]) {
             for (Span down : spans[1]) {
                 for (Span across : spans[2]) {
-                    int64_t place = (deep.first * w.size[1] + down.first) * w.size[2] + across.first;
+                    int64_t place =
+                        (deep.first * w.size[1] + down.first) * w.size[2] + across.first;
                     T best = plane[place];
                     for (int64_t z = deep.first; z < deep.end; z += gaps[0]) {
                         for (int64_t y = down.first; y < down.end; y += gaps[1]) {
@@ -120,7 +122,8 @@ CYGRAD_INLINE void apply(const Taps& map, T* out, const T* in, int64_t outer, in
             double totals[4] = {};
             for (int64_t tap = starts[row]; tap < starts[row + 1]; tap++) {
 #pragma GCC unroll 4
-                for (int j = 0; j < 4; j++) totals[j] += weights[tap] * in[j * inputs + sources[tap]];
+                for (int j = 0; j < 4; j++)
+                    totals[j] += weights[tap] * in[j * inputs + sources[tap]];
             }
 #pragma GCC unroll 4
             for (int j = 0; j < 4; j++) out[j * outputs + row] = T(totals[j]);
@@ -160,7 +163,8 @@ void map_planes(const std::vector<Taps>& maps, int64_t planes, void* output, con
         const T* in = static_cast<const T*>(input) + plane * before;
         for (int64_t turn = 0; turn < count; turn++) {
             int64_t dim = last_first ? count - 1 - turn : turn, outer = 1, inner = 1;
-            for (int64_t i = 0; i < dim; i++) outer *= last_first ? maps[i].inputs : maps[i].outputs;
+            for (int64_t i = 0; i < dim; i++)
+                outer *= last_first ? maps[i].inputs : maps[i].outputs;
             for (int64_t i = dim + 1; i < count; i++) {
                 inner *= last_first ? maps[i].outputs : maps[i].inputs;
             }

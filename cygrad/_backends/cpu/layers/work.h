@@ -26,7 +26,8 @@ inline int64_t volume(const int64_t* dims) { return dims[0] * dims[1] * dims[2];
 
 // OpenBLAS has buffers for only so many callers.
 inline int64_t workers_for(double work) {
-    return int64_t(std::clamp<double>(work / WORK_PER_THREAD, 1, std::min(loan->thread_count(), 64)));
+    return int64_t(
+        std::clamp<double>(work / WORK_PER_THREAD, 1, std::min(loan->thread_count(), 64)));
 }
 
 // A BLAS that cannot be held shares out its products itself.
@@ -73,8 +74,15 @@ void multiply(T* out, int64_t pitch, Matrix<T> left, Matrix<T> right, int64_t m,
     constexpr intptr_t SIZE = sizeof(T);
     char* operands[] = {(char*)left.data, (char*)right.data, (char*)out};
     const intptr_t sizes[] = {1, m, k, n};
-    const intptr_t strides[] = {0, 0, 0, left.pitch * SIZE, left.step * SIZE, right.pitch * SIZE,
-                                right.step * SIZE, pitch * SIZE, SIZE};
+    const intptr_t strides[] = {0,
+                                0,
+                                0,
+                                left.pitch * SIZE,
+                                left.step * SIZE,
+                                right.pitch * SIZE,
+                                right.step * SIZE,
+                                pitch * SIZE,
+                                SIZE};
     const MatmulLoop& loop = loan->matmul_loops[DTYPE_OF<T>];
     loop.function(operands, sizes, strides, loop.data);
 }
