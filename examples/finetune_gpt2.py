@@ -14,7 +14,7 @@ from statistics import mean
 from typing import Any
 
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer
 from tqdm import tqdm
 
 import cygrad as torch
@@ -94,7 +94,7 @@ def fine_tune(network: GPT2, tokens: list[int], steps: int, device: str) -> Iter
 
 
 @torch.no_grad()
-def continue_prompt(network: GPT2, tokenizer: Tokenizer, device: str) -> str:
+def continue_prompt(network: GPT2, tokenizer: CompiledTokenizer, device: str) -> str:
     tokens = tokenizer.encode(PROMPT).ids
     for _ in range(16):
         tokens.append(int(network(torch.tensor([tokens], device=device))[0, -1].argmax()))
@@ -114,10 +114,9 @@ def main() -> None:
     parser.add_argument("--save", type=Path, help="where to write the new weights")
     options = parser.parse_args()
 
-    tokenizer = Tokenizer.from_file(fetch(options.model, "tokenizer.json"))
-    tokens = tokenizer.encode(
-        options.text.read_text("utf-8") if options.text else default_text()
-    ).ids
+    tokenizer = Tokenizer.from_file(fetch(options.model, "tokenizer.json")).compile()
+    text = options.text.read_text("utf-8") if options.text else default_text()
+    tokens = tokenizer.encode(text).ids
     if len(tokens) <= CONTEXT or options.steps < 1:
         parser.error(f"training needs a step, and a text of more than {CONTEXT} tokens")
     network = pretrained(options.model).to(options.device)

@@ -18,7 +18,7 @@ def first_losses(library: str) -> list[float]:
     example: dict[str, Any] = {"__name__": "example"}
     exec(compile(source, EXAMPLE, "exec"), example)
     model = example["MODEL"]
-    tokenizer = example["Tokenizer"].from_file(example["fetch"](model, "tokenizer.json"))
+    tokenizer = example["Tokenizer"].from_file(example["fetch"](model, "tokenizer.json")).compile()
     tokens = tokenizer.encode(example["default_text"]()).ids
     return list(example["fine_tune"](example["pretrained"](model), tokens, STEPS, "cpu"))
 
