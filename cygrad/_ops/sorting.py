@@ -15,14 +15,35 @@ from cygrad._ops.checks import anywhere
 Picked = tuple[Tensor, Tensor]
 
 
+def _small_keys(array: Any) -> Any:
+    """Integers within 32 bits that are in the order of the values, or None."""
+    if array.dtype.kind != "f":
+        fits = array.itemsize <= 4 or -(2**31) <= array.min() <= array.max() < 2**31
+        return array if fits else None
+    if array.itemsize > 4:
+        return None
+    with np.errstate(all="ignore"):
+        values = np.add(array, 0, dtype=np.float32)  # Adding makes the two zeros one.
+    values[np.isnan(values)] = np.nan
+    bits = values.view(np.int32)
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
+
+
 def _ascending_order(tensor: Tensor, axis: int) -> Any:
     array = expose(tensor)
-    if tensor.is_cpu and tensor.is_floating_point() and array.size >= 512:
-        # NumPy's vectorised sort is several times faster, and without ties just as stable.
-        order = np.argsort(array, axis)
-        ordered = np.take_along_axis(array, order, axis).swapaxes(0, axis)
-        if (ordered[1:] > ordered[:-1]).all():
-            return order
+    # NumPy's vectorised sort is several times faster than its stable one, if there are no ties.
+    if tensor.is_cpu and array.size >= 512 and array.shape[axis] < 2**32:
+        rows = array.swapaxes(axis, -1)
+        if (keys := _small_keys(rows)) is not None:
+            packed = np.left_shift(keys, 32, dtype=np.int64, order="C")
+            packed |= np.arange(rows.shape[-1])
+            packed.sort()
+            packed &= 0xFFFFFFFF
+            return np.ascontiguousarray(packed.swapaxes(axis, -1))
+        order = np.argsort(rows)
+        ordered = np.take_along_axis(rows, order, -1)
+        if (ordered[..., 1:] > ordered[..., :-1]).all():
+            return np.ascontiguousarray(order.swapaxes(axis, -1))
     return module_of(tensor).argsort(array, axis=axis, kind="stable")
 
 

@@ -11,9 +11,10 @@ from cygrad._ops.views import diagonal_backward
 
 
 def _inside(rows: int, columns: int, diagonal: int, upper: bool, device: Device | None) -> Tensor:
+    """The mask of a triangle, as windows on one flag for each diagonal."""
     diagonal = max(-rows, min(diagonal, columns))
-    edge = ops.arange(diagonal, diagonal + rows, device=device).unsqueeze(1)
-    return (ops.ge if upper else ops.le)(ops.arange(columns, device=device), edge)
+    flags = (ops.ge if upper else ops.le)(ops.arange(-rows, columns, device=device), diagonal)
+    return ops.slice(flags.unfold(0, columns, 1), 0, rows, 0, -1)
 
 
 def triangle(tensor: Tensor, diagonal: int, upper: bool) -> Tensor:

@@ -28,6 +28,17 @@ def test_sort_is_stable_in_both_directions(levels, dim):
     same(x.sort(dim, True).indices, np.argsort(-values, dim, kind="stable"))
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int8", "int64", "bool"])
+def test_long_sorts_agree_with_numpy_at_special_values(dtype):
+    special = (
+        [0.0, -0.0, nan, -nan, inf, -inf, 1e-7, -1e-7, -2.5] if "float" in dtype else [0, -9, 7]
+    )
+    values = RANDOM.choice(special, 600).astype(dtype)
+    same(torch.tensor(values).argsort(), np.argsort(values, kind="stable"))
+    if dtype == "int64":
+        same(torch.tensor(values << 40).argsort(), np.argsort(values, kind="stable"))
+
+
 def test_nan_sorts_as_largest():
     x = torch.tensor([1, nan, inf, -inf, nan])
     assert x.argsort().tolist() == [3, 0, 2, 1, 4]

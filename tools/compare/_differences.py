@@ -7,7 +7,7 @@ Where derivatives differ, the table's suite checks cygrad's against finite diffe
 UP_TO_PHASE = {"svd", "linalg_svd", "linalg_eig", "linalg_eigh"}
 
 _DERIVATIVES = ("gradients", "second_gradients", "tangents")
-# The operators, the stages that may differ, and why.
+# The operators, the stages or dtypes that may differ, and why.
 _KNOWN = (
     (
         "index_put index_put_ scatter scatter_ index_copy index_copy_ put "
@@ -32,5 +32,14 @@ _KNOWN = (
         ("values_in_integers",),
         "cygrad refuses integers, or computes in floats, where PyTorch takes them.",
     ),
+    ("mse_loss", ("complex128",), "cygrad refuses complex numbers."),
+    (
+        "cholesky_inverse",
+        ("complex128",),
+        "The sample's diagonal is not real, so it is no Cholesky factor.",
+    ),
 )
-DELIBERATE = {name: (stages, reason) for names, stages, reason in _KNOWN for name in names.split()}
+DELIBERATE: dict[str, dict[str, str]] = {}
+for _names, _stages, _reason in _KNOWN:
+    for _name in _names.split():
+        DELIBERATE.setdefault(_name, {}).update(dict.fromkeys(_stages, _reason))

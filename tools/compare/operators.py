@@ -31,6 +31,8 @@ STAGES = {
     "complex128": ("values", *DERIVATIVES),
 }
 TOLERANCES = {"float64": 1e-7, "float32": 1e-3, "complex128": 1e-7}
+# The stage, the dtype, the call, and how cygrad differs.
+Verdict = tuple[str, str, str, str | None]
 
 
 def _find(library: ModuleType, path: str) -> Any:
@@ -57,8 +59,8 @@ def _counterparts(entry: Entry) -> tuple[Callable[..., Any], Callable[..., Any]]
     return None
 
 
-def _verdicts(entry: Entry, ours: Any, theirs: Any) -> Iterator[tuple[str, str, str | None]]:
-    """For each thing that PyTorch can compute: the stage, the case, and how cygrad differs."""
+def _verdicts(entry: Entry, ours: Any, theirs: Any) -> Iterator[Verdict]:
+    """One for each thing that PyTorch can compute."""
     phase_free = entry.name in UP_TO_PHASE
     for name, stages in STAGES.items():
         tolerance = None if entry.family == "sampling" else TOLERANCES[name]
@@ -76,7 +78,7 @@ def _verdicts(entry: Entry, ours: Any, theirs: Any) -> Iterator[tuple[str, str, 
                     fault = difference(getattr(found, stage)(), expected, tolerance)
                 except Exception as error:
                     fault = repr(error)[:200]
-                yield stage, f"{sample} in {name}", fault
+                yield stage, name, str(sample), fault
 
 
 def main() -> int:
@@ -85,7 +87,8 @@ def main() -> int:
         sys.exit(f"not in the table: {', '.join(sorted(unknown))}")
     entries = [each for each in TABLE.entries if each.name in chosen or not chosen]
     entries = [each for each in entries if not each.name.startswith("_")]
-    uncompared, excused = [], {}
+    uncompared = []
+    excused: dict[str, set[str]] = {}
     comparisons = wrong = 0
     for entry in entries:
         pair = _counterparts(entry)
@@ -94,22 +97,22 @@ def main() -> int:
         comparisons += len(verdicts)
         if not verdicts:
             uncompared.append(entry.signature.full_name)
-        stages, reason = DELIBERATE.get(entry.name, ((), ""))
-        for stage, case, fault in verdicts:
-            if fault and stage in stages:
-                excused[entry.name] = reason
+        known = DELIBERATE.get(entry.name, {})
+        for stage, dtype, call, fault in verdicts:
+            if fault and (reason := known.get(stage) or known.get(dtype)):
+                excused.setdefault(reason, set()).add(entry.name)
             elif fault:
                 wrong += 1
-                print(f"{stage.replace('_', ' ')} of {case}: {fault}", flush=True)
+                print(f"{stage.replace('_', ' ')} of {call} in {dtype}: {fault}", flush=True)
                 break
-    for reason in dict.fromkeys(excused.values()):
-        names = ", ".join(name for name in excused if excused[name] == reason)
+    for reason, operators in excused.items():
+        names = ", ".join(sorted(operators))
         print(textwrap.fill(f"on purpose, in {names}: {reason}", 100, subsequent_indent="    "))
     if uncompared:
         listed = f"PyTorch lacks the name, or refuses every sample: {' '.join(uncompared)}"
         print(textwrap.fill(listed, 100, subsequent_indent="    "))
     print(
         f"operators: {comparisons} comparisons of {len(entries) - len(uncompared)} entries; "
-        f"{wrong} entries differ, and {len(excused)} operators differ on purpose"
+        f"{wrong} entries differ, and {len(set().union(*excused.values()))} operators on purpose"
     )
     return int(wrong > 0 or comparisons == 0)
