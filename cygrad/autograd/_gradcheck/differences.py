@@ -115,7 +115,7 @@ class Check:
 
     def compare_projections(
         self,
-        projections: dict[tuple[int, int], tuple[float, float]],
+        projections: dict[tuple[int, int], tuple[Any, Any]],
         jacobian: Callable[[], Blocks],
         subject: str,
     ) -> None:

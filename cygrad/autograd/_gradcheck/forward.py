@@ -1,6 +1,7 @@
 """The checks of forward mode."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class ForwardCheck:
 
     def compare_projections(self) -> None:
         us, vs = self.check.random_directions()
-        projections = {}
+        projections: dict[tuple[int, int], tuple[Any, Any]] = {}
         for i, u in us.items():
             pushed, slopes = self.push_forward(i, u), self.check.slopes(i, u)
             projections |= {(o, i): (v @ pushed[o], v @ slopes[o]) for o, v in vs.items()}
