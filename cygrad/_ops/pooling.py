@@ -46,7 +46,7 @@ def _window_count(length: int, width: int, step: int, pad: int, gap: int, ceil: 
 def _maxima(input: Tensor, spans: Sequence[tuple[Any, Any]]) -> tuple[Tensor, Tensor]:
     """`spans` has, for each dim, the places in each window and which of them take part."""
     count = len(spans)
-    places = np.zeros((), np.int64)
+    places: Any = np.zeros((), np.int64)
     for length, (sources, used) in zip(input.shape[-count:], spans, strict=True):
         if not used.any(1).all():
             raise RuntimeError("a pooling window lies wholly in the padding")
