@@ -76,7 +76,11 @@ class Compiled:
     @property
     def constant_results(self) -> int:
         """Formulas that read `grad` alone say that only the first result has a gradient."""
-        if self.entry.signature.returns != "tuple" or self.reads_all_grads or self.reads_given_grads:
+        if (
+            self.entry.signature.returns != "tuple"
+            or self.reads_all_grads
+            or self.reads_given_grads
+        ):
             return 0
         return (1 << len(self.entry.signature.results)) - 2
 
@@ -170,7 +174,9 @@ def _general_gradients(compiled: Compiled, table: Table, helpers: Helpers) -> li
 
 
 def _is_unsupported(entry: Entry, constants: dict[str, Any]) -> bool:
-    return ast.unparse(_folded(entry, entry.forward, constants, ("float",))["float"]) == "unsupported"
+    return (
+        ast.unparse(_folded(entry, entry.forward, constants, ("float",))["float"]) == "unsupported"
+    )
 
 
 def _pointwise_variant(compiled: Compiled, constants: dict[str, Any], table: Table) -> Variant:

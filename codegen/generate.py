@@ -59,7 +59,11 @@ def render(table: Table, helpers: Helpers, package: str) -> dict[str, str]:
     files = {"__init__.py": fill("package.py", shards=shards, methods=methods, functions=functions)}
     for shard in shards:
         kernels = shard.kernels
-        values = {"shard": shard, "kernels": kernels, "numbers": {k: i for i, k in enumerate(kernels)}}
+        values = {
+            "shard": shard,
+            "kernels": kernels,
+            "numbers": {k: i for i, k in enumerate(kernels)},
+        }
         files[f"{shard.name}.py"] = fill("declarations.py", methods=methods, **values)
         if kernels or shard.nodes:
             files[f"{shard.name}_nodes.pyx"] = fill("nodes.pyx", **values)

@@ -74,11 +74,7 @@ from cygrad._core import syntax as _syntax, tensor_autograd as _tensor_autograd 
 from cygrad import _tensor_methods  # noqa: F401
 from cygrad._queries import *
 from cygrad._constructors import *
-from cygrad._dropout import *
-from cygrad._variadic import *
-from cygrad._settings import *
 from cygrad import _inspection  # noqa: F401
-from cygrad._limits import *
 from cygrad._samplers import *
 from cygrad._typed import *
 from cygrad._random import (
@@ -126,8 +122,12 @@ _LAZY = {
     "save": "serialization",
     "set_printoptions": "_printing",
     "vmap": "func",
-    **{f"{name}_window": "_windows" for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")},
+    **{
+        f"{name}_window": "_windows"
+        for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")
+    },
 }
+_LAZY_WHOLE = ("_variadic", "_limits", "_dropout", "_settings")  # All that their `__all__` lists.
 
 if _TYPE_CHECKING:
     from cygrad import (
@@ -143,6 +143,10 @@ if _TYPE_CHECKING:
         utils as utils,
     )
     from cygrad._generated.exports_function import *
+    from cygrad._limits import *
+    from cygrad._settings import *
+    from cygrad._variadic import *
+    from cygrad._dropout import *
     from cygrad._lowrank import pca_lowrank as pca_lowrank, svd_lowrank as svd_lowrank
     from cygrad._printing import set_printoptions as set_printoptions
     from cygrad._windows import (
@@ -157,6 +161,11 @@ if _TYPE_CHECKING:
     from cygrad.serialization import load as load, save as save
 
 
+def _owners() -> dict[str, _Any]:
+    modules = [_importlib.import_module(f"cygrad.{name}") for name in _LAZY_WHOLE]
+    return {name: module for module in modules for name in module.__all__}
+
+
 def __getattr__(name: str) -> _Any:
     found: _Any
     if name in _FUNCTIONS:
@@ -167,10 +176,12 @@ def __getattr__(name: str) -> _Any:
         found = getattr(_importlib.import_module(f"cygrad.{_LAZY[name]}"), name)
     elif name == "__all__":
         found = [each for each in __dir__() if not each.startswith("_")]
+    elif not name.startswith("_") and name in (owners := _owners()):
+        found = getattr(owners[name], name)
     else:
         raise AttributeError(f"module 'cygrad' has no attribute {name!r}")
     return globals().setdefault(name, found)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_FUNCTIONS, *_SUBMODULES, *_LAZY})
+    return sorted({*globals(), *_FUNCTIONS, *_SUBMODULES, *_LAZY, *_owners()})

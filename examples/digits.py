@@ -66,7 +66,9 @@ def main() -> None:
     for epoch in range(EPOCHS):
         loss = train_epoch(parameters, images, labels, LEARNING_RATE * (1 - epoch / EPOCHS))
         fit = accuracy(parameters, images, labels)
-        print(f"epoch {epoch + 1:2}/{EPOCHS}  loss {loss:.4f}  train accuracy {fit:.1%}", flush=True)
+        print(
+            f"epoch {epoch + 1:2}/{EPOCHS}  loss {loss:.4f}  train accuracy {fit:.1%}", flush=True
+        )
     print(f"trained in {time.perf_counter() - started:.2f} s")
 
     score = accuracy(parameters, held_images, held_labels)

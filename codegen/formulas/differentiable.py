@@ -45,7 +45,9 @@ class _Writer:
     def term(self, node: ast.expr) -> Term:
         if isinstance(node, ast.Constant):
             text = repr(node.value)
-            return Term(f"float({text!r})" if text in ("inf", "-inf", "nan") else f"({text})", "constant")
+            return Term(
+                f"float({text!r})" if text in ("inf", "-inf", "nan") else f"({text})", "constant"
+            )
         if isinstance(node, ast.Name):
             return self.inputs[node.id]
         if isinstance(node, ast.UnaryOp):
@@ -54,7 +56,9 @@ class _Writer:
             sign = "-" if isinstance(node.op, ast.USub) else ""
             return Term(f"({sign}{self.tensor(node.operand)})", "tensor")
         if isinstance(node, ast.BoolOp):
-            return Term(f"({f' {LOGIC[type(node.op)]} '.join(map(self.truth, node.values))})", "bool")
+            return Term(
+                f"({f' {LOGIC[type(node.op)]} '.join(map(self.truth, node.values))})", "bool"
+            )
         if isinstance(node, ast.Compare):
             left, right = self.value(node.left), self.value(node.comparators[0])
             return Term(f"({left} {COMPARISONS[type(node.ops[0])]} {right})", "bool")
@@ -68,7 +72,9 @@ class _Writer:
         if symbol in NAMED_OPERATORS:
             return self.term(as_call(node))
         if symbol in LOGIC:
-            return Term(f"({self.truth(node.left)} {LOGIC[symbol]} {self.truth(node.right)})", "bool")
+            return Term(
+                f"({self.truth(node.left)} {LOGIC[symbol]} {self.truth(node.right)})", "bool"
+            )
         function = {"+": "add", "-": "sub", "*": "mul", "/": "div"}[ARITHMETIC[symbol]]
         return Term(f"ops.{function}({self.value(node.left)}, {self.value(node.right)})", "tensor")
 

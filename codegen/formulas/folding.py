@@ -36,11 +36,13 @@ def variants_of(entry: Entry) -> list[dict[str, Any]]:
             for node in ast.walk(branch.test) if isinstance(branch, ast.IfExp) else ():
                 if isinstance(node, ast.Compare) and isinstance(node.left, ast.Name):
                     value = fold(node.comparators[0], {}, "float")
-                    if isinstance(value, ast.Constant) and isinstance(node.ops[0], (ast.Eq, ast.NotEq)):
+                    if isinstance(value, ast.Constant) and isinstance(
+                        node.ops[0], (ast.Eq, ast.NotEq)
+                    ):
                         tested.setdefault(node.left.id, []).append(value.value)
     choices = []
     for each in entry.signature.parameters:
-        values = [None] if each.optional else []
+        values: list[Any] = [None] if each.optional else []
         if not each.type.is_tensor:
             values += tested.get(each.name, [])
         if each.type is ParameterType.BOOLEAN:
@@ -69,7 +71,9 @@ def fold(
 
 
 def is_constant(node: ast.expr, value: float) -> bool:
-    return isinstance(node, ast.Constant) and not isinstance(node.value, str) and node.value == value
+    return (
+        isinstance(node, ast.Constant) and not isinstance(node.value, str) and node.value == value
+    )
 
 
 def _evaluate(function: Callable[..., Any], node: ast.expr, *operands: ast.expr) -> ast.expr:
@@ -102,7 +106,9 @@ class _Folder(ast.NodeTransformer):
         if isinstance(test, ast.Compare) and isinstance(test.left, ast.Name) and len(test.ops) == 1:
             # In the general variant, an argument differs from each value that has its own.
             relation, value = type(test.ops[0]), test.comparators[0]
-            if relation in (ast.Eq, ast.NotEq, ast.Is, ast.IsNot) and isinstance(value, ast.Constant):
+            if relation in (ast.Eq, ast.NotEq, ast.Is, ast.IsNot) and isinstance(
+                value, ast.Constant
+            ):
                 return relation in (ast.NotEq, ast.IsNot)
         raise Fault(f"'if {ast.unparse(test)}' depends on the data; use where(condition, a, b)")
 

@@ -13,7 +13,14 @@ from .folding import fold, is_constant, variants_of
 from .primitives import PREDICATES, PRIMITIVES, REAL_VALUED
 
 ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
-COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+COMPARISONS = {
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+}
 LOGIC = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.And: "&", ast.Or: "|"}
 NAMED_OPERATORS = {ast.Pow: "pow", ast.Mod: "remainder", ast.FloorDiv: "floor_divide"}
 _MAX_STATEMENTS = 2000
@@ -168,6 +175,8 @@ class _Writer:
                 raise Fault(f"argument {name!r} of {entry.name} must be a constant here")
         terms = {name: self.term(x, names) for name, x in bound.items() if name not in constants}
         self.inlining.append(entry)
-        term = self.term(fold(copy.deepcopy(entry.forward.tree), constants, self.kind, (*bound,)), terms)
+        term = self.term(
+            fold(copy.deepcopy(entry.forward.tree), constants, self.kind, (*bound,)), terms
+        )
         self.inlining.pop()
         return term

@@ -101,7 +101,9 @@ def _check_keys(raw: RawEntry, signature: Signature) -> None:
         if signature.find(key):
             raise place.error(f"{key!r} has a formula, but is not a tensor that takes a gradient")
         close = get_close_matches(key, [*KEYS, *inputs], 1)
-        raise place.error(f"unknown key {key!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+        raise place.error(
+            f"unknown key {key!r}" + (f"; did you mean {close[0]!r}?" if close else "")
+        )
 
 
 def _text(raw: RawEntry, key: str) -> str:
@@ -211,7 +213,15 @@ def _check_style(raw: RawEntry, entry: Entry) -> None:
     refused = {
         "pointwise": ("view", "mixes_devices", "batch"),
         "kernel": ("returns", "integer_check"),
-        "composite": ("returns", "integer_check", "view", "mixes_devices", "node", "result", "batch"),
+        "composite": (
+            "returns",
+            "integer_check",
+            "view",
+            "mixes_devices",
+            "node",
+            "result",
+            "batch",
+        ),
     }
     for key in refused[entry.style]:
         if key in raw.values:

@@ -112,7 +112,9 @@ def _parse_results(text: str) -> tuple[str, tuple[str, ...]]:
     if text in ("Tensor[]", "TensorList"):
         return "Tensor[]", ("result",)
     if text.startswith("(") and text.endswith(")"):
-        matches = [re.fullmatch(r"Tensor ([A-Za-z]\w*)", p, re.ASCII) for p in split_arguments(text[1:-1])]
+        matches = [
+            re.fullmatch(r"Tensor ([A-Za-z]\w*)", p, re.ASCII) for p in split_arguments(text[1:-1])
+        ]
         names = tuple(match[1] for match in matches if match)
         if len(names) == len(matches) > 1:
             return "tuple", names

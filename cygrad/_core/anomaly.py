@@ -16,7 +16,7 @@ running = _Running()
 
 
 def remember_origin(node: Any) -> None:
-    import traceback
+    import traceback  # noqa: PLC0415
 
     node.metadata["traceback_"] = traceback.format_stack()[:-1]
     if running.node is not None:

@@ -100,8 +100,7 @@ def run_on_node(hooks: Hooks, grads: Sequence[Any], tensor_type: type, *others: 
             continue
         if not isinstance(replacements, tuple):
             raise TypeError(
-                f"expected tuple, but hook '{_name(hook)}' returned "
-                f"'{type(replacements).__name__}'"
+                f"expected tuple, but hook '{_name(hook)}' returned '{type(replacements).__name__}'"
             )
         if len(replacements) != len(grads):
             raise RuntimeError(

@@ -15,14 +15,15 @@ def make_signature(overloads: Sequence[Declaration]) -> Any:
         return inspect.signature(lambda *args, **kwargs: None)
     (declaration,) = overloads
     kind = inspect.Parameter
-    return inspect.Signature(
+    parameters = [
         kind(
             "input" if name == "self" else name,
             kind.POSITIONAL_OR_KEYWORD if i < declaration.positional_count else kind.KEYWORD_ONLY,
             default=kind.empty if default is ... else default,
         )
         for i, (name, _, _, default) in enumerate(declaration.parameters)
-    )
+    ]
+    return inspect.Signature(parameters)
 
 
 def _describe(value: Any) -> str:

@@ -49,7 +49,9 @@ def repeat(tensor: Tensor, repeats: Sequence[int]) -> Tensor:
             f"tensor, but got {list(repeats)}"
         )
     shape = (1,) * (len(repeats) - tensor.ndim) + tensor.shape
-    tiles = tensor.reshape(_interleaved([1] * len(shape), shape)).expand(_interleaved(repeats, shape))
+    tiles = tensor.reshape(_interleaved([1] * len(shape), shape)).expand(
+        _interleaved(repeats, shape)
+    )
     repeated = [count * length for count, length in zip(repeats, shape, strict=True)]
     return tiles.clone(memory_format=contiguous_format).view(repeated)
 

@@ -176,7 +176,10 @@ def checked_norm(
     if not (tensor.is_floating_point() or tensor.is_complex()):
         raise RuntimeError(f"a norm needs a floating point or complex tensor, not {tensor.dtype}")
     if dtype is not None:
-        if dtype.is_complex != tensor.is_complex() or ops.promote_types(dtype, tensor.dtype) != dtype:
+        if (
+            dtype.is_complex != tensor.is_complex()
+            or ops.promote_types(dtype, tensor.dtype) != dtype
+        ):
             raise RuntimeError(f"the norm of {tensor.dtype} cannot be computed in {dtype}")
         tensor = tensor.to(dtype)
     return ops._vector_norm(tensor, order, dim, keepdim)

@@ -193,7 +193,9 @@ def assert_close(actual, expected, message, tolerance=1e-9):
 def gradients(function, leaves, create_graph=False):
     """Of a fixed random weighting of the results."""
     results = function(*leaves)
-    pairs = [pair for pair in zip(results, random_like(results), strict=True) if pair[0].requires_grad]
+    pairs = [
+        pair for pair in zip(results, random_like(results), strict=True) if pair[0].requires_grad
+    ]
     if not pairs:
         return ()
     outputs, weights = zip(*pairs, strict=True)

@@ -73,7 +73,9 @@ def test_each_gradient_can_be_asked_for_alone(entry):
 @each_entry(inexact_dtypes)
 def test_layout_does_not_matter(entry):
     dtype = inexact_dtypes(entry)[0]
-    for dense, strided in zip(samples_of(entry, dtype), samples_of(entry, dtype, True), strict=True):
+    for dense, strided in zip(
+        samples_of(entry, dtype), samples_of(entry, dtype, True), strict=True
+    ):
         assert_close(strided.call((), ()), dense.call((), ()), dense)
         assert_close(gradients(strided, strided.leaves()), gradients(dense, dense.leaves()), dense)
 
@@ -85,7 +87,9 @@ def test_float32_on_the_device_follows_float64_on_the_host(entry):
         assert_close(sample(*sample.inputs), reference(*reference.inputs), sample, 2e-3)
         found = gradients(sample, sample.leaves())
         assert_close(found, gradients(reference, reference.leaves()), sample, 2e-3)
-        assert all(each.dtype == leaf.dtype for each, leaf in zip(found, sample.inputs, strict=False))
+        assert all(
+            each.dtype == leaf.dtype for each, leaf in zip(found, sample.inputs, strict=False)
+        )
 
 
 @each_entry(lambda entry: entry.in_place and inexact_dtypes(entry) and not entry.view)
@@ -119,7 +123,11 @@ def test_undeclared_complex_inputs_are_refused(entry):
 @each_entry(lambda entry: entry.style == "pointwise" and "int" in entry.kinds)
 def test_integers_follow_floats(entry):
     for sample in samples_of(entry, cygrad.float64):
-        if "1.7" in sample.text or any(isinstance(x, float) or x in (-1, -2) for x in sample.kwargs.values() if not tensors_in(x)):
+        if "1.7" in sample.text or any(
+            isinstance(x, float) or x in (-1, -2)
+            for x in sample.kwargs.values()
+            if not tensors_in(x)
+        ):
             continue
         whole = [(each.abs() * 2).ceil() for each in sample.inputs]
         found = sample.call(sample.inputs, [each.long() for each in whole])

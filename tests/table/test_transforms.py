@@ -86,7 +86,11 @@ def assert_vmap_matches_a_loop(function, tensors, sample):
 
 
 def rule_of(entry):
-    return getattr(ops, entry.name)._overloads[TABLE.overloads[entry.name].index(entry)].declaration.batch
+    return (
+        getattr(ops, entry.name)
+        ._overloads[TABLE.overloads[entry.name].index(entry)]
+        .declaration.batch
+    )
 
 
 @each_entry(lambda entry: inexact_dtypes(entry) and entry.signature.returns != "object")
