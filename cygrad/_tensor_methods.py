@@ -54,6 +54,8 @@ def to(
     flags = []
     for each in args:
         if type(each) is DType or any(each is kind for kind in _PYTHON_TYPES):
+            if dtype is not None:
+                raise TypeError(f"to() takes one dtype, but got {dtype} and {each}")
             dtype = each
         elif isinstance(each, Tensor):
             device, dtype = each.device, each.dtype
@@ -88,6 +90,8 @@ def _cast(name: str, dtype: DType) -> Callable[..., Tensor]:
 @_method
 def type_as(self: Tensor, other: Tensor) -> Tensor:
     """This tensor with the dtype and device of `other`."""
+    if not isinstance(other, Tensor):
+        raise TypeError(f"type_as() takes a Tensor, not {type(other).__name__}")
     return to(self, other)
 
 
@@ -146,6 +150,11 @@ def cupy(self: Tensor) -> Any:
 @_method
 def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
     return np.array(numpy(self), dtype=dtype, copy=copy)
+
+
+@_method
+def __array_wrap__(self: Tensor, array: Any, context: Any = None, scalar: bool = False) -> Tensor:
+    return conversion.as_tensor(array)
 
 
 @_attribute
@@ -227,7 +236,9 @@ def _refuse_tangents(tensor: Tensor, action: str) -> None:
 
 def _refuse_history(tensor: Tensor, action: str) -> None:
     if tensor.requires_grad:
-        raise RuntimeError(f"cannot {action} variables that require grad; detach() the tensor first")
+        raise RuntimeError(
+            f"cannot {action} variables that require grad; detach() the tensor first"
+        )
 
 
 @_method
@@ -286,7 +297,9 @@ def set_(
 def _from_arguments(*args: Any, device: Any = None) -> Tensor:
     if len(args) == 1 and isinstance(args[0], Tensor):
         return ops.alias(args[0].to(device=device))
-    if len(args) == 1 and not isinstance(args[0], (int, Size)):
+    if len(args) == 1 and isinstance(args[0], (float, complex, np.inexact)):
+        raise TypeError("Tensor() takes lengths or a sequence; tensor() takes a single number")
+    if len(args) == 1 and not isinstance(args[0], (int, np.integer, Size)):
         return conversion.tensor(args[0], dtype=get_default_dtype(), device=device)
     return ops.empty(*(args or (0,)), device=device)
 
@@ -319,7 +332,9 @@ def __repr__(self: Tensor) -> str:
 
 @_method
 def __format__(self: Tensor, format_spec: str) -> str:
-    return format(self.item(), format_spec) if self.ndim == 0 else object.__format__(self, format_spec)
+    return (
+        format(self.item(), format_spec) if self.ndim == 0 else object.__format__(self, format_spec)
+    )
 
 
 @_method
@@ -335,10 +350,11 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
     if self._is_batched():
         raise RuntimeError("vmap: a batched tensor cannot be deep-copied; clone() it")
     # Tensors that share memory go on sharing it.
-    key = ("cygrad memory", self._storage_id())
+    memory = geometry.all_bytes(self)
+    key = ("cygrad memory", self.device, memory.data_ptr(), len(memory))
     if key not in memo:
-        memo[key] = geometry.all_bytes(self).clone()
-    made = _rebuild(type(self), memo[key], geometry.geometry_of(self), self.requires_grad)
+        memo[key] = memory.clone(), memory  # Holding the original keeps its address from reuse.
+    made = _rebuild(type(self), memo[key][0], geometry.geometry_of(self), self.requires_grad)
     memo[id(self)] = made
     made.grad = copy.deepcopy(self.grad, memo)
     vars(made).update(copy.deepcopy(vars(self), memo))

@@ -185,7 +185,9 @@ def grad(
     if not inputs:
         raise RuntimeError("`inputs` argument to `grad()` cannot be empty.")
     if materialize_grads and not all([isinstance(each, Tensor) for each in inputs]):
-        raise RuntimeError("materialize_grads cannot be used when the given input is a GradientEdge")
+        raise RuntimeError(
+            "materialize_grads cannot be used when the given input is a GradientEdge"
+        )
     roots = root_edges(as_sequence(outputs))
     results = run_backward(
         roots, root_grads(roots, grad_outputs), input_edges(inputs), False,

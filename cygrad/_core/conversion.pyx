@@ -49,7 +49,9 @@ cdef Tensor as_leaf(Tensor tensor, object requires_grad):
     if requires_grad is False:
         return tensor
     if requires_grad is not True:
-        raise TypeError(f"argument 'requires_grad' must be bool, not {type(requires_grad).__name__}")
+        raise TypeError(
+            f"argument 'requires_grad' must be bool, not {type(requires_grad).__name__}"
+        )
     if not is_differentiable(tensor):
         raise RuntimeError("Only Tensors of floating point and complex dtype can require gradients")
     tensor.flags |= REQUIRES_GRAD

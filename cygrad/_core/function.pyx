@@ -170,11 +170,14 @@ def run_function(FunctionNode node not None, forward, setup_context, tuple args 
     return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
 
 
-cdef int position_in(object items, object wanted) except -2:
-    for position, item in enumerate(items):
-        if item is wanted:
-            return position
-    return -1
+cdef dict positions_of(list items):
+    """The address of each item, and where it first stands."""
+    cdef Py_ssize_t i
+    return {<size_t><PyObject*>items[i]: i for i in reversed(range(len(items)))}
+
+
+cdef inline int position_in(dict positions, object item) except -2:
+    return positions.get(<size_t><PyObject*>item, -1) if positions else -1
 
 
 cdef list tensors_in(object items, str method):
@@ -197,9 +200,12 @@ cdef int adopt_outputs(
     constants = tensors_in(node.non_differentiable, "mark_non_differentiable")
     to_save = tensors_in(node.to_save, "save_for_backward")
     returned = list(outputs)
+    in_inputs, in_dirty = positions_of(inputs), positions_of(dirty)
+    in_outputs, in_constants = positions_of(returned), positions_of(constants)
+    cdef dict written = {}
     for tensor in dirty:
         tensor.storage.version += 1
-        if node.recorded and position_in(outputs, tensor) < 0:
+        if node.recorded and position_in(in_outputs, tensor) < 0:
             raise RuntimeError(
                 "Some elements marked as dirty during the forward method were not returned as "
                 "output. The inputs that are modified inplace must all be outputs of the Function."
@@ -211,16 +217,16 @@ cdef int adopt_outputs(
             continue
         tensor = <Tensor>outputs[nr]
         differentiable = (
-            node.recorded and is_differentiable(tensor) and position_in(constants, tensor) < 0
+            node.recorded and is_differentiable(tensor) and position_in(in_constants, tensor) < 0
         )
         if node.recorded:
             describe_output(node, nr, &tensor.array, tensor.storage.device)
-        if position_in(dirty, tensor) < 0 or position_in(outputs, tensor) < nr:
-            outputs[nr] = adopt(node, nr, tensor, position_in(inputs, tensor) >= 0, differentiable)
+        position = position_in(in_inputs, tensor)
+        if position_in(in_dirty, tensor) < 0 or position_in(in_outputs, tensor) < nr:
+            outputs[nr] = adopt(node, nr, tensor, position >= 0, differentiable)
             (<Tensor>outputs[nr]).flags |= flags & VOLATILE
         elif differentiable:
-            written = adopt_dirty(node, nr, tensor, position_in(inputs, tensor))
-            to_save = [written if each is tensor else each for each in to_save]
+            written[id(tensor)] = adopt_dirty(node, nr, tensor, position)
         elif node.recorded and flags_of(tensor) & REQUIRES_GRAD:
             if tensor.base is not None:
                 raise RuntimeError("a dirty view that requires grad cannot be non-differentiable")
@@ -230,6 +236,8 @@ cdef int adopt_outputs(
     if pending:
         node._push_tangents(pending, returned, outputs, dirty, constants)
     if node.recorded and node.to_save is not None:
+        if written:
+            to_save = [written.get(id(each), each) for each in to_save]
         save_list(&node.tensors, to_save, node, modes)
     return 0
 
@@ -241,7 +249,7 @@ cdef Tensor adopt(FunctionNode node, int nr, Tensor tensor, bint is_input, bint 
     # A tensor that has a place in the graph keeps it, and the result is a view of it.
     if is_input or tensor.flags & (REQUIRES_GRAD | DUAL):
         tensor = alias(source)
-        if is_input or source.node is None or source.node is node:
+        if is_input or source.node is None or source.node is node or source.base is not None:
             make_view(tensor, source, IN_NO_GRAD)
     if differentiable:
         set_history(tensor, node, nr)

@@ -42,7 +42,9 @@ cdef int refuse_view(Tensor view, bint direct) except -1:
             f"A view was created in {mode} mode and {change} with grad mode enabled. Make the "
             "view and the write in the same mode, so that it is clear whether to record the write."
         )
-    subject = "This tensor" if view.node is None else f"Output {view.node_output} of {name_of(view.node)}"
+    subject = "This tensor"
+    if view.node is not None:
+        subject = f"Output {view.node_output} of {name_of(view.node)}"
     if view.origin == ONE_OF_MANY:
         cause = "This view is the output of a function that returns multiple views"
     else:
@@ -60,6 +62,11 @@ cdef int refresh_view(Tensor view) except -1:
     if base.storage is not view.storage:  # One of them was given other data.
         view.base = None
         return 0
+    if is_trained_leaf(view) and view.origin == ORDINARY and base.node is not None:
+        raise RuntimeError(
+            "a leaf Variable that requires grad is a view, and its base has been used in a "
+            "recorded in-place operation. Write under no_grad, or clone() the view first."
+        )
     if is_trained_leaf(view) or not is_differentiable(view):
         pass
     elif not base.flags & REQUIRES_GRAD and (view.node is None or view.origin != IN_FUNCTION):

@@ -10,6 +10,8 @@ from cygrad._core import anomaly
 from cygrad._core.hooks import add_hook, hooks_of
 
 cdef uint64_t last_sequence_nr = 0
+cdef list cut_off = []  # Nodes that wait to let go of their edges.
+cdef bint freeing = False
 
 
 cdef class Node:
@@ -71,7 +73,7 @@ cdef class Node:
         return add_hook(hooks_of(self).before, fn)
 
     def register_hook(self, fn):
-        """Call `fn(grad_inputs, grad_outputs)` after the node. It may return other `grad_inputs`."""
+        """Call `fn(grad_inputs, grad_outputs)` after the node. It may return new `grad_inputs`."""
         return add_hook(hooks_of(self).after, fn)
 
     def _sequence_nr(self):
@@ -168,28 +170,44 @@ cdef void clear_saved(Node node) noexcept:
             drop(value)
 
 
-cdef void free_if_cut_off(Node node) noexcept:
+cdef inline bint is_open(Node node, int nr) noexcept:
+    return 0 <= nr < node.output_count and not node.outputs[nr].cut and node.outputs[nr].uses
+
+
+cdef void free_if_cut_off(Node node, int closed) noexcept:
     """Let go of what lies behind a node once no gradient can pass through it any more."""
-    cdef int i
-    for i in range(node.output_count):
-        if not node.outputs[i].cut and node.outputs[i].uses:
+    global freeing
+    cdef int distance
+    # Looking outwards from the output that has just closed keeps closing them all near linear.
+    for distance in range(node.output_count):
+        if is_open(node, closed + distance) or is_open(node, closed - distance):
             return
-    node.release_variables()
-    node.runs_without_grads = False
-    clear_edges(node)
+    # One node can cut off the next, along a chain of any length.
+    cut_off.append(node)
+    if freeing:
+        return
+    freeing = True
+    try:
+        while cut_off:
+            node = cut_off.pop()
+            node.release_variables()
+            node.runs_without_grads = False
+            clear_edges(node)
+    finally:
+        freeing = False
 
 
 cdef void leave_output(Node node, int nr) noexcept:
     if node.output_count > 1:
         node.outputs[nr].uses -= 1
         if node.has_cuts and node.outputs[nr].uses == 0:
-            free_if_cut_off(node)
+            free_if_cut_off(node, nr)
 
 
 cdef int cut_output(Node node, int nr) except -1:
     node.has_cuts = True
     node.outputs[nr].cut = True
-    free_if_cut_off(node)
+    free_if_cut_off(node, nr)
     return 0
 
 

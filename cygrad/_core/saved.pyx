@@ -6,13 +6,18 @@ from cpython.ref cimport Py_INCREF
 
 from cygrad._core cimport modes as switches
 from cygrad._core.history cimport attach, flags_of, node_of, refresh
-from cygrad._core.modes cimport NO_GRAD, PACKS_SAVED, UNTRACKED, ThreadState, thread_state
+from cygrad._core.modes cimport (
+    NO_GRAD, PACKS_SAVED, UNRECORDED, UNTRACKED, ThreadState, thread_state,
+)
 from cygrad._core.node cimport (
     NOT_SAVED, RELEASED, SAVED_INPUT, SAVED_LIST, SAVED_OUTPUT, SAVED_PACKED, SAVED_VALUE,
-    SavedKind, name_of, store,
+    SavedKind, borrowed, name_of, store,
 )
 from cygrad._core.tangents cimport share_tangents
 from cygrad._core.tensor cimport DUAL, ORDINARY, alias, is_tensor
+
+cdef enum:
+    NO_HISTORY = -1  # In place of the output number of a saved tensor that had no node.
 
 
 @cython.final
@@ -85,7 +90,7 @@ cdef SavedVariable new_variable(Tensor tensor, Node owner, unsigned modes):
     check_savable(tensor)
     variable.is_output = tensor.node is owner
     variable.data = stand_in(tensor) if variable.is_output else tensor
-    variable.output_nr = tensor.node_output
+    variable.output_nr = NO_HISTORY if tensor.node is None else tensor.node_output
     variable.version = tensor.storage.version
     variable.serial = tensor.storage.serial
     if modes & PACKS_SAVED:
@@ -108,7 +113,7 @@ cdef int save_tensor(Saved* slot, object value, Node owner, unsigned modes) exce
     else:
         check_savable(<Tensor>value)
         slot.version = (<Tensor>value).storage.version
-        slot.output_nr = (<Tensor>value).node_output
+        slot.output_nr = NO_HISTORY if (<Tensor>value).node is None else (<Tensor>value).node_output
         if (<Tensor>value).node is owner:
             put(slot, stand_in(<Tensor>value), SAVED_OUTPUT)
         else:
@@ -139,6 +144,21 @@ cdef int refuse_modified(Tensor tensor, uint64_t version, Node owner) except -1:
         f"operation: [{tensor.dtype} {list(tensor.shape)}]{origin} is at version "
         f"{tensor.storage.version}; expected version {version} instead. {name_of(owner)} saved it. "
         "Hint: autograd.set_detect_anomaly(True) shows the forward call that made that node."
+    )
+
+
+cdef int check_lost_history(Node owner) except -1:
+    """A saved input has lost its node. Unless it was truncated, a recorded gradient needs that."""
+    cdef int i
+    if thread_state().modes & UNRECORDED:
+        return 0
+    for i in range(owner.edge_count):
+        target = <Node>borrowed(owner.edges[i].node)
+        if target is not None and target.outputs[owner.edges[i].output_nr].cut:
+            return 0
+    raise RuntimeError(
+        f"{name_of(owner)} saved a tensor that has since been detached in-place, so its gradient "
+        "cannot be differentiated again. Use detach() rather than detach_()."
     )
 
 
@@ -178,7 +198,11 @@ cdef Tensor unpack_variable(SavedVariable variable, Node owner):
             refuse_modified(tensor, variable.version, owner)
     if variable.is_output:
         return with_history(tensor, owner, variable.output_nr)
-    return with_history(tensor, variable.source, variable.output_nr) if hooked else tensor
+    if hooked:
+        return with_history(tensor, variable.source, variable.output_nr)
+    if tensor.node is None and variable.output_nr != NO_HISTORY:
+        check_lost_history(owner)
+    return tensor
 
 
 cdef Tensor peek(Saved* slot, Node owner):
@@ -205,7 +229,11 @@ cdef object unpack(Saved* slot, Node owner):
     cdef Tensor tensor = peek(slot, owner)
     if tensor is None:
         return <object>slot.value
-    return with_history(tensor, owner, slot.output_nr) if slot.kind == SAVED_OUTPUT else tensor
+    if slot.kind == SAVED_OUTPUT:
+        return with_history(tensor, owner, slot.output_nr)
+    if slot.kind == SAVED_INPUT and tensor.node is None and slot.output_nr != NO_HISTORY:
+        check_lost_history(owner)
+    return tensor
 
 
 cdef object unpack_raw(Saved* slot, Node owner):

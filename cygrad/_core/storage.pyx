@@ -1,10 +1,13 @@
 """A block of memory and the version counter that all views of it share."""
 
 cimport cython
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_XINCREF
 from cpython.object cimport PyObject, PyTypeObject
 
 from cygrad._core cimport modes
 from cygrad._core.devices cimport host
+from cygrad._core.lifetime cimport drop
 from cygrad._core.pools cimport Destructor, Pool, replace_destructor
 
 cdef uint64_t last_serial = 0
@@ -14,8 +17,13 @@ cdef uint64_t last_serial = 0
 @cython.no_gc
 cdef class Storage:
     def __dealloc__(self):
+        cdef PyObject* owner = <PyObject*>self.owner
         if self.allocated:
             self.device._backend.release(self.data, self.nbytes)
+        elif self.owner is not None:  # Each `from_numpy(x.numpy())` lengthens a chain of owners.
+            Py_XINCREF(owner)
+            self.owner = None
+            drop(owner)
 
 
 cdef Pool pool

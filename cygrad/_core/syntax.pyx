@@ -21,7 +21,9 @@ from cygrad._core.tensor import install
 
 # In the order of `Arithmetic`.
 NAMES = ("add", "sub", "rsub", "mul", "div", "floor_divide", "remainder", "pow", "matmul")
-cdef tuple operators = tuple([Function(name, getattr(ops, name)._overloads, False, True) for name in NAMES])
+cdef tuple operators = tuple([
+    Function(name, getattr(ops, name)._overloads, False, True) for name in NAMES
+])
 assert len(operators) == ARITHMETIC_COUNT
 cdef Function negation = ops.neg
 cdef object ndarray = np.ndarray
@@ -45,8 +47,7 @@ cdef object negate(Tensor tensor):
 cdef bint is_nested_key(object key) except -1:
     """Whether a list of indices means a tuple, as it did in old NumPy and still does in PyTorch."""
     return len(key) < 32 and any([
-        each is None or each is ... or isinstance(each, (slice, list, tuple, ndarray))
-        or isinstance(each, Tensor) and each.ndim > 0
+        each is None or each is ... or isinstance(each, (slice, list, tuple, ndarray, Tensor))
         for each in key
     ])
 
@@ -54,7 +55,9 @@ cdef bint is_nested_key(object key) except -1:
 cdef object normalized(object item):
     """An int, a slice, None, an ellipsis, a bool or a tensor."""
     cdef Tensor index
-    if type(item) is int or type(item) is slice or item is None or item is ... or type(item) is bool:
+    if type(item) is int or type(item) is slice or type(item) is bool:
+        return item
+    if item is None or item is ...:
         return item
     if is_tensor(<PyObject*>item):
         index = <Tensor>item
@@ -172,6 +175,10 @@ cdef int setitem(Tensor tensor, object key, object value) except -1:
             ops.masked_fill_(view, mask.view(mask.shape + (1,) * (view.ndim - mask.ndim)), source)
             return 0
     if indices:
+        if source.array.dtype != view.array.dtype and source.array.numel == 1:
+            given = [each for each in indices if each is not None]
+            if len(given) == 1 and (<Tensor>given[0]).array.dtype == BOOL:
+                source = source.to(view.dtype)  # One value under one mask is a fill.
         ops.index_put_(view, indices, source)
         return 0
     while source.array.ndim > view.array.ndim and source.array.shape[0] == 1:

@@ -4,6 +4,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyTypeObject, inquiry, traverseproc, visitproc
 from cpython.ref cimport Py_CLEAR, Py_XINCREF
 
+import operator
 import time
 
 from cygrad._backends.interface cimport MAX_DIMS, itemsize
@@ -31,6 +32,7 @@ cdef class Tensor:
 
     def __dealloc__(self):
         cdef PyObject* gradient = <PyObject*>self.gradient
+        cdef PyObject* base = <PyObject*>self.base
         unlink(&self.link)
         Py_CLEAR(self.attributes)
         if self.array.shape != self.inline_dims:
@@ -41,6 +43,10 @@ cdef class Tensor:
             Py_XINCREF(gradient)
             self.gradient = None
             drop(gradient)
+        if self.base is not None and self.base.base is not None:
+            Py_XINCREF(base)
+            self.base = None
+            drop(base)
 
     @property
     def shape(self):
@@ -189,7 +195,7 @@ cdef class Tensor:
 
 
 cdef int existing_dim(Tensor tensor, object dim) except -1:
-    cdef int64_t position = dim
+    cdef int64_t position = dim if type(dim) is int else operator.index(dim)
     if tensor.array.ndim == 0:
         raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
     return wrap_dim(position, tensor.array.ndim)

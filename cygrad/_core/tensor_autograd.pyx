@@ -5,6 +5,7 @@ import weakref
 from collections import OrderedDict
 
 from cygrad._core.accumulate cimport AccumulateGrad
+from cygrad._core.geometry cimport geometry_of
 from cygrad._core.history cimport attach, flags_of, forget_history, make_view, refresh
 from cygrad._core.modes cimport INFERENCE, thread_state
 from cygrad._core.storage cimport Storage, alias_storage
@@ -157,9 +158,25 @@ def set_data(Tensor self not None, value):
         raise RuntimeError(
             "data set to a tensor that requires gradients must be floating point or complex dtype"
         )
-    cdef Storage storage = alias_storage(data.storage)
-    storage.version = self.storage.version
+    # After `x.data -= step`, the views and aliases of x must go on sharing its version counter.
+    cdef Storage storage = self.storage
+    cdef bint stays = is_same_memory(storage, data.storage)
+    if stays and data.batch is self.batch and geometry_of(data) == geometry_of(self):
+        return
+    if not stays or self.base is not None:
+        storage = alias_storage(data.storage)
+        storage.version = self.storage.version
     replace_header(self, data, storage)
+
+
+cdef inline bint is_same_memory(Storage first, Storage second) noexcept:
+    return (
+        first.data == second.data
+        and first.nbytes == second.nbytes
+        and first.device is second.device
+        and first.readonly == second.readonly
+        and first.inference == second.inference
+    )
 
 
 cdef int replace_header(Tensor tensor, Tensor source, Storage storage) except -1:
@@ -170,7 +187,8 @@ cdef int replace_header(Tensor tensor, Tensor source, Storage storage) except -1
     ):
         tensor.accumulator = NULL  # It describes the old data.
     rebind(tensor, source, storage)
-    tensor.base = None
+    if tensor.base is not None and tensor.base.storage is not storage:
+        tensor.base = None
     return 0
 
 
@@ -181,7 +199,9 @@ def take_header(Tensor self not None, Tensor source not None):
     return self
 
 
-def backward(Tensor self not None, gradient=None, retain_graph=None, create_graph=False, inputs=None):
+def backward(
+    Tensor self not None, gradient=None, retain_graph=None, create_graph=False, inputs=None
+):
     """Add this tensor's gradients to the `.grad` of the leaves behind it, or of `inputs`."""
     run_backward(self, gradient, retain_graph, create_graph, None, inputs)
 

@@ -1,7 +1,6 @@
 """In-place writes: which are refused, and how the others change history."""
 
 cimport cython
-from cpython.object cimport PyObject
 
 from cygrad._core cimport modes as switches
 from cygrad._core.flow cimport conformed, conforms, free_references, new_references

@@ -104,7 +104,9 @@ cdef int common_dtype(tuple tensors) except -1:
     return dtype
 
 
-cdef int copy_part(Tensor out, char* data, int64_t* strides, bint contiguous, Tensor part) except -1:
+cdef int copy_part(
+    Tensor out, char* data, int64_t* strides, bint contiguous, Tensor part
+) except -1:
     cdef Array place = part.array
     place.data = data
     place.strides = strides
@@ -155,7 +157,8 @@ def cat(tuple tensors not None, dim):
 def cat_backward(grad, shapes, dim):
     if grad.ndim == 1 and grad.shape[0] == 0:
         return [grad] * len(shapes)
-    parts = ops.split_with_sizes(grad, [0 if shape == (0,) else shape[dim] for shape in shapes], dim)
+    lengths = [0 if shape == (0,) else shape[dim] for shape in shapes]
+    parts = ops.split_with_sizes(grad, lengths, dim)
     return [ops.view(part, 0) if shape == (0,) else part for part, shape in zip(parts, shapes)]
 
 

@@ -23,7 +23,9 @@ cdef inline void set_dim(Tensor tensor, int dim, int64_t length, int64_t stride)
     tensor.array.strides[dim] = stride
 
 
-cdef int locate(Tensor offsets, Tensor index, Tensor source, int dim, bint wrap, bint add) except -1:
+cdef int locate(
+    Tensor offsets, Tensor index, Tensor source, int dim, bint wrap, bint add
+) except -1:
     cdef int64_t length = source.array.shape[dim]
     if index.storage.device is not source.storage.device:
         if not index.array.on_host:
@@ -119,7 +121,9 @@ cdef tuple along(Tensor source, object dim, Tensor index, str operator):
     check_index(index, operator)
     source, index = with_a_dim(source), with_a_dim(index)
     cdef Tensor table = blank_header(source, index.array.ndim)
-    cdef Tensor offsets = allocate(source.storage.device, INT64, index.array.ndim, index.array.shape)
+    cdef Tensor offsets = allocate(
+        source.storage.device, INT64, index.array.ndim, index.array.shape
+    )
     if index.array.numel and index.array.ndim != source.array.ndim:
         raise RuntimeError(
             f"{operator}(): Index tensor must have the same number of dimensions as input tensor"

@@ -148,5 +148,7 @@ def add_product(addend, product, beta, alpha):
 
 def outer(left, right):
     if left.ndim != 1 or right.ndim != 1:
-        raise RuntimeError(f"outer expects two 1-D tensors, but got {left.ndim}-D and {right.ndim}-D")
+        raise RuntimeError(
+            f"outer expects two 1-D tensors, but got {left.ndim}-D and {right.ndim}-D"
+        )
     return ops.unsqueeze(left, 1) * right

@@ -65,7 +65,9 @@ cdef int64_t group_size(const int64_t* shape, int ndim, uint64_t chosen) noexcep
     return count
 
 
-cdef Tensor accumulate(Reduction kind, Tensor source, dims, bint keepdim, DType dtype, bint average):
+cdef Tensor accumulate(
+    Reduction kind, Tensor source, dims, bint keepdim, DType dtype, bint average
+):
     cdef Kept kept
     cdef uint64_t chosen = chosen_dims(dims, source.array.ndim)
     cdef int code = max(source.array.dtype, <int>INT64) if dtype is None else dtype.code
@@ -209,7 +211,9 @@ def softmax_backward(Tensor grad not None, Tensor result not None, dim, bint log
     if not has_shape(&grad.array, result.array.ndim, result.array.shape) or (
         grad.storage.device is not result.storage.device
     ):
-        raise RuntimeError(f"a gradient of shape {grad.shape} does not fit a result of {result.shape}")
+        raise RuntimeError(
+            f"a gradient of shape {grad.shape} does not fit a result of {result.shape}"
+        )
     cdef Tensor incoming = packed(grad, result.array.dtype)
     cdef Tensor saved = packed(result, result.array.dtype)
     cdef Array flat = saved.array

@@ -16,7 +16,9 @@ def _numbered(like: Tensor) -> Tensor:
 
 def _fit(grad: Tensor, shape: tuple[int, ...]) -> Tensor:
     """Values may have more leading dims of length 1 than the place that they are written to."""
-    return grad.view((1,) * (len(shape) - grad.ndim) + grad.shape) if len(shape) > grad.ndim else grad
+    return (
+        grad.view((1,) * (len(shape) - grad.ndim) + grad.shape) if len(shape) > grad.ndim else grad
+    )
 
 
 def put_values_backward(
@@ -62,7 +64,9 @@ def writable_copy(tensor: Tensor, *others: Tensor | None) -> Tensor:
 
 
 def summed_at(values: Tensor, shape: tuple[int, ...], indices: Indices) -> Tensor:
-    return batched_like(values, indices).new_zeros(shape).index_put_(indices, values, accumulate=True)
+    return (
+        batched_like(values, indices).new_zeros(shape).index_put_(indices, values, accumulate=True)
+    )
 
 
 def masked_fill(tensor: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:

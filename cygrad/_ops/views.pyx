@@ -406,7 +406,9 @@ def view_as_complex(Tensor self not None):
     read_dims(self, &dims, last)
     for i in range(dims.count):
         if dims.strides[i] % 2 and dims.shape[i] > 1:
-            raise RuntimeError("Tensor must have a stride divisible by 2 for all but last dimension")
+            raise RuntimeError(
+                "Tensor must have a stride divisible by 2 for all but last dimension"
+            )
         dims.strides[i] //= 2
     if self.storage_offset() % 2:
         raise RuntimeError("Tensor must have a storage_offset divisible by 2")

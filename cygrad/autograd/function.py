@@ -26,6 +26,14 @@ __all__ = [
 class FunctionCtx(FunctionNode):
     """What `forward` tells `backward`. Other values can be stored as attributes."""
 
+    @property
+    def saved_variables(self) -> tuple[Any, ...]:
+        """The old name of `saved_tensors`."""
+        warnings.warn(
+            "saved_variables is deprecated; use saved_tensors", DeprecationWarning, stacklevel=2
+        )
+        return self.saved_tensors
+
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `backward`, which reads them from `saved_tensors`.
 
@@ -185,7 +193,8 @@ class _RefuseBackward(Function):
 
     @staticmethod
     def forward(ctx: Any, results: tuple[Any, ...], *causes: Tensor) -> Any:
-        return results
+        # A result may be a tensor that the user keeps, which must not get this history.
+        return tuple(each.detach() if isinstance(each, Tensor) else each for each in results)
 
     @staticmethod
     def backward(ctx: Any, *grad_outputs: Any) -> Any:

@@ -1,0 +1,88 @@
+"""Python's and NumPy's values into tensors, and back."""
+
+import copy
+import operator
+
+import numpy as np
+import pytest
+
+import cygrad as torch
+
+
+@pytest.mark.parametrize(
+    ("data", "dtype", "values"),
+    [
+        (True, torch.bool, True),
+        ([True, 2], torch.int64, [1, 2]),
+        (([1], [2.5]), torch.float32, [[1], [2.5]]),
+        ([1, 2j], torch.complex64, [1, 2j]),
+        ([[], []], torch.float32, [[], []]),
+        (range(2), torch.int64, [0, 1]),
+        ([2**63 - 1], torch.int64, [2**63 - 1]),
+        (np.float64(0.1), torch.float64, 0.1),
+        ([np.ones(1, np.int16)], torch.int16, [[1]]),
+        (np.array([1, 2], ">i4"), torch.int32, [1, 2]),
+        ([torch.tensor(1), torch.tensor(0.5, dtype=torch.float16)], torch.float16, [1, 0.5]),
+    ],
+)
+def test_the_dtype_is_inferred(data, dtype, values):
+    x = torch.tensor(data)
+    assert (x.dtype, x.tolist()) == (dtype, values)
+
+
+def test_a_list_that_holds_itself_is_refused():
+    data = []
+    data.append(data)
+    with pytest.raises(ValueError, match="too many dimensions"):
+        torch.tensor(data)
+
+
+def test_memory_is_shared_with_numpy_unless_it_is_copied_by_tensor():
+    array = np.zeros((2, 3))[::-1, 1:]
+    shared, also_shared, copied = (
+        f(array) for f in (torch.from_numpy, torch.as_tensor, torch.tensor)
+    )
+    shared[0, 0] = 1
+    also_shared.t().numpy()[1, 0] = 2
+    assert array.tolist() == shared.tolist() == [[1, 2], [0, 0]]
+    assert not copied.any()
+
+
+def test_read_only_memory_stays_so():
+    x = torch.from_numpy(np.frombuffer(bytes(16)))
+    for write in (x.zero_, lambda: x.add_(1), lambda: x.data.__setitem__([0], 1)):
+        with pytest.raises(RuntimeError, match="read-only"):
+            write()
+    assert not x.numpy().flags.writeable
+
+
+def test_a_numpy_function_of_a_tensor_gives_a_tensor():
+    root = np.sqrt(torch.tensor([4.0, 9.0]))
+    assert (type(root), root.tolist()) == (torch.Tensor, [2, 3])
+
+
+def test_one_element_is_a_python_number():
+    x = torch.tensor([[2.5]])
+    assert (x.item(), float(x), int(x), complex(x), bool(x)) == (2.5, 2.5, 2, 2.5, True)
+    assert operator.index(torch.tensor(3)) == 3
+    assert f"{x[0, 0]:.2f}" == "2.50"
+
+
+def test_to_copies_only_when_it_must():
+    x = torch.tensor([-1.5, 0, 2.5])
+    assert x.to(torch.float32) is x.to("cpu") is x.float() is x.type_as(x) is x
+    assert x.to(x, copy=True).data_ptr() != x.data_ptr()
+    assert (x.long().tolist(), x.bool().tolist()) == ([-1, 0, 2], [True, False, True])
+
+
+def test_the_class_takes_lengths_or_values():
+    assert torch.Tensor(2, 3).shape == torch.Tensor(torch.Size([2, 3])).shape == (2, 3)
+    assert torch.Tensor(np.int64(3)).shape == (3,)
+    assert (torch.Tensor([2, 3]).dtype, torch.Tensor((2, 3)).tolist()) == (torch.float32, [2, 3])
+
+
+def test_deep_copies_share_memory_as_their_originals_do():
+    x = torch.zeros(2)
+    whole, data, part = copy.deepcopy([x, x.data, x[1:]])
+    data += 1
+    assert (x.tolist(), whole.tolist(), part.tolist()) == ([0, 0], [1, 1], [1])
