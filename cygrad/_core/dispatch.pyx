@@ -106,7 +106,9 @@ cdef inline Device check_input(Operator op, int position, Tensor tensor, Device 
     return tensor.storage.device
 
 
-cdef object run(Operator op, Variant* variant, PyObject** args, int dtype, Tensor target, int flags):
+cdef object run(
+    Operator op, Variant* variant, PyObject** args, int dtype, Tensor target, int flags
+):
     cdef ThreadState* state
     cdef unsigned modes
     if op.kernel is None and not flags & BATCHED:
@@ -358,7 +360,9 @@ cdef object call_with_out(Operator op, PyObject** args, object out):
         not all([isinstance(each, Tensor) for each in targets])
     ):
         raise TypeError(f"{op.name}(): out must hold a tensor for each result")
-    if recording and any([flags_of(<Tensor>each) & REQUIRES_GRAD for each in (*targets, *computed)]):
+    if recording and any([
+        flags_of(<Tensor>each) & REQUIRES_GRAD for each in (*targets, *computed)
+    ]):
         raise RuntimeError(
             f"{op.name}(): functions with out=... arguments don't support automatic "
             "differentiation, but one of the arguments requires grad."

@@ -185,7 +185,9 @@ cdef int run_watched(Task task, int index, Node node) except -1:
         task.state.modes = modes
         return 0
     if node._hooks is not None and node._hooks.before:
-        grads = hooks.run_on_node(node._hooks.before, as_tuple(flow.grads, node.output_count), Tensor)
+        grads = hooks.run_on_node(
+            node._hooks.before, as_tuple(flow.grads, node.output_count), Tensor
+        )
         replace_all(flow.grads, grads, node.output_count)
     # Holding the gradients also keeps the node from reusing their buffers.
     grads = None
@@ -389,7 +391,9 @@ cdef tuple on_new_thread(tuple arguments):
         vars(switches.callbacks).update(callbacks)
         roots, grads, inputs, accumulate, retain_graph, create_graph = arguments
         try:
-            outcome.append(run_backward(roots, grads, inputs, accumulate, retain_graph, create_graph))
+            outcome.append(
+                run_backward(roots, grads, inputs, accumulate, retain_graph, create_graph)
+            )
         except BaseException as error:
             outcome.append(error)
 

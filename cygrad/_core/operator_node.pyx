@@ -144,7 +144,9 @@ cdef object shape_of(Tensor tensor):
     return make_tuple(tensor.array.shape, tensor.array.ndim)
 
 
-cdef int save_field(OperatorNode node, int index, Keep keep, object value, unsigned modes) except -1:
+cdef int save_field(
+    OperatorNode node, int index, Keep keep, object value, unsigned modes
+) except -1:
     cdef Saved* slot = &node.saved[index]
     if keep == KEEP_TENSOR:
         return save_tensor(slot, value, node, modes)

@@ -151,7 +151,9 @@ cdef Tensor run_pointwise(Operator op, Variant* variant, PyObject** args, int dt
     return out
 
 
-cdef int check_target(Tensor out, Device device, int dtype, int ndim, const int64_t* shape) except -1:
+cdef int check_target(
+    Tensor out, Device device, int dtype, int ndim, const int64_t* shape
+) except -1:
     if not has_shape(&out.array, ndim, shape):
         raise RuntimeError(
             f"output with shape {list(out.shape)} doesn't match the broadcast shape "

@@ -1,9 +1,8 @@
 """A block of memory and the version counter that all views of it share."""
 
 cimport cython
-from cpython.object cimport PyObject
-from cpython.ref cimport Py_XINCREF
 from cpython.object cimport PyObject, PyTypeObject
+from cpython.ref cimport Py_XINCREF
 
 from cygrad._core cimport modes
 from cygrad._core.devices cimport host

@@ -215,6 +215,7 @@ cdef void recycle(PyObject* obj) noexcept:
         and (<Tensor>obj).attributes == NULL
         and <PyObject*>(<Tensor>obj).gradient == <PyObject*>(<Tensor>obj)._hooks == none
         and ((<Tensor>obj).node is None or (<Tensor>obj).node.output_count == 1)
+        and ((<Tensor>obj).base is None or (<Tensor>obj).base.base is None)
         and not has_weak_references(obj)
     ):
         destroy(obj)
