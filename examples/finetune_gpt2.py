@@ -1,4 +1,4 @@
-"""Fine-tune DistilGPT2 from its published weights, and see how its writing changes.
+"""Fine-tune DistilGPT2 from its published weights, and measure it on text that it has not seen.
 
 It needs `pip install 'cygrad[pretrained]'`, and downloads 350 MB on its first run. The model is
 Hugging Face's distilbert/distilgpt2 (Apache-2.0). The default text is Python's language reference.
@@ -7,14 +7,13 @@ Hugging Face's distilbert/distilgpt2 (Apache-2.0). The default text is Python's 
 import argparse
 import json
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from pydoc_data.topics import topics
-from statistics import mean
 from typing import Any
 
 from huggingface_hub import hf_hub_download
-from tokenizers import CompiledTokenizer, Tokenizer
+from tokenizers import Tokenizer
 from tqdm import tqdm
 
 import cygrad as torch
@@ -24,7 +23,7 @@ from cygrad.nn import functional as F
 MODEL = "distilbert/distilgpt2"
 BATCH, CONTEXT = 2, 64
 LEARNING_RATE = 1e-4
-PROMPT = "A class is"
+HELD_OUT = 8  # Windows at the end of the text.
 
 
 class Block(nn.Module):
@@ -78,15 +77,19 @@ def pretrained(model: str) -> GPT2:
     return network
 
 
+def loss_on(network: GPT2, tokens: list[int], starts: Iterable[int], device: str) -> torch.Tensor:
+    batch = torch.tensor([tokens[at : at + CONTEXT + 1] for at in starts], device=device)
+    return F.cross_entropy(network(batch[:, :-1]).flatten(0, 1), batch[:, 1:].flatten())
+
+
 def fine_tune(network: GPT2, tokens: list[int], steps: int, device: str) -> Iterator[float]:
     """Train on random windows of the text, and yield each step's loss."""
     optimizer = torch.optim.AdamW(network.parameters(), lr=LEARNING_RATE)
     windows = random.Random(0)
     for _ in range(steps):
         starts = [windows.randrange(len(tokens) - CONTEXT) for _ in range(BATCH)]
-        batch = torch.tensor([tokens[at : at + CONTEXT + 1] for at in starts], device=device)
         optimizer.zero_grad()
-        loss = F.cross_entropy(network(batch[:, :-1]).flatten(0, 1), batch[:, 1:].flatten())
+        loss = loss_on(network, tokens, starts, device)
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimizer.step()
@@ -94,11 +97,8 @@ def fine_tune(network: GPT2, tokens: list[int], steps: int, device: str) -> Iter
 
 
 @torch.no_grad()
-def continue_prompt(network: GPT2, tokenizer: CompiledTokenizer, device: str) -> str:
-    tokens = tokenizer.encode(PROMPT).ids
-    for _ in range(16):
-        tokens.append(int(network(torch.tensor([tokens], device=device))[0, -1].argmax()))
-    return repr(tokenizer.decode(tokens))
+def held_out_loss(network: GPT2, tokens: list[int], device: str) -> float:
+    return loss_on(network, tokens, range(0, HELD_OUT * CONTEXT, CONTEXT), device).item()
 
 
 def default_text() -> str:
@@ -117,18 +117,16 @@ def main() -> None:
     tokenizer = Tokenizer.from_file(fetch(options.model, "tokenizer.json")).compile()
     text = options.text.read_text("utf-8") if options.text else default_text()
     tokens = tokenizer.encode(text).ids
-    if len(tokens) <= CONTEXT or options.steps < 1:
-        parser.error(f"training needs a step, and a text of more than {CONTEXT} tokens")
+    kept = HELD_OUT * CONTEXT + 1
+    if len(tokens) <= kept + CONTEXT:
+        parser.error(f"the text has {len(tokens)} tokens, but needs over {kept + CONTEXT}")
+    tokens, unseen = tokens[:-kept], tokens[-kept:]
     network = pretrained(options.model).to(options.device)
-    print("before:", continue_prompt(network, tokenizer, options.device))
-    losses = []
+    print(f"held-out loss before: {held_out_loss(network, unseen, options.device):.3f}")
     progress = tqdm(fine_tune(network, tokens, options.steps, options.device), total=options.steps)
     for loss in progress:
-        losses.append(loss)
         progress.set_postfix(loss=f"{loss:.3f}")
-    third = max(len(losses) // 3, 1)
-    print(f"mean loss: {mean(losses[:third]):.3f} at first, {mean(losses[-third:]):.3f} at last")
-    print("after:", continue_prompt(network, tokenizer, options.device))
+    print(f"held-out loss after: {held_out_loss(network, unseen, options.device):.3f}")
     if options.save:
         torch.save(network.state_dict(), options.save)
 
