@@ -24,7 +24,8 @@ test: $(VENV)/.has-test build
 lint: $(VENV)/.has-lint build
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
-	find cygrad -name _generated -prune -o -name '*.p[yx][xd]' -exec "$(BIN)/cython-lint" {} +
+	PATH="$(BIN):$$PATH" find cygrad tests -name _generated -prune -o -name '*.p[yx][xd]' \
+		-exec cython-lint {} +
 	$(PY) -m mypy
 
 bench: $(VENV)/.has-bench build
