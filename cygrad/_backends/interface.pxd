@@ -93,7 +93,8 @@ cdef class Backend:
     # The first extreme (or first NaN) along `dim`. Outputs are laid out as for `reduce`;
     # `values` has the dtype of `source`, and `indices` is int64.
     cdef int arg_reduce(
-        self, Reduction kind, const Array* values, const Array* indices, const Array* source, int dim
+        self, Reduction kind, const Array* values, const Array* indices, const Array* source,
+        int dim,
     ) except -1
 
     # All arrays are contiguous, with one shape of at least one dim and one floating dtype.
@@ -109,7 +110,7 @@ cdef class Backend:
     # adds) index * stride into contiguous int64 `offsets`, to which the integer `index` broadcasts.
     # An index must lie in [0, size), or in [-size, size) with `wrap`, and `size` is positive. If
     # not, IndexError names the index, `dim` and `size`. A device that runs ahead of the host may
-    # raise it at its next synchronisation instead, and then makes `take` and `put` skip the element.
+    # raise it at its next synchronisation instead, and `take` and `put` then skip the element.
     cdef int locate(
         self, const Array* offsets, const Array* index, int64_t size, int64_t stride, int dim,
         bint wrap, bint add

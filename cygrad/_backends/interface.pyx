@@ -45,7 +45,8 @@ cdef class Backend:
         raise NotImplementedError
 
     cdef int arg_reduce(
-        self, Reduction kind, const Array* values, const Array* indices, const Array* source, int dim
+        self, Reduction kind, const Array* values, const Array* indices, const Array* source,
+        int dim,
     ) except -1:
         raise NotImplementedError
 

@@ -18,8 +18,10 @@ def module_of(tensor: Tensor) -> Any:
 
 def adopt(array: Any) -> Tensor:
     """A tensor over an array that nothing else refers to."""
-    return from_numpy(np.asarray(array)) if isinstance(array, (np.ndarray, np.generic)) else (
-        from_cupy(array)
+    return (
+        from_numpy(np.asarray(array))
+        if isinstance(array, (np.ndarray, np.generic))
+        else (from_cupy(array))
     )
 
 

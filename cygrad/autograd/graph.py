@@ -205,8 +205,9 @@ def _weak_node(tensor: Tensor) -> Callable[[], Node | None]:
 
     def accumulator() -> Node | None:
         alive = leaf()
-        is_tracked = alive is not None and alive.requires_grad
-        return history.gradient_edge(alive)[0] if is_tracked else None
+        if alive is None or not alive.requires_grad:
+            return None
+        return history.gradient_edge(alive)[0]
 
     return accumulator
 

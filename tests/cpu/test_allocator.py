@@ -52,5 +52,5 @@ def test_growing_sizes_do_not_pile_up_in_the_cache(run_python):
 
 @pytest.mark.parametrize("kind", [RuntimeError, MemoryError])
 def test_failure_names_the_size(kind):
-    with pytest.raises(kind, match=f"{1 << 60} bytes"):
-        cygrad.empty(1 << 60, dtype=cygrad.uint8)
+    with pytest.raises(kind, match=f"{1 << 57} bytes"):
+        cygrad.empty(1 << 57, dtype=cygrad.uint8)

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*degrees of freedom")
 STEP = 1e-6
 BATCH = 2
 # The operators that `vmap` runs once for each element of the batch.
-LOOPED = {"histc", "_even_edges"}
+LOOPED = {"histc", "_even_edges", "_drawn_on_host"}
 
 
 def assert_tangent_is_right(function, sample):
