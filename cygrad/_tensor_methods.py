@@ -11,7 +11,7 @@ from cygrad._core.devices import device as Device
 from cygrad._core.devices import resolve_device
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.dtypes import from_numpy_dtype, get_default_dtype
-from cygrad._core.loading import special_method
+from cygrad._core.loading import install_special_method
 from cygrad._core.modes import is_grad_enabled
 from cygrad._core.registry import ops
 from cygrad._core.size import Size
@@ -385,34 +385,36 @@ def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
 
 def _install_operators() -> None:
     for name in ("eq", "ne", "lt", "le", "gt", "ge"):
-        install(f"__{name}__", special_method(f"__{name}__", name))
+        install_special_method(f"__{name}__", name)
     for symbol in ("and", "or", "xor"):
         for form in (f"__{symbol}__", f"__r{symbol}__", f"__i{symbol}__"):
-            install(form, special_method(form, f"bitwise_{symbol}", form.startswith("__i")))
+            install_special_method(form, f"bitwise_{symbol}", form.startswith("__i"))
     names = {"truediv": "div", "floordiv": "floor_divide", "mod": "remainder"}
     for symbol in ("add", "sub", "mul", "pow", *names):
-        form = f"__i{symbol}__"
-        install(form, special_method(form, names.get(symbol, symbol), in_place=True))
+        install_special_method(f"__i{symbol}__", names.get(symbol, symbol), in_place=True)
     for symbol, name in (("lshift", "bitwise_left_shift"), ("rshift", "bitwise_right_shift")):
-        install(f"__{symbol}__", special_method(f"__{symbol}__", name))
-        install(f"__i{symbol}__", special_method(f"__i{symbol}__", name, in_place=True))
+        install_special_method(f"__{symbol}__", name)
+        install_special_method(f"__i{symbol}__", name, in_place=True)
         install(f"__r{symbol}__", lambda self, other, name=name: getattr(ops, name)(other, self))
-    install("__abs__", Tensor.abs)
-    install("__invert__", Tensor.bitwise_not)
+    install_special_method("__abs__", "abs")
+    install_special_method("__invert__", "bitwise_not")
     install("__pos__", lambda self: self)
     install("__rdiv__", Tensor.__rtruediv__)
     install("__hash__", object.__hash__)
 
 
-def _set_part(part: Callable[[Tensor], Tensor]) -> Callable[[Tensor, Any], None]:
-    return lambda self, value: part(self).__setitem__(..., value)
+def _part(name: str) -> property:
+    def view(self: Tensor) -> Any:
+        return getattr(ops, name)(self)
+
+    return property(view, lambda self, value: view(self).__setitem__(..., value))
 
 
 _install_operators()
 for _name, _dtype in _CASTS.items():
     install(_name, _cast(_name, ops.dtypes[_dtype]))
-install("real", property(ops.real, _set_part(ops.real)))
-install("imag", property(ops.imag, _set_part(ops.imag)))
+install("real", _part("real"))
+install("imag", _part("imag"))
 install("item", conversion.item)
 install("tolist", conversion.tolist)
 install("ndimension", Tensor.dim)

@@ -28,5 +28,5 @@ for owner in (cygrad, Tensor):
     for name in dir(owner):
         getattr(owner, name)
 assert sin is cygrad.sin
-assert not [k for k, v in vars(Tensor).items() if type(v).__name__ == "_PendingMethod"]
+assert not [k for k, v in vars(Tensor).items() if type(v).__name__.startswith("_Pending")]
 """)

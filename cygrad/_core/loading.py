@@ -4,7 +4,7 @@ Loading them all at once would more than double the time of importing cygrad.
 """
 
 import importlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from cygrad._core.binding import Function, Method
@@ -22,8 +22,11 @@ class _PendingMethod:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+    def load(self) -> None:
         importlib.import_module(_modules[self.name])
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        self.load()
         return vars(Tensor)[self.name].__get__(instance, owner)
 
 
@@ -83,6 +86,16 @@ def _register(name: str, overloads: tuple[Operator, ...], in_place: bool, method
         install(name, _documented(Method(name, overloads, in_place), overloads, note))
 
 
-def special_method(name: str, operator: str, in_place: bool = False) -> Callable[..., Any]:
-    """An operator as a method that leaves unknown operands to the other side."""
-    return Method(name, getattr(ops, operator)._overloads, in_place, True)
+class _PendingSpecialMethod(_PendingMethod):
+    def __init__(self, name: str, operator: str, in_place: bool) -> None:
+        super().__init__(name)
+        self.operator, self.in_place = operator, in_place
+
+    def load(self) -> None:
+        overloads = getattr(ops, self.operator)._overloads
+        install(self.name, Method(self.name, overloads, self.in_place, True))
+
+
+def install_special_method(name: str, operator: str, in_place: bool = False) -> None:
+    """Make an operator a method that leaves unknown operands to the other side."""
+    install(name, _PendingSpecialMethod(name, operator, in_place))

@@ -21,11 +21,9 @@ from cygrad._core.tensor import install
 
 # In the order of `Arithmetic`.
 NAMES = ("add", "sub", "rsub", "mul", "div", "floor_divide", "remainder", "pow", "matmul")
-cdef tuple operators = tuple([
-    Function(name, getattr(ops, name)._overloads, False, True) for name in NAMES
-])
+cdef list operators = [None] * len(NAMES)  # Each is loaded when it is first used.
 assert len(operators) == ARITHMETIC_COUNT
-cdef Function negation = ops.neg
+cdef Function negation = ops.neg  # This also loads the addition that sums gradients.
 cdef object ndarray = np.ndarray
 
 
@@ -36,6 +34,9 @@ cdef object arithmetic(Arithmetic kind, object left, object right):
         right = from_data(right, None, None) if isinstance(right, ndarray) else right
     args[0] = <PyObject*>left
     args[1] = <PyObject*>right
+    if operators[<int>kind] is None:
+        name = NAMES[<int>kind]
+        operators[<int>kind] = Function(name, getattr(ops, name)._overloads, False, True)
     return apply(<Function>operators[<int>kind], args, 2)
 
 

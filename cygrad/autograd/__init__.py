@@ -12,8 +12,6 @@ from cygrad.autograd._variable import Variable as Variable
 from cygrad.autograd._variable import variable as variable
 from cygrad.autograd.anomaly_mode import detect_anomaly as detect_anomaly
 from cygrad.autograd.anomaly_mode import set_detect_anomaly as set_detect_anomaly
-from cygrad.autograd.function import Function as Function
-from cygrad.autograd.function import NestedIOFunction as NestedIOFunction
 from cygrad.autograd.grad_mode import _force_original_view_tracking as _force_original_view_tracking
 from cygrad.autograd.grad_mode import enable_grad as enable_grad
 from cygrad.autograd.grad_mode import enforce_grad_layout_policy as enforce_grad_layout_policy
@@ -23,22 +21,27 @@ from cygrad.autograd.grad_mode import no_grad as no_grad
 from cygrad.autograd.grad_mode import set_grad_enabled as set_grad_enabled
 from cygrad.autograd.grad_mode import set_multithreading_enabled as set_multithreading_enabled
 
-_SUBMODULES = ("forward_ad", "functional", "graph")
+_SUBMODULES = ("forward_ad", "function", "functional", "graph")
 _LAZY = {"gradcheck": "_gradcheck", "gradgradcheck": "_gradcheck", "GradcheckError": "_gradcheck"}
+_LAZY |= {"Function": "function", "NestedIOFunction": "function"}
 
 if _TYPE_CHECKING:
     from cygrad.autograd import forward_ad as forward_ad
+    from cygrad.autograd import function as function
     from cygrad.autograd import functional as functional
     from cygrad.autograd import graph as graph
     from cygrad.autograd._gradcheck import gradcheck as gradcheck
     from cygrad.autograd._gradcheck import gradgradcheck as gradgradcheck
+    from cygrad.autograd.function import Function as Function
+    from cygrad.autograd.function import NestedIOFunction as NestedIOFunction
 
 
 def __getattr__(name: str) -> _Any:
     if name in _SUBMODULES:
         return _importlib.import_module(f"{__name__}.{name}")
     if name in _LAZY:
-        return getattr(_importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+        module = _importlib.import_module(f"{__name__}.{_LAZY[name]}")
+        return globals().setdefault(name, getattr(module, name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
