@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import cygrad
+
 ROOT = Path(__file__).parents[2]
 HOSTILE = "\"\"\" ''' */ \\n {{ 1 }} <script> | \u00e9"
 ENTRIES = f"""
@@ -47,7 +49,8 @@ def run_in(project, *arguments):
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     copy = tmp_path_factory.mktemp("project")
-    for folder in ("cygrad", "codegen", "tests/table"):
+    shutil.copytree(Path(cygrad.__file__).parent, copy / "cygrad")
+    for folder in ("codegen", "tests/table"):
         shutil.copytree(ROOT / folder, copy / folder)
     for name in ("pyproject.toml", "tests/__init__.py"):
         shutil.copy(ROOT / name, copy / name)
