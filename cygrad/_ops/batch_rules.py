@@ -116,8 +116,6 @@ def products(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
     shape = (*left.shape[:-1], *(right.shape[-1:] if right.ndim > 1 else ()))
     left = left if left.ndim > 1 else left.unsqueeze(0)
     right = right if right.ndim > 1 else right.unsqueeze(1)
-    if left.shape[-1] == right.shape[-2] == 1 and left.dtype is right.dtype:
-        return (left * right).view(shape)
     # With one factor shared, the batch folds into one large product.
     if right.ndim == 2 and not levels_in(right):
         product = ops.matmul(lower(left, levels), right)
