@@ -4,6 +4,7 @@
 
 from cygrad.nn import functional as functional
 from cygrad.nn import init as init
+from cygrad.nn import parallel as parallel
 from cygrad.nn import utils as utils
 from cygrad.nn.modules.activation import *
 from cygrad.nn.modules.adaptive import *
