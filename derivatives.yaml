@@ -2651,7 +2651,7 @@
   composite: clone(narrow(self, dim, start, length))
   samples: {calls: ["x(2, 4), 1, 1, 2"]}
 
-# `cygrad/_variadic.py` exports those that users call with any number of tensors.
+# `cygrad/_api/variadic.py` exports those that users call with any number of tensors.
 - name: atleast_1d(Tensor self) -> Tensor
   doc: A view with at least one dim.
   composite: joining.at_least(self, 1)

@@ -71,13 +71,13 @@ from cygrad._core.size import Size as Size
 from cygrad._core.registry import ops as _registry
 from cygrad._generated import FUNCTIONS as _FUNCTIONS
 from cygrad._core import syntax as _syntax, tensor_autograd as _tensor_autograd  # noqa: F401
-from cygrad import _tensor_methods  # noqa: F401
-from cygrad._queries import *
-from cygrad._constructors import *
-from cygrad import _inspection  # noqa: F401
-from cygrad._samplers import *
-from cygrad._typed import *
-from cygrad._random import (
+from cygrad._api import tensor_methods as _tensor_methods  # noqa: F401
+from cygrad._api.queries import *
+from cygrad._api.constructors import *
+from cygrad._api import inspection as _inspection  # noqa: F401
+from cygrad._api.samplers import *
+from cygrad._api.typed import *
+from cygrad._api.random import (
     default_generator as default_generator,
     get_rng_state as get_rng_state,
     initial_seed as initial_seed,
@@ -117,17 +117,18 @@ _SUBMODULES = (
 _LAZY = {
     "OutOfMemoryError": "cuda",
     "load": "serialization",
-    "pca_lowrank": "_lowrank",
-    "svd_lowrank": "_lowrank",
+    "pca_lowrank": "_api.lowrank",
+    "svd_lowrank": "_api.lowrank",
     "save": "serialization",
-    "set_printoptions": "_printing",
+    "set_printoptions": "_api.printing",
     "vmap": "func",
     **{
-        f"{name}_window": "_windows"
+        f"{name}_window": "_api.windows"
         for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")
     },
 }
-_LAZY_WHOLE = ("_variadic", "_limits", "_dropout", "_settings")  # All that their `__all__` lists.
+# All that their `__all__` lists.
+_LAZY_WHOLE = ("_api.variadic", "_api.limits", "_ops.dropout", "_core.settings")
 
 if _TYPE_CHECKING:
     from cygrad import (
@@ -143,13 +144,13 @@ if _TYPE_CHECKING:
         utils as utils,
     )
     from cygrad._generated.exports_function import *
-    from cygrad._limits import *
-    from cygrad._settings import *
-    from cygrad._variadic import *
-    from cygrad._dropout import *
-    from cygrad._lowrank import pca_lowrank as pca_lowrank, svd_lowrank as svd_lowrank
-    from cygrad._printing import set_printoptions as set_printoptions
-    from cygrad._windows import (
+    from cygrad._api.limits import *
+    from cygrad._core.settings import *
+    from cygrad._api.variadic import *
+    from cygrad._ops.dropout import *
+    from cygrad._api.lowrank import pca_lowrank as pca_lowrank, svd_lowrank as svd_lowrank
+    from cygrad._api.printing import set_printoptions as set_printoptions
+    from cygrad._api.windows import (
         bartlett_window as bartlett_window,
         blackman_window as blackman_window,
         hamming_window as hamming_window,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TypeAlias
 
-from cygrad import _random, _typed
+from cygrad._api import random as _random
+from cygrad._api import typed as _typed
 from cygrad._backends import cuda as _cuda
 from cygrad._backends.cuda.errors import OutOfMemoryError
 from cygrad._core import devices as _devices

@@ -6,9 +6,9 @@ or with "ortho" both by its square root.
 
 from typing import Any as _Any
 
+from cygrad._api.windows import frequencies as _frequencies
 from cygrad._core.tensor import Tensor as _Tensor
 from cygrad._generated.exports_fft import *  # noqa: F403
-from cygrad._windows import frequencies as _frequencies
 
 
 def fftfreq(n: int, d: float = 1.0, *, out: _Tensor | None = None, **options: _Any) -> _Tensor:

@@ -4,10 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from cygrad import _random
-from cygrad._core.devices import resolve_device
-from cygrad._core.sampling import Generator
-from cygrad._random import (
+from cygrad._api import random as _random
+from cygrad._api.random import (
     default_generator,
     get_rng_state,
     initial_seed,
@@ -15,6 +13,8 @@ from cygrad._random import (
     seed,
     set_rng_state,
 )
+from cygrad._core.devices import resolve_device
+from cygrad._core.sampling import Generator
 
 __all__ = [
     "Generator", "default_generator", "fork_rng", "get_rng_state", "initial_seed", "manual_seed",

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops import fused
+from cygrad._ops.dropout import dropout
 from cygrad._ops.layer_arguments import check_floating, check_same_dtype, widened
 
 _SCORES_IN_A_BLOCK = 1 << 23
@@ -85,8 +86,7 @@ def mask_backward(
 def _with_dropout(
     inputs: Sequence[Tensor], mask: Tensor | None, causal: bool, scale: float, p: float
 ) -> Tensor:
-    # These two load after the operators.
-    from cygrad._dropout import dropout  # noqa: PLC0415
+    # This loads after the operators.
     from cygrad.utils.checkpoint import checkpoint  # noqa: PLC0415
 
     def block(query: Tensor, key: Tensor, value: Tensor, rows: slice) -> Tensor:

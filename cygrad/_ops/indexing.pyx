@@ -11,7 +11,7 @@ from cygrad._core.tensor cimport Tensor, allocate, backend_of, new_header, seal
 
 from cygrad._core.registry import ops
 from cygrad._ops.arrays import nonzero_columns
-from cygrad._settings import report_unordered_sum
+from cygrad._core.settings import report_unordered_sum
 
 
 cdef Tensor blank_header(Tensor source, int ndim):

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from cygrad import _random
+from cygrad._api import random as _random
 from cygrad._core.levels import Level, levels_in
 from cygrad._core.modes import batch_levels, set_batch_levels
 from cygrad._core.registry import ops

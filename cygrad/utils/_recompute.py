@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cygrad
-from cygrad import _random
+from cygrad._api import random as _random
+from cygrad._api.substitutions import Substitutions
 from cygrad._core import modes
 from cygrad._core.levels import Level, levels_in
 from cygrad._core.registry import ops
 from cygrad._core.tangents import dual_levels_in, first_hidden_level, hide_levels_from
 from cygrad._core.tensor import Tensor
-from cygrad._substitutions import Substitutions
 from cygrad.autograd._task_local import TaskLocal
 from cygrad.autograd.function import Function
 from cygrad.autograd.grad_mode import enable_grad

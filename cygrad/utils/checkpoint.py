@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import cygrad
-from cygrad import _random
+from cygrad._api import random as _random
 from cygrad._core import engine
 from cygrad._core.modes import batch_levels
 from cygrad._core.tangents import dual_levels_in

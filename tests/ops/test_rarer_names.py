@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import cygrad as torch
-from cygrad import _settings
+from cygrad._core import settings as _settings
 
 
 def test_deterministic_mode_refuses_or_warns_about_unordered_sums():

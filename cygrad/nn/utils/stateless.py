@@ -5,7 +5,7 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor
-from cygrad._substitutions import ABSENT, running
+from cygrad._api.substitutions import ABSENT, running
 from cygrad.nn.modules.module import Module
 
 

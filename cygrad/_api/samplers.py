@@ -4,15 +4,15 @@ import math
 import operator
 from typing import Any
 
+from cygrad._api.limits import finfo, iinfo
+from cygrad._api.random import laid_out_like, randint
 from cygrad._core import sampling
 from cygrad._core.devices import resolve_device
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.sampling import Generator, rand, randn
 from cygrad._core.tensor import Tensor, install
-from cygrad._limits import finfo, iinfo
 from cygrad._ops.checks import anywhere
-from cygrad._random import laid_out_like, randint
 
 __all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson", "randint_like", "randperm"]
 

@@ -323,7 +323,7 @@ def __contains__(self: Tensor, element: Any) -> bool:
 
 @_method
 def __repr__(self: Tensor) -> str:
-    from cygrad._printing import format_tensor  # noqa: PLC0415
+    from cygrad._api.printing import format_tensor  # noqa: PLC0415
 
     if self._is_batched():
         return f"BatchedTensor(shape={list(self.shape)}, dtype={self.dtype})"

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from cygrad._api.limits import finfo
 from cygrad._core import sampling
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.levels import levels_in
 from cygrad._core.registry import ops
 from cygrad._core.sampling import Generator, default_generator_of, rand, randn
 from cygrad._core.tensor import Tensor, install
-from cygrad._limits import finfo
 from cygrad._ops.checks import anywhere
 
 default_generator = default_generator_of("cpu")
