@@ -13,6 +13,7 @@ import numpy as np
 from cygrad._backends.interface cimport (
     BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, MAX_DIMS, itemsize,
 )
+from cygrad._core cimport watch
 from cygrad._core.devices cimport host, resolve
 from cygrad._core.dtypes cimport (
     NO_DTYPE, default_code, dtype as DType, dtype_of, number_code, promote, real_code,
@@ -171,11 +172,13 @@ def share(Tensor tensor not None, str method):
 
 def item(Tensor self not None):
     """The one element, as a Python number."""
+    _span = watch.span("item", self)
     return read_item(self)
 
 
 def tolist(Tensor self not None):
     """The elements as nested lists of Python numbers."""
+    _span = watch.span("tolist", self)
     return expose(
         self if self.array.on_host else converted(self, host, self.array.dtype, False)
     ).tolist()
@@ -284,6 +287,7 @@ cdef Tensor from_data(object data, object dtype, object device):
 
 def tensor(data, *, dtype=None, device=None, requires_grad=False):
     """A new leaf with a copy of `data`: a number, nested sequences, an array or a tensor."""
+    _span = watch.span("tensor")
     if is_tensor(<PyObject*>data) and flags_of(<Tensor>data) & REQUIRES_GRAD:
         warnings.warn(
             "To copy construct from a tensor, use source.detach().clone(): tensor(source) drops "

@@ -4,6 +4,7 @@ from libc.stdint cimport uint64_t
 
 import warnings
 
+from cygrad._core cimport watch
 from cygrad._core.batching cimport run_batched
 from cygrad._core.devices cimport device as Device
 from cygrad._core.dtypes cimport dtype_of, kind_of
@@ -127,6 +128,8 @@ cdef object run(
 
 
 cdef object call(Operator op, PyObject** args):
+    if watch.on:
+        _span = watch.watcher.operator(op, args, False)
     if op.composite:
         results = PyObject_Vectorcall(op.kernel, args, op.count, NULL)
         return results if op.result_type is None else tuple.__new__(op.result_type, results)
@@ -222,6 +225,8 @@ cdef object class_of_results(Operator op, PyObject** args):
 
 
 cdef object call_in_place(Operator op, PyObject** args):
+    if watch.on:
+        _span = watch.watcher.operator(op, args, True)
     if not is_tensor(args[0]):
         raise TypeError(f"{op.name}_() writes into a tensor, not {type(<object>args[0]).__name__}")
     cdef Tensor target = <Tensor>args[0]

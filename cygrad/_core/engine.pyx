@@ -9,7 +9,7 @@ from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
 
 import threading
 
-from cygrad._core cimport modes as switches
+from cygrad._core cimport modes as switches, watch
 from cygrad._core.accumulate cimport AccumulateGrad
 from cygrad._core.flow cimport as_tuple, conformed, conforms, free_references, new_references
 from cygrad._core.history cimport flags_of, refresh
@@ -240,6 +240,8 @@ cdef inline int run_step(Task task, int index, Node node) except -1:
     cdef Flow* flow = &task.flow
     cdef int i, target
     flow.grads = plan.grads + step.grads
+    if watch.on and step.runs:
+        _span = watch.watcher.node(node, flow.grads)
     flow.result_count = node.edge_count
     for i in range(node.edge_count):
         flow.wanted[i] = routes[i].step >= 0

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from cygrad._backends.interface cimport COMPLEX64, INT64, MAX_DIMS, itemsize
+from cygrad._core cimport watch
 from cygrad._core.conversion cimport as_leaf, dtype_code, from_data
 from cygrad._core.devices cimport resolve
 from cygrad._core.dtypes cimport default_code, dtype_of, number_code, promote
@@ -91,24 +92,28 @@ cdef Tensor filled(Tensor tensor, object value):
 
 def empty(*sizes, dtype=None, device=None, requires_grad=False, **options):
     """A tensor whose values are not set."""
+    _span = watch.span("empty")
     tensor = make(sizes, dtype_code(dtype, default_code()), device, options)
     return deliver(tensor, requires_grad, options)
 
 
 def zeros(*sizes, dtype=None, device=None, requires_grad=False, **options):
     """A tensor of zeros."""
+    _span = watch.span("zeros")
     tensor = make(sizes, dtype_code(dtype, default_code()), device, options)
     return deliver(filled(tensor, False), requires_grad, options)
 
 
 def ones(*sizes, dtype=None, device=None, requires_grad=False, **options):
     """A tensor of ones."""
+    _span = watch.span("ones")
     tensor = make(sizes, dtype_code(dtype, default_code()), device, options)
     return deliver(filled(tensor, True), requires_grad, options)
 
 
 def full(size, fill_value, *, dtype=None, device=None, requires_grad=False, **options):
     """A tensor with one value everywhere, whose type gives the default dtype."""
+    _span = watch.span("full")
     value = number_of(fill_value)
     tensor = make((size,), dtype_code(dtype, number_code(value)), device, options)
     return deliver(filled(tensor, value), requires_grad, options)
@@ -116,6 +121,7 @@ def full(size, fill_value, *, dtype=None, device=None, requires_grad=False, **op
 
 def empty_like(Tensor input not None, *, dtype=None, device=None, requires_grad=False, **options):
     """`empty`, with the shape, dtype, device and layout of `input`."""
+    _span = watch.span("empty_like", input)
     return deliver(make_like(input, dtype, device, options), requires_grad, options)
 
 
@@ -123,17 +129,20 @@ def full_like(
     Tensor input not None, fill_value, *, dtype=None, device=None, requires_grad=False, **options
 ):
     """`full`, with the shape, dtype, device and layout of `input`."""
+    _span = watch.span("full_like", input)
     tensor = filled(make_like(input, dtype, device, options), number_of(fill_value))
     return deliver(tensor, requires_grad, options)
 
 
 def zeros_like(input, **options):
     """`zeros`, with the shape, dtype, device and layout of `input`."""
+    _span = watch.span("zeros_like", input)
     return full_like(input, False, **options)
 
 
 def ones_like(input, **options):
     """`ones`, with the shape, dtype, device and layout of `input`."""
+    _span = watch.span("ones_like", input)
     return full_like(input, True, **options)
 
 
@@ -151,32 +160,38 @@ cdef Tensor beside(Tensor model, tuple sizes, object value, dict options):
 
 def new_empty(Tensor self not None, *sizes, **options):
     """`empty`, with this tensor's dtype and device."""
+    _span = watch.span("new_empty", self)
     return beside(self, sizes, None, options)
 
 
 def new_zeros(Tensor self not None, *sizes, **options):
     """`zeros`, with this tensor's dtype and device."""
+    _span = watch.span("new_zeros", self)
     return beside(self, sizes, False, options)
 
 
 def new_ones(Tensor self not None, *sizes, **options):
     """`ones`, with this tensor's dtype and device."""
+    _span = watch.span("new_ones", self)
     return beside(self, sizes, True, options)
 
 
 def new_full(Tensor self not None, size, fill_value, **options):
     """`full`, with this tensor's dtype and device."""
+    _span = watch.span("new_full", self)
     return beside(self, (size,), number_of(fill_value), options)
 
 
 def new_tensor(Tensor self not None, data, *, dtype=None, device=None, requires_grad=False):
     """`tensor`, with this tensor's dtype and device."""
+    _span = watch.span("new_tensor", self)
     tensor = from_data(data, dtype or self.dtype, self.device if device is None else device)
     return as_leaf(tensor, requires_grad)
 
 
 def empty_strided(size, stride, *, dtype=None, device=None, requires_grad=False, **options):
     """A tensor of unset values with the given strides."""
+    _span = watch.span("empty_strided")
     cdef int64_t lengths[MAX_DIMS]
     cdef int code = dtype_code(dtype, default_code())
     count_elements(lengths, read_lengths(size, lengths))
@@ -190,6 +205,7 @@ def arange(
     start=None, end=None, step=1, *, dtype=None, device=None, requires_grad=False, **options
 ):
     """The numbers from `start` up to but not including `end`, `step` apart."""
+    _span = watch.span("arange")
     if start is None or end is None:
         start, end = 0, start if end is None else end
     start, end, step = number_of(start), number_of(end), number_of(step)
@@ -213,6 +229,7 @@ def arange(
 
 def linspace(start, end, steps, *, dtype=None, device=None, requires_grad=False, **options):
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
+    _span = watch.span("linspace")
     start, end = number_of(start), number_of(end)
     if steps < 0:
         raise RuntimeError("number of steps must be non-negative")
@@ -225,6 +242,7 @@ def linspace(start, end, steps, *, dtype=None, device=None, requires_grad=False,
 
 def logspace(start, end, steps, base=10.0, *, dtype=None, requires_grad=False, **options):
     """`base` to the powers of `linspace(start, end, steps)`."""
+    _span = watch.span("logspace")
     powers = linspace(start, end, steps, device=options.pop("device", None))
     wide = ops.dtypes["complex128" if powers.is_complex() else "float64"]
     values = ops.pow(base, linspace(start, end, steps, dtype=wide, device=powers.device))
@@ -233,6 +251,7 @@ def logspace(start, end, steps, base=10.0, *, dtype=None, requires_grad=False, *
 
 def eye(n, m=None, *, dtype=None, device=None, requires_grad=False, **options):
     """A matrix with ones on its diagonal and zeros elsewhere."""
+    _span = watch.span("eye")
     tensor = zeros(n, n if m is None else m, dtype=dtype, device=device)
     fill(<Tensor>ops.diagonal(tensor), True)
     return deliver(tensor, requires_grad, options)

@@ -2,6 +2,7 @@
 
 from cpython.object cimport PyObject
 
+from cygrad._core cimport watch
 from cygrad._core.devices cimport device as Device
 from cygrad._core.history cimport (
     attach, flags_of, forget_history, link, make_view, refresh, set_history,
@@ -127,6 +128,8 @@ def run_function(FunctionNode node not None, forward, setup_context, tuple args 
     cdef int i
     if node.is_tensor_input is not None:
         raise RuntimeError("a context serves one call of a function")
+    if watch.on:
+        _span = watch.watcher.function(node, args)
     node.is_tensor_input = tuple([is_tensor(<PyObject*>each) for each in args])
     inputs = [each for each in args if is_tensor(<PyObject*>each)]
     for tensor in inputs:

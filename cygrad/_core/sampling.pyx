@@ -5,7 +5,7 @@ import os
 from cygrad._backends.interface cimport (
     BITS, COMPLEX64, FLOAT16, FLOAT32, INT64, NORMAL, UINT8, UNIFORM, Distribution,
 )
-from cygrad._core cimport modes
+from cygrad._core cimport modes, watch
 from cygrad._core.conversion cimport dtype_code, from_data
 from cygrad._core.devices cimport device as Device, resolve
 from cygrad._core.dtypes cimport default_code, dtype_of, real_code
@@ -15,6 +15,7 @@ from cygrad._core.tensor cimport Tensor
 
 from cygrad._core.registry import ops
 
+cdef tuple DRAW_NAMES = ("uniform_", "normal_", "random_")  # In the order of `Distribution`.
 cdef dict defaults = {}
 cdef dict first_seeds = {}  # By device type: the seed for generators that do not exist yet.
 
@@ -128,6 +129,7 @@ cdef tuple independent_levels():
 
 
 cdef Tensor draw(Distribution kind, Tensor out, object generator):
+    _span = watch.span(DRAW_NAMES[<int>kind], out)
     cdef Device device = out.storage.device
     cdef Generator source = <Generator?>(
         default_generator_of(device) if generator is None else generator
@@ -165,12 +167,14 @@ cdef Tensor sample(Distribution kind, tuple sizes, dtype, device, generator, dic
 
 def rand(*sizes, generator=None, dtype=None, device=None, requires_grad=False, **options):
     """Numbers drawn evenly from [0, 1)."""
+    _span = watch.span("rand")
     drawn = sample(UNIFORM, sizes, dtype, device, generator, options)
     return deliver(drawn, requires_grad, options)
 
 
 def randn(*sizes, generator=None, dtype=None, device=None, requires_grad=False, **options):
     """Numbers drawn from the standard normal distribution."""
+    _span = watch.span("randn")
     drawn = sample(NORMAL, sizes, dtype, device, generator, options)
     return deliver(drawn, requires_grad, options)
 

@@ -4,7 +4,7 @@ cimport cython
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_XINCREF
 
-from cygrad._core cimport modes
+from cygrad._core cimport modes, watch
 from cygrad._core.devices cimport host
 from cygrad._core.lifetime cimport drop
 from cygrad._core.pools cimport Destructor, Pool, replace_destructor
@@ -29,6 +29,8 @@ cdef Pool pool
 
 
 cdef void recycle(PyObject* obj) noexcept:
+    if watch.on:
+        watch.watcher.freed((<Storage>obj).serial)
     if (<Storage>obj).owner is not None:
         destroy(obj)
         return
@@ -65,6 +67,8 @@ cdef Storage new_storage(Device device, int64_t nbytes):
     elif nbytes:
         storage.data = device._backend.allocate(nbytes)
         storage.allocated = True
+    if watch.on:
+        watch.watcher.stored(storage)
     return storage
 
 
@@ -73,6 +77,8 @@ cdef Storage borrow_storage(Device device, char* data, int64_t nbytes, object ow
     storage.data = data
     storage.owner = owner
     storage.readonly = readonly
+    if watch.on:
+        watch.watcher.stored(storage)
     return storage
 
 

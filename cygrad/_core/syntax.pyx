@@ -8,6 +8,7 @@ import operator
 import numpy as np
 
 from cygrad._backends.interface cimport BOOL, FLOAT16, UINT8
+from cygrad._core cimport watch
 from cygrad._core.binding cimport Function, apply, as_number
 from cygrad._core.conversion cimport from_data, read_item
 from cygrad._core.dtypes cimport dtype_of
@@ -189,12 +190,14 @@ cdef int setitem(Tensor tensor, object key, object value) except -1:
 
 
 cdef object scalar_of(Tensor tensor):
+    _span = watch.span("item", tensor)
     if tensor.array.numel != 1:
         raise ValueError("only one element tensors can be converted to Python scalars")
     return read_item(tensor)
 
 
 def to_bool(Tensor self not None):
+    _span = watch.span("is_nonzero", self)
     if self.array.numel != 1:
         amount = "more than one value" if self.array.numel else "no values"
         raise RuntimeError(f"Boolean value of Tensor with {amount} is ambiguous")
