@@ -70,9 +70,9 @@ def device_count() -> int:
 
 
 def current_device() -> int:
-    """The index that plain "cuda" stands for, which is 0. Name any other GPU as "cuda:1"."""
+    """The index that plain "cuda" stands for, which is 0 outside the replicas of a model."""
     _backend(None)
-    return 0
+    return _index(None)
 
 
 def get_device_name(device: _Device = None) -> str:
@@ -149,7 +149,7 @@ def _index(device: _Device) -> int:
     named = _devices.device("cuda" if device is None else device)
     if named.type != "cuda":
         raise ValueError(f"Expected a cuda device, but got: {named}")
-    return named.index or 0
+    return _devices.current.gpu if named.index is None else named.index
 
 
 def _backend(device: _Device) -> CudaBackend:

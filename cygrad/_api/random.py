@@ -20,7 +20,7 @@ def manual_seed(seed: int) -> Generator:
     """Seed the default generator of every device, and return the CPU's."""
     sampling.seed_device_type("cpu", seed)
     sampling.seed_device_type("cuda", seed)
-    return default_generator
+    return default_generator_of("cpu")
 
 
 def manual_seed_device(device: Any, seed: int) -> None:
@@ -38,17 +38,17 @@ def seed() -> int:
 
 def initial_seed() -> int:
     """The seed of the CPU's default generator."""
-    return default_generator.initial_seed()
+    return default_generator_of("cpu").initial_seed()
 
 
 def get_rng_state() -> Tensor:
     """The state of the CPU's default generator, as a tensor of bytes."""
-    return default_generator.get_state()
+    return default_generator_of("cpu").get_state()
 
 
 def set_rng_state(new_state: Tensor) -> None:
     """Put the CPU's default generator into a state that `get_rng_state` gave."""
-    default_generator.set_state(new_state)
+    default_generator_of("cpu").set_state(new_state)
 
 
 def snapshot(places: Collection[Any] | None = None) -> dict[Any, Any]:
@@ -64,12 +64,12 @@ def restore(saved: dict[Any, Any]) -> None:
         seeds = sampling.first_seeds_by_type()
         seeds.clear()
         seeds.update(saved["first seeds"])
-    for place, generator in sampling.default_generators().items():
-        if place in saved:
-            generator._restore(saved[place])
-        elif "first seeds" in saved:
-            # A generator that was made since then goes back to its start.
-            generator.manual_seed(seeds.get(place.type, generator.initial_seed()))
+        for place, generator in sampling.default_generators().items():
+            if place not in saved:  # One that was made since then goes back to its start.
+                generator.manual_seed(seeds.get(place.type, generator.initial_seed()))
+    for place, state in saved.items():
+        if place != "first seeds":
+            default_generator_of(place)._restore(state)
 
 
 def laid_out_like(spare: Tensor, values: Tensor) -> Tensor:

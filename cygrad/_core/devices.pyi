@@ -9,4 +9,9 @@ class device:
     @property
     def _backend(self) -> Any: ...
 
+class Current:
+    gpu: int
+
+current: Current
+
 def resolve_device(spec: device | str | int | None) -> device: ...

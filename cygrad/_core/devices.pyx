@@ -3,6 +3,7 @@
 cimport cython
 
 import importlib
+import threading
 
 from cygrad._backends.cpu.backend import backend as cpu_backend
 
@@ -52,6 +53,13 @@ host._backend = cpu_backend
 cdef dict in_use = {"cpu": host}
 
 
+class Current(threading.local):
+    gpu = 0  # The index that plain "cuda" stands for. Each replica of a model has its own.
+
+
+current = Current()
+
+
 cdef device resolve(object spec):
     """The live device that a name, an index, a `device` or None stands for."""
     cdef device found
@@ -59,12 +67,16 @@ cdef device resolve(object spec):
         return host
     if type(spec) is device and (<device>spec)._backend is not None:
         return <device>spec
-    if type(spec) is str and spec in in_use:
-        return <device>in_use[spec]
+    if type(spec) is str:
+        if spec in in_use:
+            return <device>in_use[spec]
+        if spec == "cuda":
+            return resolve(f"cuda:{current.gpu}")
     found = device(spec)
     if found.type == "cpu":
         return host
-    found.index = found.index or 0
+    if found.index is None:
+        found.index = current.gpu
     name = str(found)
     if name not in in_use:
         found._backend = importlib.import_module("cygrad._backends.cuda").backend(found.index)

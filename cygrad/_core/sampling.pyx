@@ -1,6 +1,7 @@
 """Generators, and the draws that every sampler is built on."""
 
 import os
+import threading
 
 from cygrad._backends.interface cimport (
     BITS, COMPLEX64, FLOAT16, FLOAT32, INT64, NORMAL, UINT8, UNIFORM, Distribution,
@@ -16,8 +17,15 @@ from cygrad._core.tensor cimport Tensor
 from cygrad._core.registry import ops
 
 cdef tuple DRAW_NAMES = ("uniform_", "normal_", "random_")  # In the order of `Distribution`.
-cdef dict defaults = {}
-cdef dict first_seeds = {}  # By device type: the seed for generators that do not exist yet.
+
+class Defaults(threading.local):
+    """All threads share these two dicts, but one that runs a replica swaps in its own."""
+
+    generators = {}
+    first_seeds = {}  # By device type: the seed for generators that do not exist yet.
+
+
+cdef object defaults = Defaults()
 
 
 cdef object entropy():
@@ -95,25 +103,33 @@ cdef class Generator:
 
 def default_generator_of(device):
     cdef Device place = resolve(device)
-    if place not in defaults:
-        seed = first_seeds.get(place.type)
+    cdef dict generators = defaults.generators
+    if place not in generators:
+        seed = defaults.first_seeds.get(place.type)
         made = Generator(place).manual_seed(entropy() if seed is None else seed)
-        defaults.setdefault(place, made)
-    return defaults[place]
+        generators.setdefault(place, made)
+    return generators[place]
+
+
+def swap_defaults(dict generators not None, dict first_seeds not None):
+    """Set this thread's default generators and first seeds, and return those before."""
+    before = defaults.generators, defaults.first_seeds
+    defaults.generators, defaults.first_seeds = generators, first_seeds
+    return before
 
 
 def default_generators():
-    return dict(defaults)
+    return dict(defaults.generators)
 
 
 def first_seeds_by_type():
-    return first_seeds
+    return defaults.first_seeds
 
 
 def seed_device_type(str kind, seed):
     """Seed the default generator of every device of one type, without starting any."""
-    first_seeds[kind] = Generator().manual_seed(seed).initial_seed()
-    for place, generator in list(defaults.items()):
+    defaults.first_seeds[kind] = Generator().manual_seed(seed).initial_seed()
+    for place, generator in list(defaults.generators.items()):
         if place.type == kind:
             generator.manual_seed(seed)
 

@@ -1,6 +1,7 @@
 """Saved tensors that are not kept, but computed again when backward first asks for one."""
 
 import contextlib
+import functools
 import traceback
 import weakref
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import cygrad
 from cygrad._api import random as _random
 from cygrad._api.substitutions import Substitutions
-from cygrad._core import modes
+from cygrad._core import devices, modes
 from cygrad._core.levels import Level, levels_in
 from cygrad._core.registry import ops
 from cygrad._core.tangents import dual_levels_in, first_hidden_level, hide_levels_from
@@ -27,15 +28,20 @@ class CheckpointError(RuntimeError):
 
 
 @contextlib.contextmanager
-def replaying(random_state: Any) -> Iterator[None]:
-    """Record history, and draw the random numbers that followed `random_state`, if given."""
+def replaying(random_state: Any, gpu: int) -> Iterator[None]:
+    """Record history, and draw the random numbers that followed `random_state`, if given.
+
+    `gpu` is the index that plain "cuda" stood for in the first run.
+    """
     present = None if random_state is None else _random.snapshot()
+    present_gpu, devices.current.gpu = devices.current.gpu, gpu
     try:
         if present is not None:
             _random.restore(random_state)
         with enable_grad():
             yield
     finally:
+        devices.current.gpu = present_gpu
         if present is not None:
             _random.restore(present)
 
@@ -155,6 +161,10 @@ class _Cache:
 _caches = TaskLocal(_Cache)
 
 
+class OrderedPack(functools.partial[Any]):
+    """A pack hook that tells tensors apart by their order, so that only one thread may call it."""
+
+
 class _Enough(BaseException):
     """Ends a recomputation early, past any `except Exception` in the user's function."""
 
@@ -179,10 +189,11 @@ class Region:
         if not self._arguments.kept.requires_grad:  # Nothing is being recorded.
             return self.function(*args, **kwargs)
         self._random_state = _random.snapshot() if self.preserve_rng_state else None
+        self._gpu = devices.current.gpu
         self._slots: list[weakref.ref[_Slot]] = []
         self._finished = False
         self._surroundings = _Surroundings()
-        with saved_tensors_hooks(self._pack, _unpack):
+        with saved_tensors_hooks(OrderedPack(self._pack), _unpack):
             result = self.function(*args, **kwargs)
         self._finished = True
         return result
@@ -221,10 +232,10 @@ class Region:
 
         with (
             self._surroundings.again() as surroundings,
-            replaying(self._random_state),
+            replaying(self._random_state, self._gpu),
             self.recompute_context,
             _noting_writes(written),
-            saved_tensors_hooks(collect, lambda tensor: tensor),
+            saved_tensors_hooks(OrderedPack(collect), lambda tensor: tensor),
             contextlib.suppress(_Enough),
         ):
             self.function(*args, **kwargs)

@@ -10,7 +10,7 @@ from typing import Any
 
 import cygrad
 from cygrad._api import random as _random
-from cygrad._core import engine
+from cygrad._core import devices, engine
 from cygrad._core.modes import batch_levels
 from cygrad._core.tangents import dual_levels_in
 from cygrad._core.tensor import Tensor
@@ -76,6 +76,7 @@ class CheckpointFunction(Function):
     ) -> Any:
         ctx.function = function
         ctx.random_state = _random.snapshot() if preserve_rng_state else None
+        ctx.gpu = devices.current.gpu
         ctx.others = [None if isinstance(arg, Tensor) else arg for arg in args]
         ctx.save_for_backward(*(arg if isinstance(arg, Tensor) else None for arg in args))
         return function(*args)
@@ -96,7 +97,7 @@ class CheckpointFunction(Function):
             other if saved is None else saved.detach().requires_grad_(saved.requires_grad)
             for saved, other in zip(ctx.saved_tensors, ctx.others, strict=True)
         ]
-        with replaying(ctx.random_state):
+        with replaying(ctx.random_state, ctx.gpu):
             returned = ctx.function(*args)
         outputs = returned if isinstance(returned, tuple) else (returned,)
         pairs = [(y, grad) for y, grad in zip(outputs, grads, strict=True) if _is_tracked(y)]
