@@ -18,6 +18,7 @@ from cygrad._core.registry import ops
 
 cdef tuple DRAW_NAMES = ("uniform_", "normal_", "random_")  # In the order of `Distribution`.
 
+
 class Defaults(threading.local):
     """All threads share these two dicts, but one that runs a replica swaps in its own."""
 
