@@ -81,7 +81,7 @@ class RandomStreams:
     def __init__(self, places: Sequence[devices.device | None]) -> None:
         host = sampling.default_generator_of("cpu")
         self._parents = [
-            {"cpu": host, "cuda": sampling.default_generator_of(place)} for place in places
+            {"cpu": host, "cuda": sampling.default_generator_of(place or "cpu")} for place in places
         ]
         distinct = {each for parents in self._parents for each in parents.values()}
         self._states = {each: bytes(each.get_state().tolist()) for each in distinct}
