@@ -2,7 +2,8 @@
 
 from libc.stdint cimport int64_t
 
-from cygrad._backends.interface cimport MAX_DIMS, Array
+from cygrad._backends.cpu.backend cimport lend, multiply_and_add
+from cygrad._backends.interface cimport FLOAT32, FLOAT64, MAX_DIMS, Array
 from cygrad._core.size cimport count_elements
 from cygrad._core.tensor cimport Tensor, allocate, backend_of
 
@@ -31,6 +32,14 @@ cdef void as_matrix(Tensor tensor, bint transposed, Matrix* into) noexcept:
     into.shape[2 - transposed] = tensor.array.shape[last]
     into.strides[1 + transposed] = tensor.array.strides[0] if strided else tensor.array.shape[last]
     into.strides[2 - transposed] = tensor.array.strides[1] if strided else 1
+
+
+cdef bint can_fuse(Tensor bias, Tensor out) noexcept:
+    return (
+        out.array.on_host and bias.array.on_host and FLOAT32 <= out.array.dtype <= FLOAT64
+        and bias.array.ndim == 1 and bias.array.strides[0] == 1
+        and bias.array.shape[0] == out.array.shape[out.array.ndim - 1] and lend().has_blas
+    )
 
 
 def linear(Tensor self not None, Tensor weight not None, Tensor bias):
@@ -64,6 +73,9 @@ def linear(Tensor self not None, Tensor weight not None, Tensor bias):
     as_matrix(self, False, &left)
     as_matrix(weight, True, &right)
     as_matrix(out, False, &product)
+    if bias is not None and can_fuse(bias, out):
+        multiply_and_add(&product.array, &left.array, &right.array, bias.array.data)
+        return out
     backend_of(self).matmul(&product.array, &left.array, &right.array)
     return out if bias is None else ops.add_(out, bias)
 

@@ -11,10 +11,10 @@ is measured here, whatever was checked before.
 """
 
 cimport cython
-from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
+from cygrad._backends.cpu.backend cimport borrow, lend
 from cygrad._backends.cpu.layers cimport native
 from cygrad._backends.interface cimport FLOAT32, FLOAT64, INT64, MAX_DIMS
 from cygrad._core.devices cimport host
@@ -23,10 +23,10 @@ from cygrad._core.modes cimport UNRECORDED, UNTRACKED, thread_state
 from cygrad._core.size cimport count_elements
 from cygrad._core.tensor cimport BATCHED, Tensor, alias, allocate
 
-from cygrad._backends.cpu.backend import loan
 from cygrad._core.registry import ops
 
-cdef bint has_blas = native.borrow(PyCapsule_GetPointer(loan, "cygrad.cpu.loan"))
+borrow(lend())
+cdef bint has_blas = lend().has_blas
 cdef dict REDUCTIONS = {"none": native.EACH, "sum": native.TOTAL, "mean": native.MEAN}
 
 
@@ -154,14 +154,14 @@ def convolve(Tensor image not None, Tensor weight not None, Tensor bias, size, s
     bias = dense(bias, dtype, weight_shape[0])
     cdef Tensor out = empty(dtype, output_shape)
     cdef void* shifts = data_of(bias)
-    native.hold_blas()
+    lend().hold_blas_threads()
     try:
         with nogil:
             native.convolve(
                 dtype, shape, out.array.data, image.array.data, weight.array.data, shifts
             )
     finally:
-        native.resume_blas()
+        lend().resume_blas_threads()
     return out
 
 
@@ -175,14 +175,14 @@ def convolve_to_input(Tensor output not None, Tensor weight not None, size, step
         image_shape, weight_shape, output_shape, steps, groups
     )
     cdef Tensor out = empty(dtype, image_shape)
-    native.hold_blas()
+    lend().hold_blas_threads()
     try:
         with nogil:
             native.convolve_to_input(
                 dtype, shape, out.array.data, output.array.data, weight.array.data
             )
     finally:
-        native.resume_blas()
+        lend().resume_blas_threads()
     return out
 
 
@@ -196,14 +196,14 @@ def convolve_to_weight(Tensor output not None, Tensor image not None, kernel, st
         image_shape, weight_shape, output_shape, steps, groups
     )
     cdef Tensor out = empty(dtype, weight_shape)
-    native.hold_blas()
+    lend().hold_blas_threads()
     try:
         with nogil:
             native.convolve_to_weight(
                 dtype, shape, out.array.data, output.array.data, image.array.data
             )
     finally:
-        native.resume_blas()
+        lend().resume_blas_threads()
     return out
 
 
@@ -441,12 +441,12 @@ def attend(
     cdef native.Heads output
     held = describe_attention(&task, query, key, value, mask, causal, scale)
     cdef Tensor out = new_heads(&output, held[0], task.value_width)
-    native.hold_blas()
+    lend().hold_blas_threads()
     try:
         with nogil:
             native.attend(out.array.dtype, task, output)
     finally:
-        native.resume_blas()
+        lend().resume_blas_threads()
     return out
 
 
@@ -464,10 +464,10 @@ def attend_backward(
         new_heads(&for_key, held[1], task.width),
         new_heads(&for_value, held[2], task.value_width),
     )
-    native.hold_blas()
+    lend().hold_blas_threads()
     try:
         with nogil:
             native.attend_backward(dtype, task, incoming, for_query, for_key, for_value)
     finally:
-        native.resume_blas()
+        lend().resume_blas_threads()
     return grads

@@ -8,7 +8,7 @@ host all stages run on one small tile before the next, so memory is passed over 
 cimport cython
 from libc.stdint cimport int64_t
 
-from cygrad._backends.cpu.backend cimport share_work
+from cygrad._backends.cpu.backend cimport lend, share_work
 from cygrad._backends.interface cimport FLOAT32, FLOAT64, MAX_INPUTS, Kernel, itemsize, lane_of
 from cygrad._core.binding cimport Function
 from cygrad._core.history cimport flags_of
@@ -17,7 +17,6 @@ from cygrad._core.modes cimport WATCHES_WRITES, thread_state
 from cygrad._core.operator cimport Operator
 from cygrad._core.tensor cimport REQUIRES_GRAD, SUBCLASS, Tensor, has_shape
 
-from cygrad._backends.cpu.backend import instruction_set
 from cygrad._core.factories import zeros_like
 from cygrad._core.registry import ops
 from cygrad.autograd.grad_mode import no_grad
@@ -42,7 +41,7 @@ cdef enum:
     # Rows are a little longer than a tile, so that they fall in different sets of the cache.
     ROW_DOUBLES = (TILE_BYTES >> 3) + 8
 
-cdef int active_set = ("baseline", "avx2").index(instruction_set())
+cdef int active_set = lend().instruction_set
 
 
 ctypedef struct Stage:

@@ -30,6 +30,42 @@ def test_product_in_any_layout(sizes, dtype):
         assert_equal(x @ y, (a.astype(wide) @ b.astype(wide)).astype(dtype))
 
 
+def integers(random, rows, columns, dtype, transposed):
+    """Whole numbers, whose sums are exact, amid NaNs that show any read outside them."""
+    shape = (columns, rows) if transposed else (rows, columns)
+    memory = np.full((shape[0] + 2, shape[1] + random.choice([2, 3, 700])), np.nan, dtype)
+    values = memory[1:-1, 1 : shape[1] + 1]
+    values[...] = random.integers(-4, 5, shape)
+    return values.T if transposed else values
+
+
+@pytest.mark.usefixtures("either_multiplier")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_affine_map_at_every_edge_of_patches_and_blocks(dtype):
+    random = np.random.default_rng(0)
+    sizes = [(m, 41 + m, n) for m in range(2, 21) for n in (105 + m, 129)]
+    sizes += [(57, 385, 141), (104, 803, 7), (49, 2, 811), (300, 1, 40), (401, 30, 533)]
+    sizes += [(55, 2051, 23), (2, 70001, 17), (1, 5000, 450), (3, 0, 5), (3, 2, 5)]
+    for m, k, n in sizes:
+        for flips in np.ndindex(2, 2):
+            a, b = integers(random, m, k, dtype, flips[0]), integers(random, n, k, dtype, flips[1])
+            bias = integers(random, 1, n, dtype, m % 5 == 0)[0]
+            x, y, shift = map(cygrad.from_numpy, (a, b, bias))
+            assert_equal(x @ y.t(), a @ b.T)
+            assert_equal(cygrad.nn.functional.linear(x, y, shift), a @ b.T + bias)
+
+
+@pytest.mark.parametrize("sizes", [(130, 500, 333), (37, 9000, 50), (25, 900, 17)])
+def test_our_own_product_rounds_alike_on_any_number_of_threads(sizes, either_multiplier):
+    if not either_multiplier:
+        pytest.skip("BLAS rounds the edges of a piece in its own way")
+    m, k, n = sizes
+    x, y = cygrad.randn(m, k), cygrad.randn(k, n)
+    shared = x @ y
+    cygrad.set_num_threads(1)
+    assert cygrad.equal(x @ y, shared)
+
+
 @pytest.mark.parametrize("size", [5, 200])
 def test_product_with_its_own_transpose(size):
     a, x = make_pair((size, 90), "float64")

@@ -101,6 +101,7 @@ def three_threads():
     cygrad.set_num_threads(before)
 
 
+@pytest.mark.usefixtures("either_multiplier")
 @pytest.mark.parametrize("name", CASES)
 def test_host_kernel_matches_the_composed_layer(name, monkeypatch, three_threads):
     layer, *shapes = CASES[name]

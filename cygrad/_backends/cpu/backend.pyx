@@ -1,6 +1,7 @@
 # distutils: sources = cygrad/_backends/cpu/allocator.cpp
 # distutils: sources = cygrad/_backends/cpu/arg_reduce.cpp
 # distutils: sources = cygrad/_backends/cpu/blas_threads.cpp
+# distutils: sources = cygrad/_backends/cpu/blocked_matmul.cpp
 # distutils: sources = cygrad/_backends/cpu/cast.cpp
 # distutils: sources = cygrad/_backends/cpu/copy.cpp
 # distutils: sources = cygrad/_backends/cpu/fold.cpp
@@ -8,6 +9,7 @@
 # distutils: sources = cygrad/_backends/cpu/map.cpp
 # distutils: sources = cygrad/_backends/cpu/matmul.cpp
 # distutils: sources = cygrad/_backends/cpu/normal.cpp
+# distutils: sources = cygrad/_backends/cpu/product.cpp
 # distutils: sources = cygrad/_backends/cpu/reduce.cpp
 # distutils: sources = cygrad/_backends/cpu/small_matmul.cpp
 # distutils: sources = cygrad/_backends/cpu/softmax.cpp
@@ -20,7 +22,6 @@
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
-from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
@@ -65,7 +66,7 @@ cdef extern from "numpy/arrayobject.h":
 
 
 cdef extern from "lending.h" namespace "cygrad::cpu":
-    void* lend()
+    Loan make_loan()
 
 
 cdef extern from "numpy/ufuncobject.h":
@@ -76,16 +77,7 @@ cdef extern from "numpy/ufuncobject.h":
         int ntypes
 
 
-cdef extern from "thread_pool.h" namespace "cygrad::cpu" nogil:
-    const int64_t WORK_PER_THREAD
-
-    void run_on_pool(int64_t count, int64_t work, RangeTask task, const void* context)
-
-
-cdef enum:
-    # Up to this many additions' worth, a kernel is over before another thread could take the GIL.
-    BRIEF = 32768
-
+cdef Loan loan
 cdef tuple INSTRUCTION_SETS = ("baseline", "avx2")
 cdef tuple DTYPES = tuple([np.dtype(code) for code in "? u1 i1 i2 i4 i8 f2 f4 f8 c8 c16".split()])
 # Given a null pointer, NumPy would allocate. Empty arrays point here instead.
@@ -222,16 +214,8 @@ cdef class CpuBackend(Backend):
                     self.expose(right, None, False),
                     out=self.expose(out, None, True),
                 )
-        elif is_brief(out.numel, left.shape[2] >> 2):
-            native.matmul(out[0], left[0], right[0])
-        else:
-            native.hold_blas_threads()
-            try:
-                with nogil:
-                    native.matmul(out[0], left[0], right[0])
-            finally:
-                native.resume_blas_threads()
-        return 0
+            return 0
+        return multiply_and_add(out, left, right, NULL)
 
     cdef int locate(
         self, const Array* offsets, const Array* index, int64_t size, int64_t stride, int dim,
@@ -292,15 +276,23 @@ cdef inline bint is_brief(int64_t count, int64_t cost) noexcept:
     return count <= BRIEF and count * cost <= BRIEF
 
 
-cdef void share_work(int64_t count, int64_t work, RangeTask task, const void* context) noexcept:
-    if work <= BRIEF:
-        task(context, 0, count)
-    else:
+cdef const Loan* lend() noexcept:
+    return &loan
+
+
+cdef int multiply_and_add(
+    const Array* out, const Array* left, const Array* right, const void* bias
+) except -1:
+    if is_brief(out.numel, left.shape[2] >> 2):
+        native.matmul(out[0], left[0], right[0], bias)
+        return 0
+    native.hold_blas_threads()
+    try:
         with nogil:
-            if work < 2 * WORK_PER_THREAD:
-                task(context, 0, count)
-            else:
-                run_on_pool(count, work, task, context)
+            native.matmul(out[0], left[0], right[0], bias)
+    finally:
+        native.resume_blas_threads()
+    return 0
 
 
 cdef int refuse(const Kernel* kernel, int dtype) except -1:
@@ -355,6 +347,13 @@ def instruction_set():
     return INSTRUCTION_SETS[<int>native.active_set]
 
 
+def multiply_in_blocks(bint wanted):
+    """Send real products to our own kernel if it can run, or to BLAS. Return the old choice."""
+    cdef bint before = native.multiplies_in_blocks
+    native.multiplies_in_blocks = wanted and native.can_multiply_in_blocks()
+    return before
+
+
 def allocated_bytes():
     """Return the bytes that the allocator has handed out and not got back."""
     return native.bytes_in_use()
@@ -377,5 +376,6 @@ native.set_cache_limit(settings.cache_bytes())
 set_num_threads(min(settings.thread_count(), native.MAX_THREADS))
 find_matmul_loops()
 find_blas_threads()
+multiply_in_blocks(native.should_multiply_in_blocks())
+loan = make_loan()
 backend = CpuBackend()
-loan = PyCapsule_New(lend(), "cygrad.cpu.loan", NULL)

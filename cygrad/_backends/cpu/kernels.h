@@ -32,8 +32,9 @@ struct MatmulLoop {
 
 // Filled at import, for the four dtypes of BLAS. `matmul` needs the one for its operands' dtype,
 // or for float32 if that is float16. A large one belongs inside `hold_blas_threads`.
+// `bias` is as in backend.pxd.
 inline MatmulLoop matmul_loops[DTYPE_COUNT];
-void matmul(const Array& out, const Array& left, const Array& right);
+void matmul(const Array& out, const Array& left, const Array& right, const void* bias);
 
 // Returns false on an index that is out of range, and stores it in `culprit`.
 bool locate(const Array& offsets, const Array& index, int64_t size, int64_t stride, bool wrap,

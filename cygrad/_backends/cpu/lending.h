@@ -3,6 +3,7 @@
 
 #include "blas_threads.h"
 #include "kernels.h"
+#include "product.h"
 #include "simd.h"
 #include "thread_pool.h"
 
@@ -11,18 +12,36 @@ namespace cygrad::cpu {
 struct Loan {
     decltype(&cpu::run_on_pool) run_on_pool;
     decltype(&cpu::thread_count) thread_count;
-    decltype(&cpu::can_hold_blas_threads) can_hold_blas_threads;
+    decltype(&cpu::can_share_products) can_share_products;
     decltype(&cpu::hold_blas_threads) hold_blas_threads;
     decltype(&cpu::resume_blas_threads) resume_blas_threads;
-    const MatmulLoop* matmul_loops;
+    decltype(&cpu::suits_blocks) suits_blocks;
+    decltype(&cpu::multiply_serially<float>) multiply_floats;
+    decltype(&cpu::multiply_serially<double>) multiply_doubles;
     InstructionSet instruction_set;
+    bool has_blas;  // Without it, nothing can be multiplied.
 };
 
 // For the back end itself, once it is set up.
-inline void* lend() {
-    static Loan loan{run_on_pool, thread_count, can_hold_blas_threads, hold_blas_threads,
-                     resume_blas_threads, matmul_loops, active_set};
-    return &loan;
+inline Loan make_loan() {
+    return {run_on_pool,
+            thread_count,
+            can_share_products,
+            hold_blas_threads,
+            resume_blas_threads,
+            suits_blocks,
+            multiply_serially<float>,
+            multiply_serially<double>,
+            active_set,
+            matmul_loops[FLOAT32].function && matmul_loops[FLOAT64].function};
+}
+
+// A borrowing module has its own copy of this and of `active_set`, and sets both at import.
+inline const Loan* loan;
+
+inline void borrow(const Loan* lent) {
+    loan = lent;
+    active_set = lent->instruction_set;
 }
 
 }  // namespace cygrad::cpu

@@ -36,6 +36,13 @@ cdef extern from "blas_threads.h" namespace "cygrad::cpu":
     void drop_blas_holds()
 
 
+cdef extern from "blocked_matmul.h" namespace "cygrad::cpu":
+    bint multiplies_in_blocks
+
+    bint can_multiply_in_blocks()
+    bint should_multiply_in_blocks()
+
+
 cdef extern from "kernels.h" namespace "cygrad::cpu" nogil:
     ctypedef void (*MatmulFunction)(char**, const intptr_t*, const intptr_t*, void*) noexcept
 
@@ -59,7 +66,7 @@ cdef extern from "kernels.h" namespace "cygrad::cpu" nogil:
     void softmax_backward(
         bint log, const Array& out, const Array& grad, const Array& result, int dim
     ) except +
-    void matmul(const Array& out, const Array& left, const Array& right) except +
+    void matmul(const Array& out, const Array& left, const Array& right, const void* bias) except +
     bint locate(
         const Array& offsets, const Array& index, int64_t size, int64_t stride, bint wrap, bint add,
         int64_t* culprit

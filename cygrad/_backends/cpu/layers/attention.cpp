@@ -67,19 +67,13 @@ struct Plan : Attention {
 
     // Adds `scores.T @ factor` to a head's first keys. The first block clears all of them.
     void accumulate(const Heads& total, const Block& block, const T* scores, Matrix<T> factor,
-                    int64_t n, T* product) const {
-        multiply(product, n, Matrix<T>{scores, pitch}.transposed(), factor, block.keys, block.rows,
-                 n);
+                    int64_t n) const {
         T* out = row_of<T>(total, block.head, 0);
-        for (int64_t row = 0; block.first == 0 && row < keys; row++) {
+        for (int64_t row = block.keys; block.first == 0 && row < keys; row++) {
             memset(out + row * total.pitch, 0, n * sizeof(T));
         }
-        vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
-            for (int64_t row = 0; row < block.keys; row++, out += total.pitch, product += n) {
-                CYGRAD_INDEPENDENT
-                for (int64_t i = 0; i < n; i++) out[i] += product[i];
-            }
-        });
+        multiply(out, total.pitch, Matrix<T>{scores, pitch}.transposed(), factor, block.keys,
+                 block.rows, n, {block.first ? out : nullptr, total.pitch});
     }
 };
 
@@ -98,14 +92,14 @@ template <class T>
 void backward(const Attention& task, const Heads& grad, const Heads& for_query,
               const Heads& for_key, const Heads& for_value) {
     const Plan<T> p(task);
-    int64_t area = p.height * p.pitch, room = 2 * area + p.keys * std::max(p.width, p.value_width);
-    share<T>(p.heads, p.workers, room, [&](int64_t head, T* weights) {
-        T *scores = weights + area, *product = scores + area;
+    int64_t area = p.height * p.pitch;
+    share<T>(p.heads, p.workers, 2 * area, [&](int64_t head, T* weights) {
+        T* scores = weights + area;
         for (int64_t index = 0; index < p.blocks; index++) {
             Block block = p.block(head, index);
             Matrix<T> incoming = rows_from<T>(grad, head, block.first);
             p.weigh(block, weights);
-            p.accumulate(for_value, block, weights, incoming, p.value_width, product);
+            p.accumulate(for_value, block, weights, incoming, p.value_width);
             multiply(scores, p.pitch, incoming, rows_from<T>(p.value, head, 0).transposed(),
                      block.rows, p.value_width, block.keys);
             vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
@@ -121,8 +115,7 @@ void backward(const Attention& task, const Heads& grad, const Heads& for_query,
             });
             multiply<T>(row_of<T>(for_query, head, block.first), for_query.pitch, {scores, p.pitch},
                         rows_from<T>(p.key, head, 0), block.rows, block.keys, p.width);
-            p.accumulate(for_key, block, scores, rows_from<T>(p.query, head, block.first), p.width,
-                         product);
+            p.accumulate(for_key, block, scores, rows_from<T>(p.query, head, block.first), p.width);
         }
     });
 }

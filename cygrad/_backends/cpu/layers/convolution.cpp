@@ -191,21 +191,18 @@ void forward(const Convolution& shape, void* result, const void* image, const vo
     share<T>(tasks, plan.workers, plan.room(), [&](int64_t task, T* scratch) {
         Tile tile = plan.tile(task % plan.groups, task / plan.groups);
         Matrix<T> columns = plan.columns_of(tile, static_cast<const T*>(image), scratch);
-        T* product = plan.staging(scratch);
-        multiply(product, plan.pitch, plan.filters_of(tile, weight), columns, plan.outputs,
-                 plan.depth, tile.width());
-        vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
-            for (int64_t sample = 0; sample < tile.samples; sample++) {
-                for (int64_t row = 0; row < plan.outputs; row++) {
-                    T* to = output + plan.output_start(tile, sample) + row * plan.positions;
-                    const T* from = product + row * plan.pitch + sample * tile.count;
-                    T shift =
-                        bias ? static_cast<const T*>(bias)[tile.group * plan.outputs + row] : 0;
-                    CYGRAD_INDEPENDENT
-                    for (int64_t i = 0; i < tile.count; i++) to[i] = from[i] + shift;
-                }
+        Matrix<T> shifts = Matrix<T>{static_cast<const T*>(bias), 1, 0};
+        bool staged = tile.samples > 1;
+        T* product = staged ? plan.staging(scratch) : output + plan.output_start(tile);
+        multiply(product, staged ? plan.pitch : plan.positions, plan.filters_of(tile, weight),
+                 columns, plan.outputs, plan.depth, tile.width(),
+                 shifts.from(tile.group * plan.outputs, 0));
+        for (int64_t sample = 0; staged && sample < tile.samples; sample++) {
+            for (int64_t row = 0; row < plan.outputs; row++) {
+                memcpy(output + plan.output_start(tile, sample) + row * plan.positions,
+                       product + row * plan.pitch + sample * tile.count, tile.count * sizeof(T));
             }
-        });
+        }
     });
 }
 
@@ -248,17 +245,16 @@ void to_weight(const Convolution& shape, void* result, const void* output, const
     int64_t parts = std::min(tiles, parts_of(plan.workers, plan.groups));
     Scratch memory;
     T* totals = reinterpret_cast<T*>(memory.reserve((parts - 1) * whole, DTYPE_OF<T>));
-    share<T>(parts * plan.groups, plan.workers, plan.room() + size, [&](int64_t task, T* scratch) {
+    share<T>(parts * plan.groups, plan.workers, plan.room(), [&](int64_t task, T* scratch) {
         int64_t part = task / plan.groups, group = task % plan.groups;
         T* total = (part ? totals + (part - 1) * whole : weight) + group * size;
         for (int64_t index = part; index < tiles; index += parts) {
             Tile tile = plan.tile(group, index);
-            T* product = index == part ? total : scratch + plan.room();
-            multiply(product, plan.depth,
+            multiply(total, plan.depth,
                      plan.outputs_of(tile, static_cast<const T*>(output), scratch),
                      plan.columns_of(tile, static_cast<const T*>(image), scratch).transposed(),
-                     plan.outputs, tile.width(), plan.depth);
-            if (product != total) add_to(total, product, size);
+                     plan.outputs, tile.width(), plan.depth,
+                     {index == part ? nullptr : total, plan.depth});
         }
     });
     for (int64_t part = 1; part < parts; part++) add_to(weight, totals + (part - 1) * whole, whole);

@@ -9,15 +9,6 @@
 
 namespace cygrad::cpu::layers {
 
-inline const Loan* loan;
-
-// Returns whether the back end has BLAS to lend.
-inline bool borrow(void* lent) {
-    loan = static_cast<const Loan*>(lent);
-    active_set = loan->instruction_set;
-    return loan->matmul_loops[FLOAT32].function && loan->matmul_loops[FLOAT64].function;
-}
-
 // Sliding windows over three dims, of which the first may have length 1.
 struct Windows {
     int64_t size[3], count[3], kernel[3], stride[3], padding[3], dilation[3];

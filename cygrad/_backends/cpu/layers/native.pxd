@@ -5,10 +5,6 @@ from libcpp.vector cimport vector
 
 
 cdef extern from "../_backends/cpu/layers/layers.h" namespace "cygrad::cpu::layers" nogil:
-    bint borrow(void* lent)
-    void hold_blas "cygrad::cpu::layers::loan->hold_blas_threads"()
-    void resume_blas "cygrad::cpu::layers::loan->resume_blas_threads"()
-
     ctypedef struct Windows:
         int64_t[3] size, count, kernel, stride, padding, dilation
 

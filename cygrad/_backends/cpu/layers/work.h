@@ -32,7 +32,7 @@ inline int64_t workers_for(double work) {
 
 // A BLAS that cannot be held shares out its products itself.
 inline int64_t multipliers_for(double work) {
-    return loan->can_hold_blas_threads() ? workers_for(work) : 1;
+    return loan->can_share_products() ? workers_for(work) : 1;
 }
 
 // Calls `body(task, scratch)` once for each task. A worker has `room` elements of scratch.
@@ -59,32 +59,21 @@ void share(int64_t tasks, int64_t workers, int64_t room, const Body& body) {
     loan->run_on_pool(workers, workers * WORK_PER_THREAD, range, &work);
 }
 
+// On the caller's thread.
 template <class T>
-struct Matrix {
-    const T* data;
-    int64_t pitch, step = 1;
+void multiply(const Product<T>& product) {
+    bool in_blocks = loan->suits_blocks(product.m, product.n);
+    if constexpr (sizeof(T) == 4) {
+        loan->multiply_floats(product, in_blocks);
+    } else {
+        loan->multiply_doubles(product, in_blocks);
+    }
+}
 
-    Matrix transposed() const { return {data, step, pitch}; }
-};
-
-// (m, k) times (k, n), on the caller's thread.
 template <class T>
 void multiply(T* out, int64_t pitch, Matrix<T> left, Matrix<T> right, int64_t m, int64_t k,
-              int64_t n) {
-    constexpr intptr_t SIZE = sizeof(T);
-    char* operands[] = {(char*)left.data, (char*)right.data, (char*)out};
-    const intptr_t sizes[] = {1, m, k, n};
-    const intptr_t strides[] = {0,
-                                0,
-                                0,
-                                left.pitch * SIZE,
-                                left.step * SIZE,
-                                right.pitch * SIZE,
-                                right.step * SIZE,
-                                pitch * SIZE,
-                                SIZE};
-    const MatmulLoop& loop = loan->matmul_loops[DTYPE_OF<T>];
-    loop.function(operands, sizes, strides, loop.data);
+              int64_t n, Matrix<T> addend = {nullptr, 0}) {
+    multiply(Product<T>{out, pitch, left, right, m, k, n, addend});
 }
 
 template <class Body>
