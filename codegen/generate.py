@@ -8,7 +8,7 @@ import jinja2
 from .compiled import compile_entry
 from .formulas.calls import Helpers
 from .formulas.general import variable
-from .interface import exports_of
+from .interface import exports_of, results_of
 from .model import KINDS, Table
 from .shards import split_into_shards
 from .table import read_table
@@ -73,6 +73,8 @@ def render(table: Table, helpers: Helpers, package: str) -> dict[str, str]:
     for namespace, names in exports.items():
         files[f"exports_{namespace}.py"] = fill("exports.py", exports=names)
         files[f"exports_{namespace}.pyi"] = fill("exports.pyi", exports=names)
+    for name in ("results.py", "results.pyi"):
+        files[name] = fill(name, results=results_of(table))
     files["reference.md"] = fill("reference.md", operators=operators)
     return files
 

@@ -1,1 +1,6 @@
-"""The named tuples that operators with several results return, added as the operators load."""
+"""The named tuples that operators with several results return."""
+
+from cygrad._api.namespaces import export_all as _export_all
+from cygrad._generated.results import *  # noqa: F403
+
+_export_all(globals())

@@ -9,6 +9,7 @@ from cygrad._core import conversion
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.dtypes import get_default_dtype
 from cygrad._core.registry import ops
+from cygrad._core.sampling import finish
 from cygrad._core.tensor import Tensor, install
 
 __all__ = ["asarray", "complex", "empty_permuted", "from_dlpack", "frombuffer", "scalar_tensor"]
@@ -16,9 +17,18 @@ __all__ = ["asarray", "complex", "empty_permuted", "from_dlpack", "frombuffer", 
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
 
 
-def scalar_tensor(s: Any, *, dtype: DType | None = None, **options: Any) -> Tensor:
+def scalar_tensor(
+    s: Any,
+    *,
+    dtype: DType | None = None,
+    layout: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
     """A 0-d tensor, of the default dtype unless another is given."""
-    return ops.full((), s, dtype=dtype or get_default_dtype(), **options)
+    made = ops.full((), s, dtype=dtype or get_default_dtype(), device=device)
+    return finish(made, requires_grad, None, layout, pin_memory)
 
 
 def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -32,8 +42,11 @@ def empty_permuted(
     size: Sequence[int],
     physical_layout: Sequence[int],
     *,
+    dtype: DType | None = None,
+    layout: Any = None,
+    device: Any = None,
     requires_grad: bool = False,
-    **options: Any,
+    pin_memory: bool = False,
 ) -> Tensor:
     """A tensor of unset values, whose dims lie in memory in the given order, outermost first."""
     if sorted(physical_layout) != list(range(len(size))):
@@ -41,15 +54,25 @@ def empty_permuted(
     strides, step = [0] * len(size), 1
     for dim in reversed(physical_layout):
         strides[dim], step = step, step * max(size[dim], 1)
-    return ops.empty_strided(size, strides, requires_grad=requires_grad, **options)
+    made = ops.empty_strided(size, strides, dtype=dtype, device=device)
+    return finish(made, requires_grad, None, layout, pin_memory)
 
 
 def new_empty_strided(
-    self: Tensor, size: Any, stride: Any, *, dtype: Any = None, device: Any = None, **options: Any
+    self: Tensor,
+    size: Any,
+    stride: Any,
+    *,
+    dtype: DType | None = None,
+    layout: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """`empty_strided`, with this tensor's dtype and device."""
     device = self.device if device is None else device
-    return ops.empty_strided(size, stride, dtype=dtype or self.dtype, device=device, **options)
+    made = ops.empty_strided(size, stride, dtype=dtype or self.dtype, device=device)
+    return finish(made, requires_grad, None, layout, pin_memory)
 
 
 def frombuffer(

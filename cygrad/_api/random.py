@@ -77,22 +77,45 @@ def laid_out_like(spare: Tensor, values: Tensor) -> Tensor:
     return values if spare.is_contiguous() or levels_in(values) else spare.copy_(values)
 
 
-def _like(sampler: Any, model: Tensor, options: dict[str, Any], *bounds: int) -> Tensor:
-    requires_grad = options.pop("requires_grad", False)
-    generator = options.pop("generator", None)
-    out = ops.empty_like(model, **options)
-    values = sampler(*bounds, out.shape, dtype=out.dtype, device=out.device, generator=generator)
-    return laid_out_like(out, values).requires_grad_(requires_grad)
+def _drawn_like(sampler: Any, out: Tensor, generator: Generator | None) -> Tensor:
+    values = sampler(out.shape, dtype=out.dtype, device=out.device, generator=generator)
+    return laid_out_like(out, values)
 
 
-def rand_like(input: Tensor, **options: Any) -> Tensor:
+def rand_like(
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    layout: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+    memory_format: Any = None,
+) -> Tensor:
     """`rand`, with the shape, dtype and device of `input`."""
-    return _like(rand, input, options)
+    out = ops.empty_like(input, dtype=dtype, device=device, memory_format=memory_format)
+    return sampling.finish(
+        _drawn_like(rand, out, generator), requires_grad, None, layout, pin_memory
+    )
 
 
-def randn_like(input: Tensor, **options: Any) -> Tensor:
+def randn_like(
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    layout: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+    memory_format: Any = None,
+) -> Tensor:
     """`randn`, with the shape, dtype and device of `input`."""
-    return _like(randn, input, options)
+    out = ops.empty_like(input, dtype=dtype, device=device, memory_format=memory_format)
+    return sampling.finish(
+        _drawn_like(randn, out, generator), requires_grad, None, layout, pin_memory
+    )
 
 
 def randint(
@@ -101,9 +124,12 @@ def randint(
     size: Sequence[int] | None = None,
     *,
     generator: Generator | None = None,
+    out: Tensor | None = None,
     dtype: DType | None = None,
+    layout: Any = None,
     device: Any = None,
-    **options: Any,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """Integers drawn evenly from [low, high). With one bound, it is `high`, and `low` is 0."""
     if size is None:
@@ -122,7 +148,7 @@ def randint(
         if low < 0 and not ops.empty(0, dtype=dtype).dtype.is_signed:
             raise RuntimeError(f"randint: {low} does not fit {dtype}")
     drawn = _integers(low, high, lambda: sampling.random_bits(size, device, generator))
-    return sampling.finish(drawn.to(dtype=dtype), **options)
+    return sampling.finish(drawn.to(dtype=dtype), requires_grad, out, layout, pin_memory)
 
 
 def _integers(low: int, high: int, draw_bits: Callable[[], Tensor]) -> Tensor:

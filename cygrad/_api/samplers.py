@@ -53,9 +53,12 @@ def randperm(
     n: int,
     *,
     generator: Generator | None = None,
+    out: Tensor | None = None,
     dtype: DType | None = None,
+    layout: Any = None,
     device: Any = None,
-    **options: Any,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """The integers from 0 to n - 1 in a random order."""
     if n < 0:
@@ -67,7 +70,7 @@ def randperm(
         order = _on_host("permutation", generator, count, count)
     else:
         order = ops.argsort(sampling.random_bits((n,), device, generator))
-    return sampling.finish(order.to(dtype=dtype), **options)
+    return sampling.finish(order.to(dtype=dtype), requires_grad, out, layout, pin_memory)
 
 
 def randint_like(
@@ -76,15 +79,19 @@ def randint_like(
     high: int | None = None,
     *,
     generator: Generator | None = None,
+    dtype: DType | None = None,
+    layout: Any = None,
+    device: Any = None,
     requires_grad: bool = False,
-    **options: Any,
+    pin_memory: bool = False,
+    memory_format: Any = None,
 ) -> Tensor:
     """`randint`, with the shape, dtype and device of `input`."""
-    like = ops.empty_like(input, **options)
+    like = ops.empty_like(input, dtype=dtype, device=device, memory_format=memory_format)
     values = randint(
         low, high, like.shape, generator=generator, dtype=like.dtype, device=like.device
     )
-    return sampling.finish(laid_out_like(like, values), requires_grad)
+    return sampling.finish(laid_out_like(like, values), requires_grad, None, layout, pin_memory)
 
 
 def _trials(like: Tensor, p: Tensor | float, generator: Generator | None) -> Tensor:
@@ -116,7 +123,11 @@ def normal(
     *,
     generator: Generator | None = None,
     out: Tensor | None = None,
-    **options: Any,
+    dtype: DType | None = None,
+    layout: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """Draws from normal distributions: in the shape of `mean` and `std`, or of `size`."""
     if isinstance(std, Tensor):
@@ -125,17 +136,16 @@ def normal(
         _require(std >= 0, "normal expects all elements of std >= 0.0")
     elif not std >= 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
-    requires_grad = options.pop("requires_grad", False)
     if isinstance(mean, Tensor) or isinstance(std, Tensor):
-        if size is not None or options:
-            raise TypeError("normal() takes a size and its options only with two numbers")
+        if size is not None or dtype is not None or device is not None:
+            raise TypeError("normal() takes a size, a dtype and a device only with two numbers")
         mean = mean.detach() if isinstance(mean, Tensor) else mean
         like = ops.add(mean, std)
-        size, options = like.shape, {"dtype": like.dtype, "device": like.device}
+        size, dtype, device = like.shape, like.dtype, like.device
     elif size is None:
         raise TypeError("normal() needs a size, unless mean or std is a tensor")
-    drawn = randn(size, generator=generator, **options) * std + mean
-    return sampling.finish(drawn, requires_grad, out=out)
+    drawn = randn(size, generator=generator, dtype=dtype, device=device) * std + mean
+    return sampling.finish(drawn, requires_grad, out, layout, pin_memory)
 
 
 def multinomial(

@@ -83,7 +83,8 @@ def _cast(name: str, dtype: DType) -> Callable[..., Tensor]:
             return to(self, dtype, memory_format=memory_format)
         return self if self.dtype is dtype else ops._to_copy(self, dtype)
 
-    cast.__name__, cast.__doc__ = name, f"This tensor as {dtype}."
+    cast.__name__ = cast.__qualname__ = name
+    cast.__doc__ = f"This tensor as {dtype}."
     return cast
 
 
@@ -249,7 +250,7 @@ def resize_(self: Tensor, *sizes: Any, memory_format: Any = None) -> Tensor:
         return self
     _refuse_history(self, "resize")
     _refuse_tangents(self, "resize")
-    resized = self.new_empty(shape, memory_format=memory_format)
+    resized = ops.empty(shape, dtype=self.dtype, device=self.device, memory_format=memory_format)
     room = geometry.room_after(self)
     if resized.numel() <= room:
         resized = self.detach().as_strided(shape, resized.stride())
@@ -403,18 +404,18 @@ def _install_operators() -> None:
     install("__hash__", object.__hash__)
 
 
-def _part(name: str) -> property:
+def _part(name: str, doc: str) -> property:
     def view(self: Tensor) -> Any:
         return getattr(ops, name)(self)
 
-    return property(view, lambda self, value: view(self).__setitem__(..., value))
+    return property(view, lambda self, value: view(self).__setitem__(..., value), doc=doc)
 
 
 _install_operators()
 for _name, _dtype in _CASTS.items():
     install(_name, _cast(_name, ops.dtypes[_dtype]))
-install("real", _part("real"))
-install("imag", _part("imag"))
+install("real", _part("real", "A view of the real parts."))
+install("imag", _part("imag", "A view of the imaginary parts of a complex tensor."))
 install("item", conversion.item)
 install("tolist", conversion.tolist)
 install("ndimension", Tensor.dim)

@@ -69,6 +69,8 @@ def tensor_type(dtype: str, is_cuda: bool = False) -> TensorType:
         "is_sparse": False,
         "layout": strided,
     }
+    place = "a GPU" if is_cuda else "the CPU"
+    members["__doc__"] = f"Makes a tensor of {dtype} on {place}, from lengths or from data."
     members["__module__"] = "cygrad.cuda" if is_cuda else "cygrad"
     return TensorType(_NAMES[ops.dtypes[dtype]], (), members)
 

@@ -1,5 +1,7 @@
 from typing import Any
 
+from cygrad._core.tensor import Tensor
+
 def backward(
     tensors: Any,
     grad_tensors: Any = None,
@@ -18,4 +20,4 @@ def grad(
     allow_unused: bool | None = None,
     is_grads_batched: bool = False,
     materialize_grads: bool = False,
-) -> Any: ...
+) -> tuple[Tensor, ...]: ...

@@ -1,22 +1,26 @@
 from collections.abc import Callable, Iterable
-from typing import Any
+from inspect import Signature
+from typing import Any, Self, final
 
 from cygrad._core.operator import Operator
 
 class Function:
     __name__: str
-    def __init__(
-        self,
+    def __new__(
+        cls,
         name: str,
         overloads: tuple[Operator, ...],
         in_place: bool = False,
         is_operator: bool = False,
-    ) -> None: ...
+    ) -> Self: ...
+    @property
+    def __signature__(self) -> Signature: ...
+    def __get__(self, instance: object, owner: type | None = None, /) -> Callable[..., Any]: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     @property
     def _overloads(self) -> tuple[Operator, ...]: ...
 
-class Method(Function):
-    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]: ...
+@final
+class Method(Function): ...
 
 def call_overload(op: Operator, args: Iterable[Any]) -> Any: ...

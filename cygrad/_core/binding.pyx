@@ -27,6 +27,7 @@ from cygrad._core.signatures import ALIASES, describe_mismatch, make_signature
 cdef extern from "type_slots.h":
     void enable_vectorcall(object cls, Py_ssize_t offset, bint is_method)
     Py_ssize_t PyVectorcall_NARGS(size_t count)
+    object PyVectorcall_Call(object function, tuple args, dict kwargs)
 
 
 cdef object ndarray = np.ndarray, numpy_scalar = np.generic, numpy_integer = np.integer
@@ -48,7 +49,14 @@ cdef class Function:
 
     @property
     def __signature__(self):
-        return make_signature([each.declaration for each in self.overloads])
+        declarations = [each.declaration for each in self.overloads]
+        return make_signature(declarations, type(self) is Method, self.in_place)
+
+    def __call__(self, *args, **kwargs):  # Calls bypass this, but `Callable` looks for it.
+        return PyVectorcall_Call(self, args, kwargs)
+
+    def __get__(self, instance, owner):  # With this, `help` and `inspect` see a routine.
+        return self
 
     @property
     def _overloads(self):

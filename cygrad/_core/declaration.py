@@ -4,7 +4,7 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from cygrad import return_types
+result_types: dict[str, type] = {}
 
 
 class Declaration(NamedTuple):
@@ -44,7 +44,10 @@ def result_type(name: str, fields: tuple[str, ...]) -> type:
         lines = ",\n".join(f"{field}={value!r}" for field, value in zip(fields, self, strict=True))
         return f"cygrad.return_types.{name}(\n{lines})"
 
-    members: dict[str, Any] = {field: property(itemgetter(i)) for i, field in enumerate(fields)}
-    members |= {"__slots__": (), "__module__": return_types.__name__, "__repr__": show}
+    members: dict[str, Any] = {
+        field: property(itemgetter(i), doc=f"Result {i}.") for i, field in enumerate(fields)
+    }
+    members |= {"__slots__": (), "__module__": "cygrad.return_types", "__repr__": show}
     members |= {"_fields": fields, "__match_args__": fields}
-    return vars(return_types).setdefault(name, type(name, (tuple,), members))
+    members["__doc__"] = f"The results of `{name}`, as a tuple with names: {', '.join(fields)}."
+    return result_types.setdefault(name, type(name, (tuple,), members))

@@ -1,7 +1,8 @@
-from typing import Any
+from typing import Any, Self, final
 
+@final
 class device:
-    def __init__(self, type: str | int | device, index: int | None = None) -> None: ...
+    def __new__(cls, type: str | int | device, index: int | None = None) -> Self: ...
     @property
     def type(self) -> str: ...
     @property

@@ -10,7 +10,11 @@ from cygrad._backends.cpu.backend import backend as cpu_backend
 
 @cython.final
 cdef class device:
-    """Where a tensor's memory is: `device("cpu")`, `device("cuda:1")` or `device("cuda", 1)`."""
+    """device(type, index=None)\n--\n
+    Where a tensor's memory is: `device("cpu")`, `device("cuda:1")` or `device("cuda", 1)`.
+
+    `type` is "cpu" or "cuda", and `index` is the number of a GPU, or None.
+    """
 
     def __cinit__(self, type, index=None):
         if isinstance(type, int):

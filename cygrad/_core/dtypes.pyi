@@ -1,10 +1,15 @@
-from typing import Any
+from typing import Any, final
 
+@final
 class dtype:
-    is_floating_point: bool
-    is_complex: bool
-    is_signed: bool
-    itemsize: int
+    @property
+    def is_floating_point(self) -> bool: ...
+    @property
+    def is_complex(self) -> bool: ...
+    @property
+    def is_signed(self) -> bool: ...
+    @property
+    def itemsize(self) -> int: ...
     _name: str
     _numpy: Any
     def to_real(self) -> dtype: ...

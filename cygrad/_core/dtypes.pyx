@@ -13,25 +13,31 @@ from cygrad._core.registry import ops
 
 @cython.final
 cdef class dtype:
-    """The type of a tensor's elements."""
+    """dtype()\n--\n
+    The type of a tensor's elements, such as `cygrad.float32`. No new one can be made.
+    """
 
     def __init__(self):
         raise TypeError("cannot create 'cygrad.dtype' instances")
 
     @property
     def is_floating_point(self):
+        """Whether it is a real floating-point type."""
         return kind_of(self.code) == KIND_FLOAT
 
     @property
     def is_complex(self):
+        """Whether it is a complex type."""
         return kind_of(self.code) == KIND_COMPLEX
 
     @property
     def is_signed(self):
+        """Whether it has negative numbers."""
         return self.code > UINT8
 
     @property
     def itemsize(self):
+        """The bytes in one element."""
         return itemsize(self.code)
 
     def to_real(self):

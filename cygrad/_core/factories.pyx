@@ -26,24 +26,17 @@ from cygrad._core.tangents import dual_levels_in
 from cygrad._core.tensor import install
 
 
-cdef Tensor make(tuple sizes, int dtype, object device, dict options):
-    """A tensor of unset values, whose shape is given as separate lengths or as one sequence."""
+cdef Tensor make(tuple sizes, object size, int dtype, object device):
+    """A tensor of unset values. Its shape is `size`, or separate lengths, or one sequence."""
     cdef int64_t shape[MAX_DIMS]
-    lengths = sizes
-    if not sizes:
-        if "size" not in options:
-            raise TypeError("missing 1 required argument: 'size'")
-        lengths = options.pop("size")
-    elif len(sizes) == 1 and isinstance(sizes[0], (tuple, list)):
-        lengths = sizes[0]
-    tensor = allocate(resolve(device), dtype, read_lengths(lengths, shape), shape)
-    if options and (form := options.pop("memory_format", None)) is not None:
-        return ops.contiguous(tensor, memory_format=form)
-    return tensor
+    if (size is None) == (not sizes):
+        raise TypeError("the argument 'size' must be given once, by position or by name")
+    if sizes:
+        size = sizes[0] if len(sizes) == 1 and isinstance(sizes[0], (tuple, list)) else sizes
+    return allocate(resolve(device), dtype, read_lengths(size, shape), shape)
 
 
-cdef Tensor make_like(Tensor model, object dtype, object device, dict options):
-    form = options.pop("memory_format", None) if options else None
+cdef Tensor make_like(Tensor model, object dtype, object device, object form):
     place = model.storage.device if device is None else resolve(device)
     cdef int code = dtype_code(dtype, model.array.dtype)
     if model.batch is not None:
@@ -55,18 +48,14 @@ cdef Tensor make_like(Tensor model, object dtype, object device, dict options):
     return tensor if form is contiguous_format else ops.contiguous(tensor, memory_format=form)
 
 
-cdef Tensor deliver(Tensor tensor, object requires_grad, dict options):
-    """Finish a factory's call with its rarer options: `out`, `layout` and `pin_memory`."""
-    if options:
-        out = options.pop("out", None)
-        if options.pop("layout", None) not in (None, strided):
-            raise NotImplementedError("only the strided layout is supported")
-        if options.pop("pin_memory", False):
-            raise NotImplementedError("pinned memory is not supported")
-        if options:
-            raise TypeError(f"got an unexpected keyword argument {next(iter(options))!r}")
-        if out is not None:
-            tensor = (<Tensor?>out).resize_(tensor.shape).copy_(tensor)
+cdef Tensor deliver(Tensor tensor, requires_grad, out, layout, pin_memory):
+    """Finish a factory's call with the options that all of them share."""
+    if layout is not None and layout is not strided:
+        raise NotImplementedError("only the strided layout is supported")
+    if pin_memory:
+        raise NotImplementedError("pinned memory is not supported")
+    if out is not None:
+        tensor = (<Tensor?>out).resize_(tensor.shape).copy_(tensor)
     return as_leaf(tensor, requires_grad)
 
 
@@ -90,96 +79,135 @@ cdef Tensor filled(Tensor tensor, object value):
     return tensor
 
 
-def empty(*sizes, dtype=None, device=None, requires_grad=False, **options):
+def empty(
+    *sizes, size=None, out=None, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False, memory_format=None,
+):
     """A tensor whose values are not set."""
     _span = watch.span("empty")
-    tensor = make(sizes, dtype_code(dtype, default_code()), device, options)
-    return deliver(tensor, requires_grad, options)
+    tensor = make(sizes, size, dtype_code(dtype, default_code()), device)
+    if memory_format is not None:
+        tensor = ops.contiguous(tensor, memory_format=memory_format)
+    return deliver(tensor, requires_grad, out, layout, pin_memory)
 
 
-def zeros(*sizes, dtype=None, device=None, requires_grad=False, **options):
+def zeros(
+    *sizes, size=None, out=None, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False,
+):
     """A tensor of zeros."""
     _span = watch.span("zeros")
-    tensor = make(sizes, dtype_code(dtype, default_code()), device, options)
-    return deliver(filled(tensor, False), requires_grad, options)
+    tensor = make(sizes, size, dtype_code(dtype, default_code()), device)
+    return deliver(filled(tensor, False), requires_grad, out, layout, pin_memory)
 
 
-def ones(*sizes, dtype=None, device=None, requires_grad=False, **options):
+def ones(
+    *sizes, size=None, out=None, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False,
+):
     """A tensor of ones."""
     _span = watch.span("ones")
-    tensor = make(sizes, dtype_code(dtype, default_code()), device, options)
-    return deliver(filled(tensor, True), requires_grad, options)
+    tensor = make(sizes, size, dtype_code(dtype, default_code()), device)
+    return deliver(filled(tensor, True), requires_grad, out, layout, pin_memory)
 
 
-def full(size, fill_value, *, dtype=None, device=None, requires_grad=False, **options):
+def full(
+    size, fill_value, *, out=None, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False,
+):
     """A tensor with one value everywhere, whose type gives the default dtype."""
     _span = watch.span("full")
     value = number_of(fill_value)
-    tensor = make((size,), dtype_code(dtype, number_code(value)), device, options)
-    return deliver(filled(tensor, value), requires_grad, options)
+    tensor = make((size,), None, dtype_code(dtype, number_code(value)), device)
+    return deliver(filled(tensor, value), requires_grad, out, layout, pin_memory)
 
 
-def empty_like(Tensor input not None, *, dtype=None, device=None, requires_grad=False, **options):
+def empty_like(
+    Tensor input not None, *, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False, memory_format=None,
+):
     """`empty`, with the shape, dtype, device and layout of `input`."""
     _span = watch.span("empty_like", input)
-    return deliver(make_like(input, dtype, device, options), requires_grad, options)
+    tensor = make_like(input, dtype, device, memory_format)
+    return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
 def full_like(
-    Tensor input not None, fill_value, *, dtype=None, device=None, requires_grad=False, **options
+    Tensor input not None, fill_value, *, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False, memory_format=None,
 ):
     """`full`, with the shape, dtype, device and layout of `input`."""
     _span = watch.span("full_like", input)
-    tensor = filled(make_like(input, dtype, device, options), number_of(fill_value))
-    return deliver(tensor, requires_grad, options)
+    tensor = filled(make_like(input, dtype, device, memory_format), number_of(fill_value))
+    return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
-def zeros_like(input, **options):
+def zeros_like(
+    Tensor input not None, *, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False, memory_format=None,
+):
     """`zeros`, with the shape, dtype, device and layout of `input`."""
     _span = watch.span("zeros_like", input)
-    return full_like(input, False, **options)
+    tensor = filled(make_like(input, dtype, device, memory_format), False)
+    return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
-def ones_like(input, **options):
+def ones_like(
+    Tensor input not None, *, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False, memory_format=None,
+):
     """`ones`, with the shape, dtype, device and layout of `input`."""
     _span = watch.span("ones_like", input)
-    return full_like(input, True, **options)
+    tensor = filled(make_like(input, dtype, device, memory_format), True)
+    return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
-cdef Tensor beside(Tensor model, tuple sizes, object value, dict options):
-    dtype, device = options.pop("dtype", None), options.pop("device", None)
-    requires_grad = options.pop("requires_grad", False)
+cdef Tensor beside(Tensor model, tuple sizes, object size, object dtype, object device):
     tensor = make(
-        sizes, dtype_code(dtype, model.array.dtype),
-        model.storage.device if device is None else device, options,
+        sizes, size, dtype_code(dtype, model.array.dtype),
+        model.storage.device if device is None else device,
     )
-    if model.batch is not None:
-        tensor = allocate_batch(tensor, levels_in(model))
-    return deliver(tensor if value is None else filled(tensor, value), requires_grad, options)
+    return tensor if model.batch is None else allocate_batch(tensor, levels_in(model))
 
 
-def new_empty(Tensor self not None, *sizes, **options):
+def new_empty(
+    Tensor self not None, *sizes, size=None, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False,
+):
     """`empty`, with this tensor's dtype and device."""
     _span = watch.span("new_empty", self)
-    return beside(self, sizes, None, options)
+    tensor = beside(self, sizes, size, dtype, device)
+    return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
-def new_zeros(Tensor self not None, *sizes, **options):
+def new_zeros(
+    Tensor self not None, *sizes, size=None, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False,
+):
     """`zeros`, with this tensor's dtype and device."""
     _span = watch.span("new_zeros", self)
-    return beside(self, sizes, False, options)
+    tensor = filled(beside(self, sizes, size, dtype, device), False)
+    return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
-def new_ones(Tensor self not None, *sizes, **options):
+def new_ones(
+    Tensor self not None, *sizes, size=None, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False,
+):
     """`ones`, with this tensor's dtype and device."""
     _span = watch.span("new_ones", self)
-    return beside(self, sizes, True, options)
+    tensor = filled(beside(self, sizes, size, dtype, device), True)
+    return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
-def new_full(Tensor self not None, size, fill_value, **options):
+def new_full(
+    Tensor self not None, size, fill_value, *, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False,
+):
     """`full`, with this tensor's dtype and device."""
     _span = watch.span("new_full", self)
-    return beside(self, (size,), number_of(fill_value), options)
+    tensor = filled(beside(self, (size,), None, dtype, device), number_of(fill_value))
+    return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
 def new_tensor(Tensor self not None, data, *, dtype=None, device=None, requires_grad=False):
@@ -189,7 +217,9 @@ def new_tensor(Tensor self not None, data, *, dtype=None, device=None, requires_
     return as_leaf(tensor, requires_grad)
 
 
-def empty_strided(size, stride, *, dtype=None, device=None, requires_grad=False, **options):
+def empty_strided(
+    size, stride, *, dtype=None, layout=None, device=None, requires_grad=False, pin_memory=False
+):
     """A tensor of unset values with the given strides."""
     _span = watch.span("empty_strided")
     cdef int64_t lengths[MAX_DIMS]
@@ -198,11 +228,13 @@ def empty_strided(size, stride, *, dtype=None, device=None, requires_grad=False,
     start, stop = span((size, stride, 0, dtype_of(code)))
     lengths[0] = (stop - start) // itemsize(code)
     storage = new_storage(resolve(device), count_elements(lengths, 1) * itemsize(code))
-    return deliver(window(storage, (size, stride, -start, dtype_of(code))), requires_grad, options)
+    tensor = window(storage, (size, stride, -start, dtype_of(code)))
+    return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
 def arange(
-    start=None, end=None, step=1, *, dtype=None, device=None, requires_grad=False, **options
+    start=None, end=None, step=1, *, out=None, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False,
 ):
     """The numbers from `start` up to but not including `end`, `step` apart."""
     _span = watch.span("arange")
@@ -224,10 +256,14 @@ def arange(
         values *= step
         values += start
     cdef int code = dtype_code(dtype, INT64 if integers else default_code())
-    return deliver(from_data(values, dtype_of(code), device), requires_grad, options)
+    tensor = from_data(values, dtype_of(code), device)
+    return deliver(tensor, requires_grad, out, layout, pin_memory)
 
 
-def linspace(start, end, steps, *, dtype=None, device=None, requires_grad=False, **options):
+def linspace(
+    start, end, steps, *, out=None, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False,
+):
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
     _span = watch.span("linspace")
     start, end = number_of(start), number_of(end)
@@ -236,25 +272,31 @@ def linspace(start, end, steps, *, dtype=None, device=None, requires_grad=False,
     cdef int code = promote(number_code(start), promote(number_code(end), default_code()))
     if code >= COMPLEX64 > dtype_code(dtype, code):
         raise RuntimeError(f"linspace(): complex ends do not fit {dtype}")
-    values = np.linspace(start, end, steps)
-    return deliver(from_data(values, dtype or dtype_of(code), device), requires_grad, options)
+    tensor = from_data(np.linspace(start, end, steps), dtype or dtype_of(code), device)
+    return deliver(tensor, requires_grad, out, layout, pin_memory)
 
 
-def logspace(start, end, steps, base=10.0, *, dtype=None, requires_grad=False, **options):
+def logspace(
+    start, end, steps, base=10.0, *, out=None, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False,
+):
     """`base` to the powers of `linspace(start, end, steps)`."""
     _span = watch.span("logspace")
-    powers = linspace(start, end, steps, device=options.pop("device", None))
+    powers = linspace(start, end, steps, device=device)
     wide = ops.dtypes["complex128" if powers.is_complex() else "float64"]
     values = ops.pow(base, linspace(start, end, steps, dtype=wide, device=powers.device))
-    return deliver(values.to(dtype or powers.dtype), requires_grad, options)
+    return deliver(values.to(dtype or powers.dtype), requires_grad, out, layout, pin_memory)
 
 
-def eye(n, m=None, *, dtype=None, device=None, requires_grad=False, **options):
+def eye(
+    n, m=None, *, out=None, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False,
+):
     """A matrix with ones on its diagonal and zeros elsewhere."""
     _span = watch.span("eye")
     tensor = zeros(n, n if m is None else m, dtype=dtype, device=device)
     fill(<Tensor>ops.diagonal(tensor), True)
-    return deliver(tensor, requires_grad, options)
+    return deliver(tensor, requires_grad, out, layout, pin_memory)
 
 
 for each in (new_empty, new_zeros, new_ones, new_full, new_tensor):

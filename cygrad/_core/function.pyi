@@ -7,7 +7,7 @@ from cygrad._core.tensor import Tensor
 class FunctionNode(Node):
     needs_input_grad: tuple[bool, ...]
     to_save: Any
-    to_save_for_forward: Any
+    _to_save_for_forward: Any
     dirty_tensors: Any
     non_differentiable: Any
     materialize_grads: bool

@@ -23,13 +23,18 @@ from cygrad._core.writes cimport check_rewritable, rebase, spread_volatile
 
 
 cdef class FunctionNode(Node):
-    """The `ctx` of a custom function, and the `grad_fn` of its results."""
+    """FunctionNode()\n--\n
+    The `ctx` of a custom function, and the `grad_fn` of its results.
+
+    `needs_input_grad` has a bool for each argument. `to_save`, `dirty_tensors`,
+    `non_differentiable` and `materialize_grads` hold what the methods of `FunctionCtx` were given.
+    """
 
     cdef Saved tensors
     cdef tuple is_tensor_input
     cdef bint recorded, in_forward
     cdef readonly tuple needs_input_grad
-    cdef public object to_save, to_save_for_forward, dirty_tensors, non_differentiable
+    cdef public object to_save, dirty_tensors, non_differentiable, _to_save_for_forward
     cdef public bint materialize_grads
 
     def __cinit__(self):
@@ -43,8 +48,8 @@ cdef class FunctionNode(Node):
     @property
     def saved_tensors(self):
         """What `save_for_backward` was given."""
-        if self.to_save_for_forward is not None:
-            return self.to_save_for_forward
+        if self._to_save_for_forward is not None:
+            return self._to_save_for_forward
         if self.tensors.kind == NOT_SAVED:
             return tuple(self.to_save or ())
         return unpack(&self.tensors, self)
@@ -168,7 +173,7 @@ def run_function(FunctionNode node not None, forward, setup_context, tuple args 
     try:
         adopt_outputs(node, inputs, outputs, pending, flags, modes)
     finally:
-        node.to_save = node.to_save_for_forward = None
+        node.to_save = node._to_save_for_forward = None
         node.dirty_tensors = node.non_differentiable = None
     return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
 

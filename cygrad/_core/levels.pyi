@@ -1,11 +1,14 @@
+from typing import Self, final
+
 from cygrad._core.tensor import Tensor
 
+@final
 class Level:
     id: int
     size: int
     alive: bool
     randomness: str
-    def __init__(self, size: int = 1, randomness: str = "error") -> None: ...
+    def __new__(cls, size: int = 1, randomness: str = "error") -> Self: ...
     def close(self) -> None: ...
 
 def level_id(level: Level) -> int: ...

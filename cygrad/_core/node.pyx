@@ -15,7 +15,11 @@ cdef bint freeing = False
 
 
 cdef class Node:
-    """A step of the backward pass, which turns gradients of outputs into gradients of inputs."""
+    """Node()\n--\n
+    A step of the backward pass, which turns gradients of outputs into gradients of inputs.
+
+    Only operators make nodes. `variables_were_released_` says whether what it saved has been freed.
+    """
 
     def __init__(self):
         raise TypeError(f"cannot create '{type(self).__name__}' instances")
@@ -66,6 +70,7 @@ cdef class Node:
 
     @property
     def requires_grad(self):
+        """True, as for every node."""
         return True
 
     def register_prehook(self, fn):

@@ -1,10 +1,14 @@
+from typing import Self, final
+
 from cygrad._core.declaration import Declaration
 
+@final
 class Shard: ...
 
+@final
 class Operator:
     name: str
     declaration: Declaration
-    def __init__(self, shard: Shard | None, declaration: Declaration) -> None: ...
+    def __new__(cls, shard: Shard | None, declaration: Declaration) -> Self: ...
 
 def kernel_sources() -> list[tuple[str, str, int, tuple[int, ...]]]: ...

@@ -1,13 +1,14 @@
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from cygrad._core.devices import device as _Device
-from cygrad._core.dtypes import dtype as _DType
+from cygrad._core.factories import _WithOut
 from cygrad._core.tensor import Tensor
 
 class Generator:
-    device: _Device
-    def __init__(self, device: _Device | str | int = "cpu") -> None: ...
+    @property
+    def device(self) -> _Device: ...
+    def __new__(cls, device: _Device | str | int = "cpu") -> Self: ...
     def manual_seed(self, seed: int) -> Self: ...
     def seed(self) -> int: ...
     def initial_seed(self) -> int: ...
@@ -26,21 +27,23 @@ def first_seeds_by_type() -> dict[str, int]: ...
 def seed_device_type(kind: str, seed: int) -> None: ...
 def rand(
     *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
     generator: Generator | None = None,
-    dtype: _DType | None = None,
-    device: _Device | str | int | None = None,
-    requires_grad: bool = False,
-    **options: Any,
+    **options: Unpack[_WithOut],
 ) -> Tensor: ...
 def randn(
     *sizes: int | Sequence[int],
+    size: Sequence[int] | None = None,
     generator: Generator | None = None,
-    dtype: _DType | None = None,
-    device: _Device | str | int | None = None,
-    requires_grad: bool = False,
-    **options: Any,
+    **options: Unpack[_WithOut],
 ) -> Tensor: ...
 def random_bits(
     size: Sequence[int], device: _Device | str | int | None, generator: Generator | None
 ) -> Tensor: ...
-def finish(tensor: Tensor, requires_grad: bool = False, **options: Any) -> Tensor: ...
+def finish(
+    tensor: Tensor,
+    requires_grad: bool = False,
+    out: Tensor | None = None,
+    layout: Any = None,
+    pin_memory: bool = False,
+) -> Tensor: ...

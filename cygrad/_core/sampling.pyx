@@ -34,7 +34,9 @@ cdef object entropy():
 
 
 cdef class Generator:
-    """A stream of random numbers for one device."""
+    """Generator(device="cpu")\n--\n
+    A stream of random numbers for one `device`.
+    """
 
     cdef readonly Device device
     cdef object first_seed
@@ -165,42 +167,46 @@ cdef Tensor draw(Distribution kind, Tensor out, object generator):
     return out
 
 
-cdef Tensor sample(Distribution kind, tuple sizes, dtype, device, generator, dict options):
+cdef Tensor sample(Distribution kind, tuple sizes, size, dtype, device, generator):
     cdef int code = dtype_code(dtype, default_code())
     if code < FLOAT16:
         raise NotImplementedError(f"this sampler is not implemented for {dtype_of(code)}")
-    cdef Tensor out = make(sizes, code, device, options)
+    cdef Tensor out = make(sizes, size, code, device)
     if code == FLOAT16:
-        wide = draw(kind, make((out.shape,), FLOAT32, device, {}), generator)
+        wide = draw(kind, make((out.shape,), None, FLOAT32, device), generator)
         # Rounding to the nearest could give 1.
         return (wide.mul_(2048).floor_().div_(2048) if kind == UNIFORM else wide).half()
     if code < COMPLEX64:
-        if not out.array.contiguous:
-            return out.copy_(draw(kind, make((out.shape,), code, device, {}), generator))
         return draw(kind, out, generator)
-    parts = draw(kind, make(((*out.shape, 2),), real_code(code), device, {}), generator)
+    parts = draw(kind, make(((*out.shape, 2),), None, real_code(code), device), generator)
     return ops.view_as_complex(parts.mul_(0.5 ** 0.5) if kind == NORMAL else parts).clone()
 
 
-def rand(*sizes, generator=None, dtype=None, device=None, requires_grad=False, **options):
+def rand(
+    *sizes, size=None, generator=None, out=None, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False,
+):
     """Numbers drawn evenly from [0, 1)."""
     _span = watch.span("rand")
-    drawn = sample(UNIFORM, sizes, dtype, device, generator, options)
-    return deliver(drawn, requires_grad, options)
+    drawn = sample(UNIFORM, sizes, size, dtype, device, generator)
+    return deliver(drawn, requires_grad, out, layout, pin_memory)
 
 
-def randn(*sizes, generator=None, dtype=None, device=None, requires_grad=False, **options):
+def randn(
+    *sizes, size=None, generator=None, out=None, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False,
+):
     """Numbers drawn from the standard normal distribution."""
     _span = watch.span("randn")
-    drawn = sample(NORMAL, sizes, dtype, device, generator, options)
-    return deliver(drawn, requires_grad, options)
+    drawn = sample(NORMAL, sizes, size, dtype, device, generator)
+    return deliver(drawn, requires_grad, out, layout, pin_memory)
 
 
 def random_bits(size, device, generator):
     """int64 values of 63 random bits."""
-    return draw(BITS, make((size,), INT64, device, {}), generator)
+    return draw(BITS, make((size,), None, INT64, device), generator)
 
 
-def finish(Tensor tensor not None, requires_grad=False, **options):
+def finish(Tensor tensor not None, requires_grad=False, out=None, layout=None, pin_memory=False):
     """Apply the options that all factories share."""
-    return deliver(tensor, requires_grad, options)
+    return deliver(tensor, requires_grad, out, layout, pin_memory)

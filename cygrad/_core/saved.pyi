@@ -1,6 +1,7 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
+@final
 class SavedVariable:
     data: Any
     unpack_hook: Callable[..., Any] | None

@@ -28,7 +28,12 @@ cdef extern from "type_slots.h":
 
 
 cdef class Tensor:
-    """An n-dimensional array that can record the operators applied to it."""
+    """Tensor(*args, device=None)\n--\n
+    An n-dimensional array that can record the operators applied to it.
+
+    `cygrad.tensor` and the factories make one. The class itself takes lengths, a sequence or a
+    tensor.
+    """
 
     def __dealloc__(self):
         cdef PyObject* gradient = <PyObject*>self.gradient

@@ -1,3 +1,6 @@
+from typing import final
+
 from cygrad._core.node import Node
 
+@final
 class CopySlices(Node): ...

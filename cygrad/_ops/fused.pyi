@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, final
+from typing import Any, Self, final
 
 from cygrad._core.tensor import Tensor
 
@@ -26,7 +26,7 @@ def maxima_backward(grad: Tensor, indices: Tensor, shape: _Ints, count: int) -> 
 
 @final
 class Resampler:
-    def __init__(self, maps: list[Any]) -> None: ...
+    def __new__(cls, maps: list[Any]) -> Self: ...
     def apply(self, input: Tensor) -> Tensor: ...
 
 def normalise(

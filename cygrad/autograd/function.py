@@ -43,7 +43,7 @@ class FunctionCtx(FunctionNode):
 
     def save_for_forward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `jvp`, which reads them from `saved_tensors`."""
-        self.to_save_for_forward = tensors
+        self._to_save_for_forward = tensors
 
     def mark_dirty(self, *args: Tensor) -> None:
         """Name the inputs that `forward` writes to. It must also return them."""

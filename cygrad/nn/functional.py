@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from cygrad._api.namespaces import export_all as _export_all
+
 if _TYPE_CHECKING:  # A type checker keeps the first meaning of a name, and Python the last.
     from cygrad.nn._activations import *  # noqa: F403
 
@@ -10,3 +12,5 @@ from cygrad.nn._activations import *  # noqa: F403
 from cygrad.nn._multi_head import *  # noqa: F403
 from cygrad.nn._noise import *  # noqa: F403
 from cygrad.nn._variants import *  # noqa: F403
+
+_export_all(globals())

@@ -1,7 +1,10 @@
+from typing import Self, final
+
 from .memory import Allocator
 
+@final
 class Context:
-    def __init__(self, index: int) -> None: ...
+    def __new__(cls, index: int) -> Self: ...
     @property
     def index(self) -> int: ...
     @property

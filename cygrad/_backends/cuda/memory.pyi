@@ -1,7 +1,9 @@
 from types import ModuleType
+from typing import Self, final
 
+@final
 class Allocator:
-    def __init__(self, cupy: ModuleType, index: int) -> None: ...
+    def __new__(cls, cupy: ModuleType, index: int) -> Self: ...
     @property
     def allocated(self) -> int: ...
     @property

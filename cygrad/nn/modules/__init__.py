@@ -2,6 +2,7 @@
 
 # ruff: noqa: F403
 
+from cygrad._api.namespaces import export_all as _export_all
 from cygrad.nn.modules.activation import *
 from cygrad.nn.modules.adaptive import *
 from cygrad.nn.modules.attention import *
@@ -21,3 +22,5 @@ from cygrad.nn.modules.reshaping import *
 from cygrad.nn.modules.rnn import *
 from cygrad.nn.modules.sparse import *
 from cygrad.nn.modules.transformer import *
+
+_export_all(globals())
