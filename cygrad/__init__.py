@@ -112,7 +112,8 @@ detach, detach_ = Tensor.detach, Tensor.detach_
 
 # Loaded on first use, as the table's functions are, to keep the import short.
 _SUBMODULES = (
-    "backends", "cuda", "fft", "func", "linalg", "nn", "optim", "random", "special", "utils",
+    "backends", "cuda", "fft", "func", "linalg", "nn", "optim", "random", "return_types",
+    "serialization", "special", "utils",
 )  # fmt: skip
 _LAZY = {
     "OutOfMemoryError": "cuda",
@@ -140,6 +141,8 @@ if _TYPE_CHECKING:
         nn as nn,
         optim as optim,
         random as random,
+        return_types as return_types,
+        serialization as serialization,
         special as special,
         utils as utils,
     )

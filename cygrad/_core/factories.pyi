@@ -9,7 +9,7 @@ from cygrad._core.tensor import Tensor
 _Number: TypeAlias = complex | Tensor
 
 class _Options(TypedDict, total=False):
-    dtype: _DType | None
+    dtype: _DType | type | None
     layout: formats.layout | None
     device: _Device | str | int | None
     requires_grad: bool
