@@ -20,7 +20,7 @@ from cygrad._core.operator cimport (
 from cygrad._core.tensor cimport DUAL, REQUIRES_GRAD, Tensor, is_tensor
 
 from cygrad._core.conversion import tensor as tensor_from
-from cygrad._core.registry import ops
+from cygrad._core.registry import operator_named, ops
 from cygrad._core.signatures import ALIASES, describe_mismatch, make_signature
 
 
@@ -66,6 +66,8 @@ cdef class Function:
         return f"<built-in function {self.__name__}>"
 
     def __reduce__(self):
+        if vars(ops).get(self.__name__) is self:  # `cygrad` itself lacks `linear`, for one.
+            return operator_named, (self.__name__,)
         return self.__name__
 
 

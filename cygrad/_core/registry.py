@@ -5,3 +5,8 @@ from typing import Any
 
 # A module, because CPython looks up a module's attributes fastest.
 ops: Any = ModuleType("cygrad.ops")
+
+
+def operator_named(name: str) -> Any:
+    # Pickles name this function, so it keeps its name and argument.
+    return getattr(ops, name)
