@@ -112,8 +112,8 @@ detach, detach_ = Tensor.detach, Tensor.detach_
 
 # Loaded on first use, as the table's functions are, to keep the import short.
 _SUBMODULES = (
-    "backends", "cuda", "fft", "func", "linalg", "nn", "optim", "random", "return_types",
-    "serialization", "special", "utils",
+    "backends", "cuda", "fft", "func", "linalg", "nn", "optim", "profiler", "random",
+    "return_types", "serialization", "special", "utils",
 )  # fmt: skip
 _LAZY = {
     "OutOfMemoryError": "cuda",
@@ -140,6 +140,7 @@ if _TYPE_CHECKING:
         linalg as linalg,
         nn as nn,
         optim as optim,
+        profiler as profiler,
         random as random,
         return_types as return_types,
         serialization as serialization,

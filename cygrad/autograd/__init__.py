@@ -21,7 +21,7 @@ from cygrad.autograd.grad_mode import no_grad as no_grad
 from cygrad.autograd.grad_mode import set_grad_enabled as set_grad_enabled
 from cygrad.autograd.grad_mode import set_multithreading_enabled as set_multithreading_enabled
 
-_SUBMODULES = ("forward_ad", "function", "functional", "graph")
+_SUBMODULES = ("forward_ad", "function", "functional", "graph", "profiler")
 _LAZY = {"gradcheck": "_gradcheck", "gradgradcheck": "_gradcheck", "GradcheckError": "_gradcheck"}
 _LAZY |= {"Function": "function", "NestedIOFunction": "function"}
 
@@ -30,6 +30,7 @@ if _TYPE_CHECKING:
     from cygrad.autograd import function as function
     from cygrad.autograd import functional as functional
     from cygrad.autograd import graph as graph
+    from cygrad.autograd import profiler as profiler
     from cygrad.autograd._gradcheck import gradcheck as gradcheck
     from cygrad.autograd._gradcheck import gradgradcheck as gradgradcheck
     from cygrad.autograd.function import Function as Function

@@ -4,7 +4,7 @@ import contextlib
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from cygrad._core import engine, history, modes
 from cygrad._core.hooks import RemovableHandle
@@ -12,17 +12,33 @@ from cygrad._core.node import Node
 from cygrad._core.tensor import Tensor
 from cygrad.autograd._task_local import TaskLocal
 
+if TYPE_CHECKING:
+    from cygrad.autograd._drawing import draw
+
 __all__ = [
     "GradientEdge",
     "Node",
     "allow_mutation_on_saved_tensors",
     "disable_saved_tensors_hooks",
+    "draw",
     "get_gradient_edge",
     "increment_version",
     "register_multi_grad_hook",
     "save_on_cpu",
     "saved_tensors_hooks",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "draw":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from cygrad.autograd._drawing import draw  # noqa: PLC0415 - it is loaded on first use.
+
+    return draw
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), "draw"})
 
 
 class GradientEdge(NamedTuple):

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeAlias
 import cygrad
 from cygrad import Tensor
 from cygrad._core.hooks import Hook, Hooks, RemovableHandle, add_hook
+from cygrad._core.watch import is_watched
 from cygrad.optim._fused import frozen_among, zero_grads
 
 __all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
@@ -42,6 +43,11 @@ def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
     return add_hook(_after_any_step, hook)
 
 
+def _in_profile(optimizer: "Optimizer", method: str) -> Any:
+    name = f"Optimizer.{method}#{type(optimizer).__name__}.{method}"
+    return cygrad.profiler.record_function(name)
+
+
 def _supervised(step: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(step)
     def supervised(self: "Optimizer", /, *args: Any, **kwargs: Any) -> Any:
@@ -50,6 +56,9 @@ def _supervised(step: Callable[..., Any]) -> Callable[..., Any]:
             return step(self, *args, **kwargs)
         self._stepping_thread, self._has_stepped = thread, True
         try:
+            if is_watched():
+                with _in_profile(self, "step"):
+                    return _step_with_hooks(step, (self, *args), kwargs)
             hooked = self._hooks or _before_any_step or _after_any_step
             if hooked or frozen_among(self.param_groups):
                 return _step_with_hooks(step, (self, *args), kwargs)
@@ -154,7 +163,10 @@ class Optimizer:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop the gradients, or zero them. One that has history is replaced, not overwritten."""
-        zero_grads(self.param_groups, set_to_none)
+        if is_watched():
+            with _in_profile(self, "zero_grad"):
+                return zero_grads(self.param_groups, set_to_none)
+        return zero_grads(self.param_groups, set_to_none)
 
     def add_param_group(self, param_group: Group) -> None:
         """Start optimising `param_group["params"]`, with the options beside it."""
