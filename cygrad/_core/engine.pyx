@@ -20,6 +20,7 @@ from cygrad._core.modes cimport (
 from cygrad._core.node cimport Flow, Node, Output, borrowed, store
 from cygrad._core.plan cimport Plan, Route, Step
 from cygrad._core.pointwise cimport add_into
+from cygrad._core.slices cimport add_through_slices
 from cygrad._core.tensor cimport REQUIRES_GRAD, TRANSFORMED, Tensor, is_exclusive
 
 from cygrad._core import anomaly, hooks
@@ -249,7 +250,10 @@ cdef inline int run_step(Task task, int index, Node node) except -1:
         type(node) is AccumulateGrad and (<AccumulateGrad>node).variable._hooks is not None
     ):
         run_watched(task, index, node)
-    elif step.runs:
+    elif step.runs and not (
+        node.edge_count == 1 and node.saved_count > 2 and task.unrecorded
+        and add_through_slices(plan, index)
+    ):
         apply_node(task, node)
     for i in range(node.output_count):
         Py_CLEAR(flow.grads[i])

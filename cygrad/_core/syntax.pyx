@@ -12,9 +12,11 @@ from cygrad._core cimport watch
 from cygrad._core.binding cimport Function, apply, as_number
 from cygrad._core.conversion cimport from_data, read_item
 from cygrad._core.dtypes cimport dtype_of
-from cygrad._core.layout cimport check_fits, fill
+from cygrad._core.layout cimport check_fits, fill, has_repeats, same_strides
+from cygrad._core.modes cimport thread_state
 from cygrad._core.tensor cimport (
-    ARITHMETIC_COUNT, MATMUL, Arithmetic, Tensor, allocate, is_tensor, protocol,
+    ARITHMETIC_COUNT, MATMUL, ORDINARY, REQUIRES_GRAD, Arithmetic, Tensor, allocate, has_shape,
+    is_tensor, protocol,
 )
 
 from cygrad._core.registry import ops
@@ -154,6 +156,21 @@ cdef object getitem(Tensor tensor, object key):
     return ops.alias(tensor) if view is tensor else view
 
 
+cdef bint is_written_back(Tensor view, Tensor source) noexcept:
+    """Whether this is the end of `x[key] += y`, which assigns the view just written to itself."""
+    return (
+        source.base is view.base and view.base is not None and view.base.node is not None
+        and source.storage is view.storage is view.base.storage
+        and source.array.data == view.array.data and source.array.dtype == view.array.dtype
+        and has_shape(&source.array, view.array.ndim, view.array.shape)
+        and same_strides(&source.array, &view.array) and not has_repeats(&view.array)
+        # Its history is about to be rebuilt from the base, so the copy would change no gradient.
+        and source.base_version != source.storage.version and source.node is not None
+        and source.origin == view.origin == ORDINARY and source._hooks is None
+        and source.flags == view.flags == REQUIRES_GRAD and thread_state().modes == 0
+    )
+
+
 cdef int setitem(Tensor tensor, object key, object value) except -1:
     cdef list indices = []
     cdef Tensor source, view = apply_key(tensor, key, indices)
@@ -185,7 +202,10 @@ cdef int setitem(Tensor tensor, object key, object value) except -1:
         return 0
     while source.array.ndim > view.array.ndim and source.array.shape[0] == 1:
         source = ops.squeeze(source, 0)
-    ops.copy_(view, source)
+    if is_written_back(view, source):
+        view.storage.version += 1
+    else:
+        ops.copy_(view, source)
     return 0
 
 
