@@ -27,6 +27,8 @@ lint: $(VENV)/.has-lint build
 	PATH="$(BIN):$$PATH" find cygrad tests -name _generated -prune -o -name '*.p[yx][xd]' \
 		-exec cython-lint {} +
 	$(PY) -m mypy
+	$(PY) -m mypy.stubtest cygrad --mypy-config-file pyproject.toml --ignore-disjoint-bases \
+		--allowlist tools/stubtest_allowlist.txt --ignore-unused-allowlist
 
 bench: $(VENV)/.has-bench build
 	$(PY) -m benchmarks.run $(ARGS)

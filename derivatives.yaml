@@ -246,7 +246,7 @@
   pointwise: sigmoid(self)
   self: grad * conj(result * (1 - result))
   dtypes: [float, complex]
-  exports: [function, method, functional, special]
+  exports: [function, method, functional]
   aliases: [special_expit]
 
 - name: erf(Tensor self) -> Tensor

@@ -39,11 +39,16 @@ class Export:
 def exports_of(table: Table, namespace: str) -> Iterator[Export]:
     for name in dict.fromkeys(entry.name for entry in table.entries):
         overloads = table.overloads[name]
-        if not any(namespace in entry.exports for entry in overloads):
+        names = [alias for entry in overloads for alias in entry.aliases]
+        if any(namespace in entry.exports for entry in overloads):
+            names.insert(0, name)
+        else:  # An alias that names the namespace is exported there by itself.
+            names = [each for each in names if each.startswith(f"{namespace}_")]
+        if not names:
             continue
         stubs = _stubs(overloads, namespace == "method", in_place=False)
         in_place = any(entry.in_place for entry in overloads)
-        for each in (name, *(alias for entry in overloads for alias in entry.aliases)):
+        for each in names:
             prefix, _, rest = each.partition("_")
             if prefix in ("linalg", "special", "fft", "functional") and rest:
                 if prefix != namespace:

@@ -68,6 +68,7 @@ from cygrad._core.modes import (
 )
 from cygrad._core.sampling import Generator as Generator, rand as rand, randn as randn
 from cygrad._core.size import Size as Size
+from cygrad._core.loading import supply as _supply
 from cygrad._core.registry import ops as _registry
 from cygrad._generated import FUNCTIONS as _FUNCTIONS
 from cygrad._core import syntax as _syntax, tensor_autograd as _tensor_autograd  # noqa: F401
@@ -109,6 +110,10 @@ complex64 = cfloat = _dtypes.named("complex64")
 complex128 = cdouble = _dtypes.named("complex128")
 newaxis = None
 detach, detach_ = Tensor.detach, Tensor.detach_
+
+_supply("_batched_grad", "cygrad.func._batched_grad", "batched_grad")
+_supply("_checkpoint", "cygrad.utils.checkpoint", "checkpoint")
+_supply("_run_batch_rule", "cygrad._ops.batch_rules", "run")
 
 # Loaded on first use, as the table's functions are, to keep the import short.
 _SUBMODULES = (
@@ -171,7 +176,7 @@ def _owners() -> dict[str, _Any]:
     return {name: module for module in modules for name in module.__all__}
 
 
-def __getattr__(name: str) -> _Any:
+def _load(name: str) -> _Any:
     found: _Any
     if name in _FUNCTIONS:
         found = getattr(_registry, name)
@@ -190,3 +195,7 @@ def __getattr__(name: str) -> _Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *_FUNCTIONS, *_SUBMODULES, *_LAZY, *_owners()})
+
+
+if not _TYPE_CHECKING:  # A type checker would otherwise accept any name.
+    __getattr__ = _load

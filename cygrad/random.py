@@ -20,6 +20,7 @@ __all__ = [
     "Generator", "default_generator", "fork_rng", "get_rng_state", "initial_seed", "manual_seed",
     "seed", "set_rng_state",
 ]  # fmt: skip
+__dir__ = __all__.copy
 
 
 @contextmanager

@@ -384,6 +384,10 @@ def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
     return _unpickle, arguments, vars(self) or None
 
 
+def _reflected(name: str) -> Callable[[Tensor, Any], Tensor]:
+    return lambda self, other: getattr(ops, name)(other, self)
+
+
 def _install_operators() -> None:
     for name in ("eq", "ne", "lt", "le", "gt", "ge"):
         install_special_method(f"__{name}__", name)
@@ -396,7 +400,7 @@ def _install_operators() -> None:
     for symbol, name in (("lshift", "bitwise_left_shift"), ("rshift", "bitwise_right_shift")):
         install_special_method(f"__{symbol}__", name)
         install_special_method(f"__i{symbol}__", name, in_place=True)
-        install(f"__r{symbol}__", lambda self, other, name=name: getattr(ops, name)(other, self))
+        install(f"__r{symbol}__", _reflected(name))
     install_special_method("__abs__", "abs")
     install_special_method("__invert__", "bitwise_not")
     install("__pos__", lambda self: self)

@@ -164,9 +164,7 @@ def grad(
     gradient None or `materialize_grads` makes it zero. The other arguments are as in `backward`.
     """
     if is_grads_batched:
-        from cygrad.func._batched_grad import batched_grad
-
-        return batched_grad(
+        return ops._batched_grad(
             outputs, inputs, grad_outputs, retain_graph, create_graph, allow_unused,
             materialize_grads,
         )

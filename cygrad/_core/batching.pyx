@@ -5,11 +5,10 @@ from cygrad._core.operator cimport MASK, MAX_PARAMETERS
 from cygrad._core.pointwise cimport run_pointwise
 from cygrad._core.tensor cimport BATCHED, is_tensor
 
-cdef object rules = None
+from cygrad._core.registry import ops
 
 
 cdef object run_batched(Operator op, Variant* variant, PyObject** args, int dtype, Tensor target):
-    global rules
     cdef tuple arguments = tuple([<object>args[i] for i in range(op.count)])
     cdef tuple levels = levels_in(arguments)
     if target is not None:
@@ -18,9 +17,7 @@ cdef object run_batched(Operator op, Variant* variant, PyObject** args, int dtyp
         return batched_pointwise(op, variant, arguments, levels, dtype, target)
     if op.is_view:
         return batched_views(op.kernel(*arguments), <Tensor>args[0])
-    if rules is None:
-        from cygrad._ops import batch_rules as rules  # They call operators, which come later.
-    return rules.run(op.declaration, levels, arguments)
+    return ops._run_batch_rule(op.declaration, levels, arguments)
 
 
 cdef int check_target(Operator op, Tensor target, tuple levels) except -1:

@@ -1,1 +1,5 @@
-# Only other compiled modules use this one, through its C declarations.
+from typing import Any
+
+from cygrad._core.node import Node
+
+def call_node(self: Node, *grads: Any) -> Any: ...

@@ -14,6 +14,7 @@ from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor, install
 
 _modules: dict[str, str] = {}  # For each operator, the generated module that declares it.
+_supplied: dict[str, tuple[str, str]] = {}  # The module and name of a function from above.
 
 
 class _PendingMethod:
@@ -37,6 +38,11 @@ def load_on_demand(package: str, names_by_shard: dict[str, str], methods: str) -
         install(name, _PendingMethod(name))
 
 
+def supply(name: str, module: str, function: str) -> None:
+    """Lend a lower layer a function through `ops`. Its module loads when it is first called for."""
+    _supplied[name] = module, function
+
+
 def load_all() -> None:
     for module in dict.fromkeys(_modules.values()):
         importlib.import_module(module)
@@ -45,6 +51,9 @@ def load_all() -> None:
 def _find_operator(name: str) -> Any:
     if name in _modules:
         importlib.import_module(_modules[name])
+    elif name in _supplied:
+        module, function = _supplied[name]
+        setattr(ops, name, getattr(importlib.import_module(module), function))
     if name not in vars(ops):
         raise AttributeError(f"cygrad has no operator {name!r}")
     return vars(ops)[name]

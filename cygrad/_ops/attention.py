@@ -86,9 +86,6 @@ def mask_backward(
 def _with_dropout(
     inputs: Sequence[Tensor], mask: Tensor | None, causal: bool, scale: float, p: float
 ) -> Tensor:
-    # This loads after the operators.
-    from cygrad.utils.checkpoint import checkpoint  # noqa: PLC0415
-
     def block(query: Tensor, key: Tensor, value: Tensor, rows: slice) -> Tensor:
         return dropout(_weights(query, key, mask, causal, scale, rows), p, True) @ value
 
@@ -96,7 +93,9 @@ def _with_dropout(
     blocks = list(_blocks(query, key))
     if len(blocks) == 1:
         return block(query, key, value, blocks[0]).to(inputs[0].dtype)
-    parts = [checkpoint(block, query, key, value, rows, use_reentrant=False) for rows in blocks]
+    parts = [
+        ops._checkpoint(block, query, key, value, rows, use_reentrant=False) for rows in blocks
+    ]
     return _joined(parts).to(inputs[0].dtype)
 
 

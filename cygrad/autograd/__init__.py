@@ -31,13 +31,16 @@ if _TYPE_CHECKING:
     from cygrad.autograd import functional as functional
     from cygrad.autograd import graph as graph
     from cygrad.autograd import profiler as profiler
+    from cygrad.autograd._gradcheck import GradcheckError as GradcheckError
     from cygrad.autograd._gradcheck import gradcheck as gradcheck
     from cygrad.autograd._gradcheck import gradgradcheck as gradgradcheck
     from cygrad.autograd.function import Function as Function
     from cygrad.autograd.function import NestedIOFunction as NestedIOFunction
 
 
-def __getattr__(name: str) -> _Any:
+def _load(name: str) -> _Any:
+    if name == "__all__":
+        return [each for each in __dir__() if not each.startswith("_")]
     if name in _SUBMODULES:
         return _importlib.import_module(f"{__name__}.{name}")
     if name in _LAZY:
@@ -48,3 +51,7 @@ def __getattr__(name: str) -> _Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *_SUBMODULES, *_LAZY})
+
+
+if not _TYPE_CHECKING:  # A type checker would otherwise accept any name.
+    __getattr__ = _load

@@ -37,7 +37,9 @@ class Variable(metaclass=_CountsEveryTensor):
         return leaf.requires_grad_(bool(requires_grad))
 
 
-def variable(*args: Any, **kwargs: Any) -> Tensor:
+def variable(
+    data: Any, *, dtype: Any = None, device: Any = None, requires_grad: bool = False
+) -> Tensor:
     """The old name of `cygrad.tensor`."""
     warnings.warn("autograd.variable is deprecated; use cygrad.tensor", FutureWarning, stacklevel=2)
-    return tensor(*args, **kwargs)
+    return tensor(data, dtype=dtype, device=device, requires_grad=requires_grad)

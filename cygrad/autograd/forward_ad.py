@@ -16,6 +16,7 @@ __all__ = [
     "make_dual",
     "unpack_dual",
 ]
+__dir__ = __all__.copy
 
 _open_levels: list[Level] = []
 

@@ -17,6 +17,7 @@ from cygrad.func._arguments import column_blocks, standard_basis
 from cygrad.func._batched_grad import map_rows
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
+__dir__ = __all__.copy
 
 _Tensors = tuple[Tensor, ...]
 _OneOrMore: TypeAlias = Tensor | _Tensors

@@ -8,6 +8,7 @@ from cygrad.profiler._annotation import record_function
 from cygrad.profiler._events import EventList, FunctionEvent, FunctionEventAvg
 
 __all__ = ["EventList", "FunctionEvent", "FunctionEventAvg", "profile", "record_function"]
+__dir__ = __all__.copy
 
 
 class profile:

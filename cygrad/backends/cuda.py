@@ -2,6 +2,9 @@
 
 from types import SimpleNamespace
 
+__all__ = ["is_built", "matmul"]
+__dir__ = __all__.copy
+
 # A permission that cygrad never uses: its products keep full precision.
 matmul = SimpleNamespace(allow_tf32=False)
 

@@ -8,26 +8,10 @@ from typing import Any as _Any
 
 from cygrad.nn import functional as functional
 from cygrad.nn import init as init
+from cygrad.nn import modules as modules
+from cygrad.nn import parameter as parameter
 from cygrad.nn import utils as utils
-from cygrad.nn.modules.activation import *
-from cygrad.nn.modules.adaptive import *
-from cygrad.nn.modules.attention import *
-from cygrad.nn.modules.batchnorm import *
-from cygrad.nn.modules.container import *
-from cygrad.nn.modules.conv import *
-from cygrad.nn.modules.distance import *
-from cygrad.nn.modules.dropout import *
-from cygrad.nn.modules.lazy import *
-from cygrad.nn.modules.linear import *
-from cygrad.nn.modules.loss import *
-from cygrad.nn.modules.module import *
-from cygrad.nn.modules.normalization import *
-from cygrad.nn.modules.padding import *
-from cygrad.nn.modules.pooling import *
-from cygrad.nn.modules.reshaping import *
-from cygrad.nn.modules.rnn import *
-from cygrad.nn.modules.sparse import *
-from cygrad.nn.modules.transformer import *
+from cygrad.nn.modules import *
 from cygrad.nn.parameter import Buffer as Buffer
 from cygrad.nn.parameter import Parameter as Parameter
 from cygrad.nn.parameter import UninitializedBuffer as UninitializedBuffer

@@ -5,6 +5,11 @@ from typing import Any, Self
 import cygrad
 from cygrad import Tensor
 
+__all__ = [
+    "Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter",
+    "UninitializedTensorMixin", "is_lazy",
+]  # fmt: skip
+
 
 class Parameter(Tensor):
     """A leaf that a module trains. It shares the memory of `data`; its results are tensors."""
@@ -56,6 +61,7 @@ class UninitializedTensorMixin:
         self.__class__ = self._becomes
 
     def _refuse(self, *args: Any, **kwargs: Any) -> Any:
+        """Raises, since there are no elements yet."""
         raise ValueError("Attempted to use an uninitialized tensor; call its module once first")
 
     # Counting or initialising the elements would otherwise seem to work.
@@ -63,6 +69,7 @@ class UninitializedTensorMixin:
 
     @property
     def shape(self) -> Any:
+        """Raises, since there is no shape yet."""
         raise RuntimeError(
             "an uninitialized parameter or buffer has no shape yet; call its module once first"
         )

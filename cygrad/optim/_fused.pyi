@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, final
 
 from cygrad._core.tensor import Tensor
 
@@ -8,3 +8,6 @@ def update_group(
 ) -> None: ...
 def zero_grads(groups: Iterable[dict[str, Any]], set_to_none: bool) -> None: ...
 def frozen_among(groups: Iterable[dict[str, Any]]) -> list[Tensor]: ...
+
+@final
+class Update: ...

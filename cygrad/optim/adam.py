@@ -7,6 +7,8 @@ from cygrad._core.registry import ops
 from cygrad.optim._staged import Rate, StagedOptimizer, Stages, counter, gradient_stages
 from cygrad.optim.optimizer import Group, ParamsT, State
 
+__all__ = ["Adam", "AdamW", "Adamax", "NAdam", "RAdam"]
+
 
 def _moments(group: Group) -> tuple[Stages, str, float]:
     """The stages for both means, the gradient's name, and what decay leaves of the parameter."""

@@ -8,6 +8,8 @@ from cygrad.optim._line_search import Point, strong_wolfe
 from cygrad.optim._staged import Rate, as_real, checked_options, evaluate
 from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State
 
+__all__ = ["LBFGS"]
+
 # A pair with less curvature than this would spoil the estimate of the inverse Hessian.
 _LEAST_CURVATURE = 1e-10
 

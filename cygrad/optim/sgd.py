@@ -4,6 +4,8 @@ from cygrad._core.registry import ops
 from cygrad.optim._staged import Rate, StagedOptimizer, Stages, gradient_stages
 from cygrad.optim.optimizer import Group, ParamsT, State
 
+__all__ = ["SGD"]
+
 
 class SGD(StagedOptimizer):
     """Gradient descent, with Polyak's or Nesterov's momentum (Sutskever et al., 2013)."""

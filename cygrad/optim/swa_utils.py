@@ -14,6 +14,7 @@ __all__ = [
     "SWALR", "AveragedModel", "get_ema_avg_fn", "get_ema_multi_avg_fn", "get_swa_avg_fn",
     "get_swa_multi_avg_fn", "update_bn",
 ]  # fmt: skip
+__dir__ = __all__.copy
 
 # (average, newest, how many are in the average): the new average, or for lists, written in place.
 Average = Callable[[Tensor, Tensor, Any], Tensor]

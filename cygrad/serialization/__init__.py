@@ -9,6 +9,7 @@ from cygrad.serialization import _container, _structure
 from cygrad.serialization._memory import CheckpointError, Placer
 
 __all__ = ["CheckpointError", "load", "save"]
+__dir__ = __all__.copy
 
 File = str | os.PathLike[str] | IO[bytes]
 

@@ -5,8 +5,8 @@ from typing import Any
 from cygrad import Tensor
 from cygrad.nn import functional as F
 from cygrad.nn import init
+from cygrad.nn.modules._shared import new_parameter, require_dims
 from cygrad.nn.modules.module import Module
-from cygrad.nn.modules.utils import new_parameter, require_dims
 
 __all__ = [
     "CELU",
@@ -38,6 +38,11 @@ __all__ = [
     "Tanhshrink",
     "Threshold",
 ]  # fmt: skip
+
+
+class _WithoutOptions(Module):
+    def __init__(self) -> None:
+        super().__init__()
 
 
 class _Activation(Module):
@@ -181,35 +186,35 @@ class RReLU(_Activation):
         return F.rrelu(input, self.lower, self.upper, self.training, self.inplace)
 
 
-class Sigmoid(Module):
+class Sigmoid(_WithoutOptions):
     """`1 / (1 + exp(-x))`."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.sigmoid(input)
 
 
-class Tanh(Module):
+class Tanh(_WithoutOptions):
     """The hyperbolic tangent."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.tanh(input)
 
 
-class LogSigmoid(Module):
+class LogSigmoid(_WithoutOptions):
     """`log(sigmoid(x))`."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.logsigmoid(input)
 
 
-class Softsign(Module):
+class Softsign(_WithoutOptions):
     """`x / (1 + abs(x))`."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softsign(input)
 
 
-class Tanhshrink(Module):
+class Tanhshrink(_WithoutOptions):
     """`x - tanh(x)`."""
 
     def forward(self, input: Tensor) -> Tensor:
@@ -322,7 +327,7 @@ class LogSoftmax(Module):
         return F.log_softmax(input, self.dim)
 
 
-class Softmax2d(Module):
+class Softmax2d(_WithoutOptions):
     """`Softmax` over the channels of an image."""
 
     def forward(self, input: Tensor) -> Tensor:
@@ -344,6 +349,7 @@ class PReLU(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Set every slope to `init`."""
         init.constant_(self.weight, self.init)
 
     def forward(self, input: Tensor) -> Tensor:

@@ -53,6 +53,7 @@ class AdaptiveLogSoftmaxWithLoss(Module):
             )
 
     def reset_parameters(self) -> None:
+        """Draw new weights for the head and for each cluster."""
         for each in self.modules():
             if isinstance(each, Linear):
                 each.reset_parameters()

@@ -6,8 +6,8 @@ import cygrad
 from cygrad import Tensor
 from cygrad.nn import functional as F
 from cygrad.nn import init
+from cygrad.nn.modules._shared import require_dims
 from cygrad.nn.modules.normalization import _Affine
-from cygrad.nn.modules.utils import require_dims
 
 __all__ = [
     "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "InstanceNorm1d", "InstanceNorm2d",
@@ -45,12 +45,14 @@ class _NormBase(_Affine):
         self.reset_parameters()
 
     def reset_running_stats(self) -> None:
+        """Forget the statistics: means of 0, variances of 1 and no batches counted."""
         if self.track_running_stats:
             init.zeros_(self.running_mean)
             init.ones_(self.running_var)
             init.zeros_(self.num_batches_tracked)
 
     def reset_parameters(self) -> None:
+        """Forget the statistics, and set the scales to 1 and the shifts to 0."""
         self.reset_running_stats()
         super().reset_parameters()
 

@@ -167,21 +167,27 @@ class ModuleDict(Module):
         return key in self._modules
 
     def keys(self) -> Iterable[str]:
+        """The names, in order."""
         return self._modules.keys()
 
     def values(self) -> Iterable[Module]:
+        """The modules, in order."""
         return self._modules.values()
 
     def items(self) -> Iterable[tuple[str, Module]]:
+        """The pairs of a name and a module, in order."""
         return self._modules.items()
 
     def clear(self) -> None:
+        """Remove every module."""
         self._modules.clear()
 
     def pop(self, key: str) -> Module:
+        """Remove the module of this name, and return it."""
         return self._modules.pop(key)
 
     def update(self, modules: Any) -> None:
+        """Add or replace entries, from a mapping or from pairs."""
         for key, module in _pairs(modules):
             self[key] = module
 
@@ -226,11 +232,13 @@ class ParameterList(Module):
         return self.extend(parameters)
 
     def append(self, value: Any) -> Self:
+        """Add a value at the end. A tensor becomes a parameter."""
         setattr(self, str(self._size), _as_parameter(value))
         self._size += 1
         return self
 
     def extend(self, values: Iterable[Any]) -> Self:
+        """`append` each value."""
         if isinstance(values, Tensor):
             raise TypeError("ParameterList takes an iterable of tensors, not a tensor")
         for value in list(values):
@@ -282,39 +290,49 @@ class ParameterDict(Module):
         return self
 
     def keys(self) -> Iterable[str]:
+        """The names, in order."""
         return self._keys.keys()
 
     def values(self) -> Iterable[Any]:
+        """The values, in order."""
         return (self[key] for key in self)
 
     def items(self) -> Iterable[tuple[str, Any]]:
+        """The pairs of a name and a value, in order."""
         return ((key, self[key]) for key in self)
 
     def get(self, key: str, default: Any = None) -> Any:
+        """The value of this name, or `default`."""
         return self[key] if key in self._keys else default
 
     def setdefault(self, key: str, default: Any = None) -> Any:
+        """The value of this name, which becomes `default` if there is none."""
         if key not in self:
             self[key] = default
         return self[key]
 
     def pop(self, key: str) -> Any:
+        """Remove the value of this name, and return it."""
         value = self[key]
         del self[key]
         return value
 
     def popitem(self) -> tuple[str, Any]:
+        """Remove the last name and its value, and return both."""
         key, _ = dict(self._keys).popitem()
         return key, self.pop(key)
 
     def clear(self) -> None:
+        """Remove every value."""
         for key in list(self):
             del self[key]
 
     def copy(self) -> "ParameterDict":
+        """A new dict of the same parameters."""
         return ParameterDict(self)
 
     def update(self, parameters: Any) -> None:
+        """Add or replace entries, from a mapping or from pairs."""
         pairs = list(_pairs(parameters))
         if isinstance(parameters, Mapping) and not isinstance(parameters, OrderedDict):
             pairs.sort(key=operator.itemgetter(0))

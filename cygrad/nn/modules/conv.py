@@ -5,9 +5,8 @@ from typing import Any
 
 from cygrad import Tensor
 from cygrad.nn import functional as F
-from cygrad.nn.modules.linear import reset_affine
+from cygrad.nn.modules._shared import Ints, new_parameter, per_dim, reset_affine, unusual
 from cygrad.nn.modules.module import Module
-from cygrad.nn.modules.utils import Ints, new_parameter, per_dim, unusual
 
 __all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
 
@@ -61,6 +60,7 @@ class _ConvNd(Module):
         return self.out_channels, self.in_channels // self.groups, *self.kernel_size
 
     def reset_parameters(self) -> None:
+        """Draw new weights and biases, evenly within `fan_in ** -0.5` of zero."""
         reset_affine(self.weight, self.bias, math.prod(self.weight.shape[1:]))
 
     def _pad_widths(self) -> list[int]:

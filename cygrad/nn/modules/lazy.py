@@ -4,6 +4,7 @@ from typing import Any
 
 from cygrad import Tensor, no_grad
 from cygrad.nn.modules import batchnorm, conv
+from cygrad.nn.modules._shared import Ints
 from cygrad.nn.modules.linear import Linear
 from cygrad.nn.modules.module import Module
 from cygrad.nn.parameter import UninitializedBuffer, UninitializedParameter, is_lazy
@@ -12,6 +13,7 @@ __all__ = [
     "LazyBatchNorm1d", "LazyBatchNorm2d", "LazyBatchNorm3d", "LazyConv1d", "LazyConv2d",
     "LazyConv3d", "LazyConvTranspose1d", "LazyConvTranspose2d", "LazyConvTranspose3d",
     "LazyInstanceNorm1d", "LazyInstanceNorm2d", "LazyInstanceNorm3d", "LazyLinear",
+    "LazyModuleMixin",
 ]  # fmt: skip
 
 
@@ -29,6 +31,7 @@ class LazyModuleMixin(Module):
         raise NotImplementedError(f"{type(self).__name__} must define initialize_parameters")
 
     def has_uninitialized_params(self) -> bool:
+        """Whether a parameter or a buffer still waits for its shape."""
         return any(map(is_lazy, (*self._parameters.values(), *self._buffers.values())))
 
 
@@ -75,11 +78,16 @@ class LazyLinear(_LazyLayer, Linear):
 
     cls_to_become, _size_name = Linear, "in_features"
 
+    def __init__(
+        self, out_features: int, bias: bool = True, device: Any = None, dtype: Any = None
+    ) -> None:
+        super().__init__(out_features, bias, device, dtype)
+
     def _shape_of(self, name: str) -> tuple[int, ...]:
         return (self.out_features,) if name == "bias" else (self.out_features, self.in_features)
 
 
-class _LazyConv(_LazyLayer):
+class _LazyFilters(_LazyLayer):
     _size_name = "in_channels"
 
     def _input_dim(self) -> int:
@@ -89,6 +97,43 @@ class _LazyConv(_LazyLayer):
         if self.in_channels % self.groups:
             raise ValueError("in_channels must be divisible by groups")
         return (self.out_channels,) if name == "bias" else self._weight_shape()
+
+
+class _LazyConv(_LazyFilters):
+    def __init__(
+        self,
+        out_channels: int,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: Ints | str = 0,
+        dilation: Ints = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        window = kernel_size, stride, padding, dilation
+        super().__init__(out_channels, *window, groups, bias, padding_mode, device, dtype)
+
+
+class _LazyConvTranspose(_LazyFilters):
+    def __init__(
+        self,
+        out_channels: int,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: Ints = 0,
+        output_padding: Ints = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Ints = 1,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        window = kernel_size, stride, padding, output_padding
+        super().__init__(out_channels, *window, groups, bias, dilation, padding_mode, device, dtype)
 
 
 class _LazyNorm(_LazyLayer):
@@ -132,19 +177,19 @@ class LazyConv3d(_LazyConv, conv.Conv3d):
     cls_to_become = conv.Conv3d
 
 
-class LazyConvTranspose1d(_LazyConv, conv.ConvTranspose1d):
+class LazyConvTranspose1d(_LazyConvTranspose, conv.ConvTranspose1d):
     """`ConvTranspose1d` without `in_channels`."""
 
     cls_to_become = conv.ConvTranspose1d
 
 
-class LazyConvTranspose2d(_LazyConv, conv.ConvTranspose2d):
+class LazyConvTranspose2d(_LazyConvTranspose, conv.ConvTranspose2d):
     """`ConvTranspose2d` without `in_channels`."""
 
     cls_to_become = conv.ConvTranspose2d
 
 
-class LazyConvTranspose3d(_LazyConv, conv.ConvTranspose3d):
+class LazyConvTranspose3d(_LazyConvTranspose, conv.ConvTranspose3d):
     """`ConvTranspose3d` without `in_channels`."""
 
     cls_to_become = conv.ConvTranspose3d

@@ -4,19 +4,10 @@ from typing import Any
 
 from cygrad import Tensor
 from cygrad.nn import functional as F
-from cygrad.nn import init
+from cygrad.nn.modules._shared import new_parameter, reset_affine
 from cygrad.nn.modules.module import Module
-from cygrad.nn.modules.utils import new_parameter
 
 __all__ = ["Bilinear", "Identity", "Linear"]
-
-
-def reset_affine(weight: Tensor, bias: Tensor | None, fan_in: int) -> None:
-    """Draw both uniformly within 1 / sqrt(fan_in)."""
-    bound = fan_in**-0.5 if fan_in else 0.0
-    init.uniform_(weight, -bound, bound)
-    if bias is not None:
-        init.uniform_(bias, -bound, bound)
 
 
 class Identity(Module):
@@ -47,6 +38,7 @@ class Linear(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw new weights and biases, evenly within `in_features ** -0.5` of zero."""
         reset_affine(self.weight, self.bias, self.in_features)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -76,6 +68,7 @@ class Bilinear(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw new weights and biases, evenly within `in1_features ** -0.5` of zero."""
         reset_affine(self.weight, self.bias, self.in1_features)
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:

@@ -12,7 +12,10 @@ from cygrad.nn.modules._hooks import call_with_hooks, register
 from cygrad.nn.modules._state import Stateful
 from cygrad.nn.parameter import is_lazy
 
-__all__ = ["Module"]
+__all__ = [
+    "Module", "register_module_forward_hook", "register_module_forward_pre_hook",
+    "register_module_full_backward_hook", "register_module_full_backward_pre_hook",
+]  # fmt: skip
 
 _HOOKS = (
     *global_hooks,

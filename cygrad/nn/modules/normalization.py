@@ -5,8 +5,8 @@ from typing import Any
 from cygrad import Tensor
 from cygrad.nn import functional as F
 from cygrad.nn import init
+from cygrad.nn.modules._shared import Ints, new_parameter, per_dim
 from cygrad.nn.modules.module import Module
-from cygrad.nn.modules.utils import Ints, new_parameter, per_dim
 
 __all__ = ["GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
 
@@ -20,6 +20,7 @@ class _Affine(Module):
         self.register_parameter("bias", new_parameter(shape, device, dtype, affine and bias))
 
     def reset_parameters(self) -> None:
+        """Set the scales to 1 and the shifts to 0."""
         if self.weight is not None:
             init.ones_(self.weight)
         if self.bias is not None:
@@ -102,6 +103,7 @@ class RMSNorm(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Set the scales to 1."""
         if self.weight is not None:
             init.ones_(self.weight)
 

@@ -2,8 +2,8 @@
 
 from cygrad import Tensor
 from cygrad.nn import functional as F
+from cygrad.nn.modules._shared import Ints, per_dim
 from cygrad.nn.modules.module import Module
-from cygrad.nn.modules.utils import Ints, per_dim
 
 __all__ = [
     "CircularPad1d", "CircularPad2d", "CircularPad3d", "ConstantPad1d", "ConstantPad2d",

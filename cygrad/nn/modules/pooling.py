@@ -4,8 +4,8 @@ from typing import Any
 
 from cygrad import Tensor
 from cygrad.nn import functional as F
+from cygrad.nn.modules._shared import Ints, per_dim
 from cygrad.nn.modules.module import Module
-from cygrad.nn.modules.utils import Ints, per_dim
 
 __all__ = [
     "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveAvgPool3d", "AdaptiveMaxPool1d",

@@ -9,8 +9,8 @@ from cygrad import Tensor
 from cygrad.nn import functional as F
 from cygrad.nn import init
 from cygrad.nn.modules._recurrence import GATES, State, prepare, scan
+from cygrad.nn.modules._shared import new_parameter, require_dims, unusual
 from cygrad.nn.modules.module import Module
-from cygrad.nn.modules.utils import new_parameter, require_dims, unusual
 from cygrad.nn.utils.rnn import PackedSequence
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
@@ -25,9 +25,10 @@ def _plain_mode(nonlinearity: str) -> str:
 
 
 class _Recurrent(Module):
-    mode: str
+    _mode: str
 
     def reset_parameters(self) -> None:
+        """Draw every parameter anew, evenly within `hidden_size ** -0.5` of zero."""
         bound = self.hidden_size**-0.5 if self.hidden_size else 0.0
         for parameter in self.parameters():
             init.uniform_(parameter, -bound, bound)
@@ -41,7 +42,7 @@ class _Recurrent(Module):
 
     def _first_state(self, hx: Any, input: Tensor, leading: tuple[int, ...], width: int) -> State:
         """`hx` as a tuple of checked tensors, or zeros."""
-        shapes = [(*leading, width), (*leading, self.hidden_size)][: 1 + (self.mode == "LSTM")]
+        shapes = [(*leading, width), (*leading, self.hidden_size)][: 1 + (self._mode == "LSTM")]
         if hx is None:
             return tuple(input.new_zeros(shape) for shape in shapes)
         state = (hx,) if isinstance(hx, Tensor) else tuple(hx)
@@ -83,7 +84,8 @@ class RNNBase(_Recurrent):
             raise ValueError("proj_size is only for LSTM, and has to be smaller than hidden_size")
         if dropout and num_layers == 1:
             warnings.warn("dropout acts between layers, but num_layers is 1", stacklevel=2)
-        self.mode, self.input_size, self.hidden_size = mode, input_size, hidden_size
+        self.mode = self._mode = mode
+        self.input_size, self.hidden_size = input_size, hidden_size
         self.num_layers, self.bias, self.batch_first = num_layers, bias, batch_first
         self.dropout, self.bidirectional, self.proj_size = float(dropout), bidirectional, proj_size
         gates, width = GATES[mode] * hidden_size, proj_size or hidden_size
@@ -182,7 +184,7 @@ def _reorder(state: State, order: Tensor | None) -> State:
 
 
 class RNN(RNNBase):
-    """Layers of `RNNCell`. After `nonlinearity` come the arguments of `RNNBase`, from `bias`."""
+    """Layers of `RNNCell`."""
 
     def __init__(
         self,
@@ -190,27 +192,58 @@ class RNN(RNNBase):
         hidden_size: int,
         num_layers: int = 1,
         nonlinearity: str = "tanh",
-        *args: Any,
-        **kwargs: Any,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
-        super().__init__(
-            _plain_mode(nonlinearity), input_size, hidden_size, num_layers, *args, **kwargs
-        )
+        mode = _plain_mode(nonlinearity)
+        sizes = input_size, hidden_size, num_layers
+        super().__init__(mode, *sizes, bias, batch_first, dropout, bidirectional, 0, device, dtype)
         self.nonlinearity = nonlinearity
 
 
 class LSTM(RNNBase):
-    """Layers of `LSTMCell`, with the arguments of `RNNBase`. The state is a pair (h, c)."""
+    """Layers of `LSTMCell`. The state is a pair (h, c)."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("LSTM", *args, **kwargs)
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        sizes = input_size, hidden_size, num_layers
+        super().__init__(
+            "LSTM", *sizes, bias, batch_first, dropout, bidirectional, proj_size, device, dtype
+        )
 
 
 class GRU(RNNBase):
-    """Layers of `GRUCell`, with the arguments of `RNNBase`."""
+    """Layers of `GRUCell`."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("GRU", *args, **kwargs)
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        sizes = input_size, hidden_size, num_layers
+        super().__init__("GRU", *sizes, bias, batch_first, dropout, bidirectional, 0, device, dtype)
 
 
 class RNNCellBase(_Recurrent):
@@ -239,9 +272,9 @@ class RNNCellBase(_Recurrent):
         self._check_features(input)
         state = self._first_state(hx, input, input.shape[:-1], self.hidden_size)
         weights = self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
-        driven, step = prepare(self.mode, input, *weights)
+        driven, step = prepare(self._mode, input, *weights)
         state = step(driven, *state)
-        return state if self.mode == "LSTM" else state[0]
+        return state if self._mode == "LSTM" else state[0]
 
     def extra_repr(self) -> str:
         return self._format_fields("input_size hidden_size") + unusual(self, bias=True)
@@ -260,7 +293,7 @@ class RNNCell(RNNCellBase):
         dtype: Any = None,
     ) -> None:
         super().__init__(input_size, hidden_size, bias, 1, device, dtype)
-        self.mode, self.nonlinearity = _plain_mode(nonlinearity), nonlinearity
+        self._mode, self.nonlinearity = _plain_mode(nonlinearity), nonlinearity
 
     def extra_repr(self) -> str:
         return super().extra_repr() + unusual(self, nonlinearity="tanh")
@@ -269,7 +302,7 @@ class RNNCell(RNNCellBase):
 class LSTMCell(RNNCellBase):
     """Long short-term memory. The weights stack the input, forget, cell and output gates."""
 
-    mode = "LSTM"
+    _mode = "LSTM"
 
     def __init__(
         self,
@@ -285,7 +318,7 @@ class LSTMCell(RNNCellBase):
 class GRUCell(RNNCellBase):
     """A gated recurrent unit. The weights stack the reset, update and candidate gates."""
 
-    mode = "GRU"
+    _mode = "GRU"
 
     def __init__(
         self,

@@ -5,8 +5,8 @@ from typing import Any, Self
 from cygrad import Tensor, no_grad
 from cygrad.nn import functional as F
 from cygrad.nn import init
+from cygrad.nn.modules._shared import new_parameter, unusual
 from cygrad.nn.modules.module import Module
-from cygrad.nn.modules.utils import new_parameter, unusual
 from cygrad.nn.parameter import Parameter
 
 __all__ = ["Embedding", "EmbeddingBag"]
@@ -47,16 +47,14 @@ class _Table(Module):
             raise AssertionError("Shape of weight does not match num_embeddings and embedding_dim")
 
     def reset_parameters(self) -> None:
+        """Draw new rows from the standard normal distribution, and zero the row `padding_idx`."""
         init.normal_(self.weight)
         if self.padding_idx is not None:
             with no_grad():
                 self.weight[self.padding_idx] = 0
 
     @classmethod
-    def from_pretrained(
-        cls, embeddings: Tensor, freeze: bool = True, *args: Any, **options: Any
-    ) -> Self:
-        """A table over the memory of `embeddings`, with the constructor's other arguments."""
+    def _around(cls, embeddings: Tensor, freeze: bool, *args: Any, **options: Any) -> Self:
         if embeddings.ndim != 2:
             raise AssertionError("Embeddings parameter is expected to be 2-dimensional")
         rows, columns = embeddings.shape
@@ -70,6 +68,21 @@ class _Table(Module):
 
 class Embedding(_Table):
     """The row of `weight` for each index. The row `padding_idx` starts as zeros, and stays."""
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        embeddings: Tensor,
+        freeze: bool = True,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+    ) -> Self:
+        """A table over the memory of `embeddings`, which is not trained if `freeze`."""
+        options = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
+        return cls._around(embeddings, freeze, *options)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(
@@ -106,6 +119,29 @@ class EmbeddingBag(_Table):
         options = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
         super().__init__(num_embeddings, embedding_dim, *options, _weight, False, device, dtype)
         self.mode, self.include_last_offset = mode, include_last_offset
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        embeddings: Tensor,
+        freeze: bool = True,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+    ) -> Self:
+        """A table over the memory of `embeddings`, which is not trained if `freeze`."""
+        options = max_norm, norm_type, scale_grad_by_freq, mode, sparse
+        return cls._around(
+            embeddings,
+            freeze,
+            *options,
+            include_last_offset=include_last_offset,
+            padding_idx=padding_idx,
+        )
 
     def forward(
         self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None

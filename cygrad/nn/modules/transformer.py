@@ -9,7 +9,7 @@ import cygrad
 from cygrad import Tensor
 from cygrad.nn import functional as F
 from cygrad.nn import init
-from cygrad.nn.modules.attention import MultiheadAttention
+from cygrad.nn.modules._attention import MultiheadAttention
 from cygrad.nn.modules.container import ModuleList
 from cygrad.nn.modules.dropout import Dropout
 from cygrad.nn.modules.linear import Linear

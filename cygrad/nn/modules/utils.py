@@ -1,40 +1,15 @@
-"""Small helpers that the layers share."""
+"""The helpers that other libraries import from PyTorch's module of this name."""
 
-from collections.abc import Iterable, MutableMapping, Sequence
+from collections.abc import MutableMapping
 from functools import partial
 from typing import Any
 
-import cygrad
-from cygrad.nn.parameter import Parameter
+from cygrad.nn.modules._shared import per_dim
 
-Ints = int | Sequence[int]
-
-
-def per_dim(dims: int, value: Any) -> tuple[Any, ...]:
-    """A sequence as a tuple, or one value repeated for every dim."""
-    return tuple(value) if isinstance(value, Iterable) else (value,) * dims
-
+__all__ = ["consume_prefix_in_state_dict_if_present"]
+__dir__ = __all__.copy
 
 _single, _pair, _triple = (partial(per_dim, dims) for dims in (1, 2, 3))
-
-
-def new_parameter(shape: Ints, device: Any, dtype: Any, wanted: bool = True) -> Any:
-    """A parameter with unset values, or None if it is not wanted."""
-    return Parameter(cygrad.empty(shape, device=device, dtype=dtype)) if wanted else None
-
-
-def require_dims(module: object, input: cygrad.Tensor, *ranks: int) -> None:
-    if input.ndim not in ranks:
-        wanted = " or ".join(f"{rank}D" for rank in ranks)
-        raise ValueError(
-            f"{type(module).__name__}: expected {wanted} input (got {input.ndim}D input)"
-        )
-
-
-def unusual(module: object, **defaults: Any) -> str:
-    """For a `repr`: the attributes that differ from these defaults, each after a comma."""
-    values = {name: getattr(module, name) for name in defaults}
-    return "".join(f", {k}={v}" for k, v in values.items() if v != defaults[k])
 
 
 def consume_prefix_in_state_dict_if_present(

@@ -5,16 +5,18 @@ from collections.abc import Iterable
 import cygrad
 from cygrad import Tensor, no_grad
 
-Tensors = Tensor | Iterable[Tensor]
+__all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
+
+_Tensors = Tensor | Iterable[Tensor]
 
 
-def _gradients(parameters: Tensors) -> list[Tensor]:
+def _gradients(parameters: _Tensors) -> list[Tensor]:
     parameters = [parameters] if isinstance(parameters, Tensor) else parameters
     return [grad for each in parameters if (grad := each.grad) is not None]
 
 
 def get_total_norm(
-    tensors: Tensors,
+    tensors: _Tensors,
     norm_type: float = 2.0,
     error_if_nonfinite: bool = False,
     foreach: bool | None = None,
@@ -46,14 +48,14 @@ def _scale_down(grads: list[Tensor], max_norm: float, total_norm: Tensor) -> Non
 
 
 def clip_grads_with_norm_(
-    parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
+    parameters: _Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
     """Scale gradients whose norm is `total_norm`, so that it is at most `max_norm`."""
     _scale_down(_gradients(parameters), max_norm, total_norm)
 
 
 def clip_grad_norm_(
-    parameters: Tensors,
+    parameters: _Tensors,
     max_norm: float,
     norm_type: float = 2.0,
     error_if_nonfinite: bool = False,
@@ -66,7 +68,7 @@ def clip_grad_norm_(
     return total
 
 
-def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
+def clip_grad_value_(parameters: _Tensors, clip_value: float, foreach: bool | None = None) -> None:
     """Clamp each element of the gradients to within `clip_value` of 0."""
     with no_grad():
         for grad in _gradients(parameters):

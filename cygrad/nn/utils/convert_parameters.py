@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import cygrad
 from cygrad import Tensor
 
+__all__ = ["parameters_to_vector", "vector_to_parameters"]
+
 
 def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
     """The elements of the parameters, end to end. It is differentiable."""

@@ -6,6 +6,9 @@ from cygrad.nn.modules.module import Module
 from cygrad.nn.utils import _weight_norms as norms
 from cygrad.nn.utils.parametrize import register_parametrization
 
+__all__ = ["spectral_norm", "weight_norm"]
+__dir__ = __all__.copy
+
 
 class _WeightNorm(Module):
     def __init__(self, dim: int | None) -> None:

@@ -11,6 +11,12 @@ from cygrad.nn.modules.container import ModuleDict, ModuleList
 from cygrad.nn.modules.module import Module
 from cygrad.nn.parameter import Parameter
 
+__all__ = [
+    "ParametrizationList", "cached", "is_parametrized", "register_parametrization",
+    "remove_parametrizations", "type_before_parametrizations",
+]  # fmt: skip
+__dir__ = __all__.copy
+
 _cache: ContextVar[dict[Module, Tensor] | None] = ContextVar("parametrized values", default=None)
 
 

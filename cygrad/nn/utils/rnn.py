@@ -6,6 +6,12 @@ from typing import Any, NamedTuple, Self
 import cygrad
 from cygrad import Tensor
 
+__all__ = [
+    "PackedSequence", "invert_permutation", "pack_padded_sequence", "pack_sequence",
+    "pad_packed_sequence", "pad_sequence", "unpack_sequence", "unpad_sequence",
+]  # fmt: skip
+__dir__ = __all__.copy
+
 
 class _Packed(NamedTuple):
     data: Tensor
@@ -40,25 +46,32 @@ class PackedSequence(_Packed):
         return self if data is self.data else type(self)(data, self.batch_sizes, *orders)
 
     def cpu(self) -> Self:
+        """Move the data to the host."""
         return self.to("cpu")
 
     def cuda(self, device: Any = None) -> Self:
+        """Move the data to a GPU."""
         return self.to("cuda" if device is None else device)
 
     def half(self) -> Self:
+        """Cast the data to float16."""
         return self.to(cygrad.float16)
 
     def float(self) -> Self:
+        """Cast the data to float32."""
         return self.to(cygrad.float32)
 
     def double(self) -> Self:
+        """Cast the data to float64."""
         return self.to(cygrad.float64)
 
     def long(self) -> Self:
+        """Cast the data to int64."""
         return self.to(cygrad.int64)
 
     @property
     def is_cuda(self) -> bool:
+        """Whether the data is on a GPU."""
         return self.data.is_cuda
 
 

@@ -44,6 +44,7 @@ class ReduceLROnPlateau(LRScheduler):
 
     @property
     def in_cooldown(self) -> bool:
+        """Whether it still waits after the last cut."""
         return self.cooldown_counter > 0
 
     def _improves(self, value: float) -> bool:

@@ -4,9 +4,9 @@ from typing import Any
 
 from cygrad.nn import init
 from cygrad.nn._multi_head import attend
+from cygrad.nn.modules._shared import new_parameter
 from cygrad.nn.modules.linear import Linear
 from cygrad.nn.modules.module import Module
-from cygrad.nn.modules.utils import new_parameter
 
 __all__ = ["MultiheadAttention"]
 

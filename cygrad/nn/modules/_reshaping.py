@@ -4,8 +4,8 @@ from typing import Any
 
 from cygrad import Tensor
 from cygrad.nn import functional as F
+from cygrad.nn.modules._shared import Ints
 from cygrad.nn.modules.module import Module
-from cygrad.nn.modules.utils import Ints
 
 __all__ = [
     "ChannelShuffle", "Flatten", "Fold", "PixelShuffle", "PixelUnshuffle", "Unflatten", "Unfold",
