@@ -4,8 +4,9 @@
 # ruff: noqa: I001, F403
 
 import importlib as _importlib
+import typing as _typing
 from math import e as e, inf as inf, nan as nan, pi as pi
-from typing import TYPE_CHECKING as _TYPE_CHECKING, Any as _Any
+from typing import Any as _Any
 
 from cygrad._version import __version__ as __version__
 
@@ -136,7 +137,7 @@ _LAZY = {
 # All that their `__all__` lists.
 _LAZY_WHOLE = ("_api.variadic", "_api.limits", "_ops.dropout", "_core.settings")
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from cygrad import (
         backends as backends,
         cuda as cuda,
@@ -197,5 +198,5 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *_FUNCTIONS, *_SUBMODULES, *_LAZY, *_owners()})
 
 
-if not _TYPE_CHECKING:  # A type checker would otherwise accept any name.
+if not _typing.TYPE_CHECKING:  # A type checker would otherwise accept any name.
     __getattr__ = _load

@@ -1,13 +1,15 @@
 """Reverse-mode differentiation."""
 
 import importlib as _importlib
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 from typing import Any as _Any
 
 from cygrad._core.backward import backward as backward
 from cygrad._core.backward import grad as grad
 from cygrad._core.history import truncate as truncate
 from cygrad._core.modes import is_multithreading_enabled as is_multithreading_enabled
+from cygrad.autograd import anomaly_mode as anomaly_mode
+from cygrad.autograd import grad_mode as grad_mode
 from cygrad.autograd._variable import Variable as Variable
 from cygrad.autograd._variable import variable as variable
 from cygrad.autograd.anomaly_mode import detect_anomaly as detect_anomaly
@@ -25,7 +27,7 @@ _SUBMODULES = ("forward_ad", "function", "functional", "graph", "profiler")
 _LAZY = {"gradcheck": "_gradcheck", "gradgradcheck": "_gradcheck", "GradcheckError": "_gradcheck"}
 _LAZY |= {"Function": "function", "NestedIOFunction": "function"}
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from cygrad.autograd import forward_ad as forward_ad
     from cygrad.autograd import function as function
     from cygrad.autograd import functional as functional
@@ -53,5 +55,5 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *_SUBMODULES, *_LAZY})
 
 
-if not _TYPE_CHECKING:  # A type checker would otherwise accept any name.
+if not _typing.TYPE_CHECKING:  # A type checker would otherwise accept any name.
     __getattr__ = _load

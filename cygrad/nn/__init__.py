@@ -3,7 +3,7 @@
 # ruff: noqa: F403
 
 import importlib as _importlib
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 from typing import Any as _Any
 
 from cygrad.nn import functional as functional
@@ -17,7 +17,7 @@ from cygrad.nn.parameter import Parameter as Parameter
 from cygrad.nn.parameter import UninitializedBuffer as UninitializedBuffer
 from cygrad.nn.parameter import UninitializedParameter as UninitializedParameter
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from cygrad.nn import parallel as parallel
     from cygrad.nn.parallel import DataParallel as DataParallel
 else:

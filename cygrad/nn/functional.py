@@ -1,10 +1,10 @@
 """The operators of neural networks, as functions."""
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 
 from cygrad._api.namespaces import export_all as _export_all
 
-if _TYPE_CHECKING:  # A type checker keeps the first meaning of a name, and Python the last.
+if _typing.TYPE_CHECKING:  # A type checker keeps the first meaning of a name, and Python the last.
     from cygrad.nn._activations import *  # noqa: F403
 
 from cygrad._generated.exports_functional import *  # type: ignore[assignment]  # noqa: F403
