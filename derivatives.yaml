@@ -1324,9 +1324,10 @@
 
 - name: cumsum(Tensor self, int dim, *, dtype? dtype=None) -> Tensor
   doc: Running sum along `dim`.
-  kernel: arrays.cumsum
-  self: statistics.cumsum_backward(grad, dim)
+  kernel: scans.cumulative(self, dim, dtype, False)
+  self: scans.cumsum_backward(grad, dim)
   result: linear
+  batch: along_dims
   inplace: true
   dtypes: all
   samples: &scan {calls: ["x(3, 4), 1", "x(2, 3, 2), -3", "x(), 0", "x(0, 2), 0"]}
@@ -1507,7 +1508,7 @@
 - name: gather(Tensor self, int dim, Tensor index) -> Tensor
   doc: For each element of `index`, the value at its place, but at the position it gives in `dim`.
   kernel: indexing.gather
-  self: scatter_add(grad.new_zeros(self.shape), dim, index, grad)
+  self: scatter.gather_backward(grad, self.shape, dim, index)
   index: non_differentiable
   result: linear
   batch: along_dims
@@ -2560,7 +2561,7 @@
 
 - name: cumprod(Tensor self, int dim, *, dtype? dtype=None) -> Tensor
   doc: Running product along `dim`. Its derivatives are exact with zeros.
-  kernel: scans.cumprod
+  kernel: scans.cumulative(self, dim, dtype, True)
   self: scans.cumprod_backward(grad, self, result, dim)
   batch: along_dims
   inplace: true

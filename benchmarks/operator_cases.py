@@ -52,7 +52,7 @@ CASES = {
         "assign(x, 1, row)", "assign(x, (slice(1, -1), slice(1, -1)), xr)", "assign(x, mask, 0.0)",
         "assign(x, order, y)", "x.index_add(0, index, y)", "x.scatter_add(1, indices, y)",
     ],
-    "sorting": ["x.sort(1)[0]", "x.topk(4, 1)[0]"],
+    "sorting": ["x.sort(dim=1, stable=True)[0]", "x.topk(4, 1)[0]"],
     "rearranging": [
         "x.flip(0)", "x.roll(1, 1)", "x.tril()", "x.diagonal()", "row.repeat(n, 1)",
         "F.pad(x, (1, 1))", "x.diff()",

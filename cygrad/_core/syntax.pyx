@@ -171,6 +171,16 @@ cdef bint is_written_back(Tensor view, Tensor source) noexcept:
     )
 
 
+cdef bint fills_by_mask(Tensor target, Tensor mask, bint with_number) noexcept:
+    """A fill needs no list of places, which is slow to make and cannot be batched."""
+    return mask.array.dtype == BOOL and (
+        mask.batch is not None
+        or with_number and mask.storage.device is target.storage.device
+        and mask.array.ndim <= target.array.ndim
+        and has_shape(&mask.array, mask.array.ndim, target.array.shape)
+    )
+
+
 cdef int setitem(Tensor tensor, object key, object value) except -1:
     cdef list indices = []
     cdef Tensor source, view = apply_key(tensor, key, indices)
@@ -188,9 +198,9 @@ cdef int setitem(Tensor tensor, object key, object value) except -1:
         source = from_data(value, dtype_of(view.array.dtype), view.storage.device)
     else:
         raise TypeError(f"can't assign a {type(value).__name__} to a tensor")
-    if len(indices) == 1 and (<Tensor>indices[0]).batch is not None and source.array.ndim == 0:
+    if len(indices) == 1 and source.array.ndim == 0:
         mask = indices[0]
-        if (<Tensor>mask).array.dtype == BOOL:  # The one use of a batched mask with a fixed shape.
+        if fills_by_mask(view, <Tensor>mask, number is not None):
             ops.masked_fill_(view, mask.view(mask.shape + (1,) * (view.ndim - mask.ndim)), source)
             return 0
     if indices:

@@ -7,7 +7,7 @@ from cygrad._core.layout cimport (
     broadcast_into, broadcasts_to, converted, duplicate, may_overlap,
 )
 from cygrad._core.size cimport make_tuple, wrap_dim
-from cygrad._core.tensor cimport Tensor, allocate, backend_of, new_header, seal
+from cygrad._core.tensor cimport Tensor, allocate, backend_of, has_shape, new_header, seal
 
 from cygrad._core.registry import ops
 from cygrad._ops.arrays import nonzero_columns
@@ -64,8 +64,32 @@ def without_masks(shape, indices):
     return plain
 
 
+cdef Tensor merged_under(Tensor source, Tensor mask):
+    """`source` with the dims that the mask covers as one, or None if they do not join."""
+    cdef int dim, last = mask.array.ndim - 1
+    if not (
+        0 < last < source.array.ndim and mask.array.dtype == BOOL
+        and has_shape(&mask.array, last + 1, source.array.shape)
+    ):
+        return None
+    for dim in range(last):
+        if source.array.strides[dim] != source.array.strides[dim + 1] * mask.array.shape[dim + 1]:
+            return None
+    cdef Tensor merged = blank_header(source, source.array.ndim - last)
+    for dim in range(last, source.array.ndim):
+        set_dim(merged, dim - last, source.array.shape[dim], source.array.strides[dim])
+    merged.array.shape[0] = mask.array.numel
+    seal(merged)
+    return merged
+
+
 cdef tuple by_indices(Tensor source, indices, bint wrap):
     """The table and the offsets for advanced indexing, both in the shape of its result."""
+    if len(indices) == 1 and indices[0] is not None:
+        # The places in a flat mask are found several times faster.
+        merged = merged_under(source, indices[0])
+        if merged is not None:
+            source, indices = merged, [ops.reshape(indices[0], -1)]
     cdef list plain = without_masks(make_tuple(source.array.shape, source.array.ndim), indices)
     cdef int64_t block[MAX_DIMS]
     cdef int i, dim, block_ndim = 0, first = -1, last = -1, used = 0, place = 0

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 
+_WORTH_MARGINS = 1 << 15  # From this size on, filling the margins alone beats filling everything.
+
 
 def _pairs(input: Tensor, pad: Sequence[int]) -> list[tuple[int, int, int]]:
     """For each padded dim in order, its length and the amounts before and after."""
@@ -21,11 +23,19 @@ def constant(input: Tensor, pad: Sequence[int], value: complex) -> Tensor:
     first = input.ndim - len(pairs)
     if any(length + min(before, 0) + min(after, 0) < 0 for length, before, after in pairs):
         raise RuntimeError(f"Padding {list(pad)} cuts more than a shape of {list(input.shape)} has")
-    output = inside = input.new_full((*input.shape[:first], *map(sum, pairs)), value)
+    shape = (*input.shape[:first], *map(sum, pairs))
+    by_margins = input.numel() >= _WORTH_MARGINS
+    output = inside = input.new_empty(shape) if by_margins else input.new_full(shape, value)
     for dim, (length, before, after) in enumerate(pairs, first):
-        kept = length + min(before, 0) + min(after, 0)
-        input = input.narrow(dim, max(-before, 0), kept)
-        inside = inside.narrow(dim, max(before, 0), kept)
+        start, end = max(before, 0), max(after, 0)
+        kept = length + before + after - start - end
+        if kept < length:
+            input = input.narrow(dim, start - before, kept)
+        if by_margins:
+            inside.narrow(dim, 0, start).fill_(value)
+            inside.narrow(dim, start + kept, end).fill_(value)
+        if start or end:
+            inside = inside.narrow(dim, start, kept)
     inside.copy_(input)
     return output
 

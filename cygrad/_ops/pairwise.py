@@ -49,6 +49,10 @@ def _differences(x1: Tensor, x2: Tensor) -> Iterator[tuple[slice, Tensor]]:
         yield band, x1[..., band, None, :] - x2.unsqueeze(-3)
 
 
+def _fits_at_once(x1: Tensor, x2: Tensor) -> bool:
+    return x1.numel() * x2.numel() <= _DIFFERENCES_AT_ONCE * x1.size(-1)
+
+
 def _centred(x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
     """Moving both sets changes no distance, and near the origin the products cancel less."""
     centre = x2.detach().mean(-2, True)
@@ -63,6 +67,8 @@ def distances(x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Tensor:
         left = ops.cat([-2 * x1, lengths1, ops.ones_like(lengths1)], -1)
         right = ops.cat([x2, ops.ones_like(lengths2), lengths2], -1)
         return (left @ right.mT).clamp_min_(0).sqrt_()
+    if _fits_at_once(x1, x2):
+        return ops._vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1, False)
     return ops.cat([ops._vector_norm(each, p, -1, False) for _, each in _differences(x1, x2)], -2)
 
 
@@ -74,6 +80,9 @@ def distances_backward(
         x1, x2 = _centred(x1, x2)
         pull = ops._ratio_or_zero(grad, result)
         return x1 * pull.sum(-1, True) - pull @ x2
+    if _fits_at_once(x1, x2):
+        differences = x1.unsqueeze(-2) - x2.unsqueeze(-3)
+        return vector_norm_backward(grad, differences, result, p, (-1,), False).sum(-2)
     bands = [
         vector_norm_backward(grad[..., band, :], each, result[..., band, :], p, (-1,), False).sum(
             -2

@@ -10,6 +10,7 @@ from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
+from cygrad._ops import lines
 from cygrad._ops.arrays import adopt, module_of
 from cygrad._ops.statistics import widened
 
@@ -51,16 +52,31 @@ def running_extreme(tensor: Tensor, dim: int, largest: bool) -> tuple[Tensor, Te
     return values, _scan(reached, dim, np.maximum, ops.maximum)
 
 
-def cumprod(tensor: Tensor, dim: int, dtype: DType | None) -> Tensor:
+def cumulative(tensor: Tensor, dim: int, dtype: DType | None, multiplies: bool) -> Tensor:
+    """`cumsum` or `cumprod`."""
     axis = normalize_dim(dim, tensor.ndim)
+    if dtype is not None:
+        tensor = tensor.to(dtype)
+    found = lines.cumprod(tensor, axis) if multiplies else lines.cumsum(tensor, axis, False)
+    if found is not None:
+        return found
     inexact = tensor.is_floating_point() or tensor.is_complex()
     dtype = dtype or (tensor.dtype if inexact else ops.dtypes["int64"])
     tensor = tensor.to(dtype)
     if tensor.numel() <= 1:
         return tensor.clone()
+    # A running result is not pairwise, so it needs the width.
     wide = "complex128" if dtype.is_complex else "float64" if dtype.is_floating_point else "int64"
+    scan = module_of(tensor).cumprod if multiplies else module_of(tensor).cumsum
     with np.errstate(all="ignore"):
-        return adopt(module_of(tensor).cumprod(expose(tensor), axis=axis, dtype=wide)).to(dtype)
+        return adopt(scan(expose(tensor), axis=axis, dtype=wide)).to(dtype)
+
+
+def cumsum_backward(grad: Tensor, dim: int) -> Tensor:
+    if (found := lines.cumsum(grad, dim, True)) is not None:
+        return found
+    dim = normalize_dim(dim, grad.ndim)
+    return grad.flip(dim).cumsum(dim).flip(dim)
 
 
 def _complex_log_add(total: Tensor, term: Tensor) -> Tensor:
@@ -101,6 +117,8 @@ def _discounted_sums(values: Tensor, factors: Tensor) -> Tensor:
 def cumprod_backward(grad: Tensor, tensor: Tensor, result: Tensor, dim: int) -> Tensor:
     if tensor.numel() <= 1:
         return grad
+    if (found := lines.cumprod_backward(grad, tensor, result, dim)) is not None:
+        return found
     grad, tensor, result = (
         widened(each.to(result.dtype)).movedim(dim, -1) for each in (grad, tensor, result)
     )

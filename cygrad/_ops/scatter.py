@@ -21,6 +21,16 @@ def _fit(grad: Tensor, shape: tuple[int, ...]) -> Tensor:
     )
 
 
+def _indexed_part(shape: tuple[int, ...], indices: Indices) -> list[int]:
+    """The shape with 1 in the dims that no index reaches, along which the same write wins."""
+    masks = ops.dtypes["bool"], ops.dtypes["uint8"]
+    part: list[int] = []
+    for index in indices:
+        reach = index.ndim if index is not None and index.dtype in masks else 1
+        part += [1] if index is None else shape[len(part) : len(part) + reach]
+    return part + [1] * (len(shape) - len(part))
+
+
 def put_values_backward(
     grad: Tensor, indices: Indices, shape: tuple[int, ...], accumulate: bool
 ) -> Tensor:
@@ -28,8 +38,9 @@ def put_values_backward(
     boolean = ops.dtypes["bool"]
     given = [index for index in indices if index is not None]
     if not accumulate and not (len(given) == 1 and given[0].dtype is boolean):
-        writers = _numbered(picked)
-        winners = ops.index_put(writers.new_empty(grad.shape), indices, writers)
+        places = ops.zeros(_indexed_part(grad.shape, indices), dtype=int, device=grad.device)
+        writers = _numbered(ops.index(places, indices))
+        winners = ops.index_put(places, indices, writers)
         picked = ops.where(ops.index(winners, indices) == writers, picked, 0)
     return _fit(picked, shape)
 
@@ -49,6 +60,10 @@ def scatter_source_backward(
     whole = picked.new_zeros(shape)
     whole[tuple(slice(length) for length in picked.shape)] = picked
     return whole
+
+
+def gather_backward(grad: Tensor, shape: tuple[int, ...], dim: int, index: Tensor) -> Tensor:
+    return batched_like(grad, (index,)).new_zeros(shape).scatter_add_(dim, index, grad)
 
 
 def index_select_backward(grad: Tensor, shape: tuple[int, ...], dim: int, index: Tensor) -> Tensor:

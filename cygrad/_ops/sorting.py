@@ -9,10 +9,12 @@ from cygrad._core.conversion import expose
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
+from cygrad._ops import lines
 from cygrad._ops.arrays import adopt, module_of
 from cygrad._ops.checks import anywhere
 
 Picked = tuple[Tensor, Tensor]
+_SHORT_LINE = 32  # Up to this length, insertion is the fastest sort.
 
 
 def _small_keys(array: Any) -> Any:
@@ -51,6 +53,10 @@ def argsort(tensor: Tensor, dim: int, descending: bool) -> Tensor:
     axis = normalize_dim(dim, tensor.ndim)
     if tensor.numel() <= 1:
         return tensor.new_zeros(tensor.shape, dtype=ops.dtypes["int64"])
+    if (length := tensor.size(axis)) <= _SHORT_LINE:
+        found = lines.top_positions(tensor, length, axis, descending)
+        if found is not None:
+            return found
     if not descending:
         return adopt(_ascending_order(tensor, axis))
     # Reversing twice keeps equal values in their order.
@@ -72,6 +78,8 @@ def top_positions(tensor: Tensor, k: int, dim: int, largest: bool) -> Tensor:
         return argsort(tensor, axis, largest)
     if k == 1 and largest:
         return tensor.max(axis, True)[1]
+    if (found := lines.top_positions(tensor, k, axis, largest)) is not None:
+        return found
     if k == 0 or 4 * k > length or tensor.numel() < 512:
         return argsort(tensor, axis, largest).narrow(axis, 0, k).contiguous()
     edge = length - k if largest else k - 1
@@ -104,12 +112,16 @@ def kthvalue(tensor: Tensor, k: int, dim: int, keepdim: bool) -> Picked:
     rows = _with_elements(tensor, dim, "kthvalue")
     if not 1 <= k <= rows.size(dim):
         raise RuntimeError(f"kthvalue(): selected number k out of range for dimension {dim}")
-    positions = ops._argsort(rows, dim, False).narrow(dim, k - 1, 1).contiguous()
+    positions = lines.rank_position(rows, k - 1, dim)
+    if positions is None:
+        positions = ops._argsort(rows, dim, False).narrow(dim, k - 1, 1).contiguous()
     return _picked(tensor, positions, dim, keepdim)
 
 
 def median_along(tensor: Tensor, dim: int, keepdim: bool, skip_nan: bool) -> Picked:
     rows = _with_elements(tensor, dim, "median")
+    if (positions := lines.median_position(rows, dim, skip_nan)) is not None:
+        return _picked(tensor, positions, dim, keepdim)
     numbers = (rows == rows).sum(dim, True)
     rank = (numbers - 1).clamp_min(0) // 2
     if not skip_nan:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
-from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
+from cygrad._ops import lines
 from cygrad._ops.reductions import count, restore
+from cygrad._ops.scatter import gather_backward
 from cygrad._ops.shapes import distinct_dims
 
 Dims = Sequence[int] | None
@@ -33,7 +34,7 @@ def picked_backward(
 ) -> Tensor:
     if shape and not keepdim:
         grad, indices = grad.unsqueeze(dim), indices.unsqueeze(dim)
-    return ops.scatter_add(grad.new_zeros(shape), dim, indices, grad)
+    return gather_backward(grad, shape, dim, indices)
 
 
 def position_of_extreme(tensor: Tensor, dim: int | None, keepdim: bool, largest: bool) -> Tensor:
@@ -52,6 +53,8 @@ def product_of_others(tensor: Tensor, dim: int) -> Tensor:
     """
     if tensor.ndim == 0:
         return ops.ones_like(tensor)
+    if (found := lines.product_of_others(tensor, dim)) is not None:
+        return found
     level = tensor.movedim(dim, 0)
     length, rest = level.shape[0], level.shape[1:]
     siblings = []
@@ -203,8 +206,3 @@ def truth(tensor: Tensor, dim: Dims, keepdim: bool, every: bool) -> Tensor:
     else:
         found = (ops.amin if every else ops.amax)(flags, dim or (), keepdim)
     return found.to(tensor.dtype) if tensor.dtype is ops.dtypes["uint8"] else found
-
-
-def cumsum_backward(grad: Tensor, dim: int) -> Tensor:
-    dim = normalize_dim(dim, grad.ndim)
-    return grad.flip(dim).cumsum(dim).flip(dim)

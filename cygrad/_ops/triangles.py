@@ -7,6 +7,7 @@ from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
+from cygrad._ops import lines
 from cygrad._ops.views import diagonal_backward
 
 
@@ -21,6 +22,8 @@ def triangle(tensor: Tensor, diagonal: int, upper: bool) -> Tensor:
     if tensor.ndim < 2:
         name = "triu" if upper else "tril"
         raise RuntimeError(f"{name}: input tensor must have at least 2 dimensions")
+    if (found := lines.triangle(tensor, diagonal, upper)) is not None:
+        return found
     rows, columns = tensor.shape[-2:]
     return ops.where(_inside(rows, columns, diagonal, upper, tensor.device), tensor, False)
 

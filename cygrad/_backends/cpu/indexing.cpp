@@ -1,4 +1,6 @@
 // Reading and writing elements at computed offsets.
+#include <atomic>
+
 #include "half.h"
 #include "kernels.h"
 #include "thread_pool.h"
@@ -129,6 +131,45 @@ constexpr PutTile ACCUMULATORS[DTYPE_COUNT] = {
     put_tile<Accumulate<double, 2>>,
 };
 
+struct Dim {
+    int64_t size, stride, wrap;
+    bool add;
+};
+
+struct Locate {
+    template <int BYTES>
+    CYGRAD_INLINE static void run(int64_t* __restrict offsets, const int64_t* __restrict given,
+                                  int64_t count, Dim dim, bool* valid) {
+        int64_t outside = 0;  // In its sign bit.
+        for (int64_t i = 0; i < count; i++) {
+            int64_t position = given[i] + (given[i] < 0 ? dim.wrap : 0);
+            outside |= position | (dim.size - 1 - position);
+            offsets[i] = position * dim.stride + (dim.add ? offsets[i] : 0);
+        }
+        *valid = outside >= 0;
+    }
+};
+
+// Where the table moves along a dim, different places in that dim reach different elements. So
+// threads can share that dim out, and writes to one element keep their order.
+template <class Write>
+void write_in_slices(const Walk& walk, int64_t work, const Write& write) {
+    int dim = walk.ndim - 1;
+    while (dim >= 0 && walk.dims[dim].strides[0] == 0) dim--;
+    if (dim < 0) return write(walk);
+    // Slices of the innermost dim are kept wide, so that threads share few cache lines.
+    int64_t unit = dim ? 1 : 64, length = walk.dims[dim].size;
+    parallel_for(ceil_div(length, unit), work, [&](int64_t begin, int64_t end) {
+        if (end - begin == ceil_div(length, unit)) return write(walk);
+        Walk slice = walk;
+        for (int i = 0; i < walk.operand_count; i++) {
+            slice.origins[i] += begin * unit * walk.dims[dim].strides[i];
+        }
+        slice.dims[dim].size = smaller(end * unit, length) - begin * unit;
+        write(slice);
+    });
+}
+
 Territory span_of(const Array& whole, const char* origin) {
     int64_t first = (whole.data - origin) / itemsize(whole.dtype);
     Territory span{first, first + 1};
@@ -145,28 +186,36 @@ bool locate(const Array& offsets, const Array& index, int64_t size, int64_t stri
             bool add, int64_t* culprit) noexcept {
     if (offsets.numel == 0) return true;
     constexpr int64_t CAPACITY = BUFFER_BYTES / sizeof(int64_t);
-    alignas(64) int64_t buffer[CAPACITY];
-    const Array* operands[] = {&index};
-    Walk walk(operands, 1, offsets);
+    const Array* operands[] = {&offsets, &index};
+    Walk walk(operands, 2, offsets);
     walk.tile_by_rows(CAPACITY);
-    int64_t* next = reinterpret_cast<int64_t*>(offsets.data);
-    Cursor cursor(walk, 0);
-    for (int64_t tiles = walk.tile_count(); tiles > 0; tiles--, cursor.advance()) {
-        const int64_t rows = cursor.rows, cols = cursor.cols;
-        const Tile indices = readable(cursor.tile(0), INT64, buffer, rows, cols);
-        for (int64_t row = 0; row < rows; row++) {
-            for (int64_t col = 0; col < cols; col++, next++) {
-                int64_t given = load<int64_t>(at(indices, row, col));
-                int64_t position = given + (given >> 63 & (wrap ? size : 0));
-                if (uint64_t(position) >= uint64_t(size)) {
-                    *culprit = given;
-                    return false;
-                }
-                *next = position * stride + (add ? *next : 0);
-            }
+    std::atomic<int64_t> first_bad{INT64_MAX};  // A tile.
+    // Each index is read once, since another thread may be changing it.
+    auto run = [&](const Cursor& cursor, int64_t* given) {
+        const int64_t count = cursor.rows * cursor.cols;
+        transfer(dense_tile(given, INT64, cursor.cols), cursor.tile(1), cursor.rows, cursor.cols);
+        bool valid;
+        Versions<Locate>::call(reinterpret_cast<int64_t*>(cursor.tile(0).data), given, count,
+                               Dim{size, stride, wrap ? size : 0, add}, &valid);
+        return valid;
+    };
+    parallel_for(walk.tile_count(), offsets.numel * 8, [&](int64_t begin, int64_t end) {
+        alignas(64) int64_t given[CAPACITY];
+        for (Cursor cursor(walk, begin); begin < end; begin++, cursor.advance()) {
+            if (run(cursor, given)) continue;
+            int64_t seen = first_bad;
+            while (begin < seen && !first_bad.compare_exchange_weak(seen, begin)) continue;
+            return;
         }
+    });
+    if (first_bad == INT64_MAX) return true;
+    alignas(64) int64_t given[CAPACITY];
+    Cursor cursor(walk, first_bad);
+    transfer(dense_tile(given, INT64, cursor.cols), cursor.tile(1), cursor.rows, cursor.cols);
+    for (int64_t i = cursor.rows * cursor.cols - 1; i >= 0; i--) {
+        if (given[i] >= size || given[i] < (wrap ? -size : 0)) *culprit = given[i];
     }
-    return true;
+    return false;
 }
 
 void take(const Array& out, const Array& table, const Array& offsets) noexcept {
@@ -194,12 +243,12 @@ void put(const Array& table, const Array& values, const Array& offsets, bool acc
     int64_t size = itemsize(table.dtype);
     PutTile run = ACCUMULATORS[table.dtype];
     if (!accumulate) with_item(size, [&](auto item) { run = put_tile<Overwrite<decltype(item)>>; });
-    auto write = [&](const Territory* whole_rows) {
-        for_tiles(walk, 0, walk.tile_count(), [&](const Cursor& cursor) {
+    auto write = [&](const Walk& part, const Territory* whole_rows = nullptr) {
+        for_tiles(part, 0, part.tile_count(), [&](const Cursor& cursor) {
             run(cursor, table.data, whole_rows);
         });
     };
-    if (!moves_rows(walk)) return write(nullptr);
+    if (!moves_rows(walk)) return write_in_slices(walk, table.numel * 12, write);
     // Each thread goes through all rows in order and writes only its own part of the memory, so
     // repeated indices need no lock. That pays only while writing a row costs more than finding it.
     Territory span = span_of(whole, table.data);
@@ -207,7 +256,7 @@ void put(const Array& table, const Array& values, const Array& offsets, bool acc
     int64_t share = ceil_div(span.end - span.begin, parts);
     parallel_for(parts, table.numel * size, [&](int64_t begin, int64_t end) {
         Territory own{span.begin + begin * share, span.begin + end * share};
-        write(&own);
+        write(walk, &own);
     });
 }
 

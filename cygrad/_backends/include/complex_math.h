@@ -61,6 +61,11 @@ CYGRAD_SHORT R safe_scale(Complex<R> z) {
     return size < Format<R>::SMALLEST_NORMAL / Format<R>::EPSILON ? BOOST : R(1);
 }
 
+// Whether a sum of squares has neither overflowed nor lost digits to the subnormals.
+CYGRAD_SHORT bool is_moderate(R square) {
+    return square > Format<R>::SMALLEST_NORMAL / Format<R>::EPSILON && square < Format<R>::LARGEST;
+}
+
 // Whether 1 is lost beside z.
 CYGRAD_SHORT bool is_huge(Complex<R> z) { return larger(z) > 1 / Format<R>::EPSILON; }
 
@@ -107,9 +112,14 @@ CYGRAD_LONG Complex<R> operator/(Complex<R> a, Complex<R> b) {
 CYGRAD_SHORT Complex<R> real(Complex<R> z) { return Complex<R>(z.re); }
 CYGRAD_SHORT Complex<R> imag(Complex<R> z) { return Complex<R>(z.im); }
 CYGRAD_SHORT Complex<R> conj(Complex<R> z) { return Complex<R>(z.re, -z.im); }
-CYGRAD_SHORT Complex<R> abs(Complex<R> z) { return Complex<R>(platform::hypot(z.re, z.im)); }
 CYGRAD_SHORT Complex<R> angle(Complex<R> z) { return Complex<R>(platform::atan2(z.im, z.re)); }
 CYGRAD_SHORT Complex<R> isnan(Complex<R> z) { return Complex<R>(z != z); }
+
+CYGRAD_SHORT Complex<R> abs(Complex<R> z) {
+    R square = z.re * z.re + z.im * z.im;
+    if (parts::is_moderate(square)) return Complex<R>(platform::sqrt(square));
+    return Complex<R>(platform::hypot(z.re, z.im));
+}
 
 CYGRAD_SHORT Complex<R> isinf(Complex<R> z) {
     return Complex<R>(platform::is_infinite(z.re) || platform::is_infinite(z.im));
@@ -120,6 +130,10 @@ CYGRAD_SHORT Complex<R> isfinite(Complex<R> z) {
 }
 
 CYGRAD_LONG Complex<R> sgn(Complex<R> z) {
+    if (R square = z.re * z.re + z.im * z.im; parts::is_moderate(square)) {
+        R length = platform::sqrt(square);
+        return Complex<R>(z.re / length, z.im / length);
+    }
     if (z == Complex<R>(0)) return Complex<R>(0);
     z = parts::scaled(z, parts::safe_scale(z));
     return z / abs(z);

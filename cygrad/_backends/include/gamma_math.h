@@ -37,7 +37,14 @@ CYGRAD_OUTLINE double digamma(double x) {
         correction = PI / platform::tan(PI * (x - platform::rint(x)));
         x = 1 - x;
     }
-    for (; x < ASYMPTOTIC; x += 2) correction += (2 * x + 1) / (x * (x + 1));
+    // The reciprocals that lead up to the series are summed as one fraction.
+    double above = 0, below = 1;
+    for (; x < ASYMPTOTIC; x += 2) {
+        double pair = x * (x + 1);
+        above = above * pair + below * (2 * x + 1);
+        below *= pair;
+    }
+    correction += above / below;
     double inverse = 1 / x, z = inverse * inverse;
     return (platform::log(x) - correction) - (inverse / 2 + z * polynomials::digamma_series(z));
 }

@@ -1,0 +1,1 @@
+"""Host kernels that work along one dim."""

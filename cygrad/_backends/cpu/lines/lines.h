@@ -1,0 +1,60 @@
+// Kernels along one dim of contiguous arrays. Each is a task for the thread pool, over a `Job`.
+#pragma once
+
+#include <stdlib.h>
+
+#include <atomic>
+
+#include "abi.h"
+
+namespace cygrad::cpu::lines {
+
+// Lines that lie side by side are walked together, this many at a time.
+constexpr int64_t BUNDLE = 128;
+// The most that `best_positions` keeps, since it inserts each by moving the others.
+constexpr int64_t MOST_KEPT = 64;
+
+// Arrays are (outer, length, inner), in float32 or float64 unless a kernel says otherwise.
+struct Job {
+    int dtype;
+    int64_t outer, length, inner;
+    void* out;
+    const void *source, *grad, *result;
+    int64_t k;
+    bool flag;
+    mutable std::atomic<bool> out_of_memory{false};
+
+    int64_t bundles() const { return (inner + BUNDLE - 1) / BUNDLE; }
+    int64_t tasks() const { return outer * bundles(); }
+};
+
+template <class T>
+struct Room {
+    T* data;
+
+    Room(const Job& job, int64_t count) : data(static_cast<T*>(malloc(count * sizeof(T)))) {
+        if (!data) job.out_of_memory = true;
+    }
+    Room(const Room&) = delete;
+    ~Room() { free(data); }
+};
+
+// These compute in double. With `flag`, the sums start from the end.
+void running_sums(const void* job, int64_t begin, int64_t end) noexcept;
+void running_products(const void* job, int64_t begin, int64_t end) noexcept;
+// Neither of these divides, so they are exact with zeros.
+void running_products_backward(const void* job, int64_t begin, int64_t end) noexcept;
+void products_of_others(const void* job, int64_t begin, int64_t end) noexcept;
+
+// The next three need `inner` to be 1, and write int64 positions. The order is stable, with NaN
+// above every number. The first gives the `k` smallest in order, or with `flag` the largest.
+void best_positions(const void* job, int64_t begin, int64_t end) noexcept;
+void position_of_rank(const void* job, int64_t begin, int64_t end) noexcept;
+// The lower median of the numbers if `flag`; otherwise a NaN wins.
+void position_of_median(const void* job, int64_t begin, int64_t end) noexcept;
+
+// A task is one row of `inner` elements of any dtype, in matrices of `length` rows. What is kept
+// lies on and below diagonal `k`, or with `flag` on and above it.
+void triangle_rows(const void* job, int64_t begin, int64_t end) noexcept;
+
+}  // namespace cygrad::cpu::lines
