@@ -1,7 +1,7 @@
 """Time forward plus backward of single operators beside PyTorch, at 8 x 8 and 1024 x 1024.
 
-A step clears `.grad`, computes the expression and calls `backward` with a fixed gradient. Results
-and gradients must agree first. The libraries then take turns, and a time is the median of a side's
+A step computes the expression, and `autograd.grad` of it with a fixed gradient. Results and
+gradients must agree first. The libraries then take turns, and a time is the median of a side's
 rounds.
 """
 
@@ -24,22 +24,19 @@ TOLERANCE = 2e-3  # Of the largest element; sums of a million float32 values set
 ROW = "{:<20}{:<52}{:>11}{:>11}{:>9}"
 
 
-def make_step(torch: Any, expression: str, n: int) -> tuple[Callable[[], None], list[np.ndarray]]:
+def make_step(torch: Any, expression: str, n: int) -> tuple[Callable[[], Any], list[np.ndarray]]:
     """One step, and the result and gradients that it gives."""
     compute, leaves = prepare(torch, expression, n)
     result = compute().detach()
     weights = torch.tensor(np.random.default_rng(0).random(tuple(result.shape))).to(result.dtype)
 
-    def step() -> None:
-        for leaf in leaves:
-            leaf.grad = None
-        compute().backward(weights)
+    def step() -> Any:
+        return torch.autograd.grad(compute(), leaves, weights)
 
-    step()
-    return step, [each.resolve_conj().numpy() for each in (result, *(x.grad for x in leaves))]
+    return step, [each.resolve_conj().numpy() for each in (result, *step())]
 
 
-def seconds_per_step(step: Callable[[], None], count: int) -> float:
+def seconds_per_step(step: Callable[[], Any], count: int) -> float:
     start = time.perf_counter()
     for _ in range(count):
         step()
@@ -51,7 +48,8 @@ def measure(libraries: Sequence[Any], expression: str, n: int, rounds: int) -> l
     for ours, theirs in () if expression in RANDOM else zip(*values, strict=True):
         if not np.abs(ours - theirs).max() <= TOLERANCE * np.abs(theirs).max():
             raise ArithmeticError(f"{expression} disagrees at {n} x {n}")
-    counts = [max(1, round(ROUND_SECONDS[n] / seconds_per_step(step, 1))) for step in steps]
+    estimates = [min(seconds_per_step(step, 1) for _ in range(3)) for step in steps]
+    counts = [max(1, round(ROUND_SECONDS[n] / estimate)) for estimate in estimates]
     times: list[list[float]] = [[] for _ in steps]
     for _ in range(rounds):
         for step, count, side in zip(steps, counts, times, strict=True):

@@ -1,0 +1,126 @@
+"""The host kernels along one dim against NumPy, at sizes that cross bundles and threads."""
+
+import numpy as np
+import pytest
+
+import cygrad as torch
+
+SHAPES = [((7,), 0), ((3, 5, 2), 1), ((6, 131), 0), ((2, 9, 257), 1), ((301, 203), 1), ((1, 1), 1)]
+shapes = pytest.mark.parametrize(("shape", "dim"), SHAPES)
+dtypes = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+
+
+def with_ties_and_nans(shape, dtype):
+    random = np.random.default_rng(0)
+    values = random.integers(-9, 9, shape).astype(dtype)
+    for special in (np.nan, np.inf, -np.inf, -0.0):
+        values[random.random(shape) < 0.004 + 0.1 * (values.size < 100)] = special
+    return values
+
+
+def both_gradients(function, values):
+    """From the host kernel, and from the operators that `create_graph` runs."""
+    x = torch.tensor(values, requires_grad=True)
+    y = function(x)
+    weights = torch.tensor(np.random.default_rng(1).standard_normal(y.shape)).to(y.dtype)
+    return [
+        torch.autograd.grad(y, x, weights, True, create_graph)[0].detach().numpy()
+        for create_graph in (False, True)
+    ]
+
+
+@shapes
+@dtypes
+@pytest.mark.parametrize("name", ["cumsum", "cumprod", "prod"])
+def test_scans_and_their_gradients(name, shape, dim, dtype):
+    values = np.random.default_rng(0).uniform(0.8, 1.2, shape).astype(dtype)
+    values.flat[::11] = 0
+    tolerance = 1000 * np.finfo(dtype).eps
+    expected = getattr(np, name)(values, dim, np.float64)
+    for layout in (values, np.asfortranarray(values)):
+        result = getattr(torch.from_numpy(layout), name)(dim).numpy()
+        np.testing.assert_allclose(result, expected, tolerance)
+    native, composed = both_gradients(lambda x: getattr(x, name)(dim), values)
+    np.testing.assert_allclose(native, composed, tolerance, tolerance)
+
+
+@shapes
+@dtypes
+@pytest.mark.parametrize("largest", [True, False])
+def test_topk_and_sort_are_stable_with_nan_on_top(shape, dim, dtype, largest):
+    values = with_ties_and_nans(shape, dtype)
+    ranks = np.unique(values, return_inverse=True)[1].reshape(shape)
+    order = np.argsort(-ranks if largest else ranks, dim, kind="stable")
+    x = torch.tensor(values)
+    np.testing.assert_array_equal(x.argsort(dim, largest).numpy(), order)
+    for k in {1, (shape[dim] + 1) // 2, shape[dim]} & {*range(65)} | {min(shape[dim], 64)}:
+        np.testing.assert_array_equal(x.topk(k, dim, largest)[1].numpy(), order.take(range(k), dim))
+
+
+@shapes
+@dtypes
+def test_ranks_are_those_of_a_stable_sort(shape, dim, dtype):
+    values = with_ties_and_nans(shape, dtype)
+    order = np.argsort(values, dim, kind="stable")
+    x = torch.tensor(values)
+    for k in {1, (shape[dim] + 2) // 3, shape[dim]}:
+        np.testing.assert_array_equal(x.kthvalue(k, dim)[1].numpy(), order.take(k - 1, dim))
+    numbers = (values == values).sum(dim, keepdims=True)
+    middle = np.maximum(numbers - 1, 0) // 2
+    first_nan = np.where(numbers < shape[dim], numbers, middle)
+    for method, rank in ((x.nanmedian, middle), (x.median, first_nan)):
+        expected = np.take_along_axis(order, rank, dim)
+        np.testing.assert_array_equal(method(dim, True)[1].numpy(), expected)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int16, np.float32, np.complex128])
+@pytest.mark.parametrize("diagonal", [-(2**62), -4, -1, 0, 2, 5, 2**62])
+def test_triangles(dtype, diagonal):
+    values = np.arange(1, 61).reshape(3, 4, 5).astype(dtype).swapaxes(0, 2)
+    near = max(-9, min(diagonal, 9))
+    x = torch.from_numpy(values)
+    np.testing.assert_array_equal(x.tril(diagonal).numpy(), np.tril(values, near))
+    np.testing.assert_array_equal(x.triu(diagonal).numpy(), np.triu(values, near))
+
+
+@pytest.mark.parametrize("dim", [0, 1, 2])
+def test_a_scatter_that_threads_share_keeps_the_order_of_its_writes(dim):
+    random = np.random.default_rng(0)
+    shape = (37, 9, 301)
+    index, values = random.integers(shape[dim], size=shape), random.standard_normal(shape)
+    places = [*np.indices(shape)]
+    places[dim] = index
+    last, total = np.zeros(shape), np.zeros(shape)
+    last[tuple(places)] = values
+    np.add.at(total, tuple(places), values)
+    zeros, arguments = torch.tensor(0 * last), (dim, torch.tensor(index), torch.tensor(values))
+    np.testing.assert_array_equal(zeros.scatter(*arguments).numpy(), last)
+    np.testing.assert_array_equal(zeros.scatter_add(*arguments).numpy(), total)
+
+
+def test_the_first_bad_index_of_a_large_tensor_is_named():
+    index = torch.zeros(300_000, dtype=torch.int64)
+    index[[123_456, 123_457, 299_999]] = torch.tensor([-6, 7, 2**63 - 1])
+    with pytest.raises(IndexError, match="index -6 is out of bounds"):
+        torch.ones(5)[index]
+    for extreme in (2**63 - 1, -(2**63)):
+        with pytest.raises(IndexError, match=str(extreme)):
+            torch.ones(5)[torch.tensor([0, extreme])]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 0, 1)])
+@pytest.mark.parametrize("covered", [1, 2, 3])
+def test_masks_on_every_layout(order, covered):
+    values = np.arange(60.0).reshape(3, 4, 5).transpose(order)
+    mask = np.random.default_rng(0).random(values.shape[:covered]) < 0.5
+    x = torch.from_numpy(values.copy(order="K"))
+    np.testing.assert_array_equal(x[torch.tensor(mask)].numpy(), values[mask])
+    x[torch.tensor(mask)] = values[mask] = -1
+    np.testing.assert_array_equal(x.numpy(), values)
+
+
+def test_large_padding_fills_every_margin():
+    values = np.random.default_rng(0).random((2, 150, 160))
+    padded = torch.nn.functional.pad(torch.tensor(values), (2, -3, 0, 4, 1, 1), value=7)
+    expected = np.pad(values[..., :-3], ((1, 1), (0, 4), (2, 0)), constant_values=7)
+    np.testing.assert_array_equal(padded.numpy(), expected)
