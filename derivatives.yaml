@@ -4615,6 +4615,18 @@
 
 # == recurrence ==
 
+- name: _recur(TensorList inputs, str mode, int[] sizes, bool reverse) -> (Tensor states, Tensor gates)
+  kernel: recurrence.recur
+  inputs: recurrence.recur_backward(grad, inputs, (states, gates), mode, sizes, reverse)
+  batch: composed
+  dtypes: [float]
+  samples:
+    calls:
+      - "[x(3, 4), x(4, 1), x(2, 1), x(2, 1)], 'LSTM', (2, 1), True"
+      - "[x(3, 3), x(3, 1), x(2, 1), x(3)], 'GRU', (2, 1), False"
+      - "[x(2, 2), x(2, 2), x(1, 2)], 'RNN_TANH', (1, 1), False"
+      - "[x(2, 2), x(2, 2), x(1, 2)], 'RNN_RELU', (1, 1), True"
+
 # The gates of recurrent cells. Each takes its gate's value before the sigmoid.
 - name: _lstm_memory(Tensor self, Tensor keep, Tensor write, Tensor candidate) -> Tensor
   pointwise: self * sigmoid(keep) + sigmoid(write) * tanh(candidate)

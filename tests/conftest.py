@@ -1,5 +1,6 @@
 import pytest
 
+import cygrad
 from cygrad._backends.cpu import backend
 
 
@@ -11,3 +12,12 @@ def either_multiplier(request):
         pytest.skip("our own kernel needs AVX2")
     yield request.param
     backend.multiply_in_blocks(before)
+
+
+@pytest.fixture
+def three_threads():
+    """An odd number, so that work divides unevenly, and the pool runs even on one core."""
+    before = cygrad.get_num_threads()
+    cygrad.set_num_threads(3)
+    yield
+    cygrad.set_num_threads(before)

@@ -10,12 +10,8 @@ import cygrad
 
 
 @pytest.fixture(autouse=True)
-def three_threads():
-    """An odd number, so that work divides unevenly, and the pool runs even on one core."""
-    before = cygrad.get_num_threads()
-    cygrad.set_num_threads(3)
-    yield
-    cygrad.set_num_threads(before)
+def shared_work(three_threads):
+    """Every test here runs on the pool."""
 
 
 @pytest.fixture

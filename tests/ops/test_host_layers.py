@@ -93,14 +93,6 @@ def value_and_gradients(layer, shapes, dtype):
     return [each.detach().numpy() for each in (output, *cygrad.autograd.grad(output, inputs, grad))]
 
 
-@pytest.fixture
-def three_threads():
-    before = cygrad.get_num_threads()
-    cygrad.set_num_threads(3)
-    yield
-    cygrad.set_num_threads(before)
-
-
 @pytest.mark.usefixtures("either_multiplier")
 @pytest.mark.parametrize("name", CASES)
 def test_host_kernel_matches_the_composed_layer(name, monkeypatch, three_threads):

@@ -79,32 +79,35 @@ struct Blocked {
         }
     }
 
-    CYGRAD_AVX2 static Panels<T> pack_right(const Product<T>& p, T* room) {
-        int64_t whole = p.n / PANEL * PANEL, k = p.k;
-        Matrix<T> right = p.right;
-        T* last = room + whole * k;
-        if (whole < p.n) pack_panel(last, right.from(0, whole), k, p.n - whole);
-        if (right.step != 1) {
-            for (int64_t j = 0; j < whole; j += PANEL) {
-                pack_panel(room + j * k, right.from(0, j), k, PANEL);
-            }
-        } else if (k * right.pitch * SIZE <= (p.m > 2 * PATCH_ROWS ? DENSE_BYTES : PANELS_BYTES)) {
-            return {right.data, last, right.pitch, PANEL};
-        } else {
-            // A few rows at a time, since panels may all begin in the same set of the cache.
-            for (int64_t first = 0; first < k; first += 8) {
-                int64_t end = std::min(first + 8, k);
-                for (int64_t j = 0; j < whole; j += PANEL) {
-                    for (int64_t i = first; i < end; i++) {
-                        const T* from = right.data + i * right.pitch + j;
-                        __builtin_prefetch(from + 8 * right.pitch, 0, 2);
-                        store(room + j * k + i * PANEL, load<V>(from));
-                        store(room + j * k + i * PANEL + LANES, load<V>(from + LANES));
-                    }
+    CYGRAD_AVX2 static void pack_right(T* room, Matrix<T> right, int64_t k, int64_t n) {
+        int64_t copied = right.step == 1 ? n / PANEL * PANEL : 0;
+        // A few rows at a time, since panels may all begin in the same set of the cache.
+        for (int64_t first = 0; first < k; first += 8) {
+            int64_t end = std::min(first + 8, k);
+            for (int64_t j = 0; j < copied; j += PANEL) {
+                for (int64_t i = first; i < end; i++) {
+                    const T* from = right.data + i * right.pitch + j;
+                    __builtin_prefetch(from + 8 * right.pitch, 0, 2);
+                    store(room + j * k + i * PANEL, load<V>(from));
+                    store(room + j * k + i * PANEL + LANES, load<V>(from + LANES));
                 }
             }
         }
-        return {room, last, PANEL, PANEL * k};
+        for (int64_t j = copied; j < n; j += PANEL) {
+            pack_panel(room + j * k, right.from(0, j), k, std::min(PANEL, n - j));
+        }
+    }
+
+    // `depth` counts the rows of a factor that came packed.
+    static Panels<T> panels_of(const Product<T>& p, int64_t depth, T* room) {
+        int64_t whole = p.n / PANEL * PANEL, span = p.k * p.right.pitch * SIZE;
+        if (p.packed) return {p.packed, p.packed + whole * depth, PANEL, PANEL * depth};
+        if (p.right.step == 1 && span <= (p.m > 2 * PATCH_ROWS ? DENSE_BYTES : PANELS_BYTES)) {
+            if (whole < p.n) pack_panel(room, p.right.from(0, whole), p.k, p.n - whole);
+            return {p.right.data, room, p.right.pitch, PANEL};
+        }
+        pack_right(room, p.right, p.k, p.n);
+        return {room, room + whole * p.k, PANEL, PANEL * p.k};
     }
 
     // Seven or eight rows make two strips, because a very low one waits for its own additions.
@@ -220,10 +223,10 @@ struct Blocked {
         }
     }
 
-    static void block(const Product<T>& p, char* room) {
+    static void block(const Product<T>& p, int64_t depth, char* room) {
         static constexpr decltype(&strip<1>) STRIPS[] = {strip<1>, strip<2>, strip<3>,
                                                          strip<4>, strip<5>, strip<6>};
-        const Panels<T> panels = pack_right(p, reinterpret_cast<T*>(room));
+        const Panels<T> panels = panels_of(p, depth, reinterpret_cast<T*>(room));
         T* band = reinterpret_cast<T*>(room + PANELS_BYTES);
         bool packs = p.left.step != 1 && p.k * p.left.step * SIZE > DENSE_BYTES;
         const T* packed = band;
@@ -254,11 +257,13 @@ struct Blocked {
         for (int64_t column = 0; column < p.n; column += width) {
             Product<T> columns = p.part(0, p.m, column, std::min(width, p.n - column));
             for (int64_t term = 0; term < p.k; term += depth) {
-                Product<T> part = term ? columns.accumulating() : columns;
+                Product<T> part = columns;
+                if (term) part.addend = {part.out, part.pitch};
+                if (part.packed) part.packed += term * PANEL;
                 part.left = columns.left.from(0, term);
                 part.right = columns.right.from(term, 0);
                 part.k = std::min(depth, p.k - term);
-                block(part, room);
+                block(part, p.k, room);
             }
         }
     }
@@ -279,6 +284,11 @@ bool multiply_in_blocks(const Product<T>& product) {
     return room;
 }
 
+template <class T>
+void pack_for_blocks(T* room, Matrix<T> right, int64_t k, int64_t n) {
+    Blocked<T>::pack_right(room, right, k, n);
+}
+
 #else
 
 namespace cygrad::cpu {
@@ -292,8 +302,13 @@ bool multiply_in_blocks(const Product<T>&) {
     return false;
 }
 
+template <class T>
+void pack_for_blocks(T*, Matrix<T>, int64_t, int64_t) {}
+
 #endif
 
+template void pack_for_blocks(float*, Matrix<float>, int64_t, int64_t);
+template void pack_for_blocks(double*, Matrix<double>, int64_t, int64_t);
 template bool multiply_in_blocks(const Product<float>&);
 template bool multiply_in_blocks(const Product<double>&);
 

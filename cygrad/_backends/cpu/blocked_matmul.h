@@ -21,4 +21,8 @@ constexpr int64_t PATCH_ROWS = 6, PATCH_BYTES = 64;
 template <class T>
 bool multiply_in_blocks(const Product<T>& product);
 
+// Lays out a right factor for many products, in room for `k` rows of `n` rounded up to 16.
+template <class T>
+void pack_for_blocks(T* room, Matrix<T> right, int64_t k, int64_t n);
+
 }  // namespace cygrad::cpu

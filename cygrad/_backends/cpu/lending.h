@@ -2,12 +2,19 @@
 #pragma once
 
 #include "blas_threads.h"
+#include "blocked_matmul.h"
 #include "kernels.h"
 #include "product.h"
 #include "simd.h"
 #include "thread_pool.h"
 
 namespace cygrad::cpu {
+
+template <class T>
+struct Products {
+    decltype(&multiply_serially<T>) multiply;
+    decltype(&pack_for_blocks<T>) pack;
+};
 
 struct Loan {
     decltype(&cpu::run_on_pool) run_on_pool;
@@ -16,8 +23,8 @@ struct Loan {
     decltype(&cpu::hold_blas_threads) hold_blas_threads;
     decltype(&cpu::resume_blas_threads) resume_blas_threads;
     decltype(&cpu::suits_blocks) suits_blocks;
-    decltype(&cpu::multiply_serially<float>) multiply_floats;
-    decltype(&cpu::multiply_serially<double>) multiply_doubles;
+    Products<float> floats;
+    Products<double> doubles;
     InstructionSet instruction_set;
     bool has_blas;  // Without it, nothing can be multiplied.
 };
@@ -30,8 +37,8 @@ inline Loan make_loan() {
             hold_blas_threads,
             resume_blas_threads,
             suits_blocks,
-            multiply_serially<float>,
-            multiply_serially<double>,
+            {multiply_serially<float>, pack_for_blocks<float>},
+            {multiply_serially<double>, pack_for_blocks<double>},
             active_set,
             matmul_loops[FLOAT32].function && matmul_loops[FLOAT64].function};
 }

@@ -26,13 +26,13 @@ struct Product {
     Matrix<T> left, right;
     int64_t m, k, n;
     Matrix<T> addend = {nullptr, 0};
+    // The right factor from `pack_for_blocks`, if any. Parts then begin at multiples of 16 columns.
+    const T* packed = nullptr;
 
     Product part(int64_t row, int64_t rows, int64_t column, int64_t columns) const {
         return {out + row * pitch + column, pitch, left.from(row, 0), right.from(0, column),
-                rows, k, columns, addend.from(row, column)};
+                rows, k, columns, addend.from(row, column), packed ? packed + column * k : packed};
     }
-
-    Product accumulating() const { return {out, pitch, left, right, m, k, n, {out, pitch}}; }
 };
 
 // Whether a result of this size goes to our own kernel, and not to BLAS.

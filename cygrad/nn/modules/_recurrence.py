@@ -1,73 +1,48 @@
-"""The arithmetic of recurrent cells, and the loop over time."""
+"""One direction of one recurrent layer, from its weights."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import cygrad
 from cygrad import Tensor
 from cygrad._core.registry import ops
-from cygrad.nn import functional as F
-
-State = tuple[Tensor, ...]
-Step = Callable[..., State]
-
-GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
+from cygrad._ops import fused_recurrence
+from cygrad._ops.recurrence import State, advance, last_rows, scan
 
 
-def prepare(
-    mode: str,
-    input: Tensor,
-    weight_ih: Tensor,
-    weight_hh: Tensor,
-    bias_ih: Any,
-    bias_hh: Any,
-    weight_hr: Tensor | None = None,
-) -> tuple[Tensor, Step]:
-    """The input's share of the gates at all times, and `step(share, *state) -> state`."""
+class Cell(NamedTuple):
+    mode: str
+    weight_ih: Tensor
+    weight_hh: Tensor
+    bias_ih: Tensor | None
+    bias_hh: Tensor | None
+    weight_hr: Tensor | None = None
 
-    def plain(driven: Tensor, h: Tensor) -> State:
-        total = driven + F.linear(h, weight_hh, bias_hh)
-        return (total.tanh() if mode == "RNN_TANH" else total.relu(),)
+    def drive(self, input: Tensor) -> Tensor:
+        """The input's share of the gates. It takes both biases, unless a gate lies between them."""
+        bias = self.bias_ih
+        if self.mode != "GRU" and self.bias_hh is not None:
+            bias = self.bias_hh if bias is None else bias + self.bias_hh
+        return ops.linear(input, self.weight_ih, bias)
 
-    def lstm(driven: Tensor, h: Tensor, c: Tensor) -> State:
-        write, keep, candidate, read = (driven + F.linear(h, weight_hh, bias_hh)).chunk(4, -1)
-        c = ops._lstm_memory(c, keep, write, candidate)
-        h = ops._lstm_output(c, read)
-        return h if weight_hr is None else F.linear(h, weight_hr), c
+    def step(self, driven: Tensor, state: State) -> State:
+        bias = self.bias_hh if self.mode == "GRU" else None
+        state = advance(self.mode, driven, ops.linear(state[0], self.weight_hh, bias), state)
+        return state if self.weight_hr is None else (ops.linear(state[0], self.weight_hr), state[1])
 
-    def gru(driven: Tensor, h: Tensor) -> State:
-        reset, update, candidate = driven.chunk(3, -1)
-        h_reset, h_update, h_candidate = F.linear(h, weight_hh, bias_hh).chunk(3, -1)
-        candidate = ops._gru_candidate(candidate, h_candidate, reset + h_reset)
-        return (ops._gru_state(h, candidate, update + h_update),)
-
-    if mode != "GRU" and bias_ih is not None and bias_hh is not None:
-        bias_ih, bias_hh = bias_ih + bias_hh, None
-    step: Step = lstm if mode == "LSTM" else gru if mode == "GRU" else plain
-    return F.linear(input, weight_ih, bias_ih), step
-
-
-def scan(
-    step: Step, inputs: Sequence[Tensor], first: State, reverse: bool
-) -> tuple[list[Tensor], State]:
-    """The output at each time, and each sequence's last state.
-
-    In a packed batch, later inputs have fewer rows: those of the longest sequences, which lead.
-    """
-    state, outputs, finished = first, [], []
-    ragged = len(inputs[0]) != len(inputs[-1])
-    if ragged and reverse:
-        state = tuple(each[: len(inputs[-1])] for each in first)
-    for driven in reversed(inputs) if reverse else inputs:
-        if ragged and (rows := len(driven)) != (before := len(state[0])):
-            if reverse:
-                pairs = zip(state, first, strict=True)
-                state = tuple(cygrad.cat([now, start[before:rows]]) for now, start in pairs)
-            else:
-                finished.append(tuple(each[rows:] for each in state))
-                state = tuple(each[:rows] for each in state)
-        state = step(driven, *state)
-        outputs.append(state[0])
-    if finished:
-        state = tuple(cygrad.cat(parts) for parts in zip(state, *finished[::-1], strict=True))
-    return outputs[::-1] if reverse else outputs, state
+    def run(
+        self, input: Tensor, first: State, sizes: Sequence[int], reverse: bool
+    ) -> tuple[Tensor, State]:
+        """The outputs for a packed input, and each sequence's last state."""
+        driven = self.drive(input)
+        inputs = [driven, self.weight_hh, *first]
+        if self.mode == "GRU":
+            bias = self.bias_hh
+            inputs.append(driven.new_zeros(driven.shape[-1]) if bias is None else bias)
+        if self.weight_hr is None and fused_recurrence.suits(*inputs):
+            whole = ops._recur(inputs, self.mode, sizes, reverse)[0]
+            states = tuple(whole[i] for i in range(len(first)))
+            output = states[0].clone()  # The caller may write to it, and the states are saved.
+        else:
+            states = scan(self.step, driven, first, sizes, reverse)
+            output = states[0]
+        return output, tuple(last_rows(each, sizes, reverse) for each in states)

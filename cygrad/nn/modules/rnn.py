@@ -1,14 +1,15 @@
 """Recurrent layers over whole sequences, and their single steps."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import cygrad
 from cygrad import Tensor
+from cygrad._ops.recurrence import GATES, State
 from cygrad.nn import functional as F
 from cygrad.nn import init
-from cygrad.nn.modules._recurrence import GATES, State, prepare, scan
+from cygrad.nn.modules._recurrence import Cell
 from cygrad.nn.modules._shared import new_parameter, require_dims, unusual
 from cygrad.nn.modules.module import Module
 from cygrad.nn.utils.rnn import PackedSequence
@@ -114,14 +115,8 @@ class RNNBase(_Recurrent):
     def flatten_parameters(self) -> None:
         """Does nothing: these layers run equally fast wherever their weights lie."""
 
-    def _run(
-        self,
-        input: Tensor,
-        first: State,
-        split: Callable[[Tensor], Sequence[Tensor]],
-        join: Callable[[list[Tensor]], Tensor],
-    ) -> tuple[Tensor, State]:
-        """Run all layers, given how a sequence is split into steps and joined again."""
+    def _run(self, input: Tensor, first: State, sizes: Sequence[int]) -> tuple[Tensor, State]:
+        """Run all layers on a packed input, which has `sizes` rows at each time."""
         directions = 1 + bool(self.bidirectional)
         last: list[State] = []
         for layer in range(self.num_layers):
@@ -130,10 +125,10 @@ class RNNBase(_Recurrent):
             outputs = []
             for direction in range(directions):
                 position = layer * directions + direction
-                driven, step = prepare(self.mode, input, *self._weights(self._suffixes[position]))
+                cell = Cell(self.mode, *self._weights(self._suffixes[position]))
                 start = tuple(each[position] for each in first)
-                steps, end = scan(step, split(driven), start, reverse=direction == 1)
-                outputs.append(join(steps))
+                output, end = cell.run(input, start, sizes, reverse=direction == 1)
+                outputs.append(output)
                 last.append(end)
             input = cygrad.cat(outputs, -1) if self.bidirectional else outputs[0]
         return input, tuple(cygrad.stack(each) for each in zip(*last, strict=True))
@@ -149,7 +144,7 @@ class RNNBase(_Recurrent):
         sizes = input.batch_sizes.tolist()
         require_dims(self, input.data, 2)
         state = _reorder(self._start(hx, input.data, sizes[0]), input.sorted_indices)
-        output, state = self._run(input.data, state, lambda x: x.split(sizes), cygrad.cat)
+        output, state = self._run(input.data, state, sizes)
         return input._replace(data=output), _reorder(state, input.unsorted_indices)
 
     def _run_padded(self, input: Tensor, hx: Any) -> tuple[Tensor, State]:
@@ -159,8 +154,13 @@ class RNNBase(_Recurrent):
         if len(input) == 0:
             raise RuntimeError("Expected sequence length to be larger than 0 in RNN")
         state = self._start(hx, input, *input.shape[1:-1])
-        output, state = self._run(input, state, cygrad.unbind, cygrad.stack)
-        return output.transpose(0, 1) if input.ndim == 3 and self.batch_first else output, state
+        if input.ndim == 2:
+            output, state = self._run(input, tuple(s.unsqueeze(1) for s in state), [1] * len(input))
+            return output, tuple(each.squeeze(1) for each in state)
+        length, batch, _ = input.shape
+        output, state = self._run(input.flatten(0, 1), state, [batch] * length)
+        output = output.view(length, batch, output.shape[-1])
+        return output.transpose(0, 1) if self.batch_first else output, state
 
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
         run: Any = self._run_packed if isinstance(input, PackedSequence) else self._run_padded
@@ -271,9 +271,8 @@ class RNNCellBase(_Recurrent):
         require_dims(self, input, 1, 2)
         self._check_features(input)
         state = self._first_state(hx, input, input.shape[:-1], self.hidden_size)
-        weights = self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
-        driven, step = prepare(self._mode, input, *weights)
-        state = step(driven, *state)
+        cell = Cell(self._mode, self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
+        state = cell.step(cell.drive(input), state)
         return state if self._mode == "LSTM" else state[0]
 
     def extra_repr(self) -> str:

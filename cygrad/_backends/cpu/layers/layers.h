@@ -100,4 +100,30 @@ void attend(int dtype, const Attention& task, const Heads& output);
 void attend_backward(int dtype, const Attention& task, const Heads& grad, const Heads& for_query,
                      const Heads& for_key, const Heads& for_value);
 
+enum Cell { TANH, RELU, GRU, LSTM };
+
+inline int states_of(Cell cell) { return cell == LSTM ? 2 : 1; }
+inline int gates_of(Cell cell) { return cell == LSTM ? 4 : cell == GRU ? 3 : 1; }
+inline int kept_gates_of(Cell cell) { return cell >= GRU ? 4 : 1; }
+
+// recurrence.py explains the terms. The sizes are positive, and never rise.
+struct Recurrence {
+    Cell cell;
+    bool reverse;
+    int64_t hidden;
+    std::vector<int64_t> sizes;
+    const void *weight, *first[2];
+    void *states, *gates;
+};
+
+// Only a GRU has two arrays for the two shares of the sums.
+struct RecurrenceGradients {
+    const void* states;
+    void *driven, *recalled, *first[2];
+};
+
+// Only a GRU has a bias.
+void recur(int dtype, const Recurrence& task, const void* driven, const void* bias);
+void recur_backward(int dtype, const Recurrence& task, const RecurrenceGradients& gradients);
+
 }  // namespace cygrad::cpu::layers

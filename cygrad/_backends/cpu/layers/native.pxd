@@ -70,3 +70,32 @@ cdef extern from "../_backends/cpu/layers/layers.h" namespace "cygrad::cpu::laye
     void attend_backward(
         int, const Attention&, const Heads&, const Heads&, const Heads&, const Heads&
     ) except +
+
+    enum Cell:
+        TANH
+        RELU
+        GRU
+        LSTM
+
+    int states_of(Cell)
+    int gates_of(Cell)
+    int kept_gates_of(Cell)
+
+    cppclass Recurrence:
+        Cell cell
+        bint reverse
+        int64_t hidden
+        vector[int64_t] sizes
+        const void* weight
+        const void* first[2]
+        void* states
+        void* gates
+
+    ctypedef struct RecurrenceGradients:
+        const void* states
+        void* driven
+        void* recalled
+        void* first[2]
+
+    void recur(int, const Recurrence&, const void*, const void*) except +
+    void recur_backward(int, const Recurrence&, const RecurrenceGradients&) except +

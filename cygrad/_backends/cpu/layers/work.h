@@ -35,14 +35,20 @@ inline int64_t multipliers_for(double work) {
     return loan->can_share_products() ? workers_for(work) : 1;
 }
 
+// Room for `count` elements that begins on a cache line.
+template <class T>
+T* aligned(Scratch& scratch, int64_t count) {
+    auto start = reinterpret_cast<uintptr_t>(scratch.reserve(count + 16, DTYPE_OF<T>));
+    return reinterpret_cast<T*>((start + 63) & ~uintptr_t(63));
+}
+
 // Calls `body(task, scratch)` once for each task. A worker has `room` elements of scratch.
 template <class T, class Body>
 void share(int64_t tasks, int64_t workers, int64_t room, const Body& body) {
     workers = std::max<int64_t>(std::min(workers, tasks), 1);
     room = rounded_up(room, 32);
     Scratch scratch;
-    auto start = reinterpret_cast<uintptr_t>(scratch.reserve(workers * room + 16, DTYPE_OF<T>));
-    T* memory = reinterpret_cast<T*>((start + 63) & ~uintptr_t(63));
+    T* memory = room ? aligned<T>(scratch, workers * room) : nullptr;
     int64_t batch = parts_of(tasks, workers == 1 ? 1 : workers * 16);
     std::atomic<int64_t> next{0};
     auto work = [&](int64_t worker) {
@@ -59,21 +65,20 @@ void share(int64_t tasks, int64_t workers, int64_t room, const Body& body) {
     loan->run_on_pool(workers, workers * WORK_PER_THREAD, range, &work);
 }
 
-// On the caller's thread.
 template <class T>
-void multiply(const Product<T>& product) {
-    bool in_blocks = loan->suits_blocks(product.m, product.n);
+const Products<T>& products() {
     if constexpr (sizeof(T) == 4) {
-        loan->multiply_floats(product, in_blocks);
+        return loan->floats;
     } else {
-        loan->multiply_doubles(product, in_blocks);
+        return loan->doubles;
     }
 }
 
+// As in `Product`, on the caller's thread.
 template <class T>
 void multiply(T* out, int64_t pitch, Matrix<T> left, Matrix<T> right, int64_t m, int64_t k,
               int64_t n, Matrix<T> addend = {nullptr, 0}) {
-    multiply(Product<T>{out, pitch, left, right, m, k, n, addend});
+    products<T>().multiply({out, pitch, left, right, m, k, n, addend}, loan->suits_blocks(m, n));
 }
 
 template <class Body>
