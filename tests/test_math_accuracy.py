@@ -99,10 +99,12 @@ def _gamma_arguments():
 
 REALS = np.concatenate([_spread(-10, 10), _spread(-40, 40), _decades(-20, 2.8)])
 TAILS = np.concatenate([REALS, _decades(1, 8), -_decades(1, 8)])
+NEAR_GAMMA_ZEROS = np.concatenate([1 + _decades(-4, -1), 2 - _decades(-4, -1), _decades(1, 30)])
 ORDERS = np.arange(150) % 8 + 2
 # name: (the most ULPs in double, the function in mpmath, its arguments)
 SPECIAL = {
     "digamma": (8, mp.digamma, [np.append(REALS, _decades(1, 30))]),
+    "lgamma": (8, lambda x: mp.loggamma(x).real, [np.append(REALS, NEAR_GAMMA_ZEROS)]),
     "trigamma": (8, lambda x: mp.psi(1, x), [REALS]),
     "polygamma": (16, lambda n, x: mp.psi(int(n), x), [ORDERS, _decades(-3, 4)]),
     "zeta": (16, _zeta, [1 + _decades(-6, 1.3), _decades(-3, 3, seed=2)]),
@@ -122,6 +124,8 @@ SPECIAL = {
 # name: rows of arguments and the result
 EDGES = {
     "digamma": [(0.0, -INF), (-0.0, INF), (-3, NAN), (INF, INF), (-INF, NAN), (NAN, NAN)],
+    "lgamma": [(0, INF), (-0.0, INF), (1, 0), (2, 0), (-3, INF), (-1e30, INF), (INF, INF),
+               (-INF, INF), (NAN, NAN)],
     "trigamma": [(0, INF), (-2, INF), (INF, 0), (-INF, NAN), (NAN, NAN)],
     "polygamma": [(0, 0, -INF), (1, 0, INF), (2, 0, -INF), (3, -1, INF), (-1, 1, NAN),
                   (2.5, 1, NAN), (2, NAN, NAN), (1e30, 1, -INF)],

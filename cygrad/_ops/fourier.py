@@ -26,7 +26,7 @@ def _scipy_fft() -> Any:
 
 
 def _call(name: str, tensor: Tensor, lengths: Lengths, dims: Sequence[int], norm: str) -> Tensor:
-    if tensor.device.type != "cpu":
+    if not tensor.is_cpu:
         function = getattr(module_of(tensor).fft, name)
         return adopt(function(expose(tensor.contiguous()), lengths, tuple(dims), norm))
     workers = get_num_threads() if tensor.numel() >= _THREADED_SIZE else 1
@@ -62,7 +62,7 @@ def from_half(tensor: Tensor, dims: Sequence[int], length: int, norm: str) -> Te
     last = dims[-1]
     if tensor.numel() == 0:
         return tensor.new_zeros(_resized_shape(tensor, last, length), dtype=tensor.dtype.to_real())
-    if tensor.device.type != "cpu":
+    if not tensor.is_cpu:
         # The imaginary parts that a real signal cannot have must be ignored, and cuFFT may not.
         tensor, dims = whole(tensor, dims[:-1], True, norm), (last,)
         for place in (0,) if length % 2 else (0, -1):
@@ -76,9 +76,9 @@ def opposite(norm: str) -> str:
 
 def _weighted(half: Tensor, dim: int, length: int, weight: float) -> Tensor:
     """Scales the frequencies that stand for their mirror images too."""
-    weights = ops.ones(half.shape[dim], dtype=half.dtype.to_real(), device=half.device)
-    weights[1 : (length + 1) // 2] = weight
-    return half * weights.view(-1, *[1] * (-1 - dim))
+    scaled = half.clone()
+    scaled.narrow(dim, 1, (length - 1) // 2).mul_(weight)
+    return scaled
 
 
 def to_half_backward(grad: Tensor, shape: Sequence[int], dims: Sequence[int], norm: str) -> Tensor:
@@ -92,7 +92,7 @@ def from_half_backward(grad: Tensor, dims: Sequence[int], length: int, norm: str
 
 def resized(tensor: Tensor, dim: int, length: int) -> Tensor:
     """Cut at the end of `dim`, or filled up with zeros."""
-    missing = length - tensor.shape[dim]
+    missing = length - tensor.size(dim)
     if missing > 0:
         return ops.cat([tensor, tensor.new_zeros(_resized_shape(tensor, dim, missing))], dim)
     return tensor.narrow(dim, 0, length) if missing else tensor
@@ -112,7 +112,7 @@ def _plan(name: str, tensor: Tensor, sizes: Lengths, dims: Lengths) -> tuple[lis
     dims = [dim - ndim for dim in distinct_dims(dims, ndim)]
     if sizes is not None and len(sizes) != len(dims):
         raise RuntimeError(f"{name}: When given, dim and shape arguments must have the same length")
-    lengths = [tensor.shape[dim] for dim in dims]
+    lengths = [*map(tensor.size, dims)]
     if dims and name.startswith(("irfft", "hfft")):
         lengths[-1] = 2 * (lengths[-1] - 1)
     if sizes is not None:
@@ -135,7 +135,7 @@ def transform(name: str, tensor: Tensor, sizes: Lengths, dims: Lengths, norm: st
     if not dims and name not in ("fft", "ifft"):
         raise RuntimeError(f"{name} must transform at least one axis")
     halved = name in ("irfft", "hfft")
-    for dim, length in zip(dims, lengths, strict=True):
+    for dim, length in () if sizes is None else zip(dims, lengths, strict=True):
         tensor = resized(tensor, dim, length // 2 + 1 if halved and dim == dims[-1] else length)
     if halved:
         tensor = tensor.to(_complex_dtype(tensor))

@@ -10,6 +10,7 @@ from cygrad._core.size cimport make_tuple, wrap_dim
 from cygrad._core.tensor cimport Tensor, allocate, backend_of, has_shape, new_header, seal
 
 from cygrad._core.registry import ops
+from cygrad._ops import lines
 from cygrad._ops.arrays import nonzero_columns
 from cygrad._core.settings import report_unordered_sum
 
@@ -231,11 +232,15 @@ def index_select(Tensor self not None, dim, Tensor index not None):
 
 
 def gather(Tensor self not None, dim, Tensor index not None):
-    picked = take(along(self, dim, index, "gather"))
+    picked = lines.gather(self, dim, index)
+    if picked is None:
+        picked = take(along(self, dim, index, "gather"))
     return picked if index.array.ndim else ops.squeeze(picked, 0)
 
 
 def scatter(Tensor self not None, dim, Tensor index not None, Tensor src not None, accumulate):
+    if lines.scatter(self, dim, index, src, accumulate) is not None:
+        return
     located = along(self, dim, index, "scatter")
     if index.array.numel:
         put(self, located, corner(with_a_dim(src), with_a_dim(index).shape), accumulate)

@@ -1,3 +1,4 @@
+# distutils: sources = cygrad/_backends/cpu/lines/moves.cpp
 # distutils: sources = cygrad/_backends/cpu/lines/scans.cpp
 # distutils: sources = cygrad/_backends/cpu/lines/selection.cpp
 """The way into the host kernels that work along one dim.
@@ -12,7 +13,7 @@ from libc.string cimport memcpy
 from cygrad._backends.cpu.backend cimport RangeTask, share_work
 from cygrad._backends.interface cimport FLOAT32, FLOAT64, INT64, MAX_DIMS
 from cygrad._core.devices cimport host
-from cygrad._core.layout cimport converted
+from cygrad._core.layout cimport converted, may_overlap
 from cygrad._core.modes cimport UNTRACKED, thread_state
 from cygrad._core.size cimport wrap_dim
 from cygrad._core.tensor cimport TRANSFORMED, Tensor, alias, allocate, has_shape
@@ -30,7 +31,8 @@ cdef extern from "../_backends/cpu/lines/lines.h" namespace "cygrad::cpu::lines"
         const void* source
         const void* grad
         const void* result
-        bint flag, out_of_memory
+        const int64_t* index
+        bint flag, out_of_memory, bad_index
 
         int64_t tasks()
 
@@ -41,6 +43,9 @@ cdef extern from "../_backends/cpu/lines/lines.h" namespace "cygrad::cpu::lines"
     void best_positions(const void*, int64_t, int64_t) noexcept
     void position_of_rank(const void*, int64_t, int64_t) noexcept
     void position_of_median(const void*, int64_t, int64_t) noexcept
+    void gather_lines(const void*, int64_t, int64_t) noexcept
+    void scatter_lines(const void*, int64_t, int64_t) noexcept
+    void check_indices(const void*, int64_t, int64_t) noexcept
     void triangle_rows(const void*, int64_t, int64_t) noexcept
 
 
@@ -64,6 +69,7 @@ cdef Tensor packed(Tensor tensor):
 cdef int describe(Job* job, Tensor source, int axis) except -1:
     job.dtype = source.array.dtype
     job.source = source.array.data
+    job.index = NULL
     job.length = source.array.shape[axis]
     job.inner = 1
     for axis in range(axis + 1, source.array.ndim):
@@ -73,8 +79,9 @@ cdef int describe(Job* job, Tensor source, int axis) except -1:
 
 
 cdef int run(RangeTask task, Job* job, Tensor out, int64_t tasks, int cost) except -1:
+    cdef int64_t length = job.length if job.index == NULL else job.k
     job.out = out.array.data
-    share_work(tasks, job.outer * job.length * job.inner * cost, task, job)
+    share_work(tasks, job.outer * length * job.inner * cost, task, job)
     if job.out_of_memory:
         raise MemoryError("Out of memory on the CPU: no room to work along a dim")
     return 0
@@ -158,6 +165,56 @@ def median_position(Tensor tensor not None, dim, bint skip_nan):
     cdef Job job
     job.flag = skip_nan
     return positions(position_of_median, &job, tensor, dim, 1, 32)
+
+
+cdef bint describe_indexed(Job* job, Tensor table, object dim, Tensor index) except -1:
+    """Whether the index has whole lines of the table to itself. Both must be private headers."""
+    cdef int i, axis = wrap_dim(dim, table.array.ndim)
+    if not (
+        suits(table) and is_readable(index) and index.array.dtype == INT64
+        and table.array.contiguous and index.array.contiguous
+        and index.array.ndim == table.array.ndim
+    ):
+        return False
+    for i in range(table.array.ndim):
+        if i != axis and index.array.shape[i] != table.array.shape[i]:
+            return False
+    describe(job, table, axis)
+    job.index, job.k = <int64_t*>index.array.data, index.array.shape[axis]
+    return True
+
+
+def gather(Tensor tensor not None, dim, Tensor index not None):
+    """None for a bad index too, which the general way names."""
+    cdef Job job
+    tensor, index = alias(tensor), alias(index)
+    if not describe_indexed(&job, tensor, dim, index):
+        return None
+    cdef Tensor out = allocate(host, job.dtype, index.array.ndim, index.array.shape)
+    run(gather_lines, &job, out, job.tasks(), 8)
+    return None if job.bad_index else out
+
+
+def scatter(Tensor target not None, dim, Tensor index not None, Tensor values not None, bint adds):
+    """The target, or None with nothing written."""
+    cdef Job job
+    cdef Tensor table = alias(target)
+    index, values = alias(index), alias(values)
+    if not (
+        describe_indexed(&job, table, dim, index) and not table.storage.readonly
+        and is_readable(values) and values.array.dtype == job.dtype
+        and has_shape(&values.array, index.array.ndim, index.array.shape)
+        and not may_overlap(&values.array, &table.array)
+        and not may_overlap(&index.array, &table.array)
+    ):
+        return None
+    run(check_indices, &job, table, index.array.numel, 2)
+    if job.bad_index:
+        return None
+    values = packed(values)
+    job.source, job.flag = values.array.data, adds
+    run(scatter_lines, &job, table, job.tasks(), 8)
+    return target
 
 
 def triangle(Tensor tensor not None, diagonal, bint upper):

@@ -84,10 +84,11 @@ def test_triangles(dtype, diagonal):
 
 
 @pytest.mark.parametrize("dim", [0, 1, 2])
-def test_a_scatter_that_threads_share_keeps_the_order_of_its_writes(dim):
+@pytest.mark.parametrize("index_dtype", [np.int32, np.int64])
+def test_a_scatter_that_threads_share_keeps_the_order_of_its_writes(dim, index_dtype):
     random = np.random.default_rng(0)
     shape = (37, 9, 301)
-    index, values = random.integers(shape[dim], size=shape), random.standard_normal(shape)
+    index, values = random.integers(0, shape[dim], shape, index_dtype), random.random(shape)
     places = [*np.indices(shape)]
     places[dim] = index
     last, total = np.zeros(shape), np.zeros(shape)
@@ -96,6 +97,30 @@ def test_a_scatter_that_threads_share_keeps_the_order_of_its_writes(dim):
     zeros, arguments = torch.tensor(0 * last), (dim, torch.tensor(index), torch.tensor(values))
     np.testing.assert_array_equal(zeros.scatter(*arguments).numpy(), last)
     np.testing.assert_array_equal(zeros.scatter_add(*arguments).numpy(), total)
+
+
+@shapes
+@pytest.mark.parametrize("count", [1, 4, 300])
+def test_gather_and_its_gradient_with_any_number_of_indices(shape, dim, count):
+    random = np.random.default_rng(0)
+    values = random.standard_normal(shape)
+    index = random.integers(shape[dim], size=(*shape[:dim], count, *shape[dim + 1 :]))
+    x = torch.tensor(values, requires_grad=True)
+    picked = x.gather(dim, torch.tensor(index))
+    np.testing.assert_array_equal(picked.detach().numpy(), np.take_along_axis(values, index, dim))
+    picked.sum().backward()
+    uses = np.apply_along_axis(np.bincount, dim, index, minlength=shape[dim])
+    np.testing.assert_array_equal(x.grad.numpy(), uses)
+
+
+@pytest.mark.parametrize("bad", [-1, 3, 2**63 - 1, -(2**63)])
+def test_a_bad_index_is_named_and_nothing_is_scattered(bad):
+    x, index = torch.zeros(3), torch.tensor([0, bad])
+    with pytest.raises(RuntimeError, match=f"index {bad} is out of bounds"):
+        x.gather(0, index)
+    with pytest.raises(RuntimeError, match=f"index {bad} is out of bounds"):
+        x.scatter_(0, index, torch.ones(2))
+    assert not x.any()
 
 
 def test_the_first_bad_index_of_a_large_tensor_is_named():

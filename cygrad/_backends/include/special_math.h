@@ -5,6 +5,10 @@
 #include "math_base.h"
 #include "special_polynomials.h"
 
+#if !defined(__CUDACC__)
+#include "vector_gamma.h"
+#endif
+
 namespace cygrad::math {
 namespace special {
 
@@ -93,7 +97,7 @@ CYGRAD_OUTLINE double sinc(double x) {
     CYGRAD_INLINE float name(float x, float y) { return float(special::name(x, y)); } \
     CYGRAD_INLINE double name(double x, double y) { return special::name(x, y); }
 
-CYGRAD_UNARY(digamma) CYGRAD_UNARY(trigamma) CYGRAD_UNARY(erfcx) CYGRAD_UNARY(sinc)
+CYGRAD_UNARY(trigamma) CYGRAD_UNARY(erfcx) CYGRAD_UNARY(sinc)
 CYGRAD_UNARY(i0) CYGRAD_UNARY(i0e) CYGRAD_UNARY(i1) CYGRAD_UNARY(i1e)
 CYGRAD_UNARY(ndtr) CYGRAD_UNARY(ndtri) CYGRAD_UNARY(log_ndtr)
 CYGRAD_BINARY(polygamma) CYGRAD_BINARY(zeta) CYGRAD_BINARY(igamma) CYGRAD_BINARY(igammac)
@@ -101,8 +105,13 @@ CYGRAD_BINARY(polygamma) CYGRAD_BINARY(zeta) CYGRAD_BINARY(igamma) CYGRAD_BINARY
 #if defined(__CUDACC__)
 using platform::erfinv;
 using platform::lgamma;
+CYGRAD_UNARY(digamma)
 #else
-CYGRAD_UNARY(erfinv) CYGRAD_UNARY(lgamma)
+CYGRAD_UNARY(erfinv)
+using special::digamma;
+using special::lgamma;
+using vectorised::digamma;
+using vectorised::lgamma;
 #endif
 
 #undef CYGRAD_UNARY

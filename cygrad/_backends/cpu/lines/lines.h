@@ -3,7 +3,9 @@
 
 #include <stdlib.h>
 
+#include <algorithm>
 #include <atomic>
+#include <type_traits>
 
 #include "abi.h"
 
@@ -20,9 +22,10 @@ struct Job {
     int64_t outer, length, inner;
     void* out;
     const void *source, *grad, *result;
+    const int64_t* index;
     int64_t k;
     bool flag;
-    mutable std::atomic<bool> out_of_memory{false};
+    mutable std::atomic<bool> out_of_memory{false}, bad_index{false};
 
     int64_t bundles() const { return (inner + BUNDLE - 1) / BUNDLE; }
     int64_t tasks() const { return outer * bundles(); }
@@ -39,6 +42,25 @@ struct Room {
     ~Room() { free(data); }
 };
 
+// Calls `body(element, start, width)` for each bundle: a value of the element type, the offset of
+// the first line, and the number of lines. That is a constant for a lone line, whose running value
+// then stays in a register.
+template <class Body>
+void for_bundles(const Job& job, int64_t begin, int64_t end, const Body& body) {
+    auto run = [&](auto element) {
+        for (int64_t task = begin; task < end; task++) {
+            if (job.inner == 1) {
+                body(element, task * job.length, std::integral_constant<int64_t, 1>());
+                continue;
+            }
+            int64_t first = task % job.bundles() * BUNDLE;
+            body(element, task / job.bundles() * job.length * job.inner + first,
+                 std::min(BUNDLE, job.inner - first));
+        }
+    };
+    job.dtype == FLOAT32 ? run(float()) : run(double());
+}
+
 // These compute in double. With `flag`, the sums start from the end.
 void running_sums(const void* job, int64_t begin, int64_t end) noexcept;
 void running_products(const void* job, int64_t begin, int64_t end) noexcept;
@@ -52,6 +74,14 @@ void best_positions(const void* job, int64_t begin, int64_t end) noexcept;
 void position_of_rank(const void* job, int64_t begin, int64_t end) noexcept;
 // The lower median of the numbers if `flag`; otherwise a NaN wins.
 void position_of_median(const void* job, int64_t begin, int64_t end) noexcept;
+
+// `index` is (outer, k, inner), and so are the values that are gathered or scattered. An index that
+// is out of range is skipped, and sets `bad_index`.
+void gather_lines(const void* job, int64_t begin, int64_t end) noexcept;
+// Adds with `flag`, and otherwise overwrites.
+void scatter_lines(const void* job, int64_t begin, int64_t end) noexcept;
+// A task is one index.
+void check_indices(const void* job, int64_t begin, int64_t end) noexcept;
 
 // A task is one row of `inner` elements of any dtype, in matrices of `length` rows. What is kept
 // lies on and below diagonal `k`, or with `flag` on and above it.

@@ -1,29 +1,7 @@
-#include <algorithm>
-#include <type_traits>
-
 #include "lines.h"
 
 namespace cygrad::cpu::lines {
 namespace {
-
-// Calls `body(element, start, width)` for each bundle: a value of the element type, the offset of
-// the first line, and the number of lines. That is a constant for a lone line, whose running value
-// then stays in a register.
-template <class Body>
-void for_bundles(const Job& job, int64_t begin, int64_t end, const Body& body) {
-    auto run = [&](auto element) {
-        for (int64_t task = begin; task < end; task++) {
-            if (job.inner == 1) {
-                body(element, task * job.length, std::integral_constant<int64_t, 1>());
-                continue;
-            }
-            int64_t first = task % job.bundles() * BUNDLE;
-            body(element, task / job.bundles() * job.length * job.inner + first,
-                 std::min(BUNDLE, job.inner - first));
-        }
-    };
-    job.dtype == FLOAT32 ? run(float()) : run(double());
-}
 
 template <class Combine>
 void scan(const Job& job, int64_t begin, int64_t end, const Combine& combine) {
