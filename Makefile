@@ -31,7 +31,7 @@ lint: $(VENV)/.has-lint build
 		--allowlist tools/stubtest_allowlist.txt --ignore-unused-allowlist
 
 bench: $(VENV)/.has-bench build
-	$(PY) -m benchmarks.run $(ARGS)
+	$(PY) -m benchmarks $(ARGS)
 
 # Beside PyTorch, which it installs. One part: make compare ARGS="operators sort topk".
 compare: $(VENV)/.has-compare build

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from . import results
 from .operator_cases import CASES, RANDOM, prepare
 
 SIDES = (8, 1024)
@@ -61,12 +62,12 @@ def measure(libraries: Sequence[Any], expression: str, n: int, rounds: int) -> l
     return [statistics.median(side) for side in times]
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.operators", description=__doc__)
     parser.add_argument("words", nargs="*", help="keep the families and expressions with any")
     parser.add_argument("--side", type=int, choices=SIDES, help="one size alone")
     parser.add_argument("--rounds", type=int, default=5)
-    options = parser.parse_args(arguments)
+    options = parser.parse_args()
     libraries = [importlib.import_module(name) for name in ("cygrad", "torch")]
     cases = [
         (family, expression)
@@ -84,12 +85,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             speedups[expression] = speedup = theirs / ours
             figures = f"{1e6 * ours:.1f}", f"{1e6 * theirs:.1f}", f"{speedup:.2f}x"
             print(ROW.format(family, expression[:51], *figures), flush=True)
-        worst = min(speedups, key=speedups.__getitem__)
-        print(
-            f"{len(speedups)} operators at {n} x {n}: "
-            f"{statistics.geometric_mean(speedups.values()):.2f}x in geometric mean, "
-            f"and at least {speedups[worst]:.2f}x ({worst})\n"
-        )
+        results.report(f"Single operators, {n} x {n}", speedups, not options.words)
     return 0
 
 

@@ -23,6 +23,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import results
 from .worker import ProgramError, Round, Worker
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -125,7 +126,7 @@ def main() -> int:
     libraries = arguments.lib, arguments.against
     times, memories = ([f"{name[:7]} {unit}" for name in libraries] for unit in ("ms", "MB"))
     print(ROW.format("program", "kind", *times, "speedup", *memories, "").rstrip())
-    speedups: dict[str, list[float]] = {}
+    speedups: dict[str, dict[str, float]] = {}
     failed = False
     for program in programs:
         label = program.path.stem, program.kind
@@ -136,13 +137,13 @@ def main() -> int:
             failed = True
             continue
         speedup = theirs.step_ms / ours.step_ms
-        speedups.setdefault(program.kind, []).append(speedup)
+        speedups.setdefault(program.kind, {})[program.path.stem] = speedup
         times = [f"{side.step_ms:.3f}" for side in sides]
         memories = [f"{side.peak_mb:.1f}" for side in sides]
         note = "noisy" if ours.noisy or theirs.noisy else ""
         print(ROW.format(*label, *times, f"{speedup:.2f}x", *memories, note).rstrip(), flush=True)
     for kind, ratios in speedups.items():
-        print(f"{kind} programs: {statistics.geometric_mean(ratios):.2f}x in geometric mean")
+        results.report(f"{kind.title()} programs", ratios, not failed and len(sys.argv) == 1)
     return int(failed)
 
 

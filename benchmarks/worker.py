@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 _REPLY_SECONDS = 120
-_DROPPED_ENV = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # They pin slower kernels.
+DROPPED_ENV = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # They pin slower kernels.
 
 
 class ProgramError(Exception):
@@ -39,7 +39,7 @@ class Worker:
         self._process = subprocess.Popen(
             [sys.executable, "-X", "faulthandler", "-m", __name__, library, program.resolve()],
             cwd=Path(__file__).resolve().parents[1],
-            env={name: value for name, value in os.environ.items() if name not in _DROPPED_ENV},
+            env={name: value for name, value in os.environ.items() if name not in DROPPED_ENV},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -72,7 +72,7 @@ class Worker:
         raise ProgramError(f"{self.library} ended with status {status}\n{log}")
 
 
-def _peak_mb() -> float:
+def peak_mb() -> float:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
@@ -91,7 +91,7 @@ def _serve(library: str, path: str) -> None:
     os.dup2(2, 1)  # What the program prints must not pass for a reply.
     torch = importlib.import_module(library)
     program = runpy.run_path(path)
-    imported_mb = _peak_mb()
+    imported_mb = peak_mb()
     step = program["build"](torch)
     print("ready", file=replies)
     for line in sys.stdin:
@@ -99,7 +99,7 @@ def _serve(library: str, path: str) -> None:
         losses = [step() for _ in range(int(line))]
         seconds = time.perf_counter() - start
         share = (_queued_seconds() - queued) / seconds
-        reply = Round(losses, 1e3 * seconds / len(losses), _peak_mb() - imported_mb, share)
+        reply = Round(losses, 1e3 * seconds / len(losses), peak_mb() - imported_mb, share)
         print(json.dumps(asdict(reply)), file=replies)
 
 
