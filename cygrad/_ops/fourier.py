@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cygrad._backends.cpu.backend import get_num_threads
-from cygrad._core.conversion import expose
+from cygrad._core.conversion import expose, from_numpy
 from cygrad._core.dtypes import get_default_dtype
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
@@ -19,10 +19,10 @@ _THREADED_SIZE = 1 << 16
 
 
 @functools.cache
-def _scipy_fft() -> Any:
+def _on_host(name: str) -> Any:
     import scipy.fft  # noqa: PLC0415
 
-    return scipy.fft
+    return getattr(scipy.fft, name)
 
 
 def _call(name: str, tensor: Tensor, lengths: Lengths, dims: Sequence[int], norm: str) -> Tensor:
@@ -32,7 +32,7 @@ def _call(name: str, tensor: Tensor, lengths: Lengths, dims: Sequence[int], norm
     workers = get_num_threads() if tensor.numel() >= _THREADED_SIZE else 1
     if len(dims) == 1:  # Spares SciPy's checks of several dims.
         name, lengths, dims = name[:-1], lengths and lengths[0], dims[0]  # type: ignore[assignment]
-    return adopt(getattr(_scipy_fft(), name)(expose(tensor), lengths, dims, norm, workers=workers))
+    return from_numpy(_on_host(name)(expose(tensor), lengths, dims, norm, False, workers))
 
 
 def _complex_dtype(tensor: Tensor) -> Any:

@@ -24,7 +24,14 @@ struct Complex {
 };
 
 #define CYGRAD_SHORT template <class R> CYGRAD_INLINE
+#if __GNUC__ >= 12 && !defined(__clang__) && !defined(__CUDACC__)
+// Left to itself, GCC joins the two parts of an argument into one vector by way of the stack, and
+// that stall costs several times what a division does.
+#define CYGRAD_LONG \
+    template <class R> __attribute__((optimize("no-tree-slp-vectorize"))) CYGRAD_OUTLINE
+#else
 #define CYGRAD_LONG template <class R> CYGRAD_OUTLINE
+#endif
 
 CYGRAD_SHORT bool operator==(Complex<R> a, Complex<R> b) { return a.re == b.re && a.im == b.im; }
 CYGRAD_SHORT bool operator!=(Complex<R> a, Complex<R> b) { return !(a == b); }

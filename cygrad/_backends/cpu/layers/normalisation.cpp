@@ -6,8 +6,9 @@
 namespace cygrad::cpu::layers {
 namespace {
 
-// So many channels are worked side by side where each has one position in a sample.
-constexpr int64_t BAND = 64;
+// Up to so many channels are worked side by side where each has one position in a sample. A narrow
+// band would read too little of each row for the processor to fetch ahead.
+constexpr int64_t BAND = 512;
 
 template <class T>
 struct Kernel : Normalisation {
@@ -28,6 +29,7 @@ struct Kernel : Normalisation {
           workers(workers_for(8.0 * samples * run_pitch)) {}
 
     bool by_bands() const { return pooled && positions == 1; }
+    int64_t band() const { return std::min(BAND, rounded_up(parts_of(groups, workers), 16)); }
     double scale_of(int64_t index) const { return 1 / std::sqrt(vars[index] + eps); }
 
     template <int BYTES>
@@ -131,9 +133,10 @@ struct Kernel : Normalisation {
 #define CYGRAD_ELEMENT [&](int64_t at, int64_t i) CYGRAD_INLINE_LAMBDA
 
     CYGRAD_INLINE void forward_band(int64_t first, T* y, const T* bias) const {
-        int64_t n = std::min(BAND, groups - first);
-        double totals[BAND] = {}, squares[BAND] = {};
+        int64_t n = std::min(band(), groups - first);
+        double totals[BAND], squares[BAND];
         T centres[BAND], gains[BAND];
+        for (int64_t i = 0; i < n; i++) totals[i] = squares[i] = 0;
         if (centred) over_band(first, n, CYGRAD_ELEMENT { totals[i] += x[at]; });
         for (int64_t i = 0; i < n; i++) centres[i] = means[first + i] = T(totals[i] / count);
         over_band(
@@ -150,7 +153,7 @@ struct Kernel : Normalisation {
 
     CYGRAD_INLINE void backward_band(int64_t first, const T* grad, T* dx, double* for_weight,
                                      double* for_bias) const {
-        int64_t n = std::min(BAND, groups - first);
+        int64_t n = std::min(band(), groups - first);
         const T* centres = means + first;
         T offsets[BAND], slopes[BAND], gains[BAND];
         over_band(
@@ -188,10 +191,10 @@ void forward(const Normalisation& task, void* output, const void* given_bias) {
     k.w = or_filled<T>(task.weight, ones, k.groups * k.channels, 1);
     const T* bias = or_filled<T>(given_bias, zeros, k.groups * k.channels, 0);
     T* y = static_cast<T*>(output);
-    int64_t tasks = k.by_bands() ? parts_of(k.groups, BAND) : k.groups * k.samples / k.runs;
+    int64_t tasks = k.by_bands() ? parts_of(k.groups, k.band()) : k.groups * k.samples / k.runs;
     share<T>(tasks, k.workers, 0, [&](int64_t index, T*) {
         vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
-            if (k.by_bands()) return k.forward_band(index * BAND, y, bias);
+            if (k.by_bands()) return k.forward_band(index * k.band(), y, bias);
             k.template forward_group<bytes.value>(index, y, bias);
         });
     });
@@ -210,12 +213,12 @@ void backward(const Normalisation& task, const void* incoming, void* for_input, 
     int64_t blocks = std::clamp<int64_t>(std::min(samples / 4, samples * k.run_pitch >> 14), 1, 32);
     int64_t pitch = rounded_up(2 * parameters + 8, 8);
     std::vector<double> sums(blocks * pitch);
-    int64_t tasks = k.by_bands() ? parts_of(k.groups, BAND) : blocks * k.groups;
+    int64_t tasks = k.by_bands() ? parts_of(k.groups, k.band()) : blocks * k.groups;
     share<T>(tasks, k.workers, 0, [&](int64_t index, T*) {
         vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
             if (k.by_bands()) {
-                double* own = sums.data() + index * BAND;
-                return k.backward_band(index * BAND, grad, dx, own, own + parameters);
+                double* own = sums.data() + index * k.band();
+                return k.backward_band(index * k.band(), grad, dx, own, own + parameters);
             }
             int64_t block = index / k.groups, group = index % k.groups;
             double* own = sums.data() + block * pitch + group * k.channels;
