@@ -786,7 +786,7 @@
 - name: view.dtype(Tensor self, dtype dtype) -> Tensor
   composite: rearranging.reinterpret
   exports: [method]
-  samples: {calls: ["fixed(index(9, 2, 2).contiguous()), torch.int16"]}
+  samples: {calls: ["fixed(index(9, 2, 2).contiguous()), int16"]}
 
 - name: reshape(Tensor self, int[] shape) -> Tensor
   doc: The same elements in another shape, as a view if the strides allow one.

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import sysconfig
 from pathlib import Path
 
 from setuptools import Distribution, find_packages, setup
@@ -11,7 +12,13 @@ from setuptools.errors import CompileError
 
 ROOT = Path(__file__).resolve().parent
 CODEGEN = "cygrad_codegen"  # Installed, `codegen` would claim too general a name.
-NOT_SHIPPED = shutil.ignore_patterns("__pycache__", "*.pyx", "*.cpp")
+
+
+def not_shipped(_folder: str, names: list[str]) -> list[str]:
+    """Sources that have been compiled, and what was built for another Python."""
+    ours = sysconfig.get_config_var("EXT_SUFFIX")
+    endings = ("__pycache__", ".pyx", ".cpp", ".so", ".new")
+    return [name for name in names if name.endswith(endings) and not name.endswith(ours)]
 
 
 class CompiledDistribution(Distribution):
@@ -37,7 +44,7 @@ class BuildModules(build_ext):
         from codegen.builder.errors import BuildError  # noqa: PLC0415
 
         # A wheel is built in a copy: pip's Cython and NumPy need not be those of the checkout.
-        root = ROOT if self.inplace else copy_project(ROOT, "wheel")
+        root = ROOT if self.inplace else copy_project(ROOT, "wheel", borrow=True)
         try:
             build(root)
         except BuildError as error:
@@ -45,7 +52,7 @@ class BuildModules(build_ext):
         if not self.inplace:
             target = Path(self.build_lib)
             shutil.copytree(
-                root / PACKAGE, target / PACKAGE, ignore=NOT_SHIPPED, dirs_exist_ok=True
+                root / PACKAGE, target / PACKAGE, ignore=not_shipped, dirs_exist_ok=True
             )
             (target / CODEGEN).mkdir(exist_ok=True)
             shutil.copyfile(root / TABLE, target / CODEGEN / TABLE)

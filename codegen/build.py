@@ -2,22 +2,23 @@
 
 import argparse
 import compileall
+import shutil
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from .builder.errors import BuildError
-from .builder.extensions import find_extensions, remove_orphans
+from .builder.extensions import SUFFIX, find_extensions, remove_orphans
 from .builder.mirror import copy_if_changed, mirror_sources
-from .builder.plan import Planner
+from .builder.plan import STEPS, Planner
 from .builder.schedule import run_plans
 from .builder.steps import locked
 from .builder.toolchain import Toolchain
 
 PACKAGE = "cygrad"
 TABLE = "derivatives.yaml"
-_INCLUDE = Path(PACKAGE, "_backends", "include")
+INCLUDE = Path(PACKAGE, "_backends", "include")
 _SOURCES_LOCK = Path("build", "sources.lock")
 
 
@@ -36,7 +37,7 @@ def compile_package(
 ) -> list[str]:
     """Compile the .pyx files as they stand. Return the names of the modules that needed work."""
     root = root.resolve()
-    planner = Planner(root, Toolchain.detect(sanitize=sanitize), (_INCLUDE,))
+    planner = Planner(root, Toolchain.detect(sanitize=sanitize), (INCLUDE,))
     with locked(root / _SOURCES_LOCK):
         remove_orphans(root / PACKAGE)
         extensions = find_extensions(root, PACKAGE, tuple(name_parts))
@@ -44,13 +45,21 @@ def compile_package(
     return run_plans(plans)
 
 
-def copy_project(root: Path, label: str) -> Path:
-    """Update the copy of the sources in build/`label`, and return it as a root to build in."""
+def copy_project(root: Path, label: str, *, borrow: bool = False) -> Path:
+    """Update the copy of the sources in build/`label`, and return it as a root to build in.
+
+    With `borrow` it starts from what has been built in `root`, and each step checks if that fits.
+    """
     copy = root / "build" / label
     with locked(root / _SOURCES_LOCK), locked(copy / _SOURCES_LOCK):
         mirror_sources(root / PACKAGE, copy / PACKAGE)
         if (root / TABLE).exists():
             copy_if_changed(root / TABLE, copy / TABLE)
+        mirror_sources(root / "codegen", copy / "codegen")  # For `load_ops` in the copy.
+        if borrow and (root / STEPS).is_dir():
+            shutil.copytree(root / STEPS, copy / STEPS, dirs_exist_ok=True)
+            for binary in (root / PACKAGE).rglob(f"*{SUFFIX}"):
+                copy_if_changed(binary, copy / binary.relative_to(root))
     return copy
 
 

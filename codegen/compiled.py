@@ -9,6 +9,7 @@ from .errors import Fault
 from .formulas import differentiable, general, scalar
 from .formulas.calls import Helpers
 from .formulas.folding import fold, is_constant, variants_of
+from .formulas.samples import check_samples
 from .model import Entry, Field, Formula, Keep, ParameterType, Table
 
 MAX_FIELDS = 16
@@ -44,6 +45,7 @@ class Gradient:
     code: str
     fields: list[Field]
     is_list: bool = False
+    grads: tuple[str, ...] = ("grad",)  # The names by which it reads the incoming gradients.
 
 
 @dataclass
@@ -91,6 +93,14 @@ class Compiled:
 
 
 def compile_entry(entry: Entry, table: Table, helpers: Helpers) -> Compiled:
+    check_samples(entry, table)
+    try:
+        return _compile_entry(entry, table, helpers)
+    except RecursionError:
+        raise entry.place.error("its formulas, with all they call, nest too deeply") from None
+
+
+def _compile_entry(entry: Entry, table: Table, helpers: Helpers) -> Compiled:
     compiled = Compiled(entry)
     if entry.integer_check is not None:
         check = general.translate_function(entry.integer_check, entry, table, helpers)
@@ -106,6 +116,8 @@ def compile_entry(entry: Entry, table: Table, helpers: Helpers) -> Compiled:
             for each in variants
             if not _is_unsupported(entry, each)
         ]
+        if not compiled.variants:
+            raise entry.forward.place.error("the formula is 'unsupported' in every case")
     else:
         kernel = general.translate_function(entry.forward, entry, table, helpers)
         compiled.kernel = kernel.code
@@ -169,7 +181,8 @@ def _general_gradients(compiled: Compiled, table: Table, helpers: Helpers) -> li
         compiled.reads_given_grads |= "given" in translation.names
         compiled.keep(translation.fields)
         is_list = entry.signature.parameters[entry.signature.position(name)].type.is_list
-        gradients.append(Gradient(edge, translation.code, translation.fields, is_list))
+        grads = tuple(sorted(translation.names))
+        gradients.append(Gradient(edge, translation.code, translation.fields, is_list, grads))
     return gradients
 
 
@@ -186,6 +199,8 @@ def _pointwise_variant(compiled: Compiled, constants: dict[str, Any], table: Tab
     kinds = tuple(dict.fromkeys("int" if kind == "bool" else kind for kind in entry.kinds))
     if any(isinstance(value, float) and not value.is_integer() for value in constants.values()):
         kinds = tuple(kind for kind in kinds if kind != "int")  # Such a number promotes.
+    if not (kinds and names):
+        raise entry.forward.place.error(f"there is nothing to compute on when {constants}")
     trees = _folded(entry, entry.forward, constants, kinds)
     used = _names_used(trees, names) or names[:1]
     source = _source(entry.forward, trees, used, names, table)

@@ -8,6 +8,10 @@ from typing import Any
 from .errors import Place
 
 KINDS = ("bool", "int", "float", "complex")
+# The ranges that samples are drawn from; cygrad.testing defines them.
+DOMAINS = ("any", "nonzero", "positive", "unit", "probability", "above_one", "negative", "large")
+# In a user's table, its own operators are known as `own.name`, which no built-in name can equal.
+OWN = "own."
 
 
 class ParameterType(Enum):
@@ -102,6 +106,12 @@ class Formula:
 
 
 @dataclass(frozen=True)
+class Samples:
+    domain: str | dict[str, str] | None = None
+    calls: dict[str, Formula] | None = None  # By text, parsed as `call(text)`.
+
+
+@dataclass(frozen=True)
 class Field:
     """One value that a node saves."""
 
@@ -140,7 +150,7 @@ class Entry:
     mixes_devices: bool = False
     exports: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
-    samples: dict[str, Any] = field(default_factory=dict)
+    samples: Samples = field(default_factory=Samples)
 
     @property
     def name(self) -> str:
@@ -149,6 +159,11 @@ class Entry:
     @property
     def mutates(self) -> bool:
         return self.name.endswith("_") and self.style == "kernel"
+
+    @property
+    def formulas(self) -> list[Formula]:
+        rules = (self.tangent, self.integer_check, self.batching)
+        return [self.forward, *self.gradients.values(), *filter(None, rules)]
 
 
 @dataclass

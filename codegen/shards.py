@@ -44,15 +44,15 @@ class Shard:
         return sorted({module for each in self.operators for module in each.modules})
 
 
-def split_into_shards(operators: list[Compiled]) -> list[Shard]:
-    """By family, in runs of about MAX_ENTRIES. The overloads of a name stay together."""
+def split_into_shards(operators: list[Compiled], size: int = MAX_ENTRIES) -> list[Shard]:
+    """By family, in runs of about `size`. The overloads of a name stay together."""
     families: dict[str, list[Shard]] = {}
     homes: dict[str, Shard] = {}
     for compiled in operators:
         entry = compiled.entry
         if entry.name not in homes:
             shards = families.setdefault(entry.family, [])
-            if not shards or _weight(shards[-1]) >= MAX_ENTRIES:
+            if not shards or _weight(shards[-1]) >= size:
                 shards.append(Shard(f"{entry.family.replace(' ', '_')}_{len(shards)}"))
             homes[entry.name] = shards[-1]
         for other in homes[entry.name].nodes:

@@ -119,11 +119,12 @@ _supply("_run_batch_rule", "cygrad._ops.batch_rules", "run")
 # Loaded on first use, as the table's functions are, to keep the import short.
 _SUBMODULES = (
     "backends", "cuda", "fft", "func", "linalg", "nn", "optim", "profiler", "random",
-    "return_types", "serialization", "special", "utils",
+    "return_types", "serialization", "special", "testing", "utils",
 )  # fmt: skip
 _LAZY = {
     "OutOfMemoryError": "cuda",
     "load": "serialization",
+    "load_ops": "_user_ops",
     "pca_lowrank": "_api.lowrank",
     "svd_lowrank": "_api.lowrank",
     "save": "serialization",
@@ -151,6 +152,7 @@ if _typing.TYPE_CHECKING:
         return_types as return_types,
         serialization as serialization,
         special as special,
+        testing as testing,
         utils as utils,
     )
     from cygrad._generated.exports_function import *
@@ -167,6 +169,7 @@ if _typing.TYPE_CHECKING:
         hann_window as hann_window,
         kaiser_window as kaiser_window,
     )
+    from cygrad._user_ops import load_ops as load_ops
     from cygrad.cuda import OutOfMemoryError as OutOfMemoryError
     from cygrad.func import vmap as vmap
     from cygrad.serialization import load as load, save as save

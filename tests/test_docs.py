@@ -17,6 +17,7 @@ def samples_in(page):
 @pytest.mark.parametrize("page", list(filter(samples_in, PAGES)), ids=lambda page: page.name)
 def test_samples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CYGRAD_CACHE_DIR", str(tmp_path / "cache"))
     names = {"__name__": "sample"}
     for code in samples_in(page):
         exec(compile(code, str(page), "exec"), names)

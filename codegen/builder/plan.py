@@ -8,6 +8,7 @@ from .extensions import Extension
 from .steps import Step, depfile, draft, file_hash
 from .toolchain import Toolchain
 
+STEPS = Path("build", sys.implementation.cache_tag)  # Their records and their outputs.
 _TRANSLATOR = Path(__file__).resolve().with_name("translate.py")
 # Guesses for a first build, which only decide what starts first.
 _SECONDS_PER_PYX_BYTE = 3e-4
@@ -90,7 +91,7 @@ class Planner:
 
 
 def _folder(extension: Extension) -> Path:
-    return Path("build", sys.implementation.cache_tag, extension.name)
+    return STEPS / extension.name
 
 
 def _words(*words: str | Path) -> tuple[str, ...]:

@@ -27,7 +27,7 @@ class _Module:
             self.errors.append(str(error))
 
 
-def run_plans(plans: Sequence[Plan]) -> list[str]:
+def run_plans(plans: Sequence[Plan], *, quiet: bool = False) -> list[str]:
     """Build all that can be built, and return the names of the modules that needed work."""
     modules = [_Module(plan, len(plan.chains)) for plan in plans]
     finished: list[_Module] = []
@@ -43,7 +43,8 @@ def run_plans(plans: Sequence[Plan]) -> list[str]:
             module.run([module.plan.link])
         with mutex:
             finished.append(module)
-            _report(module, f"[{len(finished)}/{len(modules)}]")
+            if not quiet:
+                _report(module, f"[{len(finished)}/{len(modules)}]")
 
     jobs = [(module, chain) for module in modules for chain in module.plan.chains]
     jobs.sort(key=lambda job: job[1].expected_seconds(), reverse=True)

@@ -44,8 +44,12 @@ class Toolchain:
 
     @classmethod
     def detect(cls, *, sanitize: bool = False) -> "Toolchain":
-        compiler = tuple(shlex.split(os.environ.get("CXX") or "c++"))
-        banner = _compiler_banner(compiler)
+        compiler, banner = _find_compiler(os.environ.get("CXX", "").strip() or "c++")
+        if not Path(sysconfig.get_path("include"), "Python.h").exists():
+            raise BuildError(
+                f"Python.h is not in {sysconfig.get_path('include')}; install Python's headers, "
+                "which Linux distributions call python3-dev or python3-devel"
+            )
         macos = sys.platform == "darwin"
         compile_flags = [*_COMMON, *(_GCC if "Free Software Foundation" in banner else ())]
         link_flags = ["-pthread"]
@@ -71,17 +75,19 @@ def is_versioned(path: Path) -> bool:
     return any(path.is_relative_to(tool.__path__[0]) for tool in (Cython, np))
 
 
-def _compiler_banner(compiler: tuple[str, ...]) -> str:
+def _find_compiler(command: str) -> tuple[tuple[str, ...], str]:
+    """The words of the command, and what it says of its version."""
     try:
-        return subprocess.run(
+        compiler = tuple(shlex.split(command))
+        return compiler, subprocess.run(
             [*compiler, "--version"],
             capture_output=True,
             text=True,
             check=True,
             env={**os.environ, "LC_ALL": "C"},
         ).stdout
-    except (OSError, subprocess.CalledProcessError) as error:
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
         raise BuildError(
-            f"cannot run the C++ compiler {shlex.join(compiler)!r} ({error}); "
+            f"cannot run the C++ compiler {command!r} ({error}); "
             "install g++ or clang++, or name one in CXX"
         ) from None

@@ -8,13 +8,18 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from ..errors import Fault
-from ..model import Entry, ParameterType, Signature
+from ..model import OWN, Entry, ParameterType, Signature
 from ..table.signature import split_arguments
 
 
 def unknown_name(name: str, known: Iterable[str]) -> Fault:
     close = get_close_matches(name, list(known), 1)
     return Fault(f"unknown name {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+
+
+def reference(name: str) -> str:
+    """How generated code reaches an operator."""
+    return f"own[{name.removeprefix(OWN)!r}]" if name.startswith(OWN) else f"ops.{name}"
 
 
 def bind(signature: Signature, call: ast.Call) -> dict[str, ast.expr] | None:
@@ -49,10 +54,10 @@ def fitting(overloads: list[Entry], call: ast.Call) -> list[tuple[Entry, dict[st
 class Helpers:
     """The functions in the modules of `cygrad/_ops`, which formulas call as `module.function`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self.sources = {
             path.stem: path
-            for path in sorted(folder.glob("[a-z]*.py*"))
+            for path in sorted(folder.glob("[a-z]*.py*") if folder else ())
             if path.suffix in (".py", ".pyx")
         }
 

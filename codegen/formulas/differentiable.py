@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from ..errors import Fault
-from ..model import ParameterType, Table
+from ..model import OWN, ParameterType, Table
+from .calls import reference
 from .primitives import PREDICATES
 from .scalar import ARITHMETIC, COMPARISONS, LOGIC, NAMED_OPERATORS, as_call, pointwise_overload
 
@@ -44,7 +45,7 @@ class _Writer:
 
     def term(self, node: ast.expr) -> Term:
         if isinstance(node, ast.Constant):
-            text = repr(node.value)
+            text = ascii(node.value)
             return Term(
                 f"float({text!r})" if text in ("inf", "-inf", "nan") else f"({text})", "constant"
             )
@@ -87,7 +88,7 @@ class _Writer:
         if name not in self.table.overloads:
             raise Fault(f"{name} has no entry, so it can be used in 'pointwise' but not here")
         entry, bound = pointwise_overload(self.table, node)
-        arguments = []
+        arguments, keywords = [], {}
         needs_tensor = True
         for parameter in entry.signature.parameters:
             argument = bound[parameter.name]
@@ -102,6 +103,13 @@ class _Writer:
                 code, needs_tensor = self.tensor(argument), False
             else:
                 code = self.term(argument).code if is_constant else self.value(argument)
-            arguments.append(f"{parameter.name}={code}" if parameter.keyword_only else code)
+            if parameter.keyword_only:
+                keywords[parameter.name] = code
+            else:
+                arguments.append(code)
+        if keywords and name.startswith(OWN):  # A user's name may be a keyword of Cython.
+            arguments.append(f"**{{{', '.join(f'{k!r}: {v}' for k, v in keywords.items())}}}")
+        else:
+            arguments += [f"{key}={code}" for key, code in keywords.items()]
         is_bool = name in PREDICATES or entry.returns == "bool"
-        return Term(f"ops.{name}({', '.join(arguments)})", "bool" if is_bool else "tensor")
+        return Term(f"{reference(name)}({', '.join(arguments)})", "bool" if is_bool else "tensor")

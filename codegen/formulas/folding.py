@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..errors import Fault
-from ..model import Entry, ParameterType
+from ..model import Entry, Formula, ParameterType
 
 MAX_VARIANTS = 16
 _CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
@@ -24,14 +24,10 @@ _FOLDED_CALLS: dict[str, Callable[..., Any]] = {
 }  # fmt: skip
 
 
-def variants_of(entry: Entry) -> list[dict[str, Any]]:
-    """The constant arguments that get kernels of their own, the most special first.
-
-    They are the values that an `if` in a formula tests for, None where it is allowed, and a
-    `Scalar`'s default of 1. Strings and flags have no general form.
-    """
+def values_tested(formulas: list[Formula]) -> dict[str, list[Any]]:
+    """For each name, the constants that an `if` compares it with."""
     tested: dict[str, list[Any]] = {}
-    for formula in (entry.forward, *entry.gradients.values()):
+    for formula in formulas:
         for branch in ast.walk(formula.tree):
             for node in ast.walk(branch.test) if isinstance(branch, ast.IfExp) else ():
                 if isinstance(node, ast.Compare) and isinstance(node.left, ast.Name):
@@ -39,7 +35,19 @@ def variants_of(entry: Entry) -> list[dict[str, Any]]:
                     if isinstance(value, ast.Constant) and isinstance(
                         node.ops[0], (ast.Eq, ast.NotEq)
                     ):
+                        if type(value.value) not in (bool, int, float, str, type(None)):
+                            raise Fault(f"an 'if' cannot compare with {value.value!r}")
                         tested.setdefault(node.left.id, []).append(value.value)
+    return tested
+
+
+def variants_of(entry: Entry) -> list[dict[str, Any]]:
+    """The constant arguments that get kernels of their own, the most special first.
+
+    They are the values that an `if` in a formula tests for, None where it is allowed, and a
+    `Scalar`'s default of 1. Strings and flags have no general form.
+    """
+    tested = values_tested([entry.forward, *entry.gradients.values()])
     choices = []
     for each in entry.signature.parameters:
         values: list[Any] = [None] if each.optional else []
@@ -80,6 +88,8 @@ def _evaluate(function: Callable[..., Any], node: ast.expr, *operands: ast.expr)
     values = [each.value for each in operands if isinstance(each, ast.Constant)]
     if len(values) < len(operands):
         return node
+    if not isinstance(node, ast.Compare) and any(isinstance(x, str | bytes) for x in values):
+        raise Fault(f"{ast.unparse(node)} computes with text, which is not a number")
     try:
         return ast.Constant(function(*values))
     except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
@@ -131,6 +141,10 @@ class _Folder(ast.NodeTransformer):
         function = _OPERATORS.get(type(node.ops[0]))
         if function is None or len(node.ops) > 1:
             raise Fault(f"{ast.unparse(node)} is not supported; join single comparisons with &")
+        if isinstance(node.ops[0], ast.Is | ast.IsNot) and (
+            ast.unparse(node.comparators[0]) != "None"
+        ):
+            raise Fault(f"{ast.unparse(node)} is not supported; 'is' compares with None alone")
         return _evaluate(function, node, node.left, node.comparators[0])
 
     def visit_Call(self, node: ast.Call) -> ast.expr:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ..errors import Fault
 from ..model import Entry, Field, Formula, Keep, ParameterType, Table
-from .calls import Helpers, fitting, unknown_name
+from .calls import Helpers, fitting, reference, unknown_name
 
 CONSTANTS = {"pi": "3.141592653589793", "inf": "float('inf')", "nan": "float('nan')"}
 DTYPES = ("bool", "int64", "float32", "float64")
@@ -18,8 +18,8 @@ METHODS = (
     "is_complex", "is_floating_point", "contiguous", "item", "long",
 )  # fmt: skip
 _METADATA = {"shape": Keep.SHAPE, "ndim": Keep.SHAPE, "dtype": Keep.DTYPE, "device": Keep.DEVICE}
-_ATTRIBUTES = (*_METADATA, "T", "mT", "mH", "real", "imag", "values", "indices")
-_SYNTAX = (
+ATTRIBUTES = (*_METADATA, "T", "mT", "mH", "real", "imag", "values", "indices")
+SYNTAX = (
     ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Constant, ast.Tuple, ast.List,
     ast.Subscript, ast.Slice, ast.Starred, ast.keyword, ast.operator, ast.unaryop, ast.boolop,
     ast.cmpop, ast.expr_context,
@@ -100,7 +100,7 @@ class _Translator(ast.NodeTransformer):
                 self.types.setdefault(name, ParameterType.TENSOR)
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
-        if not isinstance(node, _SYNTAX):
+        if not isinstance(node, SYNTAX):
             raise Fault(f"a formula cannot contain {ast.unparse(node)!r}")
         return super().generic_visit(node)
 
@@ -133,8 +133,8 @@ class _Translator(ast.NodeTransformer):
             code = self.read(ast.unparse(node.value), _METADATA[node.attr])
             return _code(f"len({code})" if node.attr == "ndim" else code)
         node.value = self.visit(node.value)
-        if node.attr not in _ATTRIBUTES:
-            raise unknown_name(node.attr, _ATTRIBUTES)
+        if node.attr not in ATTRIBUTES:
+            raise unknown_name(node.attr, ATTRIBUTES)
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
@@ -164,7 +164,7 @@ class _Translator(ast.NodeTransformer):
     def function(self, name: str, call: ast.Call) -> str:
         if name in self.table.overloads:
             self.check_arity(name, call)
-            return "conjugate" if name == "conj" and self.saves else f"ops.{name}"
+            return "conjugate" if name == "conj" and self.saves else reference(name)
         if name in FACTORIES:
             return f"ops.{name}"
         if name in ("len", "tuple"):

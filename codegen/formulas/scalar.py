@@ -1,6 +1,7 @@
 """A folded pointwise formula as the body of a C++ function on one element."""
 
 import ast
+import cmath
 import copy
 import math
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from ..errors import Fault
 from ..model import Entry, ParameterType, Table
 from .calls import fitting, unknown_name
-from .folding import fold, is_constant, variants_of
+from .folding import fold, is_constant, values_tested, variants_of
 from .primitives import PREDICATES, PRIMITIVES, REAL_VALUED
 
 ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
@@ -24,6 +25,7 @@ COMPARISONS = {
 LOGIC = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.And: "&", ast.Or: "|"}
 NAMED_OPERATORS = {ast.Pow: "pow", ast.Mod: "remainder", ast.FloorDiv: "floor_divide"}
 _MAX_STATEMENTS = 2000
+_MAX_TERMS = 20_000  # Powers and calls repeat their arguments, so a short text can be a long one.
 
 
 class Term(NamedTuple):
@@ -59,6 +61,18 @@ def body_of(tree: ast.expr, inputs: Mapping[str, str], kind: str, table: Table) 
     return " ".join([*writer.statements, f"return {result.code};"])
 
 
+def _check_constants(entry: Entry, constants: Mapping[str, Any]) -> None:
+    """An inlined entry must take the branch that a call of it would take."""
+    tested = values_tested([entry.forward])
+    for parameter in entry.signature.parameters:
+        name = parameter.name
+        listed = parameter.type in (ParameterType.STRING, ParameterType.BOOLEAN)
+        if name not in constants and (listed or name in tested):
+            raise Fault(f"argument {name!r} of {entry.name} must be a constant here")
+        if listed and constants[name] not in [each[name] for each in variants_of(entry)]:
+            raise Fault(f"{entry.name} does not support {name}={constants[name]!r}")
+
+
 class _Writer:
     def __init__(self, kind: str, table: Table) -> None:
         self.kind = kind
@@ -66,6 +80,7 @@ class _Writer:
         self.statements: list[str] = []
         self.terms: dict[str, Term] = {}
         self.inlining: list[Entry] = []
+        self.terms_read = 0
 
     def define(self, code: str, is_bool: bool = False, is_real: bool = False) -> Term:
         if code not in self.terms:
@@ -85,6 +100,9 @@ class _Writer:
         return term.code if term.is_bool else f"({term.code} != T(0))"
 
     def term(self, node: ast.expr, names: Mapping[str, Term]) -> Term:
+        self.terms_read += 1
+        if self.terms_read > _MAX_TERMS:
+            raise Fault("the formula is too long")
         if isinstance(node, ast.Constant):
             return self.literal(node.value)
         if isinstance(node, ast.Name):
@@ -110,9 +128,15 @@ class _Writer:
     def literal(self, value: Any) -> Term:
         if isinstance(value, bool):
             return Term(str(value).lower(), is_bool=True)
-        if isinstance(value, complex) and self.kind == "complex" and math.isfinite(abs(value)):
+        if isinstance(value, complex) and self.kind == "complex" and cmath.isfinite(value):
             return Term(f"T({value.real!r}, {value.imag!r})")
-        if not isinstance(value, (int, float)) or (isinstance(value, int) and abs(value) >= 2**63):
+        if (
+            isinstance(value, int | float)
+            and abs(value) >= 2**63
+            and (isinstance(value, int) or self.kind == "int")
+        ):
+            raise Fault("a constant does not fit a 64-bit integer")
+        if not isinstance(value, (int, float)):
             raise Fault(f"{value!r} is not a number that {self.kind} inputs can be combined with")
         if self.kind == "int":
             if not float(value).is_integer():
@@ -169,10 +193,7 @@ class _Writer:
         if self.kind not in entry.kinds:
             raise Fault(f"{entry.name} is not defined for {self.kind} inputs; see 'dtypes'")
         constants = {name: x.value for name, x in bound.items() if isinstance(x, ast.Constant)}
-        for name in {name for variant in variants_of(entry) for name in variant} - set(constants):
-            parameter = entry.signature.find(name)
-            if parameter and parameter.type in (ParameterType.STRING, ParameterType.BOOLEAN):
-                raise Fault(f"argument {name!r} of {entry.name} must be a constant here")
+        _check_constants(entry, constants)
         terms = {name: self.term(x, names) for name, x in bound.items() if name not in constants}
         self.inlining.append(entry)
         term = self.term(

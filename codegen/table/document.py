@@ -1,5 +1,7 @@
 """A table's YAML, with the line of every key and the family of every entry."""
 
+import io
+import json
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +11,8 @@ import yaml
 
 from ..errors import Place, TableError
 
+FORMAT_VERSION = 1  # A table that gives no version has version 1, whatever this becomes.
+_MAX_DEPTH = 4
 _HEADING = re.compile(r"# == ([a-z][a-z0-9 ]*) ==\s*$")
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -21,41 +25,84 @@ class RawEntry:
     family: str
 
 
-def read_document(path: Path) -> list[RawEntry]:
-    text = _read_text(path)
-    lines = text.split("\n")
+def read_document(path: Path, content: bytes | None = None) -> list[RawEntry]:
+    """The entries in `content`, or else in the file."""
+    text = _decode(path, _read_bytes(path) if content is None else content)
     try:
+        _check_nesting(path, text)
         root = yaml.compose(text, _Loader)
     except yaml.YAMLError as error:
         raise _syntax_error(path, text, error) from None
     if root is None:
         return []
     if not isinstance(root, yaml.SequenceNode):
+        _check_version(path, root)
         raise Place(path, root.start_mark.line + 1).error(
             "a table is a list of entries, each starting with '- name:'"
         )
-    headings = [(n, m[1]) for n, line in enumerate(lines, 1) if (m := _HEADING.match(line))]
-    return [_read_entry(path, node, headings) for node in root.value]
+    nodes = root.value[1:] if root.value and _check_version(path, root.value[0]) else root.value
+    lines = enumerate(text.split("\n"), 1)
+    headings = [(n, m[1]) for n, line in lines if (m := _HEADING.match(line))]
+    return [_read_entry(path, node, headings) for node in nodes]
 
 
-def _read_text(path: Path) -> str:
+def _read_bytes(path: Path) -> bytes:
     try:
-        return path.read_bytes().decode("utf-8-sig")
+        return path.read_bytes()
     except OSError as error:
         raise TableError(f"{path}: cannot read the table: {error.strerror}") from None
+
+
+def _decode(path: Path, content: bytes) -> str:
+    encoding = json.detect_encoding(content)  # YAML and JSON allow the same ones.
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), encoding).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise Place(path, line).error("the table is not UTF-8 text") from None
+        raise Place(path, line).error("the table is not UTF-8 text; save it as UTF-8") from None
+
+
+def _check_nesting(path: Path, text: str) -> None:
+    """The C parser builds its tree by recursion, and would overflow the stack."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > 10 * _MAX_DEPTH:
+            raise Place(path, event.start_mark.line + 1).error("the value is nested too deeply")
+
+
+def _check_version(path: Path, node: yaml.Node) -> bool:
+    """Tell whether this is the item `- version: N`, and refuse one that we cannot read."""
+    if not isinstance(node, yaml.MappingNode):
+        return False
+    values = {key.value: value for key, value in node.value if isinstance(key, yaml.ScalarNode)}
+    if "version" not in values or "name" in values:
+        return False
+    given, place = values["version"].value, Place(path, values["version"].start_mark.line + 1)
+    if not (isinstance(given, str) and re.fullmatch(r"[1-9][0-9]{0,8}", given)):
+        raise place.error(f"the version must be a whole number, such as {FORMAT_VERSION}")
+    if int(given) > FORMAT_VERSION:
+        raise place.error(
+            f"the table has format version {given}, and this cygrad reads versions up to "
+            f"{FORMAT_VERSION}; upgrade cygrad"
+        )
+    return len(node.value) == 1
 
 
 def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> TableError:
-    mark = getattr(error, "problem_mark", None)
-    line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
+    if mark := getattr(error, "problem_mark", None):
+        line = mark.line + 1
+    else:  # A forbidden character, whose position the two parsers count differently.
+        forbidden = yaml.reader.Reader.NON_PRINTABLE.search(text)
+        line = text.count("\n", 0, forbidden.start() if forbidden else 0) + 1
     cause = getattr(error, "problem", None) or getattr(error, "reason", "it cannot be parsed")
     if start := getattr(error, "context_mark", None):
         cause += f", {getattr(error, 'context', '')} that starts at line {start.line + 1}"
-    before = "\n".join(text.split("\n")[:line])
-    names = re.findall(r"^\s*-?\s*name:\s*[\"']?([\w.]+)", before, re.MULTILINE)
+    before = text.split("\n")[:line]
+    if re.match(r"[ -]*\t", before[-1]):
+        cause = "the line is indented with a tab; use spaces"
+    names = re.findall(r"^[ \t-]*name:\s*[\"']?([\w.]+)", "\n".join(before), re.MULTILINE)
     return Place(path, line, names[-1] if names else "").error(f"broken YAML: {cause}")
 
 
@@ -75,7 +122,7 @@ def _read_entry(path: Path, node: yaml.Node, headings: list[tuple[int, str]]) ->
 def _plain(node: yaml.Node, place: Place, depth: int) -> Any:
     """Lists, dicts and strings alone: YAML's own types would turn a formula `1e3` into a float."""
     place = replace(place, line=node.start_mark.line + 1)
-    if depth > 4:
+    if depth > _MAX_DEPTH:
         raise place.error("the value is nested too deeply")
     if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
         raise place.error(f"YAML tags such as {node.tag} are not supported; quote the value")

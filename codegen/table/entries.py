@@ -4,12 +4,11 @@ import ast
 import re
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
 
-from ..errors import Fault
-from ..model import KINDS, Entry, Formula, ParameterType, Signature, Table
+from ..errors import Fault, Place
+from ..model import DOMAINS, KINDS, Entry, Formula, ParameterType, Samples, Signature, Table
 from .document import RawEntry, read_document
-from .signature import parse_signature
+from .signature import is_usable_name, parse_signature
 
 STYLES = ("pointwise", "kernel", "composite")
 NAMESPACES = ("function", "method", "functional", "linalg", "special", "fft")
@@ -21,11 +20,14 @@ _RESERVED = ("grad", "grads", "given", "is_complex", "is_integer", "out")
 _MAX_FORMULA_DEPTH = 60
 
 
-def read_table(path: Path, base: Table | None = None) -> Table:
-    """Read the entries of a table, whose formulas may also call those of `base`."""
+def read_table(path: Path) -> Table:
+    return table_of(read_document(path))
+
+
+def table_of(document: list[RawEntry]) -> Table:
     table = Table([], {})
     seen: dict[str, Entry] = {}
-    for raw in read_document(path):
+    for raw in document:
         entry = _read_entry(raw)
         if first := seen.get(entry.signature.full_name):
             raise entry.place.error(f"the name is repeated; it is also at line {first.place.line}")
@@ -33,12 +35,10 @@ def read_table(path: Path, base: Table | None = None) -> Table:
         siblings = table.overloads.setdefault(entry.name, [])
         if entry.gradients and not entry.node:
             words = "".join(word[:1].upper() + word[1:] for word in entry.name.split("_"))
-            entry.node = f"{words}Backward{len(siblings)}"
+            entry.node = f"{'Op' * words[:1].isdigit()}{words}Backward{len(siblings)}"
         siblings.append(entry)
         table.entries.append(entry)
     _check_public_names(table)
-    if base is not None:
-        table.overloads = {**base.overloads, **table.overloads}
     return table
 
 
@@ -59,7 +59,8 @@ def _check_public_names(table: Table) -> None:
 
 def _read_entry(raw: RawEntry) -> Entry:
     if "name" not in raw.values:
-        raise raw.place.error("the entry has no name")
+        hint = "; '- version:' stands alone, as the first item" if "version" in raw.values else ""
+        raise raw.place.error(f"the entry has no name{hint}")
     try:
         signature = parse_signature(_text(raw, "name"))
     except Fault as fault:
@@ -84,7 +85,7 @@ def _read_entry(raw: RawEntry) -> Entry:
             raise raw.places["node"].error("a node's name must look like MulBackward0")
     _read_dtypes(raw, entry)
     _read_exports(raw, entry)
-    entry.samples = _samples(raw)
+    entry.samples = _samples(raw, signature)
     _check_style(raw, entry)
     return entry
 
@@ -95,6 +96,16 @@ def _check_keys(raw: RawEntry, signature: Signature) -> None:
         name = parameter.name
         if name in (*_RESERVED, "result") or (name in inputs and name in KEYS):
             raise raw.places["name"].error(f"{name!r} is reserved; rename that parameter")
+    for name in signature.results if signature.returns == "tuple" else ():
+        if name in _RESERVED:
+            raise raw.places["name"].error(f"{name!r} is reserved; rename that result")
+    if signature.find("self") and signature.find("input"):
+        raise raw.places["name"].error("callers know 'self' as 'input'; rename one of the two")
+    for name in inputs if "result" in raw.values else ():
+        if signature.find(f"{name}_t"):
+            raise raw.places["result"].error(
+                f"here {name}_t is the tangent of {name!r}; rename the parameter {name}_t"
+            )
     for key, place in raw.places.items():
         if key in KEYS or key in inputs:
             continue
@@ -128,7 +139,7 @@ def _words(raw: RawEntry, key: str, choices: tuple[str, ...] | None) -> tuple[st
     value = raw.values[key]
     words = [value] if isinstance(value, str) else value
     for word in words:
-        valid = isinstance(word, str) and word.isascii() and word.isidentifier()
+        valid = isinstance(word, str) and is_usable_name(word)
         if not (valid and isinstance(words, list)) or (choices and word not in choices):
             expected = ", ".join(choices) if choices else "names"
             raise raw.places[key].error(f"{key!r} must list {expected}, but has {word!r}")
@@ -136,19 +147,37 @@ def _words(raw: RawEntry, key: str, choices: tuple[str, ...] | None) -> tuple[st
 
 
 def _formula(raw: RawEntry, key: str) -> Formula:
-    text, place = " ".join(_text(raw, key).split("\n")).strip(), raw.places[key]
+    text = _one_line(_text(raw, key))
     if not text:
-        raise place.error(f"the formula for {key!r} is missing")
+        raise raw.places[key].error(f"the formula for {key!r} is missing")
+    return _expression(text, raw.places[key], f"the formula for {key!r}")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split("\n")).strip()
+
+
+def _expression(text: str, place: Place, what: str) -> Formula:
     try:
         tree = ast.parse(text, mode="eval").body
+        # Some faults, such as a repeated keyword, only the compiler finds.
+        compile(text, str(place), "eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        cause = getattr(error, "msg", error)
-        raise place.error(f"the formula for {key!r} is not a Python expression: {cause}") from None
+        cause = getattr(error, "msg", None) or "it is too complex"
+        raise place.error(f"{what} is not a Python expression: {cause}") from None
+    try:
+        if "#" in text:
+            ast.parse(text.replace("#", "$"), mode="eval")  # Which parses only inside a string.
+    except SyntaxError:
+        raise place.error(f"{what} has a comment, which would hide the lines after it") from None
     level: list[ast.AST] = [tree]
     for _ in range(_MAX_FORMULA_DEPTH):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
-        raise place.error(f"the formula for {key!r} is nested too deeply")
+        raise place.error(f"{what} is nested too deeply")
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, int) and node.value >= 2**63:
+            raise place.error(f"{what} has an integer beyond 64 bits; write it like 1e20")
     return Formula(tree, place)
 
 
@@ -202,11 +231,25 @@ def _read_exports(raw: RawEntry, entry: Entry) -> None:
         raise raw.place.error(f"the written input {parameters[0].name!r} needs a formula")
 
 
-def _samples(raw: RawEntry) -> dict[str, Any]:
-    samples = raw.values.get("samples", {})
+def _samples(raw: RawEntry, signature: Signature) -> Samples:
+    samples, place = raw.values.get("samples", {}), raw.places.get("samples", raw.place)
     if not isinstance(samples, dict) or not set(samples) <= {"domain", "calls"}:
-        raise raw.places["samples"].error("'samples' is a mapping with 'domain' or 'calls'")
-    return samples
+        raise place.error("'samples' is a mapping with 'domain' or 'calls'")
+    tensors = [x.name for x in signature.parameters if x.type.is_tensor or x.type.is_list]
+    domain, calls = samples.get("domain"), samples.get("calls", [])
+    by_name = domain if isinstance(domain, dict) else {}
+    for name in by_name.keys() - tensors:
+        raise place.error(f"'domain' names {name!r}, which is not one of the entry's tensors")
+    for each in by_name.values() if isinstance(domain, dict | None) else [domain]:
+        if each not in DOMAINS:
+            raise place.error(f"unknown domain {each!r}; the domains are {', '.join(DOMAINS)}")
+    if not (isinstance(calls, list) and all(isinstance(each, str) for each in calls)):
+        raise place.error("""'calls' lists argument lists in quotes, such as ["x(2, 3), 1"]""")
+    if calls and by_name:
+        raise place.error("in 'calls', give a tensor its own domain as x(3, domain='positive')")
+    texts = map(_one_line, calls)
+    parsed = {text: _expression(f"call({text})", place, f"the sample {text!r}") for text in texts}
+    return Samples(domain, parsed if "calls" in samples else None)
 
 
 def _check_style(raw: RawEntry, entry: Entry) -> None:
@@ -233,6 +276,8 @@ def _check_style(raw: RawEntry, entry: Entry) -> None:
         raise raw.place.error("only a composite can return an object")
     if entry.style != "pointwise":
         return
+    if entry.returns == "bool" and entry.gradients:
+        raise raw.places["returns"].error("a boolean result has no gradient")
     if not any(each.type.is_tensor for each in signature.parameters):
         raise raw.place.error("a pointwise operator takes at least one tensor")
     for each in signature.parameters:

@@ -10,6 +10,7 @@ from ..model import Parameter, ParameterType, Signature
 
 MAX_PARAMETERS = 12
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+_STRING = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
 _SIGNATURE = re.compile(rf"({_NAME})(?:\.({_NAME}))?\s*\((.*)\)\s*->\s*(.+)")
 _PARAMETER = re.compile(rf"([\w?\[\]]+)\s+({_NAME})\s*(?:=\s*(.+))?")
 _DEFAULT_TYPES: dict[ParameterType, tuple[type, ...]] = {
@@ -25,13 +26,17 @@ _DEFAULT_TYPES: dict[ParameterType, tuple[type, ...]] = {
 }
 
 
+def is_usable_name(name: str) -> bool:
+    return bool(re.fullmatch(_NAME, name)) and not (keyword.iskeyword(name) or name[:2] == "__")
+
+
 def parse_signature(text: str) -> Signature:
-    text = " ".join(text.split())
+    text = re.sub(rf"({_STRING})|\s+", lambda found: found[1] or " ", text).strip()
     match = _SIGNATURE.fullmatch(text)
     if match is None:
         raise Fault(f"the name must look like 'f(Tensor self) -> Tensor', but is {text!r}")
     name, overload, listed, returned = match.groups()
-    if keyword.iskeyword(name) or name.startswith("__"):
+    if not is_usable_name(name):
         raise Fault(f"{name!r} cannot be the name of an operator")
     parameters = _parse_parameters(listed)
     returns, results = _parse_results(returned)
@@ -39,16 +44,16 @@ def parse_signature(text: str) -> Signature:
     for each in (*names, *results):
         if names.count(each) > 1 or results.count(each) > 1:
             raise Fault(f"the name {each!r} is repeated in the signature")
-        if keyword.iskeyword(each) or each.startswith("__"):
-            raise Fault(f"{each!r} cannot be the name of a parameter or a result")
+        if not is_usable_name(each):
+            raise Fault(f"Python reserves {each!r}, so it cannot name a parameter or a result")
     shown = f"{name}({listed}) -> {returned}"
     return Signature(name, overload or "", parameters, results, returns, shown)
 
 
 def split_arguments(text: str) -> list[str]:
-    """Split at the commas that are outside brackets."""
+    """Split at the commas that are outside brackets and strings."""
     parts, depth, start = [], 0, 0
-    for position, character in enumerate(text):
+    for position, character in enumerate(re.sub(_STRING, lambda found: "_" * len(found[0]), text)):
         depth += (character in "([{") - (character in ")]}")
         if character == "," and depth == 0:
             parts.append(text[start:position].strip())
@@ -93,17 +98,25 @@ def _parse_parameter(text: str, keyword_only: bool) -> Parameter:
 def _parse_default(name: str, kind: ParameterType, optional: bool, text: str) -> Any:
     try:
         value = ast.literal_eval(text)
-    except (SyntaxError, ValueError, TypeError):
+    except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError):
         raise Fault(f"the default of {name!r} must be a literal, but is {text!r}") from None
     if value is None and (optional or kind is ParameterType.OBJECT):
         return None
-    if type(value) in _DEFAULT_TYPES.get(kind, ()):
+    if type(value) in _DEFAULT_TYPES.get(kind, ()) and _is_plain(value):
         if kind is not ParameterType.INTEGER_LIST:
             return float(value) if kind is ParameterType.FLOAT else value
         values = (value,) if isinstance(value, int) else tuple(value)
         if all(type(each) is int for each in values):
             return values
     raise Fault(f"{text} is not a valid default for {kind.value} {name}")
+
+
+def _is_plain(value: Any) -> bool:
+    items = value if isinstance(value, (tuple, list)) else [value]
+    return all(
+        -(2**63) <= each < 2**63 if isinstance(each, int) else isinstance(each, float | str | None)
+        for each in items
+    )
 
 
 def _parse_results(text: str) -> tuple[str, tuple[str, ...]]:

@@ -62,7 +62,8 @@ def _find_operator(name: str) -> Any:
 ops.__getattr__ = _find_operator
 
 
-def _documented(function: Any, overloads: tuple[Operator, ...], note: str = "") -> Any:
+def documented(function: Any, overloads: tuple[Operator, ...], in_place: bool) -> Any:
+    note = "\nThis form writes the result into its first argument." if in_place else ""
     signatures = "\n".join(each.declaration.signature for each in overloads)
     docs = "\n".join(each.declaration.doc for each in overloads if each.declaration.doc)
     function.__doc__ = f"{signatures}\n\n{docs}{note}"
@@ -89,10 +90,9 @@ def load(
 
 
 def _register(name: str, overloads: tuple[Operator, ...], in_place: bool, method: bool) -> None:
-    note = "\nThis form writes the result into its first argument." if in_place else ""
-    vars(ops).setdefault(name, _documented(Function(name, overloads, in_place), overloads, note))
+    vars(ops).setdefault(name, documented(Function(name, overloads, in_place), overloads, in_place))
     if method and isinstance(vars(Tensor).get(name), _PendingMethod):
-        install(name, _documented(Method(name, overloads, in_place), overloads, note))
+        install(name, documented(Method(name, overloads, in_place), overloads, in_place))
 
 
 class _PendingSpecialMethod(_PendingMethod):

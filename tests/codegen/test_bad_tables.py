@@ -104,7 +104,10 @@ def test_faults_of_the_whole_table(project, text, message):
 
 
 def test_line_endings_and_a_byte_order_mark_change_nothing(project):
-    assert project("\ufeff" + GOOD.replace("\n", "\r\n")) == project(GOOD)
+    outputs = project("\ufeff" + GOOD.replace("\n", "\r\n")), project(GOOD)
+    for each in outputs:
+        del each["__init__.py"]  # It holds a digest of the table's bytes.
+    assert outputs[0] == outputs[1]
 
 
 def test_an_entry_in_a_new_family_leaves_other_sources_untouched(project):

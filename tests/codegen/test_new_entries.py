@@ -81,7 +81,7 @@ assert cygrad.softcube.__doc__.endswith({HOSTILE!r})
     outcomes = {}
     for line in suite.stdout.splitlines():
         if line.startswith(("PASSED", "FAILED")):
-            outcomes.setdefault(line.partition("[")[2].partition("]")[0], set()).add(line[:6])
+            outcomes.setdefault(line.partition("[")[2].partition("-")[0], set()).add(line[:6])
     assert {name: "FAILED" in found for name, found in outcomes.items()} == {
         "softcube": False,
         "awkward": False,

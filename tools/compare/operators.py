@@ -8,6 +8,7 @@ import sys
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -16,10 +17,14 @@ import torch
 import cygrad
 from codegen.interface import exports_of
 from codegen.model import Entry, Table
-from tests.table.samples import TABLE, samples_of
+from codegen.table import read_table
+from cygrad.testing._choosing import samples_of
+from cygrad.testing._entries import built_in_entries
 from tools.compare._differences import DELIBERATE, UP_TO_PHASE
 from tools.compare._observing import Observer, difference
 
+TABLE = read_table(Path(__file__).parents[2] / "derivatives.yaml")
+LOADED = {entry.full_name: entry for entry in built_in_entries()}
 PREFIXES = {
     "function": "", "method": "Tensor.", "functional": "nn.functional.",
     "linalg": "linalg.", "special": "special.", "fft": "fft.",
@@ -66,7 +71,7 @@ def _verdicts(entry: Entry, ours: Any, theirs: Any) -> Iterator[Verdict]:
         tolerance = None if entry.family == "sampling" else TOLERANCES[name]
         if name == "complex128" and "complex" not in entry.kinds:
             continue
-        for sample in samples_of(entry, getattr(cygrad, name), device="cpu"):
+        for sample in samples_of(LOADED[entry.signature.full_name], getattr(cygrad, name)):
             found = Observer(cygrad, ours, sample, phase_free=phase_free)
             reference = Observer(torch, theirs, sample, phase_free=phase_free)
             for stage in stages if sample.inputs else stages[:1]:

@@ -7,6 +7,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from cygrad._backends.caches import cache_root
+
 from . import libraries
 
 _HERE = Path(__file__).parent
@@ -24,9 +26,7 @@ def headers() -> dict[str, str]:
 
 
 def cache_folder() -> Path:
-    if chosen := os.environ.get("CYGRAD_CACHE_DIR"):
-        return Path(chosen, "cuda")
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cygrad", "cuda")
+    return cache_root() / "cuda"
 
 
 def compiler_version() -> str:
