@@ -8,7 +8,8 @@ BIN := $(abspath $(VENV))/bin
 PY := "$(BIN)/python"
 CPU_TESTS := "$(CURDIR)/tests" --ignore="$(CURDIR)/tests/cuda"
 
-.PHONY: build demo test lint bench compare sanitize cuda-check gpu-check install-check clean
+.PHONY: build demo test lint bench compare sanitize cuda-check gpu-check
+.PHONY: install-check wheel-check clean
 .NOTPARALLEL:
 
 build: $(VENV)/.has-build
@@ -58,6 +59,10 @@ gpu-check:
 
 install-check: $(VENV)/.has-build
 	$(PY) tools/install_check.py $(ARGS)
+
+# Tests from an installed wheel: make wheel-check ARGS="--all --python python3.13 --numpy 2.1.0".
+wheel-check: build
+	$(PY) -m tools.wheel_check $(ARGS)
 
 clean:
 	rm -rf build dist *.egg-info cygrad/_generated .hypothesis .mypy_cache .pytest_cache .ruff_cache

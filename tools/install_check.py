@@ -24,13 +24,22 @@ SHIPPED = (
     "cygrad_codegen/derivatives.yaml",
     "cygrad_codegen/templates/*",
 )
-# Runs before scikit-learn is installed, to show that NumPy is all that cygrad needs.
+# Runs before anything else is installed, to show that cygrad declares all that it needs.
 SMOKE_TEST = """
-import sys, cygrad
+import os, pathlib, platform, sys, cygrad, numpy
 assert cygrad.__file__.startswith(sys.prefix), cygrad.__file__
 x = cygrad.ones(2, requires_grad=True)
 (3 * x * x).sum().backward()
 assert x.grad.tolist() == [6, 6], x.grad
+
+os.environ["CYGRAD_CACHE_DIR"] = "cache"
+pathlib.Path("ops.yaml").write_text('''
+- name: square(Tensor self) -> Tensor
+  pointwise: self * self
+  self: 2 * grad * self
+''')
+cygrad.testing.check_ops(cygrad.load_ops("ops.yaml"))
+print(f"installed, with Python {platform.python_version()} and NumPy {numpy.__version__}")
 """
 
 
@@ -62,6 +71,13 @@ def distribution(kind: str, scratch: Path) -> Path:
     return archive
 
 
+def check_installation(python: Path, scratch: Path) -> None:
+    (site,) = python.parents[1].glob("lib/python*/site-packages")
+    if missing := [pattern for pattern in SHIPPED if not any(site.glob(pattern))]:
+        sys.exit(f"the installed package lacks {', '.join(missing)}")
+    run(python, "-c", SMOKE_TEST, cwd=scratch)
+
+
 def check(way: str, scratch: Path) -> None:
     if way == "checkout":
         source = str(ROOT)
@@ -71,10 +87,7 @@ def check(way: str, scratch: Path) -> None:
         source = str(distribution(way, scratch))
     python = new_environment(scratch / "venv")
     install(python, source, scratch)
-    (site,) = (scratch / "venv").glob("lib/python*/site-packages")
-    if missing := [pattern for pattern in SHIPPED if not any(site.glob(pattern))]:
-        sys.exit(f"the installed package lacks {', '.join(missing)}")
-    run(python, "-c", SMOKE_TEST, cwd=scratch)
+    check_installation(python, scratch)
     install(python, "scikit-learn", scratch)
     run(python, shutil.copy(ROOT / "examples" / "digits.py", scratch), cwd=scratch)
 

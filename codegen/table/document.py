@@ -68,7 +68,7 @@ def _check_nesting(path: Path, text: str) -> None:
     for event in yaml.parse(text, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > 10 * _MAX_DEPTH:
+        if depth > 10 * _MAX_DEPTH and event.start_mark:
             raise Place(path, event.start_mark.line + 1).error("the value is nested too deeply")
 
 

@@ -77,7 +77,7 @@ def _set_formulas_aside(shard: Shard) -> list[str]:
 
 
 def _compile(sources: dict[str, str], name: str, root: Path, package: Path) -> Path:
-    """With a copy of the interface under `root`, no command needs the path of cygrad or the cache."""
+    """With a copy of the interface in `root`, no command needs the path of cygrad or the cache."""
     planner = Planner(root, Toolchain.detect(), (INCLUDE, Path(PACKAGE, "_core")))
     for source in interface_files(package):
         copy_if_changed(source, root / PACKAGE / source.relative_to(package))

@@ -114,7 +114,7 @@ def _guarded(declaration: Declaration, returns: str) -> Callable[..., Any]:
 
 
 def _unshared(results: Any, args: tuple[Any, ...]) -> list[Tensor]:
-    """Copies those that share memory, since a write to one would leave the other's history wrong."""
+    """Copies those that share memory, since a write to one would spoil the other's history."""
     flat = [each for arg in args for each in (arg if isinstance(arg, tuple) else (arg,))]
     taken = {each._storage_id() for each in flat if isinstance(each, Tensor)}
     unshared = []

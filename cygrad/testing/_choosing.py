@@ -41,7 +41,8 @@ class _Call:
     definite: bool = False
 
     def text(self, entry: Entry) -> str:
-        arguments, skipped, shape = [], False, self.shapes[0]
+        arguments: list[str] = []
+        skipped, shape = False, self.shapes[0]
         for parameter in entry.parameters:
             value = self.given.get(parameter.name) or self._value(entry, parameter, shape)
             if value is None:

@@ -12,7 +12,7 @@ from cygrad.testing._entries import Entry
 from cygrad.testing._samples import Sample
 
 _POINTS = 2000
-_MAGNITUDES = (0.01, 30)
+_SMALLEST, _LARGEST = 0.01, 30
 _STEP = 1e-5  # Of the magnitude.
 _TOLERANCE = 1e-4
 
@@ -37,7 +37,7 @@ def _sweep(sample: Sample, device: cygrad.device) -> None:
     points = []
     for each in sample.tensors:
         signs = random.choice([-1.0, 1.0], _POINTS)
-        values = signs * np.exp(random.uniform(*np.log(_MAGNITUDES), _POINTS))
+        values = signs * random.permutation(np.geomspace(_SMALLEST, _LARGEST, _POINTS))
         points.append(cygrad.tensor(values if each.is_floating_point() else signs > 0).to(device))
 
     def at(position: int, point: Tensor) -> Tensor:

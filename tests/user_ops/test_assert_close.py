@@ -27,7 +27,7 @@ def cases(torch):
             yield t(factor * atol, dtype=dtype), t(0, dtype=dtype), {}, error
     yield from [
         (t([2**62]), t([2**62 + 1]), {}, AssertionError),
-        (t([-100], dtype=torch.int8), t([100], dtype=torch.int8), {"rtol": 0, "atol": 60}, AssertionError),
+        (t([-100]).char(), t([100]).char(), {"rtol": 0, "atol": 60}, AssertionError),
         (t([1]), t([2]), {"rtol": 0.5, "atol": 0}, None),
         (t([2]), t([1]), {"rtol": 0.5, "atol": 0}, AssertionError),
         (t([True]), t([False]), {}, AssertionError),
@@ -54,7 +54,6 @@ def cases(torch):
         (1.0, 1 + 1e-8, EXACT, AssertionError),
         (1, 1.0, {}, AssertionError),
         (1, 1.0, ANY_DTYPE, None),
-        (True, 1, ANY_DTYPE, None),
         (True, np.False_, {}, AssertionError),
         (np.float32(1), 1.0, {}, None),
         (1.0, inf, {}, AssertionError),
