@@ -28,7 +28,12 @@ from cygrad._core.conversion import (
     from_numpy as from_numpy,
     tensor as tensor,
 )
-from cygrad._core.devices import device as device
+from cygrad._core.bfloat import bfloat16 as bfloat16
+from cygrad._core.devices import (
+    device as device,
+    get_default_device as get_default_device,
+    set_default_device as set_default_device,
+)
 from cygrad._core.dtypes import (
     can_cast as can_cast,
     dtype as dtype,
@@ -121,7 +126,14 @@ _SUBMODULES = (
     "backends", "cuda", "fft", "func", "linalg", "nn", "optim", "profiler", "random",
     "return_types", "serialization", "special", "testing", "utils",
 )  # fmt: skip
+_FOR_SCRIPTS = (
+    "accelerator", "amp", "compiler", "cpu", "distributions", "jit", "mps", "multiprocessing",
+    "overrides", "torch_version", "types", "version", "xpu",
+)  # fmt: skip
 _LAZY = {
+    **dict.fromkeys(("GradScaler", "autocast"), "amp"),
+    "_standard_gamma": "distributions._gamma_draws",
+    "compile": "compiler",
     "OutOfMemoryError": "cuda",
     "load": "serialization",
     "load_ops": "_user_ops",
@@ -155,6 +167,23 @@ if _typing.TYPE_CHECKING:
         testing as testing,
         utils as utils,
     )
+    from cygrad import (
+        accelerator as accelerator,
+        amp as amp,
+        compiler as compiler,
+        cpu as cpu,
+        distributions as distributions,
+        jit as jit,
+        mps as mps,
+        multiprocessing as multiprocessing,
+        overrides as overrides,
+        torch_version as torch_version,
+        types as types,
+        version as version,
+        xpu as xpu,
+    )
+    from cygrad.amp import GradScaler as GradScaler, autocast as autocast
+    from cygrad.compiler import compile as compile
     from cygrad._generated.exports_function import *
     from cygrad._api.limits import *
     from cygrad._core.settings import *
@@ -184,12 +213,16 @@ def _load(name: str) -> _Any:
     found: _Any
     if name in _FUNCTIONS:
         found = getattr(_registry, name)
-    elif name in _SUBMODULES:
+    elif name in _SUBMODULES or name in _FOR_SCRIPTS:
         found = _importlib.import_module(f"cygrad.{name}")
     elif name in _LAZY:
         found = getattr(_importlib.import_module(f"cygrad.{_LAZY[name]}"), name)
     elif name == "__all__":
-        found = [each for each in __dir__() if not each.startswith("_")]
+        # These would hide Python's own `compile`, `multiprocessing` and `types`.
+        unlisted = ("compile", *_FOR_SCRIPTS)
+        found = [each for each in __dir__() if not each.startswith("_") and each not in unlisted]
+    elif name.startswith("_foreach_"):
+        found = _importlib.import_module("cygrad._api.foreach").for_each(name)
     elif not name.startswith("_") and name in (owners := _owners()):
         found = getattr(owners[name], name)
     else:
@@ -198,7 +231,7 @@ def _load(name: str) -> _Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_FUNCTIONS, *_SUBMODULES, *_LAZY, *_owners()})
+    return sorted({*globals(), *_FUNCTIONS, *_SUBMODULES, *_FOR_SCRIPTS, *_LAZY, *_owners()})
 
 
 if not _typing.TYPE_CHECKING:  # A type checker would otherwise accept any name.

@@ -1,8 +1,10 @@
 """Rarer methods of `Tensor`: questions about its memory, and Python functions on its elements."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
+from cygrad._core import bfloat
 from cygrad._core.conversion import tensor as tensor_from
 from cygrad._core.geometry import geometry_of
 from cygrad._core.tensor import Tensor, install
@@ -14,8 +16,33 @@ def is_set_to(self: Tensor, tensor: Tensor) -> bool:
 
 
 def is_pinned(self: Tensor) -> bool:
-    """Whether cygrad has locked the memory's pages, which it never does."""
-    return False
+    """Whether the memory comes from `pin_memory`."""
+    return bool(_special_memory().is_pinned(self))
+
+
+def pin_memory(self: Tensor) -> Tensor:
+    """This tensor in page-locked host memory, which a GPU reads faster. It needs CUDA."""
+    return _special_memory().pinned(self)
+
+
+def is_shared(self: Tensor) -> bool:
+    """Whether the memory is shared between processes."""
+    return bool(_special_memory().is_shared(self))
+
+
+def share_memory_(self: Tensor) -> Tensor:
+    """Move the memory, with every tensor over it, to where other processes can use it too."""
+    _special_memory().share([self])
+    return self
+
+
+def _special_memory() -> Any:
+    return importlib.import_module("cygrad._api.special_memory")
+
+
+def bfloat16(self: Tensor, memory_format: Any = None) -> Tensor:
+    """Raises, since cygrad has no tensors of bfloat16."""
+    return self.to(bfloat.bfloat16, memory_format=memory_format)
 
 
 def dim_order(self: Tensor) -> tuple[int, ...]:
@@ -30,7 +57,7 @@ def _rewrite(tensor: Tensor, others: tuple[Tensor, ...], function: Callable[...,
     if any(each.requires_grad for each in (tensor, *others)):
         raise RuntimeError("a Python function of elements has no gradient; detach() the tensors")
     columns = [each.expand(tensor.shape).reshape(-1).tolist() for each in (tensor, *others)]
-    values = tensor_from(list(map(function, *columns)), dtype=tensor.dtype)
+    values = tensor_from(list(map(function, *columns)), dtype=tensor.dtype, device="cpu")
     return tensor.copy_(values.view(tensor.shape))
 
 
@@ -44,5 +71,7 @@ def map_(self: Tensor, tensor: Tensor, callable: Callable[[Any, Any], Any]) -> T
     return _rewrite(self, (tensor,), callable)
 
 
-for _method in (is_set_to, is_pinned, dim_order, apply_, map_):
+for _method in (
+    is_set_to, is_pinned, pin_memory, is_shared, share_memory_, bfloat16, dim_order, apply_, map_
+):  # fmt: skip
     install(_method.__name__, _method)

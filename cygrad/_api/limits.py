@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from cygrad._core.bfloat import bfloat16
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.dtypes import from_numpy_dtype, get_default_dtype
 
@@ -39,10 +40,15 @@ class finfo(_Limits):
     _shown = ("resolution", "min", "max", "eps", "smallest_normal", "tiny")
 
     def __init__(self, type: Any = None) -> None:
+        if type is bfloat16:  # The range of float32, with 7 bits after the point.
+            self.bits, self.dtype, self.eps, self.resolution = 16, "bfloat16", 2.0**-7, 0.01
+            self.max, self.tiny = (2 - self.eps) * 2.0**127, 2.0**-126
+            self.min, self.smallest_normal = -self.max, self.tiny
+            return
         dtype = get_default_dtype() if type is None else _as_dtype(type).to_real()
         if not dtype.is_floating_point:
             raise TypeError(f"finfo takes a floating-point dtype; use iinfo for {dtype}")
-        self.bits: int = 8 * dtype.itemsize
+        self.bits = 8 * dtype.itemsize
         self.dtype = f"float{self.bits}"
         known = np.finfo(self.dtype)
         self.eps, self.min, self.max = float(known.eps), float(known.min), float(known.max)

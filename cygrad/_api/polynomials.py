@@ -45,7 +45,7 @@ def _polynomial(name: str, title: str, recurrence: _Recurrence) -> _Polynomial:
             if not isinstance(n, Tensor):
                 raise TypeError(f"{name} takes at least one tensor")
             x = as_operand(x, n)
-        degrees = n.detach() if isinstance(n, Tensor) else ops.full((), n)
+        degrees = n.detach() if isinstance(n, Tensor) else ops.full((), n, device="cpu")
         highest = degrees.max().item() if degrees.numel() else 0
         if not -math.inf < highest <= _MAX_DEGREE:
             raise RuntimeError(f"{name} takes degrees up to {_MAX_DEGREE}, but got {highest}")

@@ -1,11 +1,14 @@
 """Questions about tensors that have a Python value for an answer."""
 
+import importlib
+from types import ModuleType
+
 from cygrad._core.devices import device as Device
 from cygrad._core.tensor import Tensor, install
 from cygrad._ops.elementwise import result_type
 
 __all__ = [
-    "get_default_device", "get_device", "is_complex", "is_conj", "is_floating_point",
+    "get_device", "get_device_module", "is_complex", "is_conj", "is_floating_point",
     "is_inference", "is_neg", "is_nonzero", "is_same_size", "is_signed", "is_tensor", "numel",
     "result_type",
 ]  # fmt: skip
@@ -41,11 +44,6 @@ def get_device(input: Tensor) -> int:
     return Tensor.get_device(input)
 
 
-def get_default_device() -> Device:
-    """Where factories put a tensor unless they are told otherwise, which is always the CPU."""
-    return Device("cpu")
-
-
 def is_signed(input: Tensor) -> bool:
     """Whether the dtype has negative numbers."""
     return input.dtype.is_signed
@@ -73,3 +71,10 @@ def is_neg(input: Tensor) -> bool:
 
 for _method in (is_signed, is_nonzero, is_same_size, is_conj, is_neg):
     install(_method.__name__, _method)
+
+
+def get_device_module(device: Device | str | None = None) -> ModuleType:
+    """`cygrad.cuda` or `cygrad.cpu`: for `device`, or else for the best one that is available."""
+    if device is None:
+        device = "cuda" if importlib.import_module("cygrad.cuda").is_available() else "cpu"
+    return importlib.import_module(f"cygrad.{Device(device).type}")

@@ -66,7 +66,7 @@ def randperm(
     if dtype is not None and n - 1 > _whole_range(dtype)[1]:
         raise RuntimeError(f"randperm: {dtype} cannot hold all the integers below {n}")
     if resolve_device(device).type == "cpu":  # A shuffle there is ten times as fast as a sort.
-        count = ops.full((), operator.index(n))
+        count = ops.full((), operator.index(n), device="cpu")
         order = _on_host("permutation", generator, count, count)
     else:
         order = ops.argsort(sampling.random_bits((n,), device, generator))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cygrad._core import conversion, formats, geometry
+from cygrad._core.bfloat import refuse_bfloat16
 from cygrad._core.devices import device as Device
 from cygrad._core.devices import resolve_device
 from cygrad._core.dtypes import dtype as DType
@@ -62,11 +63,13 @@ def to(
         elif isinstance(each, bool):
             flags.append(each)
         elif each is not None:
+            refuse_bfloat16(each)
             device = each
     if dtype is None:
         dtype = self.dtype
     elif type(dtype) is not DType:
         if not any(dtype is kind for kind in _PYTHON_TYPES):
+            refuse_bfloat16(dtype)
             raise TypeError(f"to(): dtype must be a cygrad.dtype, not {dtype!r}")
         dtype = from_numpy_dtype(np.dtype(dtype))
     device = self.device if device is None else resolve_device(device)
@@ -155,7 +158,7 @@ def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
 
 @_method
 def __array_wrap__(self: Tensor, array: Any, context: Any = None, scalar: bool = False) -> Tensor:
-    return conversion.as_tensor(array)
+    return conversion.as_tensor(array, device="cpu")
 
 
 @_attribute

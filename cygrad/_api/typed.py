@@ -5,6 +5,7 @@ from typing import Any
 
 from cygrad._core import conversion
 from cygrad._core.devices import device as Device
+from cygrad._core.devices import set_default_device
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.dtypes import get_default_dtype, set_default_dtype
 from cygrad._core.formats import strided
@@ -130,11 +131,10 @@ def typename(obj: object) -> str:
 
 
 def set_default_tensor_type(t: Any) -> None:
-    """`set_default_dtype` for a tensor type on the CPU."""
+    """`set_default_dtype` and `set_default_device` in one."""
     dtype, is_cuda = _resolve(t)
-    if is_cuda:
-        raise NotImplementedError("the default device is always the CPU; pass device= instead")
     set_default_dtype(dtype)
+    set_default_device("cuda" if is_cuda else None)
 
 
 install("type", _type)

@@ -19,6 +19,7 @@ from cygrad._core.operator cimport (
 )
 from cygrad._core.tensor cimport DUAL, REQUIRES_GRAD, Tensor, is_tensor
 
+from cygrad._core.bfloat import refuse_bfloat16
 from cygrad._core.conversion import tensor as tensor_from
 from cygrad._core.registry import operator_named, ops
 from cygrad._core.signatures import ALIASES, describe_mismatch, make_signature
@@ -162,11 +163,13 @@ cdef object convert(int kind, object value, bint lenient):
         if number is not None:
             return number
     if kind == OPERAND and isinstance(value, ndarray):
-        return tensor_from(value)
+        return tensor_from(value, device="cpu")
     if kind == BOOLEAN and isinstance(value, numpy_bool):
         return bool(value)
     if kind == STRING and isinstance(value, str) or kind == DTYPE and type(value) is DType:
         return value
+    if kind == DTYPE:
+        refuse_bfloat16(value)
     if kind == DEVICE:
         return resolve(value)
     return UNFIT

@@ -29,6 +29,7 @@ from cygrad._core.tensor cimport (
     refuse_batch, seal,
 )
 
+from cygrad._core.bfloat import refuse_bfloat16
 from cygrad._core.dtypes import from_numpy_dtype
 
 cnp.import_array()
@@ -43,6 +44,7 @@ cdef int dtype_code(object dtype, int default) except -1:
         return default
     if dtype is float or dtype is int or dtype is bool or dtype is complex:
         return (<DType>from_numpy_dtype(np.dtype(dtype))).code
+    refuse_bfloat16(dtype)
     raise TypeError(f"argument 'dtype' must be cygrad.dtype, not {dtype!r}")
 
 
@@ -276,13 +278,21 @@ cdef Tensor from_data(object data, object dtype, object device):
                 raise
             source = over_array(data.astype(dtype_of(dtype_code(dtype, 0))._numpy), host)
     elif isinstance(data, (float, int, list, tuple)) or not is_cupy_array(data):
-        return from_nested(data, dtype, resolve(device))
+        return from_nested(data, dtype, host if device is None else resolve(device))
     else:
         source = from_cupy(data)
     return converted(
         source, source.storage.device if device is None else resolve(device),
         dtype_code(dtype, source.array.dtype), True,
     )
+
+
+cdef inline object or_default(object device):
+    """The device that was named, or else a default other than the CPU, or else None."""
+    if device is not None:
+        return device
+    cdef Device default = resolve(None)
+    return None if default is host else default
 
 
 def tensor(data, *, dtype=None, device=None, requires_grad=False):
@@ -293,11 +303,12 @@ def tensor(data, *, dtype=None, device=None, requires_grad=False):
             "To copy construct from a tensor, use source.detach().clone(): tensor(source) drops "
             "its history."
         )
-    return as_leaf(from_data(data, dtype, device), requires_grad)
+    return as_leaf(from_data(data, dtype, or_default(device)), requires_grad)
 
 
 def as_tensor(data, dtype=None, device=None):
     """`data` as a tensor, which shares its memory and keeps its history where it can."""
+    device = or_default(device)
     if cnp.PyArray_Check(data):
         try:
             data = over_array(data, host)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from cygrad._core import registry
+
 result_types: dict[str, type] = {}
 
 
@@ -42,7 +44,7 @@ def result_type(name: str, fields: tuple[str, ...]) -> type:
 
     def show(self: tuple[Any, ...]) -> str:
         lines = ",\n".join(f"{field}={value!r}" for field, value in zip(fields, self, strict=True))
-        return f"cygrad.return_types.{name}(\n{lines})"
+        return f"{registry.printed_name}.return_types.{name}(\n{lines})"
 
     members: dict[str, Any] = {
         field: property(itemgetter(i), doc=f"Result {i}.") for i, field in enumerate(fields)

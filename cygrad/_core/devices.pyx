@@ -51,10 +51,27 @@ cdef class device:
     def __reduce__(self):
         return device, (str(self),)
 
+    def __enter__(self):
+        """Be this thread's default device until the block ends."""
+        global default_was_set
+        default_was_set = True
+        defaults.blocks.append(self)
+        return self
+
+    def __exit__(self, *error):
+        defaults.blocks.pop()
+
+
+class _Defaults(threading.local):
+    def __init__(self):
+        self.chosen, self.blocks = host, []
+
 
 host = device("cpu")
 host._backend = cpu_backend
 cdef dict in_use = {"cpu": host}
+cdef object defaults = _Defaults()
+cdef bint default_was_set = False  # Spares other programs the thread-local lookup.
 
 
 class Current(threading.local):
@@ -68,7 +85,9 @@ cdef device resolve(object spec):
     """The live device that a name, an index, a `device` or None stands for."""
     cdef device found
     if spec is None:
-        return host
+        if not default_was_set:
+            return host
+        spec = defaults.blocks[-1] if defaults.blocks else defaults.chosen
     if type(spec) is device and (<device>spec)._backend is not None:
         return <device>spec
     if type(spec) is str:
@@ -93,3 +112,19 @@ cdef device resolve(object spec):
 def resolve_device(spec):
     """The live device that a name, an index, a `device` or None stands for."""
     return resolve(spec)
+
+
+cdef device named(object spec):
+    return host if spec is None else device(spec)
+
+
+def set_default_device(device):
+    """Where this thread's factories put tensors when no `device` is given. None means the CPU."""
+    global default_was_set
+    defaults.chosen = named(device)
+    default_was_set = True
+
+
+def get_default_device():
+    """Where this thread's factories put tensors when no `device` is given."""
+    return resolve(None)

@@ -8,6 +8,7 @@ from cygrad._backends.interface cimport (
     COMPLEX128, FLOAT32, FLOAT64, INT8, INT16, INT64, UINT8, itemsize,
 )
 
+from cygrad._core import registry
 from cygrad._core.registry import ops
 
 
@@ -51,7 +52,7 @@ cdef class dtype:
         return dtype_of(promote(self.code, COMPLEX64))
 
     def __repr__(self):
-        return f"cygrad.{self._name}"
+        return f"{registry.printed_name}.{self._name}"
 
     def __reduce__(self):
         return named, (self._name,)

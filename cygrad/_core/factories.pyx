@@ -53,7 +53,7 @@ cdef Tensor deliver(Tensor tensor, requires_grad, out, layout, pin_memory):
     if layout is not None and layout is not strided:
         raise NotImplementedError("only the strided layout is supported")
     if pin_memory:
-        raise NotImplementedError("pinned memory is not supported")
+        tensor = tensor.pin_memory()
     if out is not None:
         tensor = (<Tensor?>out).resize_(tensor.shape).copy_(tensor)
     return as_leaf(tensor, requires_grad)
@@ -256,7 +256,7 @@ def arange(
         values *= step
         values += start
     cdef int code = dtype_code(dtype, INT64 if integers else default_code())
-    tensor = from_data(values, dtype_of(code), device)
+    tensor = from_data(values, dtype_of(code), resolve(device))
     return deliver(tensor, requires_grad, out, layout, pin_memory)
 
 
@@ -272,7 +272,7 @@ def linspace(
     cdef int code = promote(number_code(start), promote(number_code(end), default_code()))
     if code >= COMPLEX64 > dtype_code(dtype, code):
         raise RuntimeError(f"linspace(): complex ends do not fit {dtype}")
-    tensor = from_data(np.linspace(start, end, steps), dtype or dtype_of(code), device)
+    tensor = from_data(np.linspace(start, end, steps), dtype or dtype_of(code), resolve(device))
     return deliver(tensor, requires_grad, out, layout, pin_memory)
 
 

@@ -1,5 +1,7 @@
 """Memory formats: the order in which a tensor's dims lie in memory."""
 
+from cygrad._core import registry
+
 
 class memory_format:
     """A way to lay a tensor out, such as `contiguous_format` or `channels_last`."""
@@ -10,7 +12,7 @@ class memory_format:
         self._name = name
 
     def __repr__(self) -> str:
-        return f"cygrad.{self._name}"
+        return f"{registry.printed_name}.{self._name}"
 
     def __reduce__(self) -> str:
         return self._name

@@ -5,6 +5,8 @@ from typing import Any
 
 # A module, because CPython looks up a module's attributes fastest.
 ops: Any = ModuleType("cygrad.ops")
+# The package's name in the repr of a dtype, a size or a format. The launcher changes it.
+printed_name = "cygrad"
 
 
 def operator_named(name: str) -> Any:

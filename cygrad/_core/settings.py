@@ -1,12 +1,18 @@
-"""Process-wide choices about repeatability and precision."""
+"""Process-wide choices about repeatability, precision and hardware."""
 
 import warnings
+
+from cygrad._core.devices import device as Device
 
 __all__ = [
     "are_deterministic_algorithms_enabled",
     "get_float32_matmul_precision",
+    "get_num_interop_threads",
+    "is_autocast_enabled",
     "is_deterministic_algorithms_warn_only_enabled",
     "set_float32_matmul_precision",
+    "set_flush_denormal",
+    "set_num_interop_threads",
     "use_deterministic_algorithms",
 ]
 
@@ -51,3 +57,25 @@ def set_float32_matmul_precision(precision: str) -> None:
 def get_float32_matmul_precision() -> str:
     """What `set_float32_matmul_precision` was last given."""
     return _least_precision
+
+
+def is_autocast_enabled(device_type: str = "cuda") -> bool:
+    """False, since cygrad never changes the dtype of an operator by itself."""
+    Device(device_type)
+    return False
+
+
+def set_flush_denormal(mode: bool) -> bool:
+    """Whether denormal numbers are now treated as `mode` asks. cygrad never flushes them."""
+    return not mode
+
+
+def set_num_interop_threads(count: int, /) -> None:
+    """The most threads that may run separate operators at once. cygrad uses only the caller's."""
+    if count < 1:
+        raise RuntimeError(f"set_num_interop_threads expects a positive integer, but got {count}")
+
+
+def get_num_interop_threads() -> int:
+    """1, since operators run one after another on the calling thread."""
+    return 1

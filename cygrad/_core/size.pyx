@@ -9,6 +9,8 @@ import operator
 
 from cygrad._backends.interface cimport MAX_DIMS
 
+from cygrad._core import registry
+
 
 cdef extern from *:
     """
@@ -58,7 +60,7 @@ class Size(tuple):
     __rmul__ = __mul__
 
     def __repr__(self):
-        return f"cygrad.Size({list(self)})"
+        return f"{registry.printed_name}.Size({list(self)})"
 
 
 Size.__module__ = "cygrad"

@@ -14,6 +14,8 @@ def on_host(seeds: Tensor, parameters: Sequence[Tensor], distribution: str) -> T
     samplers: dict[str, Callable[..., Any]] = {
         "poisson": stream.poisson,
         "binomial": stream.binomial,
+        "gamma": stream.standard_gamma,
+        "von Mises": stream.vonmises,
         "permutation": lambda count: stream.permutation(int(count)),
     }
     try:

@@ -33,7 +33,9 @@ def result_type(tensor: Tensor | complex, other: Tensor | complex) -> DType:
     """The dtype in which arithmetic on two tensors or numbers is done."""
     # Promotion looks only at dtypes, and at which operands have dims.
     stand_ins = [
-        ops.zeros((1,) * bool(each.ndim), dtype=each.dtype) if isinstance(each, Tensor) else each
+        ops.zeros((1,) * bool(each.ndim), dtype=each.dtype, device="cpu")
+        if isinstance(each, Tensor)
+        else each
         for each in (tensor, other)
     ]
     return ops.mul(*stand_ins).dtype

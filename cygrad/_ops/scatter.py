@@ -95,5 +95,5 @@ def masked_fill(tensor: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor
             raise RuntimeError(f"masked_fill cannot write a complex value into {tensor.dtype}")
         value = value.to(tensor.dtype)
     elif not tensor.is_floating_point() or isinstance(value, complex):
-        value = ops.full((), value, dtype=tensor.dtype)
+        value = ops.full((), value, dtype=tensor.dtype, device="cpu")
     return ops._masked_fill(tensor, mask, value)

@@ -184,7 +184,7 @@ def extreme(
         return extreme_by_sorting(tensor, dim, index, src, largest, include_self)
     base = tensor if include_self else tensor.scatter(dim, index, src)
     result = base.clone(memory_format=contiguous_format)
-    places = ops.arange(tensor.numel()).view(tensor.shape).gather(dim, index)
+    places = ops.arange(tensor.numel(), device="cpu").view(tensor.shape).gather(dim, index)
     with np.errstate(all="ignore"):
         (np.maximum if largest else np.minimum).at(
             expose(result.view(-1)), expose(places.view(-1)), expose(src.reshape(-1))

@@ -118,7 +118,7 @@ class save_on_cpu(saved_tensors_hooks):
 
         def pack(tensor: Tensor) -> tuple[Any, Tensor]:
             if pin_memory and tensor.device.type == device_type == "cuda":
-                raise NotImplementedError("save_on_cpu cannot pin memory: pass pin_memory=False")
+                return tensor.device, tensor.cpu().pin_memory()
             return tensor.device, tensor.cpu()
 
         super().__init__(pack, lambda packed: packed[1].to(packed[0]))

@@ -57,7 +57,7 @@ def as_real(tensor: Tensor) -> Tensor:
 def counter(value: float = 0.0) -> Tensor:
     """A number in the state, in the dtype that PyTorch's checkpoints have for it."""
     wide = cygrad.get_default_dtype() is cygrad.float64
-    return cygrad.tensor(value, dtype=cygrad.float64 if wide else cygrad.float32)
+    return cygrad.tensor(value, dtype=cygrad.float64 if wide else cygrad.float32, device="cpu")
 
 
 def gradient_stages(group: Group, decoupled: bool = False) -> tuple[Stages, str]:

@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-_SUBMODULES = ("checkpoint", "data")
+_SUBMODULES = ("_pytree", "hooks", "checkpoint", "data")
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -119,7 +119,9 @@ class _Arguments:
         }
         self._tensor_keys = list(tensors)
         self._others.update(dict.fromkeys(tensors))
-        self.kept = _Keep.apply(cygrad.empty(0, requires_grad=True), *tensors.values())
+        self.kept = _Keep.apply(
+            cygrad.empty(0, requires_grad=True, device="cpu"), *tensors.values()
+        )
 
     def restore(self) -> tuple[list[Any], dict[str, Any]]:
         tensors = zip(self._tensor_keys, self.kept.grad_fn.saved_tensors, strict=True)

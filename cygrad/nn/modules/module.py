@@ -127,7 +127,7 @@ class Module(Stateful):
     def to(self, *args: Any, memory_format: Any = None, **kwargs: Any) -> Self:
         """Move to a device, or cast the floating-point tensors, in place; as `Tensor.to`."""
         # What an empty tensor of integers becomes shows what the arguments ask for.
-        probe = cygrad.empty(0, dtype=cygrad.uint8).to(*args, **kwargs)
+        probe = cygrad.empty(0, dtype=cygrad.uint8, device="cpu").to(*args, **kwargs)
         given = [each for each in (*args, *kwargs.values()) if not isinstance(each, bool | None)]
         casts = any(isinstance(each, cygrad.dtype | type | Tensor) for each in given)
         moves = any(not isinstance(each, cygrad.dtype | type) for each in given)
@@ -167,6 +167,24 @@ class Module(Stateful):
     def double(self) -> Self:
         """Cast the floating-point tensors to float64."""
         return _cast_floats(self, cygrad.float64)
+
+    def bfloat16(self) -> Self:
+        """Raises, since cygrad has no tensors of bfloat16."""
+        return self.to(cygrad.bfloat16)
+
+    def share_memory(self) -> Self:
+        """`Tensor.share_memory_` for every parameter and buffer."""
+        from cygrad._api.special_memory import share  # noqa: PLC0415
+
+        tensors = [*self.parameters(), *self.buffers()]
+        if any(map(is_lazy, tensors)):
+            raise RuntimeError("cannot share the memory of a lazy module; call it once first")
+        share(tensors + [each.grad for each in self.parameters() if each.grad is not None])
+        return self
+
+    def compile(self, **options: Any) -> None:
+        """Check the options, as `cygrad.compile` does. The module goes on running eagerly."""
+        cygrad.compile(self, **options)
 
     def type(self, dst_type: Any) -> Self:
         """Cast every tensor, integers too."""

@@ -82,7 +82,7 @@ def invert_permutation(permutation: Tensor | None) -> Tensor | None:
 
 def _below(counts: Tensor, limit: int) -> Tensor:
     """A mask whose row i has `counts[i]` leading trues."""
-    return cygrad.arange(limit) < counts.unsqueeze(1)
+    return cygrad.arange(limit, device=counts.device) < counts.unsqueeze(1)
 
 
 def pack_padded_sequence(
@@ -92,7 +92,7 @@ def pack_padded_sequence(
     enforce_sorted: bool = True,
 ) -> PackedSequence:
     """Pack a padded batch. With `enforce_sorted`, lengths must already descend."""
-    lengths = cygrad.as_tensor(lengths).to("cpu", cygrad.int64)
+    lengths = cygrad.as_tensor(lengths, device="cpu").long()
     input = input.transpose(0, 1) if batch_first else input
     if lengths.shape != input.shape[1:2] or lengths.numel() == 0:
         raise RuntimeError(

@@ -8,6 +8,7 @@ import numpy as np
 
 import cygrad
 from cygrad import Tensor
+from cygrad.func import _trees
 
 _NUMPY = (np.ndarray, np.bool_, np.number)
 
@@ -71,3 +72,9 @@ def default_convert(data: Any) -> Any:
     if isinstance(data, Sequence) and not isinstance(data, (str, bytes)):
         return _like_sequence(data, [default_convert(each) for each in data])
     return data
+
+
+def pin_batch(batch: Any) -> Any:
+    """The batch, with `pin_memory()` called on every part that has such a method."""
+    parts = [x.pin_memory() if hasattr(x, "pin_memory") else x for x in _trees.leaves(batch)]
+    return _trees.rebuild(batch, parts)

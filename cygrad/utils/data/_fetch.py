@@ -62,5 +62,5 @@ def _rows(dataset: Any, keys: Any) -> list[Any] | None:
         dataset, keys = dataset.dataset, [dataset.indices[key] for key in keys]
     if set(map(type, keys)) != {int} or {type(t) for t in inner.tensors} != {cygrad.Tensor}:
         return None
-    index = cygrad.tensor(keys)
+    index = cygrad.tensor(keys, device="cpu")
     return [tensor[index].contiguous() for tensor in inner.tensors]

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from multiprocessing.connection import wait
 from typing import Any, Self
 
+from cygrad.utils.data._collate import pin_batch
 from cygrad.utils.data._fetch import Fetcher
 from cygrad.utils.data._worker import END, FAILURE, HEADER, PULSE, WorkerInfo, serve
 
@@ -45,7 +46,7 @@ class WorkerIterator:
         self._processes: list[Any] = []
         self._connections: list[Any] = []
         self._close = weakref.finalize(self, _stop, self._processes, self._connections, os.getpid())
-        self._epoch = 0
+        self._epoch, self._pins = 0, loader._pins()
         self._awaited: deque[int] = deque()  # The worker of each task, oldest first.
         context = loader.multiprocessing_context or multiprocessing.get_context()
         fetcher = Fetcher(loader)
@@ -96,7 +97,7 @@ class WorkerIterator:
                 self._assign(worker)
                 if outcome == FAILURE:
                     raise pickle.loads(body).rebuilt()
-                return pickle.loads(body)
+                return pin_batch(pickle.loads(body)) if self._pins else pickle.loads(body)
         if not self._persists:
             self._close()
         raise StopIteration

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, Self, TypeVar
 
 from cygrad import Generator
-from cygrad.utils.data._collate import default_collate, default_convert
+from cygrad._backends import cuda
+from cygrad.utils.data._collate import default_collate, default_convert, pin_batch
 from cygrad.utils.data._fetch import Exhausted, Fetcher
 from cygrad.utils.data.dataset import IterableDataset
 from cygrad.utils.data.sampler import (
@@ -94,8 +95,8 @@ class DataLoader(Generic[T_co]):
             import multiprocessing  # noqa: PLC0415
 
             multiprocessing_context = multiprocessing.get_context(multiprocessing_context)
-        if pin_memory:
-            warnings.warn("cygrad has no pinned memory, so pin_memory has no effect", stacklevel=2)
+        if pin_memory and cuda.unavailable_reason():
+            warnings.warn("pin_memory has no effect, since CUDA is not available", stacklevel=2)
         if collate_fn is None:
             collate_fn = default_convert if batch_sampler is None else default_collate
 
@@ -115,6 +116,9 @@ class DataLoader(Generic[T_co]):
 
     def __len__(self) -> int:
         return self._counter()()
+
+    def _pins(self) -> bool:
+        return self.pin_memory and cuda.unavailable_reason() is None
 
     def _order(self) -> Any:
         return self.sampler if self.batch_sampler is None else self.batch_sampler
@@ -154,7 +158,7 @@ class _Endless:
 class _LocalIterator:
     def __init__(self, loader: DataLoader[Any]) -> None:
         self._keys, self._fetcher = iter(loader._order()), Fetcher(loader)
-        self._length = loader._counter()
+        self._length, self._pins = loader._counter(), loader._pins()
 
     def __iter__(self) -> Self:
         return self
@@ -164,6 +168,7 @@ class _LocalIterator:
 
     def __next__(self) -> Any:
         try:
-            return self._fetcher.fetch(next(self._keys))
+            batch = self._fetcher.fetch(next(self._keys))
         except Exhausted:
             raise StopIteration from None
+        return pin_batch(batch) if self._pins else batch

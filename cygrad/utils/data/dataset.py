@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import cygrad
 from cygrad import Generator, Tensor
+from cygrad.utils.data.sampler import drawn_by
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -158,5 +159,5 @@ def random_split(
         raise ValueError(
             f"the lengths add up to {sum(lengths)}, which is neither 1 nor the dataset's {total}"
         )
-    order = iter(cygrad.randperm(total, generator=generator).tolist())
+    order = iter(cygrad.randperm(total, **drawn_by(generator)).tolist())
     return [Subset(dataset, list(itertools.islice(order, count))) for count in counts]

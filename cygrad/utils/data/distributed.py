@@ -44,7 +44,7 @@ class DistributedSampler(Sampler[int]):
         order = range(len(self.dataset))
         if self.shuffle:
             generator = cygrad.Generator().manual_seed(self.seed + self.epoch)
-            order = cygrad.randperm(len(order), generator=generator).tolist()
+            order = cygrad.randperm(len(order), generator=generator, device="cpu").tolist()
         endless = itertools.cycle(order)
         return itertools.islice(endless, self.rank, self.total_size, self.num_replicas)
 

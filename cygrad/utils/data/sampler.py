@@ -63,9 +63,9 @@ class RandomSampler(Sampler[int]):
         generator = self.generator or Generator().manual_seed(draw_seed(None))
         while missing:
             if self.replacement:
-                drawn = cygrad.randint(size, (min(missing, 4096),), generator=generator)
+                drawn = cygrad.randint(size, (min(missing, 4096),), **drawn_by(generator))
             else:
-                drawn = cygrad.randperm(size, generator=generator)[:missing]
+                drawn = cygrad.randperm(size, **drawn_by(generator))[:missing]
             missing -= len(drawn)
             yield from drawn.tolist()
 
@@ -73,8 +73,13 @@ class RandomSampler(Sampler[int]):
         return self.num_samples
 
 
+def drawn_by(generator: Generator | None) -> dict[str, Any]:
+    """Options that make a draw on the generator's device, whatever the default device is."""
+    return {"generator": generator, "device": "cpu" if generator is None else generator.device}
+
+
 def draw_seed(generator: Generator | None) -> int:
-    return int(cygrad.randint(1 << 62, (), generator=generator))
+    return int(cygrad.randint(1 << 62, (), **drawn_by(generator)))
 
 
 class SubsetRandomSampler(Sampler[int]):
@@ -84,7 +89,7 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        for position in cygrad.randperm(len(self.indices), generator=self.generator).tolist():
+        for position in cygrad.randperm(len(self.indices), **drawn_by(self.generator)).tolist():
             yield self.indices[position]
 
     def __len__(self) -> int:
@@ -104,7 +109,8 @@ class WeightedRandomSampler(Sampler[int]):
         _check_count("num_samples", num_samples)
         if not isinstance(replacement, bool):
             raise ValueError(f"replacement should be a boolean value, but got {replacement!r}")
-        self.weights = cygrad.as_tensor(weights, dtype=cygrad.float64)
+        device = getattr(weights if generator is None else generator, "device", "cpu")
+        self.weights = cygrad.as_tensor(weights, cygrad.float64, device)
         if self.weights.ndim != 1:
             raise ValueError(f"weights should have one dim, but have shape {self.weights.shape}")
         self.num_samples, self.replacement, self.generator = num_samples, replacement, generator

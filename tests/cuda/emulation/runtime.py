@@ -105,5 +105,6 @@ def members():
         "Stream": Stream,
         "get_current_stream": lambda: streams[-1],
         "alloc": alloc,
+        "alloc_pinned_memory": bytearray,
         "runtime": SimpleNamespace(getDeviceCount=lambda: 2, getDevice=current_device),
     }

@@ -9,6 +9,7 @@ from cygrad._api import typed as _typed
 from cygrad._backends import cuda as _cuda
 from cygrad._backends.cuda.errors import OutOfMemoryError
 from cygrad._core import devices as _devices
+from cygrad.cuda import amp
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -30,6 +31,7 @@ __all__ = [
     "LongTensor",
     "OutOfMemoryError",
     "ShortTensor",
+    "amp",
     "current_device",
     "device_count",
     "empty_cache",
@@ -38,6 +40,8 @@ __all__ = [
     "get_rng_state_all",
     "initial_seed",
     "is_available",
+    "is_bf16_supported",
+    "is_initialized",
     "manual_seed",
     "manual_seed_all",
     "max_memory_allocated",
@@ -62,6 +66,16 @@ DoubleTensor = _typed.tensor_type("float64", is_cuda=True)
 def is_available() -> bool:
     """Whether CuPy, NVRTC, the driver and a GPU are all there. Using "cuda" says which is not."""
     return _cuda.unavailable_reason() is None
+
+
+def is_initialized() -> bool:
+    """Whether this process has started a GPU."""
+    return bool(_cuda.started())
+
+
+def is_bf16_supported(including_emulation: bool = True) -> bool:
+    """False, since cygrad has no bfloat16 tensors, in hardware or emulated."""
+    return False
 
 
 def device_count() -> int:

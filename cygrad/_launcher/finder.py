@@ -1,0 +1,79 @@
+"""The import hook. It is loaded as Python starts, and imports cygrad only when it is asked to."""
+
+# ruff: noqa: PLC0415, PTH120
+
+import importlib
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+
+API_VERSION = "2.13.0"
+_ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+
+
+class TorchFinder:
+    """Finds `torch`, its submodules and its distribution."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name == "cygrad":  # The copy that was launched, wherever the script's path leads.
+            return PathFinder.find_spec(name, [_ROOT])
+        if name == "torch":
+            return _spec_like(name, PathFinder.find_spec("cygrad", [_ROOT]))
+        if not name.startswith("torch."):
+            return None
+        from cygrad._launcher.modules import find_counterpart
+
+        spec = _spec_like(name, find_counterpart(name))
+        # An import should say who lacks the module, but `importlib.util.find_spec` gives None.
+        caller = sys._getframe(1).f_back
+        if spec is None and caller and caller.f_code.co_name == "_find_and_load_unlocked":
+            message = f"No module named {name!r}: torch is answered by cygrad, which lacks it"
+            raise ModuleNotFoundError(message, name=name)
+        return spec
+
+    def find_distributions(self, context: object = None) -> list[object]:
+        name, path = getattr(context, "name", None), getattr(context, "path", sys.path)
+        # An installer asks about one folder at a time, and must see what is really there.
+        if (name or "torch").lower() != "torch" or path is not sys.path:
+            return []
+        from importlib.metadata import PathDistribution
+        from pathlib import Path
+
+        files = {
+            "METADATA": f"Name: torch\nVersion: {API_VERSION}\nSummary: Answered by cygrad\n",
+            "top_level.txt": "torch\n",
+        }
+        members = {"read_text": staticmethod(files.get)}
+        place = Path(_ROOT, f"torch-{API_VERSION}.dist-info")
+        return [type("Distribution", (PathDistribution,), members)(place)]
+
+
+def _spec_like(name: str, real: ModuleSpec | None) -> ModuleSpec | None:
+    if real is None:
+        return None
+    spec = ModuleSpec(name, _Loader(real.name), origin=real.origin)  # type: ignore[arg-type]
+    spec.submodule_search_locations = real.submodule_search_locations
+    spec.has_location = real.has_location
+    return spec
+
+
+class _Loader:
+    """Hands over one of cygrad's own modules, so that no class exists twice."""
+
+    def __init__(self, counterpart: str) -> None:
+        self._counterpart = counterpart
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        from cygrad._launcher import facade, modules
+
+        if spec.name == "torch":
+            return facade.make()
+        module = importlib.import_module(self._counterpart)
+        self._own_spec = module.__spec__
+        modules.register_hidden(spec.name)
+        return module
+
+    def exec_module(self, module: ModuleType) -> None:
+        if hasattr(self, "_own_spec"):  # The import system has put the alias's in its place.
+            module.__spec__ = self._own_spec

@@ -1,0 +1,47 @@
+"""Which of cygrad's modules stands for each of PyTorch's."""
+
+import importlib
+import importlib.util
+import sys
+from importlib.machinery import ModuleSpec
+
+# Where cygrad divides a package into files differently. All other modules have the same name.
+_ELSEWHERE = {
+    "_dynamo": "compiler",
+    "_tensor": "_core.tensor",
+    "amp.autocast_mode": "amp._autocast",
+    "amp.grad_scaler": "amp._scaler",
+    "autograd.variable": "autograd._variable",
+    "utils.data._utils": "utils.data",
+    "utils.data._utils.collate": "utils.data._collate",
+    "utils.data._utils.worker": "utils.data._worker",
+    **dict.fromkeys(("optim.adamax", "optim.adamw", "optim.nadam", "optim.radam"), "optim"),
+    **dict.fromkeys(("optim.adadelta", "optim.adagrad", "optim.rmsprop"), "optim"),
+    **dict.fromkeys(("optim.asgd", "optim.rprop"), "optim"),
+    **{
+        f"nn.modules.{name}": "nn.modules.reshaping"
+        for name in ("channelshuffle", "flatten", "fold", "pixelshuffle", "upsampling")
+    },
+    "nn.modules.instancenorm": "nn.modules.batchnorm",
+}
+# Modules that the import system must not bind in their parent: a function there has the same name,
+# or the parent is no package.
+_HIDDEN = {
+    "torch.autograd": {"gradcheck": "autograd._gradcheck"},
+    "torch.cuda.amp": dict.fromkeys(("autocast_mode", "grad_scaler"), "cuda.amp"),
+    "torch.multiprocessing": {"spawn": "multiprocessing._spawn"},
+    "torch.nn.utils": dict.fromkeys(("spectral_norm", "weight_norm"), "nn.utils._weight_norms"),
+}
+
+
+def find_counterpart(name: str) -> ModuleSpec | None:
+    path = name.removeprefix("torch.")
+    try:
+        return importlib.util.find_spec(f"cygrad.{_ELSEWHERE.get(path, path)}")
+    except ModuleNotFoundError:  # Its package is missing too.
+        return None
+
+
+def register_hidden(package: str) -> None:
+    for name, path in _HIDDEN.get(package, {}).items():
+        sys.modules[f"{package}.{name}"] = importlib.import_module(f"cygrad.{path}")

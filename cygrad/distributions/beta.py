@@ -1,0 +1,49 @@
+"""The beta distribution."""
+
+import cygrad
+from cygrad import Tensor
+from cygrad.distributions import constraints
+from cygrad.distributions.dirichlet import Dirichlet
+from cygrad.distributions.distribution import Distribution
+from cygrad.distributions.utils import _log_beta, _Parameter, _power_term, _Shape
+
+__all__ = ["Beta"]
+
+
+class Beta(Distribution):
+    """A share, which `concentration1` pulls towards 1 and `concentration0` towards 0."""
+
+    concentration1: Tensor
+    concentration0: Tensor
+    arg_constraints = {
+        "concentration1": constraints.positive,
+        "concentration0": constraints.positive,
+    }
+    support = constraints.unit_interval
+    has_rsample = True
+    _parts = ("concentration1", "concentration0")
+    mean = property(lambda self: self._dirichlet.mean[..., 0])
+    mode = property(lambda self: self._dirichlet.mode[..., 0])
+    variance = property(lambda self: self._dirichlet.variance[..., 0])
+
+    def __init__(
+        self,
+        concentration1: _Parameter,
+        concentration0: _Parameter,
+        validate_args: bool | None = None,
+    ) -> None:
+        self._take(validate_args, concentration1=concentration1, concentration0=concentration0)
+
+    @property
+    def _dirichlet(self) -> Dirichlet:
+        return Dirichlet(cygrad.stack([self.concentration1, self.concentration0], -1), False)
+
+    def rsample(self, sample_shape: _Shape = ()) -> Tensor:
+        return self._dirichlet.rsample(sample_shape)[..., 0]
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        a, b = self.concentration1, self.concentration0
+        return _power_term(a, self._checked(value)) + _power_term(b, 1 - value) - _log_beta(a, b)
+
+    def entropy(self) -> Tensor:
+        return self._dirichlet.entropy()

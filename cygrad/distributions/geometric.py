@@ -1,0 +1,43 @@
+"""The geometric distribution."""
+
+import cygrad
+from cygrad import Tensor
+from cygrad._ops.checks import anywhere
+from cygrad.distributions import constraints
+from cygrad.distributions._odds import Trials, one_of
+from cygrad.distributions.utils import _Parameter, _Shape, _times_log
+
+__all__ = ["Geometric"]
+
+
+class Geometric(Trials):
+    """The number of failures before the first success."""
+
+    support = constraints.nonnegative_integer
+    _parts = ("probs", "logits")
+    mean = property(lambda self: (1 - self.probs) / self.probs)
+    mode = property(lambda self: cygrad.zeros_like(self.probs))
+    variance = property(lambda self: self.mean / self.probs)
+
+    def __init__(
+        self,
+        probs: _Parameter | None = None,
+        logits: _Parameter | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        self._take(validate_args, **one_of(probs=probs, logits=logits))
+        if self._validate_args and probs is not None and anywhere(self.probs == 0):
+            raise ValueError("Expected parameter probs of Geometric to be positive, but found 0")
+
+    def sample(self, sample_shape: _Shape = ()) -> Tensor:
+        waits = self.probs.new_empty(self._extended_shape(sample_shape)).exponential_()
+        return (waits / -(-self.probs.detach()).log1p()).floor()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        value = self._checked(value).to(self._param.dtype)
+        if self._is_given_by_logits:
+            return self._log_likelihood(value.new_ones(()), value)
+        return self.probs.log() + _times_log(value, (-self.probs.where(value > 0, 0)).log1p())
+
+    def entropy(self) -> Tensor:
+        return -self._log_likelihood(self.probs, 1 - self.probs) / self.probs

@@ -1,0 +1,33 @@
+"""The inverse gamma distribution."""
+
+from cygrad import Tensor
+from cygrad.distributions import constraints
+from cygrad.distributions.gamma import Gamma
+from cygrad.distributions.transformed_distribution import TransformedDistribution
+from cygrad.distributions.transforms import PowerTransform
+from cygrad.distributions.utils import _Parameter
+
+__all__ = ["InverseGamma"]
+
+
+class InverseGamma(TransformedDistribution):
+    """The reciprocal of a gamma draw."""
+
+    arg_constraints = Gamma.arg_constraints
+    support = constraints.positive
+    _parts = ("base_dist", "transforms")
+    concentration = property(lambda self: self.base_dist.concentration)
+    rate = property(lambda self: self.base_dist.rate)
+    mode = property(lambda self: self.rate / (self.concentration + 1))
+    mean = property(lambda self: self.rate / (self.concentration - 1).clamp_min(0))
+    variance = property(lambda self: self.mean.square() / (self.concentration - 2).clamp_min(0))
+
+    def __init__(
+        self, concentration: _Parameter, rate: _Parameter, validate_args: bool | None = None
+    ) -> None:
+        base = Gamma(concentration, rate, validate_args)
+        super().__init__(base, PowerTransform(base.rate.new_full((), -1)), validate_args)
+
+    def entropy(self) -> Tensor:
+        a = self.concentration
+        return a.lgamma() - (a + 1) * a.digamma() + a + self.rate.log()

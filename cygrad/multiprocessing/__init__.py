@@ -1,0 +1,41 @@
+"""Python's `multiprocessing`, and `spawn`.
+
+A tensor after `share_memory_()` goes to another process as the same memory. Others go as copies.
+"""
+
+import multiprocessing as _multiprocessing
+from multiprocessing import *  # noqa: F403
+
+from cygrad.multiprocessing._spawn import (
+    ProcessContext,
+    ProcessExitedException,
+    ProcessRaisedException,
+    spawn,
+    start_processes,
+)
+
+__all__ = [
+    "ProcessContext", "ProcessExitedException", "ProcessRaisedException",
+    "get_all_sharing_strategies", "get_sharing_strategy", "set_sharing_strategy", "spawn",
+    "start_processes",
+]  # fmt: skip
+__all__ += _multiprocessing.__all__
+
+
+def get_all_sharing_strategies() -> set[str]:
+    """The ways in which shared memory can reach another process."""
+    return {get_sharing_strategy()}
+
+
+def get_sharing_strategy() -> str:
+    """How shared memory reaches another process: as a file descriptor."""
+    return "file_descriptor"
+
+
+def set_sharing_strategy(new_strategy: str) -> None:
+    """Choose one of `get_all_sharing_strategies()`."""
+    if new_strategy not in get_all_sharing_strategies():
+        raise NotImplementedError(
+            f"cygrad lacks the sharing strategy {new_strategy!r}. Tensors that are not shared, "
+            "such as a loader's batches, hold no file descriptors, so the call can be dropped"
+        )

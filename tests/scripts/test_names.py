@@ -1,0 +1,95 @@
+"""The smaller names that scripts and libraries reach for."""
+
+import pickle
+from collections import OrderedDict, defaultdict, deque, namedtuple
+
+import pytest
+
+import cygrad as torch
+from cygrad.utils import _pytree as pytree
+
+
+def test_compiled_and_scripted_code_is_the_code_itself():
+    def halve(x):
+        return x / 2 if x.sum() > 0 else x
+
+    jit, layer = torch.jit, torch.nn.Linear(1, 1)
+    for wrap in (
+        torch.compile,
+        torch.compile(mode="default"),
+        jit.script,
+        jit.ignore,
+        jit.ignore(),
+    ):
+        assert wrap(halve) is halve
+        assert wrap(layer) is layer
+    assert jit.trace(halve, torch.ones(1))(-torch.ones(1)) == -1
+    with pytest.raises(RuntimeError):
+        jit.trace(layer, (torch.ones(2),))
+    with pytest.raises(NotImplementedError, match="no graph"):
+        layer.compile(backend=lambda graph, inputs: graph)
+    with pytest.raises(RuntimeError, match="mode"):
+        torch.compile(halve, mode="fastest")
+    with pytest.raises(NotImplementedError, match="state_dict"):
+        jit.save(layer, "layer.pt")
+
+
+def test_bfloat16_can_be_named_but_not_used():
+    assert pickle.loads(pickle.dumps({torch.bfloat16: 2}))[torch.bfloat16] == 2
+    limits = torch.finfo(torch.bfloat16)
+    assert (limits.eps, limits.max) == (0.0078125, 3.3895313892515355e38)
+    x = torch.ones(1)
+    for use in (
+        x.bfloat16, torch.nn.Linear(1, 1).bfloat16, lambda: x.to(dtype=torch.bfloat16),
+        lambda: x.sum(dtype=torch.bfloat16), lambda: torch.ones(1, dtype=torch.bfloat16),
+    ):  # fmt: skip
+        with pytest.raises(NotImplementedError, match="lacks tensors of bfloat16"):
+            use()
+
+
+def test_foreach_operators():
+    xs, ys = [torch.ones(2), torch.ones(1)], [torch.full((2,), 2.0), torch.full((1,), 3.0)]
+    torch._foreach_add_(xs, ys, alpha=2)
+    torch._foreach_mul_(xs, [1, -1])
+    torch._foreach_addcmul_(xs, ys, ys, torch.tensor([1.0, 2.0]))
+    assert [x.tolist() for x in xs] == [[9, 9], [11]]
+    assert [x.item() for x in torch._foreach_norm(xs, ord=1)] == [18, 11]
+    assert [x.tolist() for x in torch._foreach_maximum(xs, 10)] == [[10, 10], [11]]
+    assert [x.tolist() for x in torch._foreach_pow(2, ys)] == [[4, 4], [8]]
+    with pytest.raises(RuntimeError, match="one length"):
+        torch._foreach_add_(xs, ys[:1])
+    assert not hasattr(torch, "_foreach_backward")
+
+
+def test_trees():
+    point = namedtuple("point", "x y")
+    tree = {"b": [1, (2, None)], "a": point(OrderedDict(k=3), deque([4], 2)), 0: defaultdict(int)}
+    leaves, spec = pytree.tree_flatten(tree)
+    assert leaves == [1, 2, None, 3, 4]
+    assert repr(pytree.tree_unflatten(leaves, spec)) == repr(tree)
+    assert pytree.tree_leaves(pytree.tree_map_only(int, str, tree)) == ["1", "2", None, "3", "4"]
+    assert pytree.tree_map(max, {"a": 1, "b": 5}, {"b": 2, "a": 3}) == {"a": 3, "b": 5}
+    assert pytree.tree_map(torch.neg, torch.ones(2).max(0)).values == -1
+    assert pytree.tree_leaves([[1], 2], is_leaf=lambda x: x == [1]) == [[1], 2]
+    for other in ((1, 2), [1], 3):
+        with pytest.raises(ValueError, match="differently"):
+            pytree.tree_map(max, [1, 2], other)
+    with pytest.raises(ValueError, match="5 leaves"):
+        spec.unflatten([1])
+
+
+def test_a_function_can_be_overridden_by_its_arguments():
+    class Base:
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            return NotImplemented if kwargs else (cls, func, args)
+
+    class Derived(Base):
+        pass
+
+    overrides, values = torch.overrides, (torch.ones(1), Base(), Derived())
+    assert overrides.has_torch_function(values)
+    assert not overrides.has_torch_function(values[:1])
+    assert overrides.handle_torch_function(max, values, 1) == (Derived, max, (1,))
+    with pytest.raises(TypeError, match="no implementation"):
+        overrides.handle_torch_function(max, values, key=1)
