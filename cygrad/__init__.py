@@ -128,11 +128,12 @@ _SUBMODULES = (
 )  # fmt: skip
 _FOR_SCRIPTS = (
     "accelerator", "amp", "compiler", "cpu", "distributions", "jit", "mps", "multiprocessing",
-    "overrides", "torch_version", "types", "version", "xpu",
+    "overrides", "storage", "torch_version", "types", "version", "xpu",
 )  # fmt: skip
 _LAZY = {
     **dict.fromkeys(("GradScaler", "autocast"), "amp"),
     "_standard_gamma": "distributions._gamma_draws",
+    **dict.fromkeys(("TypedStorage", "UntypedStorage"), "storage"),
     "compile": "compiler",
     "OutOfMemoryError": "cuda",
     "load": "serialization",
@@ -177,6 +178,7 @@ if _typing.TYPE_CHECKING:
         mps as mps,
         multiprocessing as multiprocessing,
         overrides as overrides,
+        storage as storage,
         torch_version as torch_version,
         types as types,
         version as version,
@@ -184,6 +186,7 @@ if _typing.TYPE_CHECKING:
     )
     from cygrad.amp import GradScaler as GradScaler, autocast as autocast
     from cygrad.compiler import compile as compile
+    from cygrad.storage import TypedStorage as TypedStorage, UntypedStorage as UntypedStorage
     from cygrad._generated.exports_function import *
     from cygrad._api.limits import *
     from cygrad._core.settings import *

@@ -7,6 +7,7 @@ from typing import Any
 from cygrad._core import bfloat
 from cygrad._core.conversion import tensor as tensor_from
 from cygrad._core.geometry import geometry_of
+from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor, install
 
 
@@ -34,6 +35,17 @@ def share_memory_(self: Tensor) -> Tensor:
     """Move the memory, with every tensor over it, to where other processes can use it too."""
     _special_memory().share([self])
     return self
+
+
+def untyped_storage(self: Tensor) -> Any:
+    """The whole block of memory that this tensor looks into, as bytes."""
+    kind = importlib.import_module("cygrad.storage").UntypedStorage
+    return kind._behind(self, ops.dtypes["uint8"])
+
+
+def storage(self: Tensor) -> Any:
+    """The whole block of memory that this tensor looks into, in its dtype."""
+    return importlib.import_module("cygrad.storage").TypedStorage._behind(self, self.dtype)
 
 
 def _special_memory() -> Any:
@@ -72,6 +84,7 @@ def map_(self: Tensor, tensor: Tensor, callable: Callable[[Any, Any], Any]) -> T
 
 
 for _method in (
-    is_set_to, is_pinned, pin_memory, is_shared, share_memory_, bfloat16, dim_order, apply_, map_
+    is_set_to, is_pinned, pin_memory, is_shared, share_memory_, bfloat16, dim_order, apply_, map_,
+    untyped_storage, storage,
 ):  # fmt: skip
     install(_method.__name__, _method)

@@ -278,6 +278,8 @@ def set_(
 ) -> Tensor:
     """Share the memory of `source`, in its shape or in the one given. With none, become empty."""
     source = self.new_empty(0) if source is None else source
+    if hasattr(source, "_behind"):  # A storage.
+        source = source._behind(source._elements, self.dtype)._elements  # type: ignore[attr-defined]
     if (source.dtype, source.device) != (self.dtype, self.device):
         raise RuntimeError(
             f"Could not set tensor of {source.dtype} on {source.device} to a tensor of "

@@ -245,12 +245,20 @@ cdef object choose(Function function, PyObject** args, Py_ssize_t count, tuple k
             return result
     if function.is_operator:
         return NotImplemented
-    raise TypeError(describe_mismatch(
-        function.__name__,
-        [each.declaration for each in function.overloads],
+    return unmatched(
+        function,
         [<object>args[i] for i in range(count)],
         {name: <object>args[count + i] for i, name in enumerate(keywords or ())},
-    ))
+    )
+
+
+cdef object unmatched(Function function, list args, dict keywords):
+    from cygrad._core.old_calls import modernised
+
+    if modern := modernised(function.__name__, args, keywords):
+        return function(*modern[0], **modern[1])
+    declarations = [each.declaration for each in function.overloads]
+    raise TypeError(describe_mismatch(function.__name__, declarations, args, keywords))
 
 
 cdef object apply(Function function, PyObject** given, Py_ssize_t count):

@@ -71,7 +71,7 @@ class _Loader:
             return facade.make()
         module = importlib.import_module(self._counterpart)
         self._own_spec = module.__spec__
-        modules.register_hidden(spec.name)
+        modules.complete(module, spec.name)
         return module
 
     def exec_module(self, module: ModuleType) -> None:

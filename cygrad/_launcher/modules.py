@@ -4,11 +4,13 @@ import importlib
 import importlib.util
 import sys
 from importlib.machinery import ModuleSpec
+from types import ModuleType
 
 # Where cygrad divides a package into files differently. All other modules have the same name.
 _ELSEWHERE = {
     "_dynamo": "compiler",
     "_tensor": "_core.tensor",
+    "_vmap_internals": "_launcher.private_names",
     "amp.autocast_mode": "amp._autocast",
     "amp.grad_scaler": "amp._scaler",
     "autograd.variable": "autograd._variable",
@@ -19,7 +21,7 @@ _ELSEWHERE = {
     **dict.fromkeys(("optim.adadelta", "optim.adagrad", "optim.rmsprop"), "optim"),
     **dict.fromkeys(("optim.asgd", "optim.rprop"), "optim"),
     **{
-        f"nn.modules.{name}": "nn.modules.reshaping"
+        f"nn.modules.{name}": "nn.modules"
         for name in ("channelshuffle", "flatten", "fold", "pixelshuffle", "upsampling")
     },
     "nn.modules.instancenorm": "nn.modules.batchnorm",
@@ -32,6 +34,13 @@ _HIDDEN = {
     "torch.multiprocessing": {"spawn": "multiprocessing._spawn"},
     "torch.nn.utils": dict.fromkeys(("spectral_norm", "weight_norm"), "nn.utils._weight_norms"),
 }
+# What `private_names` adds to a module.
+_PRIVATE = {
+    "torch.autograd.functional": (
+        "_as_tuple", "_construct_standard_basis_for", "_grad_postprocess", "_tuple_postprocess",
+    ),
+    "torch.optim.lbfgs": ("_cubic_interpolate", "_strong_wolfe"),
+}  # fmt: skip
 
 
 def find_counterpart(name: str) -> ModuleSpec | None:
@@ -42,6 +51,10 @@ def find_counterpart(name: str) -> ModuleSpec | None:
         return None
 
 
-def register_hidden(package: str) -> None:
-    for name, path in _HIDDEN.get(package, {}).items():
-        sys.modules[f"{package}.{name}"] = importlib.import_module(f"cygrad.{path}")
+def complete(module: ModuleType, alias: str) -> None:
+    """Add what PyTorch's module has and cygrad's does not."""
+    for name, path in _HIDDEN.get(alias, {}).items():
+        sys.modules[f"{alias}.{name}"] = importlib.import_module(f"cygrad.{path}")
+    for name in _PRIVATE.get(alias, ()):
+        helper = getattr(importlib.import_module("cygrad._launcher.private_names"), name)
+        vars(module).setdefault(name, helper)

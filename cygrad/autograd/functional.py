@@ -24,7 +24,7 @@ _OneOrMore: TypeAlias = Tensor | _Tensors
 _Func = Callable[..., Any]
 
 
-def _as_tuple(value: Any, what: str) -> _Tensors:
+def _tensor_tuple(value: Any, what: str) -> _Tensors:
     values = value if isinstance(value, tuple) else (value,)
     for each in values:
         if not isinstance(each, Tensor):
@@ -46,7 +46,7 @@ def _vectors(v: Any, partners: _Tensors, role: str) -> _Tensors:
                 f"v can only be None if the function's {role} is one Tensor with a single element"
             )
         return (cygrad.ones_like(partners[0]),)
-    vectors = _as_tuple(v, "v")
+    vectors = _tensor_tuple(v, "v")
     if len(vectors) != len(partners):
         raise RuntimeError(
             f"v needs one Tensor for each {role}: expected {len(partners)}, got {len(vectors)}"
@@ -93,9 +93,9 @@ class _Call:
     def __init__(self, func: _Func, inputs: Any, create_graph: bool, strict: bool) -> None:
         self.create_graph = create_graph
         self.strict = strict
-        self.inputs = tuple(_own(x, create_graph) for x in _as_tuple(inputs, "the inputs"))
+        self.inputs = tuple(_own(x, create_graph) for x in _tensor_tuple(inputs, "the inputs"))
         self.returned = func(*self.inputs)
-        self.outputs = _as_tuple(self.returned, "the outputs of the function")
+        self.outputs = _tensor_tuple(self.returned, "the outputs of the function")
         for position, output in enumerate(self.outputs):
             if not output.requires_grad:
                 self._unconnected(f"output {position} does not require gradients")
@@ -279,17 +279,17 @@ def _batched_blocks(call: _Call) -> list[_Tensors]:
 
 
 def _forward_jacobian(func: _Func, inputs: _OneOrMore, create_graph: bool) -> Any:
-    points = tuple(x if create_graph else x.detach() for x in _as_tuple(inputs, "the inputs"))
+    points = tuple(x if create_graph else x.detach() for x in _tensor_tuple(inputs, "the inputs"))
 
     def checked(*duals: Tensor) -> Any:
         returned = func(*duals)
-        _as_tuple(returned, "the outputs of the function")
+        _tensor_tuple(returned, "the outputs of the function")
         return returned
 
     columns = map_rows(lambda *v: _forward.jvp(checked, points, v)[1], standard_basis(points))
     blocks = [
         _nest(column_blocks(each if create_graph else each.detach(), points), inputs)
-        for each in _as_tuple(columns, "the tangents")
+        for each in _tensor_tuple(columns, "the tangents")
     ]
     return _nest(blocks, columns)
 

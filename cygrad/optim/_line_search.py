@@ -9,10 +9,6 @@ from typing import NamedTuple
 
 from cygrad import Tensor
 
-SUFFICIENT_DECREASE = 1e-4
-CURVATURE = 0.9
-SHORTEST_MOVE = 1e-9
-
 
 class Point(NamedTuple):
     """The objective at a distance `t` along the search direction."""
@@ -36,15 +32,22 @@ def _cubic_minimum(a: Point, b: Point, lower: float, upper: float) -> float:
 
 
 def strong_wolfe(
-    probe: Callable[[float], Point], start: Point, t: float, scale: float, budget: int
+    probe: Callable[[float], Point],
+    start: Point,
+    t: float,
+    scale: float,
+    budget: int,
+    sufficient_decrease: float = 1e-4,
+    curvature: float = 0.9,
+    shortest_move: float = 1e-9,
 ) -> Point:
     """Try `t`, and up to `budget` more distances. `scale` is the direction's largest element."""
 
     def is_too_high(point: Point) -> bool:
-        return not point.loss <= start.loss + SUFFICIENT_DECREASE * point.t * start.slope
+        return not point.loss <= start.loss + sufficient_decrease * point.t * start.slope
 
     def is_flat(point: Point) -> bool:
-        return abs(point.slope) <= -CURVATURE * start.slope
+        return abs(point.slope) <= -curvature * start.slope
 
     def by_loss(a: Point, b: Point) -> tuple[Point, Point]:
         return (b, a) if b.loss < a.loss or math.isnan(a.loss) else (a, b)
@@ -67,7 +70,7 @@ def strong_wolfe(
     was_near_end = False
     for _ in range(spent, budget):
         left, right = sorted((low.t, high.t))
-        if (right - left) * scale < SHORTEST_MOVE:
+        if (right - left) * scale < shortest_move:
             break
         t = _cubic_minimum(low, high, left, right)
         # Trials that keep to one end of the bracket would hardly shrink it.

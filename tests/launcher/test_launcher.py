@@ -120,6 +120,31 @@ def test_torch_is_cygrad(launch):
     """)
 
 
+def test_private_helpers_that_libraries_import(launch):
+    launch("""
+        import torch
+        from torch._vmap_internals import _vmap
+        from torch.autograd.functional import (
+            _as_tuple, _construct_standard_basis_for, _grad_postprocess, _tuple_postprocess,
+        )
+        from torch.optim.lbfgs import _cubic_interpolate, _strong_wolfe
+
+        x = torch.tensor([1.0, 2.0], requires_grad=True)
+        is_tuple, outputs = _as_tuple(x * x, "outputs", "jacobian")
+        basis = _construct_standard_basis_for(outputs, [2])
+        rows = _vmap(lambda v: torch.autograd.grad(outputs, x, v))(basis[0])
+        jacobian = _tuple_postprocess(_grad_postprocess((rows,), False), (is_tuple, False))
+        assert jacobian.tolist() == [[2, 0], [0, 4]]
+
+        assert _cubic_interpolate(0, 9, -6, 4, 1, 2) == 3
+        def parabola(x, t, d):
+            return (t - 3) ** 2, d * 2 * (t - 3)
+        d = torch.ones(1)
+        loss, _, t, calls = _strong_wolfe(parabola, None, 1, d, 9, -6 * d, -6, c2=0.1)
+        assert (loss, t, calls) == (0, 3, 2)
+    """)
+
+
 def test_what_cygrad_lacks_is_said_to_be_lacking(launch):
     lines = launch("""
         import importlib.util, torch

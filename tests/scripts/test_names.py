@@ -93,3 +93,37 @@ def test_a_function_can_be_overridden_by_its_arguments():
     assert overrides.handle_torch_function(max, values, 1) == (Derived, max, (1,))
     with pytest.raises(TypeError, match="no implementation"):
         overrides.handle_torch_function(max, values, key=1)
+
+
+def test_factors_by_position():
+    x, eye = torch.ones(2, 2), torch.eye(2)
+    with pytest.warns(UserWarning, match="deprecated") as caught:
+        results = [
+            x.clone().add_(2, eye), torch.sub(x, torch.tensor(2.0), eye), x.addcmul(3, eye, eye),
+            x.addmm(2, 3, eye, eye), x.addmm(2, eye, eye), torch.addmm(2, x, 3, eye, eye),
+        ]  # fmt: skip
+    assert [each[0].tolist() for each in results] == [
+        [3, 1],
+        [-1, 1],
+        [4, 1],
+        [5, 2],
+        [3, 2],
+        [5, 2],
+    ]
+    assert {each.filename for each in caught} == {__file__}
+    for factor, keywords in ((torch.ones((), requires_grad=True), {}), (x, {}), (2, {"alpha": 1})):
+        with pytest.raises(TypeError, match="invalid combination"):
+            x.add(factor, eye, **keywords)
+
+
+def test_storages():
+    x = torch.arange(6, dtype=torch.int16)
+    raw, typed = x[2:].untyped_storage(), x[4:].storage()
+    assert (raw.nbytes(), len(raw), len(typed), typed.element_size()) == (12, 12, 6, 2)
+    assert raw.data_ptr() == typed.data_ptr() == x.data_ptr()
+    assert typed.tolist() == list(typed) == x.tolist()
+    assert x.new_empty(0).set_(raw, 1, (2,), (3,)).tolist() == [1, 4]
+    raw.share_memory_()
+    assert x.is_shared()
+    assert raw.data_ptr() == x.data_ptr()
+    assert torch.empty(0).storage().size() == 0

@@ -1,0 +1,84 @@
+"""The whole block of memory behind a tensor, for programs that measure or compare it."""
+
+from typing import Any, Self
+
+from cygrad._core.devices import device as Device
+from cygrad._core.dtypes import dtype as DType
+from cygrad._core.geometry import all_bytes
+from cygrad._core.tensor import Tensor
+
+__all__ = ["TypedStorage", "UntypedStorage"]
+
+
+class _Storage:
+    _elements: Tensor
+
+    def __init__(self) -> None:
+        raise NotImplementedError("cygrad lacks storages of their own: get one from a tensor")
+
+    @classmethod
+    def _behind(cls, tensor: Tensor, dtype: DType) -> Self:
+        if tensor._is_batched():
+            raise RuntimeError("vmap: a batched tensor has no storage of its own")
+        memory, made = all_bytes(tensor), object.__new__(cls)
+        made._elements = memory[: len(memory) - len(memory) % dtype.itemsize].view(dtype)
+        return made
+
+    @property
+    def device(self) -> Device:
+        """Where the memory is."""
+        return self._elements.device
+
+    def data_ptr(self) -> int:
+        """The address of the first byte, which all views of a tensor agree on."""
+        return self._elements.data_ptr()
+
+    def nbytes(self) -> int:
+        """The length in bytes."""
+        return self._elements.nbytes
+
+    def size(self) -> int:
+        """The length in elements."""
+        return len(self._elements)
+
+    def element_size(self) -> int:
+        """The bytes in one element."""
+        return self._elements.element_size()
+
+    def tolist(self) -> list[Any]:
+        """The elements as Python numbers."""
+        return list(self._elements.tolist())
+
+    def is_shared(self) -> bool:
+        """Whether the memory is shared between processes."""
+        return self._elements.is_shared()
+
+    def share_memory_(self) -> Self:
+        """As `Tensor.share_memory_`."""
+        self._elements.share_memory_()
+        return self
+
+    def __len__(self) -> int:
+        return self.size()
+
+    def __getitem__(self, index: int) -> Any:
+        return self._elements[index].item()
+
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + self.nbytes()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.nbytes()} bytes on {self.device}>"
+
+
+class UntypedStorage(_Storage):
+    """What `Tensor.untyped_storage` gives: the memory as bytes."""
+
+
+class TypedStorage(_Storage):
+    """What `Tensor.storage` gives: the memory as elements of the tensor's dtype."""
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+        return self._elements.dtype
