@@ -13,7 +13,9 @@ class Folded(TransformedDistribution):
 
     arg_constraints = {"scale": constraints.positive}
     support = constraints.nonnegative
-    scale = property(lambda self: self.base_dist.scale)
+    scale = property(
+        lambda self: self.base_dist.scale, doc="The parameter `scale`, for the whole batch."
+    )
     mode = property(lambda self: cygrad.zeros_like(self.scale))
 
     def log_prob(self, value: Tensor) -> Tensor:

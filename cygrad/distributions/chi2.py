@@ -12,7 +12,9 @@ class Chi2(Gamma):
 
     arg_constraints = {"df": constraints.positive}
     _parts = ("concentration", "rate")
-    df = property(lambda self: 2 * self.concentration)
+    df = property(
+        lambda self: 2 * self.concentration, doc="The parameter `df`, for the whole batch."
+    )
 
     def __init__(self, df: _Parameter, validate_args: bool | None = None) -> None:
         super().__init__(df / 2, 0.5, validate_args)

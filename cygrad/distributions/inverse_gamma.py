@@ -16,8 +16,13 @@ class InverseGamma(TransformedDistribution):
     arg_constraints = Gamma.arg_constraints
     support = constraints.positive
     _parts = ("base_dist", "transforms")
-    concentration = property(lambda self: self.base_dist.concentration)
-    rate = property(lambda self: self.base_dist.rate)
+    concentration = property(
+        lambda self: self.base_dist.concentration,
+        doc="The parameter `concentration`, for the whole batch.",
+    )
+    rate = property(
+        lambda self: self.base_dist.rate, doc="The parameter `rate`, for the whole batch."
+    )
     mode = property(lambda self: self.rate / (self.concentration + 1))
     mean = property(lambda self: self.rate / (self.concentration - 1).clamp_min(0))
     variance = property(lambda self: self.mean.square() / (self.concentration - 2).clamp_min(0))

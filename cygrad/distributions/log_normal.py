@@ -16,8 +16,10 @@ class LogNormal(TransformedDistribution):
     arg_constraints = Normal.arg_constraints
     support = constraints.positive
     _parts = ("base_dist", "transforms")
-    loc = property(lambda self: self.base_dist.loc)
-    scale = property(lambda self: self.base_dist.scale)
+    loc = property(lambda self: self.base_dist.loc, doc="The parameter `loc`, for the whole batch.")
+    scale = property(
+        lambda self: self.base_dist.scale, doc="The parameter `scale`, for the whole batch."
+    )
     mean = property(lambda self: (self.loc + self.scale.square() / 2).exp())
     mode = property(lambda self: (self.loc - self.scale.square()).exp())
     variance = property(lambda self: self.scale.square().expm1() * self.mean.square())

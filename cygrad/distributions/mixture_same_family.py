@@ -30,8 +30,14 @@ class MixtureSameFamily(Distribution):
 
     arg_constraints: Any = {}
     _parts = ("_mixture_distribution", "_component_distribution")
-    mixture_distribution = property(lambda self: self._mixture_distribution)
-    component_distribution = property(lambda self: self._component_distribution)
+    mixture_distribution = property(
+        lambda self: self._mixture_distribution,
+        doc="The parameter `mixture_distribution`, for the whole batch.",
+    )
+    component_distribution = property(
+        lambda self: self._component_distribution,
+        doc="The parameter `component_distribution`, for the whole batch.",
+    )
     support = constraints.dependent_property(
         lambda self: _AnyComponent(self.component_distribution.support)
     )

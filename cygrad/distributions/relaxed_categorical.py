@@ -51,9 +51,15 @@ class RelaxedOneHotCategorical(TransformedDistribution):
     arg_constraints = Choices.arg_constraints
     support = constraints.simplex
     _parts = ("base_dist", "transforms")
-    temperature = property(lambda self: self.base_dist.temperature)
-    probs = property(lambda self: self.base_dist.probs)
-    logits = property(lambda self: self.base_dist.logits)
+    temperature = property(
+        lambda self: self.base_dist.temperature, doc="The parameter `temperature`."
+    )
+    probs = property(
+        lambda self: self.base_dist.probs, doc="The parameter `probs`, for the whole batch."
+    )
+    logits = property(
+        lambda self: self.base_dist.logits, doc="The parameter `logits`, for the whole batch."
+    )
 
     def __init__(
         self,
