@@ -28,8 +28,9 @@ lint: $(VENV)/.has-lint build
 	PATH="$(BIN):$$PATH" find cygrad tests -name _generated -prune -o -name '*.p[yx][xd]' \
 		-exec cython-lint {} +
 	$(PY) -m mypy
-	$(PY) -m mypy.stubtest cygrad --mypy-config-file pyproject.toml --ignore-disjoint-bases \
-		--allowlist tools/stubtest_allowlist.txt --ignore-unused-allowlist
+	$(PY) -m mypy.stubtest --mypy-config-file pyproject.toml --ignore-disjoint-bases \
+		--allowlist tools/stubtest_allowlist.txt \
+		$$(find cygrad -name '*.pyi' | sed 's/\.pyi$$//; s,/,.,g')
 
 bench: $(VENV)/.has-bench build
 	$(PY) -m benchmarks $(ARGS)

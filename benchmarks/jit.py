@@ -26,7 +26,7 @@ def build_with_jax() -> Callable[[], float]:
             y = jax.numpy.tanh(y * scale + shift)
         return y.sum()
 
-    compiled = jax.jit(lambda *inputs: sum(jax.grad(chain, (1, 2))(*inputs)).sum())
+    compiled = jax.jit(lambda *inputs: jax.numpy.add(*jax.grad(chain, (1, 2))(*inputs)).sum())
     return lambda: float(compiled(start, scale, shift))
 
 

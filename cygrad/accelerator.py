@@ -4,6 +4,7 @@ import cygrad
 from cygrad import cuda
 
 __all__ = ["current_accelerator", "device_count", "is_available", "synchronize"]
+__dir__ = __all__.copy
 
 
 def is_available() -> bool:

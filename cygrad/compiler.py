@@ -8,6 +8,7 @@ __all__ = [
     "allow_in_graph", "assume_constant_result", "compile", "disable", "is_compiling",
     "is_dynamo_compiling", "is_exporting", "reset",
 ]  # fmt: skip
+__dir__ = __all__.copy
 
 _BACKENDS = ("inductor", "eager", "aot_eager", "cudagraphs")
 _MODES = (None, "default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")

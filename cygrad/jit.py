@@ -9,6 +9,7 @@ __all__ = [
     "Final", "ScriptModule", "annotate", "export", "ignore", "is_scripting", "is_tracing", "load",
     "save", "script", "script_if_tracing", "script_method", "trace", "unused",
 ]  # fmt: skip
+__dir__ = __all__.copy
 
 _T = TypeVar("_T")
 

@@ -9,6 +9,7 @@ __all__ = [
     "handle_torch_function", "has_torch_function", "has_torch_function_unary",
     "has_torch_function_variadic", "is_tensor_like",
 ]  # fmt: skip
+__dir__ = __all__.copy
 
 
 def has_torch_function_unary(value: object) -> bool:

@@ -8,6 +8,7 @@ from cygrad._core.geometry import all_bytes
 from cygrad._core.tensor import Tensor
 
 __all__ = ["TypedStorage", "UntypedStorage"]
+__dir__ = __all__.copy
 
 
 class _Storage:

@@ -8,6 +8,7 @@ from typing import Any
 from cygrad._launcher.finder import API_VERSION
 
 __all__ = ["TorchVersion"]
+__dir__ = __all__.copy
 
 _VERSION = re.compile(r"v?(\d+(?:\.\d+)*)(?:[.-]?(dev|a|b|rc|post)(\d*)(?:\.dev\d*)?)?(?:\+(.+))?")
 _STAGES = ("dev", "a", "b", "rc", None, "post")

@@ -8,6 +8,7 @@ from typing import IO, TypeAlias
 import cygrad
 
 __all__ = ["Device", "FileLike", "Number"]
+__dir__ = __all__.copy
 
 Number: TypeAlias = int | float | bool
 Device: TypeAlias = cygrad.device | str | int | None

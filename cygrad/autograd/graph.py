@@ -27,6 +27,7 @@ __all__ = [
     "save_on_cpu",
     "saved_tensors_hooks",
 ]
+__dir__ = __all__.copy
 
 
 def __getattr__(name: str) -> Any:
@@ -35,10 +36,6 @@ def __getattr__(name: str) -> Any:
     from cygrad.autograd._drawing import draw  # noqa: PLC0415 - it is loaded on first use.
 
     return draw
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), "draw"})
 
 
 class GradientEdge(NamedTuple):

@@ -80,9 +80,27 @@ class profile:
         """The sum of all events."""
         return self.function_events.total_average()
 
-    def table(self, sort_by: str | None = None, row_limit: int = 100, **options: Any) -> str:
+    def table(
+        self,
+        sort_by: str | None = None,
+        row_limit: int = 100,
+        *,
+        max_name_column_width: int | None = 55,
+        max_shapes_column_width: int | None = 80,
+        header: str | None = None,
+        top_level_events_only: bool = False,
+        time_unit: str | None = None,
+    ) -> str:
         """A row for each call. The arguments are those of `EventList.table`."""
-        return self.function_events.table(sort_by, row_limit, **options)
+        return self.function_events.table(
+            sort_by,
+            row_limit,
+            max_name_column_width=max_name_column_width,
+            max_shapes_column_width=max_shapes_column_width,
+            header=header,
+            top_level_events_only=top_level_events_only,
+            time_unit=time_unit,
+        )
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Write a timeline for Perfetto or chrome://tracing, compressed if `path` ends in .gz."""

@@ -51,6 +51,7 @@ __all__ = [
     "set_rng_state_all",
     "synchronize",
 ]
+__dir__ = __all__.copy
 
 BoolTensor = _typed.tensor_type("bool", is_cuda=True)
 ByteTensor = _typed.tensor_type("uint8", is_cuda=True)

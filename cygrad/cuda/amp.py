@@ -7,6 +7,7 @@ import cygrad
 from cygrad import amp
 
 __all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd"]
+__dir__ = __all__.copy
 
 
 class autocast(amp.autocast):

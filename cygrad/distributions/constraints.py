@@ -14,6 +14,7 @@ __all__ = [
     "positive_integer", "positive_semidefinite", "real", "real_vector", "simplex", "square",
     "stack", "symmetric", "unit_interval",
 ]  # fmt: skip
+__dir__ = __all__.copy
 
 _SLACK = 1e-6
 
@@ -49,8 +50,13 @@ class _Dependent(Constraint):
     is_discrete = property(lambda self: self._fact("is_discrete"))
     event_dim = property(lambda self: self._fact("event_dim"))
 
-    def __call__(self, **known: Any) -> Any:
-        return _Dependent(**self._known | known)
+    def __call__(
+        self, *, is_discrete: Any = NotImplemented, event_dim: Any = NotImplemented
+    ) -> Any:
+        given = _Dependent(is_discrete=is_discrete, event_dim=event_dim)._known
+        return _Dependent(
+            **self._known | {k: v for k, v in given.items() if v is not NotImplemented}
+        )
 
     def check(self, value: Tensor) -> Tensor:
         raise ValueError("a dependent constraint cannot be checked")
@@ -59,9 +65,15 @@ class _Dependent(Constraint):
 class _DependentProperty(property, _Dependent):
     """A property that, on the class, is a dependent constraint."""
 
-    def __init__(self, fn: Callable[[Any], Any] | None = None, **known: Any) -> None:
+    def __init__(
+        self,
+        fn: Callable[[Any], Any] | None = None,
+        *,
+        is_discrete: Any = NotImplemented,
+        event_dim: Any = NotImplemented,
+    ) -> None:
         property.__init__(self, fn)
-        _Dependent.__init__(self, **known)
+        _Dependent.__init__(self, is_discrete=is_discrete, event_dim=event_dim)
 
     def __call__(self, fn: Callable[[Any], Any]) -> Any:  # type: ignore[override]
         return _DependentProperty(fn, **self._known)

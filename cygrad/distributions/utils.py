@@ -13,6 +13,7 @@ __all__ = [
     "broadcast_all", "clamp_probs", "lazy_property", "logits_to_probs", "probs_to_logits",
     "tril_matrix_to_vec", "vec_to_tril_matrix",
 ]  # fmt: skip
+__dir__ = __all__.copy
 
 _Parameter: TypeAlias = Tensor | float
 _Shape: TypeAlias = tuple[int, ...] | list[int]
@@ -104,7 +105,7 @@ class lazy_property:
 
 def tril_matrix_to_vec(mat: Tensor, diag: int = 0) -> Tensor:
     """The lower triangles up to a diagonal, row after row."""
-    rows, columns = cygrad.tril_indices(*mat.shape[-2:], diag, device=mat.device)
+    rows, columns = cygrad.tril_indices(mat.size(-2), mat.size(-1), diag, device=mat.device)
     return mat[..., rows, columns]
 
 

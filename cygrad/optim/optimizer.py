@@ -14,7 +14,12 @@ from cygrad._core.hooks import Hook, Hooks, RemovableHandle, add_hook
 from cygrad._core.watch import is_watched
 from cygrad.optim._fused import frozen_among, zero_grads
 
-__all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
+__all__ = [
+    "Optimizer",
+    "register_optimizer_step_post_hook",
+    "register_optimizer_step_pre_hook",
+    "required",
+]
 
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]

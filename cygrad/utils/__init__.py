@@ -2,15 +2,17 @@
 
 import importlib
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-_SUBMODULES = ("_pytree", "hooks", "checkpoint", "data")
+__all__ = ["checkpoint", "data", "hooks"]
+__dir__ = __all__.copy
 
+if TYPE_CHECKING:
+    from cygrad.utils import _pytree as _pytree
+    from cygrad.utils import checkpoint, data, hooks
+else:
 
-def __getattr__(name: str) -> ModuleType:
-    if name in _SUBMODULES:
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_SUBMODULES})
+    def __getattr__(name: str) -> ModuleType:
+        if name in __all__ or name == "_pytree":
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -26,6 +26,7 @@ __all__ = [
     "set_checkpoint_debug_enabled",
     "set_checkpoint_early_stop",
 ]
+__dir__ = __all__.copy
 
 _Contexts = tuple[AbstractContextManager[Any], AbstractContextManager[Any]]
 

@@ -45,6 +45,9 @@ with torch.no_grad():
         parameter -= 0.1 * parameter.grad
         parameter.grad = None
 
+loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(x), batch_size=2)
+assert_type(len(loader), int)
+
 
 # mypy: warn-unused-ignores
 def mistakes() -> None:

@@ -99,8 +99,12 @@ class IndependentTransform(Comparable):
 
     bijective = property(lambda self: self.base_transform.bijective)
     sign = property(lambda self: self.base_transform.sign)
-    domain = property(lambda self: self._wider(self.base_transform.domain))
-    codomain = property(lambda self: self._wider(self.base_transform.codomain))
+    domain = property(
+        lambda self: self._wider(self.base_transform.domain), doc="The set of inputs."
+    )
+    codomain = property(
+        lambda self: self._wider(self.base_transform.codomain), doc="The set of results."
+    )
     _settings = ("base_transform", "reinterpreted_batch_ndims")
 
     def __init__(
@@ -140,8 +144,14 @@ class _SideBySide(Comparable):
     """One transform for each piece of a tensor along `dim`."""
 
     bijective = property(lambda self: all(each.bijective for each in self.transforms))
-    domain = property(lambda self: self._joined([each.domain for each in self.transforms]))
-    codomain = property(lambda self: self._joined([each.codomain for each in self.transforms]))
+    domain = property(
+        lambda self: self._joined([each.domain for each in self.transforms]),
+        doc="The set of inputs.",
+    )
+    codomain = property(
+        lambda self: self._joined([each.codomain for each in self.transforms]),
+        doc="The set of results.",
+    )
     transforms: list[Any]
     dim: int
     _split: Callable[..., Any]

@@ -158,7 +158,7 @@ class AffineTransform(_Broadcasting):
 class CumulativeDistributionTransform(_Rising):
     """y = distribution.cdf(x)."""
 
-    domain = property(lambda self: self.distribution.support)
+    domain = property(lambda self: self.distribution.support, doc="The set of inputs.")
     codomain = constraints.unit_interval
     _settings = ("distribution",)
 

@@ -124,11 +124,19 @@ class Module(Stateful):
                 self._buffers[name] = fn(buffer)
         return self
 
-    def to(self, *args: Any, memory_format: Any = None, **kwargs: Any) -> Self:
+    def to(
+        self,
+        *args: Any,
+        device: Any = None,
+        dtype: Any = None,
+        non_blocking: bool = False,
+        memory_format: Any = None,
+    ) -> Self:
         """Move to a device, or cast the floating-point tensors, in place; as `Tensor.to`."""
         # What an empty tensor of integers becomes shows what the arguments ask for.
-        probe = cygrad.empty(0, dtype=cygrad.uint8, device="cpu").to(*args, **kwargs)
-        given = [each for each in (*args, *kwargs.values()) if not isinstance(each, bool | None)]
+        probe = cygrad.empty(0, dtype=cygrad.uint8, device="cpu")
+        probe = probe.to(*args, device=device, dtype=dtype, non_blocking=non_blocking)
+        given = [each for each in (*args, device, dtype) if not isinstance(each, bool | None)]
         casts = any(isinstance(each, cygrad.dtype | type | Tensor) for each in given)
         moves = any(not isinstance(each, cygrad.dtype | type) for each in given)
         if casts and not _is_inexact(probe):
@@ -182,9 +190,26 @@ class Module(Stateful):
         share(tensors + [each.grad for each in self.parameters() if each.grad is not None])
         return self
 
-    def compile(self, **options: Any) -> None:
+    def compile(
+        self,
+        *,
+        fullgraph: bool = False,
+        dynamic: bool | None = None,
+        backend: str | Callable[..., Any] = "inductor",
+        mode: str | None = None,
+        options: dict[str, Any] | None = None,
+        disable: bool = False,
+    ) -> None:
         """Check the options, as `cygrad.compile` does. The module goes on running eagerly."""
-        cygrad.compile(self, **options)
+        cygrad.compile(
+            self,
+            fullgraph=fullgraph,
+            dynamic=dynamic,
+            backend=backend,
+            mode=mode,
+            options=options,
+            disable=disable,
+        )
 
     def type(self, dst_type: Any) -> Self:
         """Cast every tensor, integers too."""

@@ -39,9 +39,24 @@ class PackedSequence(_Packed):
             unsorted_indices = invert_permutation(sorted_indices)
         return super().__new__(cls, data, batch_sizes, sorted_indices, unsorted_indices)
 
-    def to(self, *args: Any, **kwargs: Any) -> Self:
+    def to(
+        self,
+        *args: Any,
+        device: Any = None,
+        dtype: Any = None,
+        non_blocking: bool = False,
+        copy: bool = False,
+        memory_format: Any = None,
+    ) -> Self:
         """Move or cast the data, as `Tensor.to`."""
-        data = self.data.to(*args, **kwargs)
+        data = self.data.to(
+            *args,
+            device=device,
+            dtype=dtype,
+            non_blocking=non_blocking,
+            copy=copy,
+            memory_format=memory_format,
+        )
         orders = (None if each is None else each.to(data.device) for each in self[2:])
         return self if data is self.data else type(self)(data, self.batch_sizes, *orders)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import cygrad
 from cygrad.utils.data._collate import default_collate
-from cygrad.utils.data.dataset import IterableDataset, Subset, TensorDataset, samples_at
-from cygrad.utils.data.sampler import batches_of
+from cygrad.utils.data._shared import batches_of, samples_at
+from cygrad.utils.data.dataset import IterableDataset, Subset, TensorDataset
 
 
 class Exhausted(Exception):

@@ -3,24 +3,24 @@
 import itertools
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from cygrad import Generator
 from cygrad._backends import cuda
 from cygrad.utils.data._collate import default_collate, default_convert, pin_batch
 from cygrad.utils.data._fetch import Exhausted, Fetcher
+from cygrad.utils.data._shared import count_batches, draw_seed
 from cygrad.utils.data.dataset import IterableDataset
-from cygrad.utils.data.sampler import (
-    BatchSampler,
-    RandomSampler,
-    SequentialSampler,
-    count_batches,
-    draw_seed,
-)
+from cygrad.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 
 __all__ = ["DataLoader", "default_collate", "default_convert"]
 
-T_co = TypeVar("T_co", covariant=True)
+if TYPE_CHECKING:  # Without a default, each loader would need an annotation.
+    import typing_extensions
+
+    _T_co = typing_extensions.TypeVar("_T_co", covariant=True, default=Any)
+else:
+    _T_co = TypeVar("_T_co", covariant=True)
 
 # The others were derived from these, so a later change would silently do nothing.
 _FIXED = ("dataset", "batch_size", "sampler", "batch_sampler", "drop_last", "persistent_workers")
@@ -31,7 +31,7 @@ def _refuse(condition: object, fault: str) -> None:
         raise ValueError(fault)
 
 
-class DataLoader(Generic[T_co]):
+class DataLoader(Generic[_T_co]):
     """Batches of a dataset, or with `batch_size=None` its samples. docs/training.md has the rest.
 
     With `num_workers`, other processes make the batches, each `prefetch_factor` ahead. Their

@@ -9,33 +9,34 @@ from typing import Any, Generic, TypeVar
 
 import cygrad
 from cygrad import Generator, Tensor
-from cygrad.utils.data.sampler import drawn_by
+from cygrad.utils.data._shared import drawn_by, samples_at
 
-T_co = TypeVar("T_co", covariant=True)
-
-
-def samples_at(dataset: Any, indices: Sequence[Any]) -> list[Any]:
-    fetch_many = getattr(dataset, "__getitems__", None)
-    return fetch_many(indices) if fetch_many else [dataset[index] for index in indices]
+__all__ = [
+    "ChainDataset", "ConcatDataset", "Dataset", "IterableDataset", "StackDataset", "Subset",
+    "TensorDataset", "random_split",
+]  # fmt: skip
 
 
-class Dataset(Generic[T_co]):
+_T_co = TypeVar("_T_co", covariant=True)
+
+
+class Dataset(Generic[_T_co]):
     """Samples by key. A subclass defines `__getitem__`, and usually `__len__`.
 
     It may also define `__getitems__(keys)`, to fetch a batch's list of samples at once.
     """
 
-    def __getitem__(self, index: Any) -> T_co:
+    def __getitem__(self, index: Any) -> _T_co:
         raise NotImplementedError(f"{type(self).__name__} does not define __getitem__")
 
-    def __add__(self, other: "Dataset[T_co]") -> "Dataset[T_co]":
+    def __add__(self, other: "Dataset[_T_co]") -> "Dataset[_T_co]":
         return ConcatDataset([self, other])
 
 
-class IterableDataset(Dataset[T_co], Iterable[T_co]):
+class IterableDataset(Dataset[_T_co], Iterable[_T_co]):
     """A stream of samples. Each worker of a loader iterates over a copy of its own."""
 
-    def __add__(self, other: Dataset[T_co]) -> Dataset[T_co]:
+    def __add__(self, other: Dataset[_T_co]) -> Dataset[_T_co]:
         return ChainDataset([self, other])
 
 
@@ -84,10 +85,10 @@ class StackDataset(Dataset[Any]):
         return len(self._parts[0])
 
 
-class ConcatDataset(Dataset[T_co]):
+class ConcatDataset(Dataset[_T_co]):
     """Datasets end to end."""
 
-    def __init__(self, datasets: Iterable[Dataset[T_co]]) -> None:
+    def __init__(self, datasets: Iterable[Dataset[_T_co]]) -> None:
         self.datasets: list[Any] = list(datasets)
         if not self.datasets:
             raise AssertionError("ConcatDataset needs at least one dataset")
@@ -95,7 +96,7 @@ class ConcatDataset(Dataset[T_co]):
             raise AssertionError("ConcatDataset cannot hold an IterableDataset; use ChainDataset")
         self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
 
-    def __getitem__(self, index: int) -> T_co:
+    def __getitem__(self, index: int) -> _T_co:
         if index < -len(self):
             raise ValueError(f"index {index} is out of range for {len(self)} samples")
         index = index + len(self) if index < 0 else index
@@ -122,18 +123,18 @@ class ChainDataset(IterableDataset[Any]):
         return sum(map(len, self.datasets))
 
 
-class Subset(Dataset[T_co]):
+class Subset(Dataset[_T_co]):
     """The samples of `dataset` at `indices`."""
 
-    def __init__(self, dataset: Dataset[T_co], indices: Sequence[int]) -> None:
+    def __init__(self, dataset: Dataset[_T_co], indices: Sequence[int]) -> None:
         self.dataset, self.indices = dataset, indices
 
-    def __getitem__(self, index: Any) -> T_co:
+    def __getitem__(self, index: Any) -> _T_co:
         if isinstance(index, list):
             return self.dataset[[self.indices[each] for each in index]]
         return self.dataset[self.indices[index]]
 
-    def __getitems__(self, indices: Sequence[int]) -> list[T_co]:
+    def __getitems__(self, indices: Sequence[int]) -> list[_T_co]:
         if type(self).__getitem__ is not Subset.__getitem__:
             return [self[index] for index in indices]
         return samples_at(self.dataset, [self.indices[index] for index in indices])

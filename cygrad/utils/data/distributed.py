@@ -5,7 +5,10 @@ import sys
 from collections.abc import Iterator, Sized
 
 import cygrad
-from cygrad.utils.data.sampler import Sampler, count_batches
+from cygrad.utils.data._shared import count_batches
+from cygrad.utils.data.sampler import Sampler
+
+__all__ = ["DistributedSampler"]
 
 
 class DistributedSampler(Sampler[int]):

@@ -1,13 +1,18 @@
 """The orders in which a loader visits a dataset."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
 import cygrad
 from cygrad import Generator
+from cygrad.utils.data._shared import batches_of, count_batches, draw_seed, drawn_by
 
-T_co = TypeVar("T_co", covariant=True)
+__all__ = [
+    "BatchSampler", "RandomSampler", "Sampler", "SequentialSampler", "SubsetRandomSampler",
+    "WeightedRandomSampler",
+]  # fmt: skip
+
+_T_co = TypeVar("_T_co", covariant=True)
 
 
 def _check_count(name: str, value: object) -> None:
@@ -15,10 +20,10 @@ def _check_count(name: str, value: object) -> None:
         raise ValueError(f"{name} should be a positive integer value, but got {name}={value}")
 
 
-class Sampler(Generic[T_co]):
+class Sampler(Generic[_T_co]):
     """A stream of a dataset's keys. A subclass defines `__iter__`, and usually `__len__`."""
 
-    def __iter__(self) -> Iterator[T_co]:
+    def __iter__(self) -> Iterator[_T_co]:
         raise NotImplementedError(f"{type(self).__name__} does not define __iter__")
 
 
@@ -53,6 +58,7 @@ class RandomSampler(Sampler[int]):
 
     @property
     def num_samples(self) -> int:
+        """How many indices one pass gives."""
         return len(self.data_source) if self._num_samples is None else self._num_samples
 
     def __iter__(self) -> Iterator[int]:
@@ -71,15 +77,6 @@ class RandomSampler(Sampler[int]):
 
     def __len__(self) -> int:
         return self.num_samples
-
-
-def drawn_by(generator: Generator | None) -> dict[str, Any]:
-    """Options that make a draw on the generator's device, whatever the default device is."""
-    return {"generator": generator, "device": "cpu" if generator is None else generator.device}
-
-
-def draw_seed(generator: Generator | None) -> int:
-    return int(cygrad.randint(1 << 62, (), **drawn_by(generator)))
 
 
 class SubsetRandomSampler(Sampler[int]):
@@ -122,18 +119,6 @@ class WeightedRandomSampler(Sampler[int]):
 
     def __len__(self) -> int:
         return self.num_samples
-
-
-def batches_of(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:
-    stream = iter(items)
-    while len(batch := list(itertools.islice(stream, size))) == size:
-        yield batch
-    if batch and not drop_last:
-        yield batch
-
-
-def count_batches(items: int, size: int, drop_last: bool) -> int:
-    return items // size if drop_last else -(-items // size)
 
 
 class BatchSampler(Sampler[list[int]]):
