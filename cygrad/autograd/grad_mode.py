@@ -3,7 +3,7 @@
 import functools
 import warnings
 from collections.abc import Callable, Generator
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast, overload
 
 from cygrad._core.modes import (
     swap_grad_layout_policy,
@@ -96,27 +96,32 @@ class _Resumer(Generator[Any, Any, Any]):
             return self._generator.throw(*error)
 
 
-class no_grad(_Mode):
+class _ModeWithoutOptions(_Mode):
+    """It also decorates without being called first."""
+
+    @overload
+    def __new__(cls) -> Self: ...
+    @overload
+    def __new__(cls, orig_func: _F) -> _F: ...  # type: ignore[misc]
+    def __new__(cls, orig_func: Callable[..., Any] | None = None) -> Any:
+        return object.__new__(cls) if orig_func is None else cls()(orig_func)
+
+
+class no_grad(_ModeWithoutOptions):
     """Record no history. Factories still honour `requires_grad=True`.
 
     Use it as `with no_grad():`, `@no_grad()` or `@no_grad`.
     """
 
-    def __new__(cls, orig_func: Callable[..., Any] | None = None) -> Any:
-        return object.__new__(cls) if orig_func is None else cls()(orig_func)
-
     def __enter__(self) -> None:
         self._outer = swap_grad_mode(False), self._outer
 
 
-class enable_grad(_Mode):
+class enable_grad(_ModeWithoutOptions):
     """Record history again inside `no_grad`.
 
     Use it as `with enable_grad():`, `@enable_grad()` or `@enable_grad`.
     """
-
-    def __new__(cls, orig_func: Callable[..., Any] | None = None) -> Any:
-        return object.__new__(cls) if orig_func is None else cls()(orig_func)
 
     def __enter__(self) -> None:
         self._outer = swap_grad_mode(True), self._outer

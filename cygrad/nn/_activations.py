@@ -1,6 +1,7 @@
 """The activations whose functions take more than their operators do, such as `inplace`."""
 
 import warnings
+from collections.abc import Callable
 
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
@@ -11,7 +12,7 @@ __all__ = [
     "relu", "relu6", "relu_", "selu", "silu", "softmax", "softmin", "softshrink", "threshold",
 ]  # fmt: skip
 
-relu_ = ops.relu_
+relu_: Callable[[Tensor], Tensor] = ops.relu_
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:

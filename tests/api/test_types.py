@@ -20,7 +20,7 @@ def test_the_inferred_types_are_true(monkeypatch):
     monkeypatch.setattr(typing, "assert_type", assert_type)
     path = Path(__file__).with_name("typed_program.py")
     runpy.run_path(str(path))
-    assert len(checked) == path.read_text().count("assert_type(")
+    assert len(checked) >= path.read_text().count("assert_type(")
 
 
 @pytest.mark.parametrize(

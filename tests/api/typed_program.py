@@ -49,6 +49,17 @@ loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(x), batch_si
 assert_type(len(loader), int)
 
 
+@torch.no_grad()
+def predict(x: Tensor) -> Tensor:
+    return model(x)[0]
+
+
+assert_type(predict(x), Tensor)
+assert_type(torch.no_grad(predict)(x), Tensor)
+assert_type(torch.inference_mode()(predict)(x), Tensor)
+assert_type(nn.init.normal_(torch.empty(2)), Tensor)
+
+
 # mypy: warn-unused-ignores
 def mistakes() -> None:
     """Never called. mypy must refuse each line."""
