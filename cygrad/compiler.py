@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 __all__ = [
@@ -10,6 +11,8 @@ __all__ = [
 ]  # fmt: skip
 __dir__ = __all__.copy
 
+# Scripts tune the compiler through `_dynamo.config`. There is none for the settings to govern.
+config = SimpleNamespace()
 _BACKENDS = ("inductor", "eager", "aot_eager", "cudagraphs")
 _MODES = (None, "default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
 

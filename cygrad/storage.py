@@ -2,6 +2,9 @@
 
 from typing import Any, Self
 
+import numpy as np
+
+from cygrad._core.conversion import from_numpy
 from cygrad._core.devices import device as Device
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.geometry import all_bytes
@@ -21,9 +24,18 @@ class _Storage:
     def _behind(cls, tensor: Tensor, dtype: DType) -> Self:
         if tensor._is_batched():
             raise RuntimeError("vmap: a batched tensor has no storage of its own")
-        memory, made = all_bytes(tensor), object.__new__(cls)
-        made._elements = memory[: len(memory) - len(memory) % dtype.itemsize].view(dtype)
+        memory = all_bytes(tensor)
+        return cls._over(memory[: len(memory) - len(memory) % dtype.itemsize].view(dtype))
+
+    @classmethod
+    def _over(cls, elements: Tensor) -> Self:
+        made = object.__new__(cls)
+        made._elements = elements
         return made
+
+    def _as(self, dtype: DType) -> Tensor:
+        """The same memory as a vector of another dtype."""
+        return self._elements.view(dtype)
 
     @property
     def device(self) -> Device:
@@ -62,8 +74,12 @@ class _Storage:
     def __len__(self) -> int:
         return self.size()
 
-    def __getitem__(self, index: int) -> Any:
-        return self._elements[index].item()
+    def __getitem__(self, index: int | slice) -> Any:
+        if not isinstance(index, slice):
+            return self._elements[index].item()
+        if index.step not in (None, 1):
+            raise RuntimeError(f"a slice of a storage has the step 1, not {index.step}")
+        return self._over(self._elements[index])
 
     def __sizeof__(self) -> int:
         return super().__sizeof__() + self.nbytes()
@@ -74,6 +90,17 @@ class _Storage:
 
 class UntypedStorage(_Storage):
     """What `Tensor.untyped_storage` gives: the memory as bytes."""
+
+    @classmethod
+    def from_file(cls, filename: str, shared: bool = False, nbytes: int = 0) -> Self:
+        """The first `nbytes` of a file, as `safetensors` asks for them. Writes stay in memory."""
+        if shared:
+            raise NotImplementedError("cygrad lacks storages whose writes reach a file")
+        # Reading, unlike mapping, cannot crash the process if the file shrinks later.
+        data = np.fromfile(filename, np.uint8, nbytes)
+        if len(data) != nbytes:
+            raise RuntimeError(f"{filename} has {len(data)} bytes, but {nbytes} were asked for")
+        return cls._over(from_numpy(data))
 
 
 class TypedStorage(_Storage):

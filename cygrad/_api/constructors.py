@@ -105,6 +105,8 @@ def asarray(
     """`obj` as a tensor. It shares memory if it can, unless `copy` demands or forbids a copy."""
     if isinstance(obj, Tensor):
         shared = obj
+    elif hasattr(obj, "_as"):  # A storage.
+        shared = obj._as(dtype or get_default_dtype())
     elif isinstance(obj, np.ndarray) and copy is False:
         shared = conversion.from_numpy(obj)
     elif isinstance(obj, np.ndarray):

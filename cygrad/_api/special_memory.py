@@ -90,8 +90,7 @@ def share(tensors: list[Tensor]) -> None:
 def _send_by_reference(kind: type) -> None:
     """The pickler of `multiprocessing` looks a class up without its bases."""
     ForkingPickler.register(kind, _reduce)
-    subclass: type
-    for subclass in type.__subclasses__(kind):
+    for subclass in kind.__subclasses__():
         _send_by_reference(subclass)
 
 

@@ -278,8 +278,8 @@ def set_(
 ) -> Tensor:
     """Share the memory of `source`, in its shape or in the one given. With none, become empty."""
     source = self.new_empty(0) if source is None else source
-    if hasattr(source, "_behind"):  # A storage.
-        source = source._behind(source._elements, self.dtype)._elements  # type: ignore[attr-defined]
+    if hasattr(source, "_as"):  # A storage.
+        source = source._as(self.dtype)
     if (source.dtype, source.device) != (self.dtype, self.device):
         raise RuntimeError(
             f"Could not set tensor of {source.dtype} on {source.device} to a tensor of "
@@ -431,7 +431,8 @@ install("ndimension", Tensor.dim)
 install("nelement", Tensor.numel)
 install("itemsize", property(Tensor.element_size))
 install("layout", formats.strided)
-install("is_sparse", False)
+for _name in ("sparse", "sparse_csr", "quantized", "nested", "mkldnn", "meta", "mps", "xpu", "xla"):
+    install(f"is_{_name}", False)
 install("_from_arguments", staticmethod(_from_arguments))
 # NumPy then leaves `array * tensor` to the tensor.
 install("__array_priority__", 1000)

@@ -7,6 +7,9 @@ import threading
 
 from cygrad._backends.cpu.backend import backend as cpu_backend
 
+# Libraries compare devices with these. No tensor can be on one.
+cdef tuple ONLY_NAMED = ("meta", "mps", "xpu", "xla", "hpu", "mtia")
+
 
 @cython.final
 cdef class device:
@@ -22,7 +25,7 @@ cdef class device:
         elif not isinstance(type, (str, device)):
             raise TypeError(f"a device is named by a string or an index, not by {type!r}")
         kind, colon, number = str(type).partition(":")
-        if kind not in ("cpu", "cuda"):
+        if kind not in ("cpu", "cuda") and kind not in ONLY_NAMED:
             raise RuntimeError(f"Expected a device of type cpu or cuda, but got {type!r}")
         if colon:
             if index is not None or not (number.isascii() and number.isdigit()):
@@ -98,6 +101,8 @@ cdef device resolve(object spec):
     found = device(spec)
     if found.type == "cpu":
         return host
+    if found.type != "cuda":
+        raise RuntimeError(f"cygrad lacks the device {found}: tensors are on cpu or cuda")
     if found.index is None:
         found.index = current.gpu
     name = str(found)

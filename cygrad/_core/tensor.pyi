@@ -68,6 +68,14 @@ class Tensor(TableMethods):
     @property
     def is_cpu(self) -> builtins.bool: ...
     is_sparse: builtins.bool
+    is_sparse_csr: builtins.bool
+    is_quantized: builtins.bool
+    is_nested: builtins.bool
+    is_mkldnn: builtins.bool
+    is_meta: builtins.bool
+    is_mps: builtins.bool
+    is_xpu: builtins.bool
+    is_xla: builtins.bool
     _results_take_class: builtins.bool
     def __new__(cls, *args: Any, device: Any = None) -> Self: ...
     @staticmethod

@@ -8,6 +8,7 @@ from typing import Any
 
 import cygrad
 from cygrad._core import registry
+from cygrad._launcher.modules import _ELSEWHERE
 from cygrad.torch_version import __version__
 
 # Python asks any module for these, and cygrad's would describe cygrad.
@@ -24,6 +25,8 @@ class _Torch(ModuleType):
             pass
         else:
             return found if name == "__all__" else vars(self).setdefault(name, found)
+        if name in _ELSEWHERE:
+            return importlib.import_module(f"torch.{name}")
         reason = "torch is answered by cygrad, which lacks it"
         # `from torch import name` would replace an AttributeError's message with its own.
         caller = sys._getframe().f_back

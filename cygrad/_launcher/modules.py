@@ -8,6 +8,7 @@ from types import ModuleType
 
 # Where cygrad divides a package into files differently. All other modules have the same name.
 _ELSEWHERE = {
+    "_C": "_launcher.private_names",
     "_dynamo": "compiler",
     "_tensor": "_core.tensor",
     "_vmap_internals": "_launcher.private_names",

@@ -9,6 +9,16 @@ from cygrad.func._arguments import standard_basis
 from cygrad.func._batched_grad import map_rows
 from cygrad.optim._line_search import Point, _cubic_minimum, strong_wolfe
 
+_LinAlgError = cygrad.linalg.LinAlgError
+
+
+def _get_tracing_state() -> None:
+    """None, since nothing is ever being traced."""
+
+
+def _log_api_usage_once(event: str) -> None:
+    """Tells a usage logger, and cygrad has none."""
+
 
 def _vmap(func: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *batches: map_rows(func, batches)

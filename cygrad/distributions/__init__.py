@@ -22,9 +22,11 @@ from cygrad.distributions.half_normal import HalfNormal
 from cygrad.distributions.independent import Independent
 from cygrad.distributions.inverse_gamma import InverseGamma
 from cygrad.distributions.kl import kl_divergence, register_kl
+from cygrad.distributions.kumaraswamy import Kumaraswamy
 from cygrad.distributions.laplace import Laplace
 from cygrad.distributions.lkj_cholesky import LKJCholesky
 from cygrad.distributions.log_normal import LogNormal
+from cygrad.distributions.logistic_normal import LogisticNormal
 from cygrad.distributions.lowrank_multivariate_normal import LowRankMultivariateNormal
 from cygrad.distributions.mixture_same_family import MixtureSameFamily
 from cygrad.distributions.multinomial import Multinomial
@@ -45,15 +47,16 @@ from cygrad.distributions.transforms import *  # noqa: F403
 from cygrad.distributions.uniform import Uniform
 from cygrad.distributions.von_mises import VonMises
 from cygrad.distributions.weibull import Weibull
+from cygrad.distributions.wishart import Wishart
 
 __all__ = [
     "Bernoulli", "Beta", "Binomial", "Categorical", "Cauchy", "Chi2", "Dirichlet", "Distribution",
     "Exponential", "ExponentialFamily", "FisherSnedecor", "Gamma", "Geometric", "Gumbel",
-    "HalfCauchy", "HalfNormal", "Independent", "InverseGamma", "LKJCholesky", "Laplace",
-    "LogNormal", "LowRankMultivariateNormal", "MixtureSameFamily", "Multinomial",
-    "MultivariateNormal", "NegativeBinomial", "Normal", "OneHotCategorical",
+    "HalfCauchy", "HalfNormal", "Independent", "InverseGamma", "Kumaraswamy", "LKJCholesky",
+    "Laplace", "LogNormal", "LogisticNormal", "LowRankMultivariateNormal", "MixtureSameFamily",
+    "Multinomial", "MultivariateNormal", "NegativeBinomial", "Normal", "OneHotCategorical",
     "OneHotCategoricalStraightThrough", "Pareto", "Poisson", "RelaxedBernoulli",
     "RelaxedOneHotCategorical", "StudentT", "TransformedDistribution", "Uniform", "VonMises",
-    "Weibull", "biject_to", "kl_divergence", "register_kl", "transform_to",
+    "Weibull", "Wishart", "biject_to", "kl_divergence", "register_kl", "transform_to",
 ]  # fmt: skip
 __all__ += transforms.__all__

@@ -74,6 +74,8 @@ class _Encoder:
             return {kind.__name__: self.store.add(name, np.frombuffer(value, np.uint8))}
         if (kind is np.ndarray or isinstance(value, np.generic)) and _is_plain(value.dtype):
             return {"array" if kind is np.ndarray else "scalar": self.store.add(name, value)}
+        if kind is cygrad.torch_version.TorchVersion:
+            return str(value)
         if kind is complex:
             return {"complex": [repr(value.real), repr(value.imag)]}
         if kind is range:

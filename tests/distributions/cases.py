@@ -61,6 +61,21 @@ OTHERS = [
         stats.multivariate_normal(LOC, [[2, 2], [2, 4.5]]).logpdf,
     ),
     (
+        "Kumaraswamy",
+        {"concentration1": [2.0, 3.0], "concentration0": SHAPE},
+        lambda x: stats.beta(1, SHAPE[0]).logpdf(x * x) + np.log(2 * x),
+    ),
+    (
+        "LogisticNormal",
+        {"loc": [[0.3], [1.0]], "scale": [0.7]},
+        lambda x: stats.norm(0.3, 0.7).logpdf(np.log(x[:, 0] / x[:, 1])) - np.log(x).sum(1),
+    ),
+    (
+        "Wishart",
+        {"df": SHAPE, "covariance_matrix": MATRIX},
+        lambda x: stats.wishart(SHAPE[0], MATRIX).logpdf(x.T),
+    ),
+    (
         "LKJCholesky",
         {"dim": 2, "concentration": SHAPE},
         lambda x: stats.beta(SHAPE[0], SHAPE[0], -1, 2).logpdf(x[:, 1, 0]),

@@ -145,6 +145,19 @@ def test_private_helpers_that_libraries_import(launch):
     """)
 
 
+def test_safetensors_reads_and_writes(launch):
+    launch("""
+        import torch
+        from safetensors.torch import load_file, save_file
+
+        saved = {"a": torch.arange(3, dtype=torch.int8), "b": torch.eye(2), "c": torch.empty(0)}
+        save_file(saved, "file")
+        assert repr(dict(sorted(load_file("file").items()))) == repr(saved)
+        torch.save([torch.__version__], "file")
+        assert torch.load("file") == ["2.13.0"]
+    """)
+
+
 def test_what_cygrad_lacks_is_said_to_be_lacking(launch):
     lines = launch("""
         import importlib.util, torch

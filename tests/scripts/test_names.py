@@ -127,3 +127,14 @@ def test_storages():
     assert x.is_shared()
     assert raw.data_ptr() == x.data_ptr()
     assert torch.empty(0).storage().size() == 0
+
+
+def test_other_devices_can_be_named_but_not_used():
+    meta, x = torch.device("meta"), torch.ones(1)
+    assert x.device != meta
+    assert not x.is_meta
+    with pytest.raises(RuntimeError, match="lacks the device mps"):
+        x.to("mps")
+    with pytest.raises(RuntimeError, match="lacks the device meta"), meta:
+        torch.ones(1)
+    assert torch.ones(1).is_cpu
