@@ -7,6 +7,7 @@ import numpy as np
 from cygrad._core.conversion import from_numpy
 from cygrad._core.devices import device as Device
 from cygrad._core.dtypes import dtype as DType
+from cygrad._core.dtypes import named
 from cygrad._core.geometry import all_bytes
 from cygrad._core.tensor import Tensor
 
@@ -61,6 +62,10 @@ class _Storage:
     def tolist(self) -> list[Any]:
         """The elements as Python numbers."""
         return list(self._elements.tolist())
+
+    def untyped(self) -> "UntypedStorage":
+        """The same memory as bytes."""
+        return UntypedStorage._over(self._as(named("uint8")))
 
     def is_shared(self) -> bool:
         """Whether the memory is shared between processes."""

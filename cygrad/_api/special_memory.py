@@ -87,7 +87,7 @@ def share(tensors: list[Tensor]) -> None:
     _send_by_reference(Tensor)
 
 
-def _send_by_reference(kind: type) -> None:
+def _send_by_reference(kind: type[Tensor]) -> None:
     """The pickler of `multiprocessing` looks a class up without its bases."""
     ForkingPickler.register(kind, _reduce)
     for subclass in kind.__subclasses__():

@@ -111,6 +111,12 @@ def test_reparameterised_draws_give_the_gradient_of_the_mean(name, arguments, sc
         agree(estimate, exact.numpy(), 0.08)
 
 
+@pytest.mark.parametrize("name", ["Beta", "Kumaraswamy", "Gamma", "InverseGamma", "Weibull"])
+def test_the_mode_is_where_the_density_is_flat(name):
+    ours = getattr(d, name)(double(2.0), double(4.5))
+    assert torch.func.grad(ours.log_prob)(ours.mode).abs() < 1e-9
+
+
 def test_a_gamma_draw_keeps_its_quantile():
     torch.manual_seed(0)
     a = double([0.05, 0.9, 3.0, 50.0, 1e4] * 20, requires_grad=True)

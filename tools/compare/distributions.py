@@ -12,6 +12,7 @@ import cygrad
 from tests.distributions.cases import OTHERS, SCALARS, tensors_of, transforms_of
 
 _Question = Callable[[ModuleType, list[Any]], Any]
+_WRONG_IN_PYTORCH = ("Kumaraswamy.mode",)  # It gives NaN where the density has a peak.
 
 
 def _make(library: ModuleType, case: Any, leaves: list[Any]) -> Any:
@@ -75,7 +76,7 @@ def _answer(library: ModuleType, question: _Question) -> list[Any] | None:
 def main() -> int:
     differing, lacking, count = [], [], 0
     for label, question in _questions():
-        if (theirs := _answer(torch, question)) is None:
+        if label in _WRONG_IN_PYTORCH or (theirs := _answer(torch, question)) is None:
             continue
         if (ours := _answer(cygrad, question)) is None:
             lacking.append(label)
