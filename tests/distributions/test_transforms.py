@@ -62,3 +62,9 @@ def test_a_transform_widens_the_batch_and_the_event():
     joint = d.TransformedDistribution(same, d.AffineTransform(0, -1, event_dim=1))
     assert (joint.batch_shape, joint.event_shape) == ((2,), (2,))
     assert torch.allclose(joint.log_prob(x), same.log_prob(x).sum(-1))
+
+
+def test_many_shares_add_up_in_single_precision():
+    torch.manual_seed(0)
+    shares = d.biject_to(constraints.simplex)(3 * torch.randn(200, 300))
+    assert constraints.simplex.check(shares).all()

@@ -92,7 +92,7 @@ class StickBreakingTransform(Comparable):
         return cygrad.cat([shares, left.sum(-1, keepdim=True)], -1), left
 
     def _call(self, x: Tensor) -> Tensor:
-        return self._logs(x)[0].exp()
+        return self._logs(x)[0].softmax(-1)  # Unlike exp(), it leaves no rounding in the sum.
 
     def _inverse(self, y: Tensor) -> Tensor:
         shares, tiny = y[..., :-1], cygrad.finfo(y.dtype).tiny
