@@ -10,6 +10,7 @@ import os
 
 from scipy.linalg import cython_blas, cython_lapack
 
+from cygrad._backends.cpu.backend cimport WORK_PER_THREAD, share_work
 from cygrad._backends.interface cimport COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
 from cygrad._core.size cimport count_elements
 from cygrad._core.tensor cimport Tensor
@@ -21,6 +22,7 @@ from cygrad._core.registry import ops
 
 cdef extern from "../_backends/cpu/blas_threads.h" namespace "cygrad::cpu":
     void find_blas_threads(const char* path)
+    bint can_hold_blas_threads()
     void hold_blas_threads()
     void resume_blas_threads()
     void drop_blas_holds()
@@ -28,6 +30,8 @@ cdef extern from "../_backends/cpu/blas_threads.h" namespace "cygrad::cpu":
 
 cdef enum:
     MAX_ARGUMENTS = 15
+    MAX_CALLERS = 32  # OpenBLAS has buffers for only so many.
+    CHOLESKY_BLOCK = 96
 
 # Every argument of a Fortran routine is a pointer, and a routine ignores those beyond its own.
 ctypedef void (*Routine)(
@@ -35,53 +39,95 @@ ctypedef void (*Routine)(
     void*, void*,
 ) noexcept nogil
 
-# In multiplications. BLAS's threads spin after each call, which costs the operators that follow
-# more than the threads save on smaller work.
-cdef double THREADED_WORK = 1e8
+# In multiplications. Where our pool cannot share a call, BLAS's own threads may. They spin
+# afterwards, which costs the operators that follow more than the threads save on smaller work.
+cdef double THREADED_WORK = 5e8
 cdef dict PREFIXES = {FLOAT32: "s", FLOAT64: "d", COMPLEX64: "c", COMPLEX128: "z"}
 cdef dict CAPSULES = {**cython_blas.__pyx_capi__, **cython_lapack.__pyx_capi__}
 cdef object int32 = ops.dtypes["int32"]
 
 
-cdef int run(str name, Tensor model, int64_t count, double work, tuple arguments) except -1:
-    """Call a routine `count` times, in the dtype of `model`.
+ctypedef struct Calls:
+    Routine routine
+    char* arguments[MAX_ARGUMENTS]
+    int64_t steps[MAX_ARGUMENTS]  # In bytes, from one matrix to the next.
+    int64_t rooms[MAX_ARGUMENTS]  # Likewise, from one caller's workspace to the next.
+    int64_t count, callers
+    # Each matrix's `total` right-hand sides are cut into pieces. These are positions of arguments.
+    int counter, sides
+    int64_t pieces, total, side_bytes
 
-    A dense tensor is cut into `count` parts. One in a list is workspace, which all calls share.
-    """
+
+cdef void make_calls(const void* context, int64_t begin, int64_t end) noexcept nogil:
+    cdef const Calls* calls = <const Calls*>context
+    cdef int64_t caller, task, piece, first, tasks = calls.count * calls.pieces
     cdef char* p[MAX_ARGUMENTS]
-    cdef int64_t steps[MAX_ARGUMENTS]
-    cdef int integers[MAX_ARGUMENTS]
-    cdef int i
-    cdef int64_t _
-    if count == 0:
-        return 0
-    capsule = CAPSULES[PREFIXES[model.array.dtype] + name]
-    cdef Routine routine = <Routine>PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
-    memset(p, 0, sizeof(p))
-    memset(steps, 0, sizeof(steps))
-    for i, argument in enumerate(arguments):
-        if type(argument) is bytes:
-            p[i] = <bytes>argument
-        elif type(argument) is int:
-            integers[i] = argument
-            p[i] = <char*>&integers[i]
-        elif type(argument) is list:
-            p[i] = (<Tensor?>argument[0]).array.data
-        else:
-            p[i] = (<Tensor?>argument).array.data
-            steps[i] = (<Tensor>argument).array.numel // count * argument.dtype.itemsize
-    cdef bint serial = work < THREADED_WORK or get_num_threads() == 1
-    if serial:
-        hold_blas_threads()
-    with nogil:
-        for _ in range(count):
-            routine(
+    cdef int i, width
+    for caller in range(begin, end):
+        for task in range(caller * tasks // calls.callers, (caller + 1) * tasks // calls.callers):
+            for i in range(MAX_ARGUMENTS):
+                p[i] = calls.arguments[i] + task // calls.pieces * calls.steps[i]
+                p[i] += caller * calls.rooms[i]
+            if calls.pieces > 1:
+                piece = task % calls.pieces
+                first = piece * calls.total // calls.pieces
+                width = (piece + 1) * calls.total // calls.pieces - first
+                p[calls.counter] = <char*>&width
+                p[calls.sides] += first * calls.side_bytes
+            calls.routine(
                 p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7], p[8], p[9], p[10], p[11], p[12],
                 p[13], p[14],
             )
-            for i in range(MAX_ARGUMENTS):
-                p[i] += steps[i]
-    if serial:
+
+
+cdef int run(
+    str name, Tensor model, int64_t count, double work, tuple arguments, tuple cut=None
+) except -1:
+    """Call a routine `count` times, in the dtype of `model`. `work` is that of one call.
+
+    A dense tensor is cut into `count` parts. One in a list is workspace, of which each thread has
+    a copy. `cut` lets threads share right-hand sides: it has the positions of their number and of
+    their matrix among the arguments, and the elements from one to the next.
+    """
+    cdef Calls calls
+    cdef int integers[MAX_ARGUMENTS]
+    cdef int i
+    if count == 0:
+        return 0
+    memset(&calls, 0, sizeof(calls))
+    capsule = CAPSULES[PREFIXES[model.array.dtype] + name]
+    calls.routine = <Routine>PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
+    cdef int64_t threads = min(get_num_threads(), MAX_CALLERS)
+    cdef int64_t cost = <int64_t>min(count * (work + 1000), 1e15)
+    cdef int64_t callers = min(threads, cost // WORK_PER_THREAD) if can_hold_blas_threads() else 1
+    calls.count, calls.pieces = count, 1
+    if cut is not None and count < callers:
+        calls.counter, calls.sides, calls.total = cut[0], cut[1], arguments[cut[0]]
+        calls.side_bytes = cut[2] * model.dtype.itemsize
+        calls.pieces = max(min(callers // count, calls.total // 16), 1)
+    calls.callers = max(min(callers, count * calls.pieces), 1)
+    held = []
+    for i, argument in enumerate(arguments):
+        if type(argument) is bytes:
+            calls.arguments[i] = <bytes>argument
+        elif type(argument) is int:
+            integers[i] = argument
+            calls.arguments[i] = <char*>&integers[i]
+        elif type(argument) is list:
+            room = argument[0]
+            if calls.callers > 1:
+                room = ops.contiguous(ops.expand(room, (calls.callers, *room.shape)))
+                calls.rooms[i] = argument[0].numel() * room.dtype.itemsize
+            calls.arguments[i] = (<Tensor?>room).array.data
+            held.append(room)
+        else:
+            calls.arguments[i] = (<Tensor?>argument).array.data
+            calls.steps[i] = (<Tensor>argument).array.numel // count * argument.dtype.itemsize
+    cdef bint holds = calls.callers > 1 or work < THREADED_WORK or threads == 1
+    if holds:
+        hold_blas_threads()
+    share_work(calls.callers, cost, make_calls, &calls)
+    if holds:
         resume_blas_threads()
     return 0
 
@@ -146,9 +192,29 @@ cdef int run_with_workspace(
     return 0
 
 
+cdef object cholesky_by_blocks(Tensor matrix):
+    """The factor, mostly from products, which our pool shares. None if there is no factor."""
+    n = len(matrix)
+    factor = ops.zeros((n, n), dtype=matrix.dtype, device="cpu")
+    for start in range(0, n, CHOLESKY_BLOCK):
+        end = min(start + CHOLESKY_BLOCK, n)
+        known = factor[start:, :start]
+        panel = matrix[start:, start:end] - known @ known[:end - start].mH
+        corner, status = cholesky(panel[:end - start])
+        if status.item():
+            return None
+        factor[start:end, start:end] = corner
+        below = transposed(panel[end - start:])
+        factor[end:, start:end] = transposed(solve_triangular(corner.conj(), below, False, False))
+    return factor
+
+
 def cholesky(Tensor matrices not None):
     """The lower factors, from the lower triangles, and their statuses."""
     batch, n, _ = measure(matrices, True)
+    if not batch and n > 4 * CHOLESKY_BLOCK and get_num_threads() > 1:
+        if (factor := cholesky_by_blocks(matrices)) is not None:
+            return factor, statuses(batch)
     cdef Tensor factors = row_major(matrices), info = statuses(batch)
     cdef int64_t count = calls_for(factors), size = n, item = factors.dtype.itemsize, index, row
     cdef bint single = factors.array.dtype in (FLOAT32, COMPLEX64)
@@ -177,12 +243,12 @@ def solve_triangular(Tensor matrices not None, Tensor rhs not None, bint upper, 
     form = (b"U" if upper != flipped else b"L", b"T" if flipped != right else b"N",
             b"U" if unit else b"N")
     if k == 1:
-        run("trsv", rhs, calls_for(rhs), 0, (*form, n, matrices, n, solution, 1))
+        run("trsv", rhs, calls_for(rhs), n * n / 2, (*form, n, matrices, n, solution, 1))
         return solution
     side, rows, columns = (b"R", k, n) if right else (b"L", n, k)
     one = [ops.ones(1, dtype=rhs.dtype, device="cpu")]
     arguments = (side, *form, rows, columns, one, matrices, n, solution, rows)
-    run("trsm", rhs, calls_for(rhs), n * n * k / 2, arguments)
+    run("trsm", rhs, calls_for(rhs), n * n * k / 2, arguments, (4, 9, 1) if right else (5, 9, n))
     return solution
 
 
@@ -208,7 +274,7 @@ def lu_solve(Tensor factors not None, Tensor pivots not None, Tensor rhs not Non
     cdef Tensor solution = column_major(rhs)
     packed = ops.contiguous(transposed(factors))
     arguments = (b"C" if adjoint else b"N", n, k, packed, n, pivots, solution, n, [new(1, int32)])
-    run("getrs", rhs, calls_for(rhs), n * n * k, arguments)
+    run("getrs", rhs, calls_for(rhs), n * n * k, arguments, (2, 6, n))
     return solution
 
 

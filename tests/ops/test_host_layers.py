@@ -22,13 +22,19 @@ CASES = {
         (5, 30, 3, 3),
         (5,),
     ),
+    "conv of many channels": (
+        lambda x, w, b: F.conv2d(x, w, b, 1, 1, 1, 2),
+        (5, 166, 7, 6),
+        (14, 83, 3, 3),
+        (14,),
+    ),
     "conv of small images": (lambda x, w: F.conv2d(x, w, None, 1, 2), (37, 8, 4, 3), (9, 8, 5, 3)),
     "conv with steps": (
         lambda x, w: F.conv2d(x, w, None, (2, 3), (3, 4), (2, 1), 2),
         (3, 4, 9, 11),
         (6, 2, 3, 2),
     ),
-    "conv of one pixel": (F.conv2d, (2, 300, 17, 18), (4, 300, 1, 1)),
+    "conv of one pixel": (F.conv2d, (2, 401, 17, 18), (4, 401, 1, 1)),
     "depthwise conv": (lambda x, w: F.conv2d(x, w, groups=4), (2, 4, 6, 6), (4, 1, 3, 3)),
     "depthwise conv with steps": (
         lambda x, w, b: F.conv3d(x, w, b, (1, 2, 3), (0, 3, 1), (1, 3, 1), 3),

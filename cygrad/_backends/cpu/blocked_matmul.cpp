@@ -102,7 +102,10 @@ struct Blocked {
     static Panels<T> panels_of(const Product<T>& p, int64_t depth, T* room) {
         int64_t whole = p.n / PANEL * PANEL, span = p.k * p.right.pitch * SIZE;
         if (p.packed) return {p.packed, p.packed + whole * depth, PANEL, PANEL * depth};
-        if (p.right.step == 1 && span <= (p.m > 2 * PATCH_ROWS ? DENSE_BYTES : PANELS_BYTES)) {
+        // Packing costs more than it saves on a factor that fits the cache, if no load is split.
+        bool lined_up = (uintptr_t(p.right.data) | p.right.pitch * SIZE) % PATCH_BYTES == 0;
+        bool cheap_to_read = lined_up || p.m <= 2 * PATCH_ROWS;
+        if (p.right.step == 1 && span <= (cheap_to_read ? PANELS_BYTES : DENSE_BYTES)) {
             if (whole < p.n) pack_panel(room, p.right.from(0, whole), p.k, p.n - whole);
             return {p.right.data, room, p.right.pitch, PANEL};
         }

@@ -4,9 +4,12 @@
 namespace cygrad::cpu::layers {
 namespace {
 
+constexpr int64_t COLUMNS_BYTES = 160 << 10;
+
 // The same range of output positions in some consecutive samples, for one group.
 struct Tile {
     int64_t group, sample, samples, first, count;
+    int64_t channel = 0, channels = 0;  // Those of the image whose columns are at hand.
 
     int64_t width() const { return samples * count; }
 };
@@ -70,20 +73,43 @@ struct Runs {
     }
 };
 
+// Runs are short, so a call of memcpy would cost as much as the copy.
+template <class T>
+CYGRAD_INLINE void copy_run(T* to, const T* from, int64_t n) {
+    typedef Vector<T, 32> V;
+    constexpr int64_t WIDTH = 32 / sizeof(T);
+    if (n < WIDTH) return void(memcpy(to, from, n * sizeof(T)));
+    for (int64_t i = 0; i < n - WIDTH; i += WIDTH) {
+        store(to + i, load<V>(from + i));
+        asm("");  // Keeps the compiler from making it that call.
+    }
+    store(to + n - WIDTH, load<V>(from + n - WIDTH));
+}
+
 template <class T>
 struct Plan : Convolution {
     int64_t taps, depth, area, positions;  // `depth` counts the rows of the columns.
     int64_t workers, samples_per_tile, band, bands, pitch;
+    int64_t channels_at_once;
     bool pointwise;  // An image is its own columns.
 
-    explicit Plan(const Convolution& shape) : Convolution(shape) {
+    // `columns` is the width of tile that suits our own kernel, which makes light of many small
+    // products. BLAS packs the filters anew for each, and so gets wider ones with all channels.
+    Plan(const Convolution& shape, int64_t columns) : Convolution(shape) {
         taps = volume(windows.kernel);
         depth = inputs * taps;
         area = volume(windows.size);
         positions = volume(windows.count);
         workers = multipliers_for(double(samples * groups * positions) * depth * (outputs / 2 + 2));
         int64_t width = std::clamp<int64_t>((1 << 16) / std::max(depth, outputs), 256, 4096);
-        band = parts_of(positions, parts_of(positions, width));
+        channels_at_once = inputs;
+        if (loan->suits_blocks(outputs, 2)) {
+            int64_t most = std::max<int64_t>(COLUMNS_BYTES / sizeof(T) / columns / taps, 1);
+            channels_at_once = parts_of(inputs, parts_of(inputs, most));
+            int64_t rows = std::max(channels_at_once * taps, std::min<int64_t>(outputs, 64));
+            width = std::max<int64_t>(columns, COLUMNS_BYTES / sizeof(T) / rows / 32 * 32);
+        }
+        band = std::min(rounded_up(parts_of(positions, parts_of(positions, width)), 16), positions);
         bands = parts_of(positions, band);
         samples_per_tile = std::clamp<int64_t>(width / positions, 1, parts_of(samples, workers));
         pitch = rounded_up(samples_per_tile * band, 16) | 16;  // Odd in cache lines.
@@ -99,13 +125,24 @@ struct Plan : Convolution {
                 std::min(band, positions - first)};
     }
 
+    // Calls `body(tile, row, rows)` for each set of channels, and the rows of columns that it has.
+    template <class Body>
+    void over_channels(Tile tile, const Body& body) const {
+        for (tile.channel = 0; tile.channel < inputs; tile.channel += channels_at_once) {
+            tile.channels = std::min(channels_at_once, inputs - tile.channel);
+            body(tile, tile.channel * taps, tile.channels * taps);
+        }
+    }
+
     // Scratch holds the columns, then the outputs of a tile, then the runs.
-    int64_t room() const { return (depth + outputs) * pitch + 2 * band * sizeof(Run) / sizeof(T); }
-    T* staging(T* scratch) const { return scratch + depth * pitch; }
-    T* runs_memory(T* scratch) const { return scratch + (depth + outputs) * pitch; }
+    int64_t room() const {
+        return (channels_at_once * taps + outputs) * pitch + 2 * band * sizeof(Run) / sizeof(T);
+    }
+    T* staging(T* scratch) const { return scratch + channels_at_once * taps * pitch; }
+    T* runs_memory(T* scratch) const { return staging(scratch) + outputs * pitch; }
 
     int64_t image_start(const Tile& tile, int64_t sample = 0) const {
-        return ((tile.sample + sample) * groups + tile.group) * inputs * area;
+        return (((tile.sample + sample) * groups + tile.group) * inputs + tile.channel) * area;
     }
 
     int64_t output_start(const Tile& tile, int64_t sample = 0) const {
@@ -118,7 +155,7 @@ struct Plan : Convolution {
         for (int64_t tap = 0; tap < taps; tap++) {
             const Runs runs(windows, tile, tap, runs_memory(scratch));
             vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
-                for (int64_t channel = 0; channel < inputs; channel++) {
+                for (int64_t channel = 0; channel < tile.channels; channel++) {
                     for (int64_t sample = 0; sample < tile.samples; sample++) {
                         move(scratch + (channel * taps + tap) * pitch + sample * tile.count,
                              image + image_start(tile, sample) + channel * area, runs);
@@ -137,7 +174,7 @@ struct Plan : Convolution {
                      T* to = row + run->column;
                      const T* from = plane + run->source;
                      if (step == 1) {
-                         memcpy(to, from, run->length * sizeof(T));
+                         copy_run(to, from, run->length);
                      } else {
                          for (int64_t i = 0, n = run->length; i < n; i++) to[i] = from[i * step];
                      }
@@ -185,18 +222,21 @@ struct Plan : Convolution {
 template <class T>
 void forward(const Convolution& shape, void* result, const void* image, const void* weight,
              const void* bias) {
-    const Plan<T> plan(shape);
+    const Plan<T> plan(shape, 128);
     T* output = static_cast<T*>(result);
     int64_t tasks = plan.sample_tiles() * plan.bands * plan.groups;
     share<T>(tasks, plan.workers, plan.room(), [&](int64_t task, T* scratch) {
         Tile tile = plan.tile(task % plan.groups, task / plan.groups);
-        Matrix<T> columns = plan.columns_of(tile, static_cast<const T*>(image), scratch);
-        Matrix<T> shifts = Matrix<T>{static_cast<const T*>(bias), 1, 0};
+        Matrix<T> shifts{static_cast<const T*>(bias), 1, 0};
         bool staged = tile.samples > 1;
         T* product = staged ? plan.staging(scratch) : output + plan.output_start(tile);
-        multiply(product, staged ? plan.pitch : plan.positions, plan.filters_of(tile, weight),
-                 columns, plan.outputs, plan.depth, tile.width(),
-                 shifts.from(tile.group * plan.outputs, 0));
+        int64_t pitch = staged ? plan.pitch : plan.positions;
+        plan.over_channels(tile, [&](const Tile& part, int64_t row, int64_t rows) {
+            multiply(product, pitch, plan.filters_of(tile, weight).from(0, row),
+                     plan.columns_of(part, static_cast<const T*>(image), scratch), plan.outputs,
+                     rows, tile.width(),
+                     row ? Matrix<T>{product, pitch} : shifts.from(tile.group * plan.outputs, 0));
+        });
         for (int64_t sample = 0; staged && sample < tile.samples; sample++) {
             for (int64_t row = 0; row < plan.outputs; row++) {
                 memcpy(output + plan.output_start(tile, sample) + row * plan.positions,
@@ -208,7 +248,7 @@ void forward(const Convolution& shape, void* result, const void* image, const vo
 
 template <class T>
 void to_input(const Convolution& shape, void* result, const void* output, const void* weight) {
-    const Plan<T> plan(shape);
+    const Plan<T> plan(shape, 256);
     T* image = static_cast<T*>(result);
     // The bands of one image overlap in it, so they belong to one task.
     int64_t tasks = plan.sample_tiles() * plan.groups;
@@ -219,10 +259,13 @@ void to_input(const Convolution& shape, void* result, const void* output, const 
                 memset(image + plan.image_start(tile, sample), 0,
                        plan.inputs * plan.area * sizeof(T));
             }
-            multiply(scratch, plan.pitch, plan.filters_of(tile, weight).transposed(),
-                     plan.outputs_of(tile, static_cast<const T*>(output), scratch), plan.depth,
-                     plan.outputs, tile.width());
-            plan.add_columns(tile, image, scratch);
+            Matrix<T> grads = plan.outputs_of(tile, static_cast<const T*>(output), scratch);
+            plan.over_channels(tile, [&](const Tile& part, int64_t row, int64_t rows) {
+                Matrix<T> filters = plan.filters_of(tile, weight).from(0, row);
+                multiply(scratch, plan.pitch, filters.transposed(), grads, rows, plan.outputs,
+                         tile.width());
+                plan.add_columns(part, image, scratch);
+            });
         }
     });
 }
@@ -237,7 +280,7 @@ void add_to(T* total, const T* terms, int64_t n) {
 
 template <class T>
 void to_weight(const Convolution& shape, void* result, const void* output, const void* image) {
-    const Plan<T> plan(shape);
+    const Plan<T> plan(shape, 256);
     T* weight = static_cast<T*>(result);
     int64_t size = plan.outputs * plan.depth, whole = plan.groups * size;
     // Each part has a fixed set of tiles and a total of its own, so that runs repeat exactly.
@@ -250,14 +293,21 @@ void to_weight(const Convolution& shape, void* result, const void* output, const
         T* total = (part ? totals + (part - 1) * whole : weight) + group * size;
         for (int64_t index = part; index < tiles; index += parts) {
             Tile tile = plan.tile(group, index);
-            multiply(total, plan.depth,
-                     plan.outputs_of(tile, static_cast<const T*>(output), scratch),
-                     plan.columns_of(tile, static_cast<const T*>(image), scratch).transposed(),
-                     plan.outputs, tile.width(), plan.depth,
-                     {index == part ? nullptr : total, plan.depth});
+            Matrix<T> grads = plan.outputs_of(tile, static_cast<const T*>(output), scratch);
+            plan.over_channels(tile, [&](const Tile& some, int64_t row, int64_t rows) {
+                Matrix<T> columns = plan.columns_of(some, static_cast<const T*>(image), scratch);
+                multiply(total + row, plan.depth, grads, columns.transposed(), plan.outputs,
+                         tile.width(), rows, {index == part ? nullptr : total + row, plan.depth});
+            });
         }
     });
-    for (int64_t part = 1; part < parts; part++) add_to(weight, totals + (part - 1) * whole, whole);
+    constexpr int64_t CHUNK = 4096;
+    share<T>(parts_of(whole, CHUNK), workers_for(3.0 * (parts - 1) * whole), 0, [&](int64_t i, T*) {
+        for (int64_t part = 1; part < parts; part++) {
+            add_to(weight + i * CHUNK, totals + (part - 1) * whole + i * CHUNK,
+                   std::min(CHUNK, whole - i * CHUNK));
+        }
+    });
 }
 
 }  // namespace

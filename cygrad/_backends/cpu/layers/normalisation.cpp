@@ -32,20 +32,31 @@ struct Kernel : Normalisation {
     int64_t band() const { return std::min(BAND, rounded_up(parts_of(groups, workers), 16)); }
     double scale_of(int64_t index) const { return 1 / std::sqrt(vars[index] + eps); }
 
+    // The processor follows a run by itself only after it has missed the first lines.
+    CYGRAD_INLINE void fetch_next_run(const T* run) const {
+        if (runs == 1) return;
+        for (int64_t i = 0; i < std::min<int64_t>(length, 1024 / sizeof(T)); i += 64 / sizeof(T)) {
+            __builtin_prefetch(run + run_pitch + i);
+        }
+    }
+
     template <int BYTES>
     CYGRAD_INLINE void forward_group(int64_t index, T* y, const T* bias) const {
         int64_t first = index * length, end = first + runs * run_pitch;
-        double total = 0, squares = 0;
-        for (int64_t start = first; centred && start < end; start += run_pitch) {
+        // Each run is measured about its own mean while it is in the L1 cache, and then merged.
+        double mean = 0, squares = 0, seen = 0;
+        for (int64_t start = first; start < end; start += run_pitch, seen += length) {
             const T* in = x + start;
-            total += sum_of<T, BYTES>(length, CYGRAD_TERM { return at(in); });
-        }
-        const T centre = means[index] = T(total / count);
-        for (int64_t start = first; start < end; start += run_pitch) {
-            const T* in = x + start;
+            fetch_next_run(in);
+            double own = centred ? sum_of<T, BYTES>(length, CYGRAD_TERM { return at(in); }) : 0;
+            const T about = T(own /= length);
             squares += sum_of<T, BYTES>(
-                length, CYGRAD_TERM { return (at(in) - centre) * (at(in) - centre); });
+                length, CYGRAD_TERM { return (at(in) - about) * (at(in) - about); });
+            double share = length / (seen + length);
+            if (seen) squares += (own - mean) * (own - mean) * seen * share;
+            mean = seen ? mean + (own - mean) * share : own;
         }
+        const T centre = means[index] = T(mean);
         vars[index] = T(squares / count);
         const T scale = T(scale_of(index));
         int64_t channel = groups == 1 ? 0 : index % groups * channels;
@@ -53,6 +64,8 @@ struct Kernel : Normalisation {
         for (int64_t start = first; start < end; start += run_pitch) {
             const T* in = x + start;
             T* out = y + start;
+            fetch_next_run(in);
+            fetch_next_run(out);
             if (positions == 1) {
                 CYGRAD_INDEPENDENT
                 for (int64_t i = 0; i < length; i++) {
@@ -78,6 +91,8 @@ struct Kernel : Normalisation {
         double total = 0, moment = 0;
         for (int64_t start = first; start < end; start += run_pitch) {
             const T *in = x + start, *g = grad + start;
+            fetch_next_run(in);
+            fetch_next_run(g);
             if (positions == 1) {
                 total += sum_of<T, BYTES>(length, CYGRAD_TERM { return at(g) * at(gains); });
                 moment += sum_of<T, BYTES>(
@@ -102,7 +117,10 @@ struct Kernel : Normalisation {
         const T offset = centred ? T(total / count) : 0, slope = T(moment / count * scale * scale);
         for (int64_t start = first; start < end; start += run_pitch) {
             const T *in = x + start, *g = grad + start;
+            fetch_next_run(in);
+            fetch_next_run(g);
             T* out = dx + start;
+            fetch_next_run(out);
             if (positions == 1) {
                 CYGRAD_INDEPENDENT
                 for (int64_t i = 0; i < length; i++) {
