@@ -1,16 +1,18 @@
 # distutils: sources = cygrad/_backends/cpu/blas_threads.cpp
+# distutils: sources = cygrad/_backends/cpu/layers/substitution.cpp
 """SciPy's LAPACK, looped over batches of matrices on the CPU. `cusolver` is its twin."""
 
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from libc.math cimport isnan
 from libc.stdint cimport int64_t
 from libc.string cimport memset
+from libcpp.algorithm cimport swap_ranges
 
 import os
 
 from scipy.linalg import cython_blas, cython_lapack
 
-from cygrad._backends.cpu.backend cimport WORK_PER_THREAD, share_work
+from cygrad._backends.cpu.backend cimport WORK_PER_THREAD, borrow, lend, share_work
 from cygrad._backends.interface cimport COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
 from cygrad._core.size cimport count_elements
 from cygrad._core.tensor cimport Tensor
@@ -28,10 +30,20 @@ cdef extern from "../_backends/cpu/blas_threads.h" namespace "cygrad::cpu":
     void drop_blas_holds()
 
 
+cdef extern from "../_backends/cpu/layers/substitution.h" namespace "cygrad::cpu::layers" nogil:
+    ctypedef struct Systems:
+        int64_t count, rows, columns
+        bint transposed, upper, unit
+        const void* matrices
+        void* values
+
+    bint suits_substitution(int64_t columns)
+    void substitute(int dtype, const Systems& systems)
+
+
 cdef enum:
     MAX_ARGUMENTS = 15
     MAX_CALLERS = 32  # OpenBLAS has buffers for only so many.
-    CHOLESKY_BLOCK = 96
 
 # Every argument of a Fortran routine is a pointer, and a routine ignores those beyond its own.
 ctypedef void (*Routine)(
@@ -41,7 +53,7 @@ ctypedef void (*Routine)(
 
 # In multiplications. Where our pool cannot share a call, BLAS's own threads may. They spin
 # afterwards, which costs the operators that follow more than the threads save on smaller work.
-cdef double THREADED_WORK = 5e8
+cdef double THREADED_WORK = 2e8
 cdef dict PREFIXES = {FLOAT32: "s", FLOAT64: "d", COMPLEX64: "c", COMPLEX128: "z"}
 cdef dict CAPSULES = {**cython_blas.__pyx_capi__, **cython_lapack.__pyx_capi__}
 cdef object int32 = ops.dtypes["int32"]
@@ -192,29 +204,9 @@ cdef int run_with_workspace(
     return 0
 
 
-cdef object cholesky_by_blocks(Tensor matrix):
-    """The factor, mostly from products, which our pool shares. None if there is no factor."""
-    n = len(matrix)
-    factor = ops.zeros((n, n), dtype=matrix.dtype, device="cpu")
-    for start in range(0, n, CHOLESKY_BLOCK):
-        end = min(start + CHOLESKY_BLOCK, n)
-        known = factor[start:, :start]
-        panel = matrix[start:, start:end] - known @ known[:end - start].mH
-        corner, status = cholesky(panel[:end - start])
-        if status.item():
-            return None
-        factor[start:end, start:end] = corner
-        below = transposed(panel[end - start:])
-        factor[end:, start:end] = transposed(solve_triangular(corner.conj(), below, False, False))
-    return factor
-
-
 def cholesky(Tensor matrices not None):
     """The lower factors, from the lower triangles, and their statuses."""
     batch, n, _ = measure(matrices, True)
-    if not batch and n > 4 * CHOLESKY_BLOCK and get_num_threads() > 1:
-        if (factor := cholesky_by_blocks(matrices)) is not None:
-            return factor, statuses(batch)
     cdef Tensor factors = row_major(matrices), info = statuses(batch)
     cdef int64_t count = calls_for(factors), size = n, item = factors.dtype.itemsize, index, row
     cdef bint single = factors.array.dtype in (FLOAT32, COMPLEX64)
@@ -232,8 +224,32 @@ def cholesky(Tensor matrices not None):
     return factors, info
 
 
+cdef bint suits_our_kernel(Tensor rhs) except -1:
+    return (
+        rhs.array.dtype <= FLOAT64 and rhs.array.numel and lend().has_blas
+        and suits_substitution(rhs.shape[-1])
+    )
+
+
+cdef Tensor substitute_in_place(Tensor matrices, Tensor values, bint upper, bint unit):
+    """`values` is contiguous and the caller's own, and fits the matrices."""
+    cdef Systems systems
+    systems.transposed = transposed(matrices).is_contiguous()
+    if not systems.transposed:
+        matrices = ops.contiguous(matrices)
+    systems.count, systems.upper, systems.unit = calls_for(values), upper, unit
+    systems.rows, systems.columns = values.shape[-2:]
+    systems.matrices, systems.values = matrices.array.data, values.array.data
+    _held = matrices.storage
+    with nogil:
+        substitute(values.array.dtype, systems)
+    return values
+
+
 def solve_triangular(Tensor matrices not None, Tensor rhs not None, bint upper, bint unit):
     k, n = columns_of_system(matrices, rhs), matrices.shape[-1]
+    if suits_our_kernel(rhs):
+        return substitute_in_place(matrices, row_major(rhs), upper, unit)
     # Either order in memory will do for both, as BLAS can transpose one and swap the sides.
     cdef bint flipped = not transposed(matrices).is_contiguous()
     cdef bint right = not transposed(rhs).is_contiguous() and k > 1
@@ -262,6 +278,19 @@ def lu(Tensor matrices not None):
     return factors, pivots, info
 
 
+cdef Tensor swap_rows(Tensor values, Tensor pivots, bint backwards):
+    """Both are contiguous, and the pivots have been checked."""
+    cdef int64_t n = values.shape[-2], size = values.shape[-1] * values.dtype.itemsize // 4
+    cdef int64_t i, row, other
+    cdef int* words = <int*>values.array.data
+    for i in range(pivots.array.numel):
+        row = pivots.array.numel - 1 - i if backwards else i
+        other = row - row % n + (<int*>pivots.array.data)[row] - 1
+        if other != row:
+            swap_ranges(words + row * size, words + (row + 1) * size, words + other * size)
+    return values
+
+
 def lu_solve(Tensor factors not None, Tensor pivots not None, Tensor rhs not None, bint adjoint):
     k, n = columns_of_system(factors, rhs), factors.shape[-1]
     cdef int64_t i, size = n
@@ -271,7 +300,16 @@ def lu_solve(Tensor factors not None, Tensor pivots not None, Tensor rhs not Non
     for i in range(pivots.array.numel):
         if not 1 <= (<int*>pivots.array.data)[i] <= size:
             raise RuntimeError(f"pivots must be between 1 and {n}")
-    cdef Tensor solution = column_major(rhs)
+    cdef Tensor solution
+    if suits_our_kernel(rhs):
+        if adjoint:
+            solution = substitute_in_place(transposed(factors), row_major(rhs), False, False)
+            substitute_in_place(transposed(factors), solution, True, True)
+            return swap_rows(solution, pivots, True)
+        solution = swap_rows(row_major(rhs), pivots, False)
+        substitute_in_place(factors, solution, False, True)
+        return substitute_in_place(factors, solution, True, False)
+    solution = column_major(rhs)
     packed = ops.contiguous(transposed(factors))
     arguments = (b"C" if adjoint else b"N", n, k, packed, n, pivots, solution, n, [new(1, int32)])
     run("getrs", rhs, calls_for(rhs), n * n * k, arguments, (2, 6, n))
@@ -340,5 +378,6 @@ def svd(Tensor matrices not None, bint with_vectors, bint full):
     return (left, values, right, info) if with_vectors else (None, values, None, info)
 
 
+borrow(lend())
 find_blas_threads(os.fsencode(cython_lapack.__file__))
 os.register_at_fork(after_in_child=lambda: drop_blas_holds())

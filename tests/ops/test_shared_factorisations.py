@@ -25,32 +25,43 @@ def assert_close(tensor, expected):
 
 
 @each_dtype
-@pytest.mark.parametrize("shape", [(397,), (7, 61)])
-def test_cholesky_reads_one_triangle(dtype, shape):
-    matrix = definite(dtype, *shape)
-    lower = np.where(np.tri(shape[-1], dtype=bool), matrix, np.nan)
+def test_cholesky_reads_one_triangle(dtype):
+    matrix = definite(dtype, 7, 61)
+    lower = np.where(np.tri(61, dtype=bool), matrix, np.nan)
     expected = np.linalg.cholesky(matrix)
     assert_close(torch.linalg.cholesky(torch.from_numpy(lower)), expected)
     assert_close(torch.linalg.cholesky(torch.from_numpy(lower).mH, upper=True).mH, expected)
 
 
 @pytest.mark.parametrize("spoiler", [-1, np.nan])
-def test_a_large_cholesky_names_the_minor_that_fails(spoiler):
-    matrix = torch.eye(400)
-    matrix[301, 301] = spoiler
-    assert torch.linalg.cholesky_ex(matrix).info.item() == 302
+def test_each_matrix_of_a_shared_batch_has_its_own_status(spoiler):
+    matrices = torch.eye(80).repeat(7, 1, 1)
+    matrices[5, 41, 41] = spoiler
+    assert torch.linalg.cholesky_ex(matrices).info.tolist() == [0, 0, 0, 0, 0, 42, 0]
 
 
 @each_dtype
 @pytest.mark.parametrize("sizes", [(131, 101), (2, 91, 67), (50, 33, 9), (200, 40, 1)])
 @pytest.mark.parametrize("order", "CF")
+@pytest.mark.usefixtures("either_multiplier")
 def test_solves(dtype, sizes, order):
     matrix, rhs = definite(dtype, *sizes[:-1]), normal(dtype, *sizes)
     rhs = rhs if order == "C" else rhs.mT.copy().mT
-    a, b = torch.from_numpy(matrix), torch.from_numpy(rhs)
-    assert_close(torch.linalg.solve(a, b), np.linalg.solve(matrix, rhs))
-    expected = np.linalg.solve(np.triu(matrix), rhs)
-    assert_close(torch.linalg.solve_triangular(a, b, upper=True), expected)
+    b = torch.from_numpy(rhs)
+    shuffled = np.roll(matrix, 5, -2)  # So that rows are swapped.
+    factors = torch.linalg.lu_factor(torch.from_numpy(shuffled))
+    for adjoint, system in enumerate((shuffled, shuffled.conj().mT)):
+        found = torch.linalg.lu_solve(*factors, b, adjoint=bool(adjoint))
+        assert_close(found, np.linalg.solve(system, rhs))
+    size = sizes[-2]
+    for upper, unit, flipped in np.ndindex(2, 2, 2):
+        inside = np.tri(size, k=-unit, dtype=bool)
+        inside = inside.T if upper else inside
+        given = np.where(inside, matrix, np.nan)
+        a = torch.from_numpy(given.mT.copy().mT if flipped else given)
+        found = torch.linalg.solve_triangular(a, b, upper=bool(upper), unitriangular=bool(unit))
+        system = matrix * inside + unit * np.eye(size, dtype=dtype)
+        assert_close(found, np.linalg.solve(system, rhs))
 
 
 @each_dtype
