@@ -64,6 +64,13 @@ struct Blocked {
     typedef Vector<T, 32> V;
     static constexpr int64_t SIZE = sizeof(T), PANEL = PATCH_BYTES / SIZE, LANES = PANEL / 2;
 
+    // Clang refuses to hand this code a vector from `load`, which is not compiled for AVX2.
+    CYGRAD_AVX2 CYGRAD_INLINE static V read(const T* from) {
+        V value;
+        memcpy(&value, from, sizeof value);
+        return value;
+    }
+
     CYGRAD_AVX2 static void pack_panel(T* to, Matrix<T> from, int64_t k, int64_t n) {
         if (n < PANEL) memset(to, 0, k * PANEL * sizeof(T));
         int64_t turned = from.pitch == 1 ? n / LANES * LANES : 0, deep = k & -(LANES / 2);
@@ -88,8 +95,8 @@ struct Blocked {
                 for (int64_t i = first; i < end; i++) {
                     const T* from = right.data + i * right.pitch + j;
                     __builtin_prefetch(from + 8 * right.pitch, 0, 2);
-                    store(room + j * k + i * PANEL, load<V>(from));
-                    store(room + j * k + i * PANEL + LANES, load<V>(from + LANES));
+                    store(room + j * k + i * PANEL, read(from));
+                    store(room + j * k + i * PANEL + LANES, read(from + LANES));
                 }
             }
         }
@@ -158,10 +165,11 @@ struct Blocked {
         for (int64_t i = 0; i < k; i++, upper += left.step, lower += left.step, right += pitch) {
             V terms[COUNT];
 #pragma GCC unroll 2
-            for (int j = 0; j < COUNT; j++) terms[j] = load<V>(right + j * LANES);
+            for (int j = 0; j < COUNT; j++) terms[j] = read(right + j * LANES);
 #pragma GCC unroll 6
             for (int row = 0; row < ROWS; row++) {
-                T factor = (row < 3 ? upper : lower)[row % 3 * left.pitch];
+                const T* half = row < 3 ? upper : lower;
+                T factor = half[row % 3 * left.pitch];
 #pragma GCC unroll 2
                 for (int j = 0; j < COUNT; j++) sums[row][j] += factor * terms[j];
             }
@@ -173,7 +181,7 @@ struct Blocked {
                 V sum = sums[row][j];
                 if (addend.data) {
                     const T* from = addend.data + row * addend.pitch;
-                    sum = addend.step ? sum + load<V>(from + j * LANES) : sum + *from;
+                    sum = addend.step ? sum + read(from + j * LANES) : sum + *from;
                 }
                 store(out + row * out_pitch + j * LANES, sum);
             }
@@ -216,14 +224,27 @@ struct Blocked {
         } else {
             patch<ROWS, 1>(sums, PANEL, p.left, panels.last, PANEL, p.k, {nullptr, 0});
         }
-        for (int row = 0; row < ROWS; row++) {
-            T* out = p.out + row * p.pitch + column;
-            Matrix<T> addend = p.addend.from(row, column);
-            if (!addend.data) memcpy(out, sums + row * PANEL, rest * sizeof(T));
-            for (int64_t j = 0; addend.data && j < rest; j++) {
-                out[j] = sums[row * PANEL + j] + addend.data[j * addend.step];
+        finish<ROWS, LANES>(p.part(0, ROWS, column, rest), sums, 0);
+    }
+
+    // Writes the sums of a narrow panel, in a piece for each binary digit of its width.
+    template <int ROWS, int WIDTH>
+    CYGRAD_AVX2 CYGRAD_INLINE static void finish(const Product<T>& p, const T* sums, int64_t done) {
+        if (p.n & WIDTH) {
+            for (int row = 0; row < ROWS; row++) {
+                Vector<T, WIDTH * SIZE> sum, term;
+                Matrix<T> addend = p.addend.from(row, done);
+                memcpy(&sum, sums + row * PANEL + done, sizeof sum);
+                if (addend.data && addend.step) {
+                    memcpy(&term, addend.data, sizeof term);
+                    sum += term;
+                } else if (addend.data) {
+                    sum += *addend.data;
+                }
+                store(p.out + row * p.pitch + done, sum);
             }
         }
+        if constexpr (WIDTH > 1) finish<ROWS, WIDTH / 2>(p, sums, done + (p.n & WIDTH));
     }
 
     static void block(const Product<T>& p, int64_t depth, char* room) {

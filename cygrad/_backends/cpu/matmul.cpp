@@ -13,7 +13,7 @@ namespace {
 // Sizes of products, in multiplications. Up to the first two, packing and calling cost BLAS more
 // than it gains. Up to the third it uses one thread, whether it is held or not.
 constexpr int64_t TINY_PRODUCT = 4096, SMALL_PRODUCT = 1 << 17, SERIAL_PRODUCT = 1 << 18;
-// From here on, our kernel for large products beats the direct one.
+// From here on, our kernel for large products beats transposing a factor for the direct one.
 constexpr int64_t BLOCKED_PRODUCT = 1 << 13;
 // OpenBLAS has buffers for only so many callers.
 constexpr int64_t MAX_BLAS_CALLERS = 64;
@@ -217,9 +217,9 @@ void multiply_small(const Array& out, const Array& left, const Array& right) {
     });
 }
 
-bool is_large(int dtype, int64_t m, int64_t k, int64_t n) {
+bool is_large(int dtype, int64_t m, int64_t k, int64_t n, bool transposed) {
     if (dtype == INT64 || dtype >= COMPLEX64) return dtype != INT64;
-    if (m * k * n > BLOCKED_PRODUCT && suits_blocks(m, n)) return true;
+    if (transposed && k >= 16 && m * k * n > BLOCKED_PRODUCT && suits_blocks(m, n)) return true;
     if (k == 1) return false;  // NumPy makes outer products without BLAS, and slowly.
     // A long sum into few results is one chain of additions in our loop, where BLAS has several.
     if (m * k * n <= TINY_PRODUCT) return k > 32 && n < 8;
@@ -240,7 +240,7 @@ void multiply(const Array& out, const Array& left, const Array& right, const voi
     bool ready = left.dtype == out.dtype && (right.strides[2] == 1 || n == 1);
     if (k == 0) {
         memset(out.data, 0, out.numel * itemsize(out.dtype));
-    } else if (is_large(out.dtype, m, k, n)) {
+    } else if (is_large(out.dtype, m, k, n, right.strides[2] != 1)) {
         return multiply_large(out, left, right, bias);
     } else if (ready && out.shape[0] == 1 && m * k * n <= SMALL_PRODUCT) {
         multiply_directly(out.data, Stack(left).first, Stack(right).first, m, k, n);
