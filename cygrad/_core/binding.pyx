@@ -12,17 +12,17 @@ from cygrad._backends.interface cimport BOOL, FLOAT16
 from cygrad._core.devices cimport resolve
 from cygrad._core.dispatch cimport call, call_in_place, call_with_out
 from cygrad._core.dtypes cimport dtype as DType
-from cygrad._core.history cimport flags_of
 from cygrad._core.operator cimport (
     BOOLEAN, DEVICE, DTYPE, FLOAT, INDEX_LIST, INTEGER, INTEGER_LIST, MASK, MAX_PARAMETERS,
     NUMBER, OBJECT, OPERAND, SCALAR, STRING, TENSOR_LIST, Operator,
 )
-from cygrad._core.tensor cimport DUAL, REQUIRES_GRAD, Tensor, is_tensor
+from cygrad._core.tensor cimport Tensor, is_tensor
 
 from cygrad._core.bfloat import refuse_bfloat16
 from cygrad._core.conversion import tensor as tensor_from
 from cygrad._core.registry import operator_named, ops
 from cygrad._core.signatures import ALIASES, describe_mismatch, make_signature
+from cygrad._core.tangents import is_differentiated
 
 
 cdef extern from "type_slots.h":
@@ -155,8 +155,7 @@ cdef object convert(int kind, object value, bint lenient):
     if kind == OPERAND or kind == NUMBER or kind == SCALAR or kind == FLOAT:
         number = as_number(value)
         if number is None and lenient and isinstance(value, Tensor):
-            # Reading a tensor that requires grad as a number would drop its gradient.
-            if not flags_of(<Tensor>value) & (REQUIRES_GRAD | DUAL) and value.ndim == 0:
+            if value.ndim == 0 and not is_differentiated(value):
                 number = value.item()
         if kind == FLOAT:
             return float(number) if isinstance(number, (int, float)) else UNFIT

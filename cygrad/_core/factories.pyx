@@ -20,9 +20,8 @@ from cygrad._core.tensor cimport allocate
 
 from cygrad._core.formats import contiguous_format, preserve_format, strided
 from cygrad._core.geometry import span
-from cygrad._core.modes import is_grad_enabled
 from cygrad._core.registry import ops
-from cygrad._core.tangents import dual_levels_in
+from cygrad._core.tangents import is_differentiated
 from cygrad._core.tensor import install
 
 
@@ -60,9 +59,7 @@ cdef Tensor deliver(Tensor tensor, requires_grad, out, layout, pin_memory):
 
 
 cdef object number_of(object value):
-    if isinstance(value, Tensor) and (
-        value.requires_grad and is_grad_enabled() or dual_levels_in(value)
-    ):
+    if isinstance(value, Tensor) and is_differentiated(value):
         raise TypeError(
             "a factory reads this tensor as a number, which would drop its derivatives; detach() "
             "it, or compute with operators such as expand()"

@@ -2,6 +2,7 @@
 
 from cpython.complex cimport PyComplex_ImagAsDouble, PyComplex_RealAsDouble
 from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdint cimport uint8_t
 from libc.stdlib cimport llabs
 
@@ -13,9 +14,14 @@ from cygrad._core.dtypes cimport dtype_of
 from cygrad._core.size cimport make_tuple
 from cygrad._core.tensor cimport allocate, backend_of, has_shape, refuse_batch
 
+cdef object LEAST_INT64 = -(<object>1 << 63), BEYOND_INT64 = <object>1 << 63
+
 
 cdef int read_number(object number, Scalar* into) except -1:
+    """An int beyond int64 is read as a float."""
     cdef Array* array = &into.array
+    cdef int64_t whole
+    cdef int overflow
     array.data = <char*>into.value
     array.shape = array.strides = NULL
     array.numel = 1
@@ -28,8 +34,12 @@ cdef int read_number(object number, Scalar* into) except -1:
         array.dtype = BOOL
         (<uint8_t*>array.data)[0] = number is True
     elif isinstance(number, int):
-        array.dtype = INT64
-        (<int64_t*>array.data)[0] = number
+        whole = PyLong_AsLongLongAndOverflow(number, &overflow)
+        if overflow:
+            into.value[0] = number
+        else:
+            array.dtype = INT64
+            (<int64_t*>array.data)[0] = whole
     elif isinstance(number, complex):
         array.dtype = COMPLEX128
         into.value[0] = PyComplex_RealAsDouble(number)
@@ -46,8 +56,10 @@ cdef int check_fits(object number, int dtype) except -1:
         return 0
     if isinstance(number, complex):
         fits = number.imag == 0
-    elif dtype >= FLOAT16 or dtype == INT64 and isinstance(number, int):
+    elif dtype >= FLOAT16:
         return 0
+    elif dtype == INT64:
+        fits = LEAST_INT64 <= number < BEYOND_INT64
     else:
         limit = (<object>1) << (bits if dtype == UINT8 else bits - 1)
         fits = -limit <= number < limit

@@ -12,3 +12,8 @@ class Operator:
     def __new__(cls, shard: Shard | None, declaration: Declaration) -> Self: ...
 
 def kernel_sources() -> list[tuple[str, str, int, tuple[int, ...]]]: ...
+
+class TypeCode:
+    mask: int
+    integer: int
+    integer_list: int

@@ -168,3 +168,9 @@ cdef extern from *:
     #define cygrad_has_lane(kernel, lane) ((kernel)->loops[lane][0] != nullptr)
     """
     bint has_lane "cygrad_has_lane"(Kernel* kernel, int lane)
+
+
+class TypeCode:
+    """The members of `ParameterType` that Python code compares a declaration's with."""
+
+    mask, integer, integer_list = MASK, INTEGER, INTEGER_LIST

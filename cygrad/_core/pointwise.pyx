@@ -1,8 +1,9 @@
 """The forward pass of a pointwise operator: promotion, broadcasting and one fused loop."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from cygrad._backends.interface cimport BOOL, MAX_DIMS, MAX_INPUTS, Array, Kernel
+from cygrad._backends.interface cimport BOOL, FLOAT16, FLOAT64, MAX_DIMS, MAX_INPUTS, Array, Kernel
 from cygrad._core.devices cimport device as Device, host
 from cygrad._core.dtypes cimport (
     KIND_COMPLEX, KIND_FLOAT, NO_DTYPE, default_code, dtype_of, kind_of, number_code, promote,
@@ -16,6 +17,9 @@ from cygrad._core.operator cimport (
 )
 from cygrad._core.size cimport make_tuple
 from cygrad._core.tensor cimport allocate, backend_of, has_shape, is_tensor
+
+# Their results wrap around, so they can take an unsigned 64-bit number, as hashes do.
+cdef tuple MODULAR = ("add", "sub", "rsub", "mul", "bitwise_and", "bitwise_or", "bitwise_xor")
 
 
 cdef inline int joined(int so_far, int code) noexcept:
@@ -90,6 +94,19 @@ cdef Device common_device(Operator op, PyObject** args):
     return device
 
 
+cdef int read_huge_integer(Operator op, object number, Scalar* into, int dtype) except -1:
+    """Fit an int beyond int64 to integer operands, and return the dtype to compute in."""
+    if not isinstance(number, int):
+        return dtype
+    if op.returns == RETURNS_BOOL:  # To a comparison it is as good as infinite.
+        into.value[0] = INFINITY if number > 0 else -INFINITY
+        return FLOAT64
+    if number < 0 or number.bit_length() > 64 or op.name not in MODULAR:
+        raise OverflowError(f"{op.name}(): {number} does not fit int64")
+    read_number(number - (<object>1 << 64), into)  # The same bits.
+    return dtype
+
+
 cdef Tensor run_pointwise(Operator op, Variant* variant, PyObject** args, int dtype, Tensor out):
     """Compute into `out`, or into a new tensor if that is None. The caller pins the arguments."""
     cdef Kernel* kernel = variant.forward
@@ -141,6 +158,8 @@ cdef Tensor run_pointwise(Operator op, Variant* variant, PyObject** args, int dt
         arg = args[kernel.operands[i]]
         if not is_tensor(arg):
             read_number(<object>arg, &numbers[i])
+            if dtype < FLOAT16 and numbers[i].array.dtype == FLOAT64:
+                dtype = read_huge_integer(op, <object>arg, &numbers[i], dtype)
             inputs[i] = &numbers[i].array
             continue
         if in_place and arg != <PyObject*>out and clobbers(&out.array, &(<Tensor>arg).array):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from cygrad._core.declaration import Declaration
+from cygrad._core.operator import TypeCode
 
 ALIASES = {"input": "self", "axis": "dim", "keepdims": "keepdim", "x": "self", "x2": "other"}
-_MASK, _INTEGER_LIST = 2, 10  # Types of parameters, as `operator.pxd` numbers them.
 
 
 def make_signature(overloads: Sequence[Declaration], is_method: bool, in_place: bool) -> Any:
@@ -17,7 +17,7 @@ def make_signature(overloads: Sequence[Declaration], is_method: bool, in_place: 
     from inspect import Parameter, Signature  # noqa: PLC0415
 
     if is_method:
-        overloads = [each for each in overloads if each.parameters[0][1] <= _MASK]
+        overloads = [each for each in overloads if each.parameters[0][1] <= TypeCode.mask]
     if not overloads:
         return Signature()
     longest = max(overloads, key=lambda each: each.positional_count)
@@ -55,7 +55,7 @@ def _requires(overload: Declaration, name: str, positional_count: int) -> bool:
 def _spreads(overload: Declaration) -> bool:
     """Whether its integers may come as separate arguments, as in `x.view(2, 3)`."""
     count = overload.positional_count
-    return count in (1, 2) and overload.parameters[count - 1][1] == _INTEGER_LIST
+    return count in (1, 2) and overload.parameters[count - 1][1] == TypeCode.integer_list
 
 
 def _takes_out(overload: Declaration) -> bool:

@@ -6,9 +6,10 @@ that outer transforms see the work of inner ones, and never the reverse.
 """
 
 from cygrad._core.geometry cimport geometry_of
+from cygrad._core.history cimport flags_of
 from cygrad._core.levels cimport Tangents
-from cygrad._core.modes cimport thread_state
-from cygrad._core.tensor cimport DUAL, has_shape
+from cygrad._core.modes cimport NO_GRAD, thread_state
+from cygrad._core.tensor cimport DUAL, REQUIRES_GRAD, has_shape
 
 from cygrad._core.geometry import span
 from cygrad._core.levels import level_id
@@ -49,6 +50,12 @@ cpdef list dual_levels_in(object values):
     if len(found) > 1:
         found.sort(key=level_id)
     return found
+
+
+def is_differentiated(Tensor tensor not None):
+    """Whether reading the tensor as a number would drop a gradient or a tangent."""
+    cdef bint recorded = flags_of(tensor) & REQUIRES_GRAD and not thread_state().modes & NO_GRAD
+    return recorded or bool(dual_levels_in(tensor))
 
 
 def first_hidden_level():

@@ -194,8 +194,13 @@ cdef int replace_header(Tensor tensor, Tensor source, Storage storage) except -1
 
 def take_header(Tensor self not None, Tensor source not None):
     """Become an alias of `source`, as a write that saved copies of `self` will notice."""
-    source.storage.version = max(source.storage.version, self.storage.version + 1)
-    replace_header(self, source, source.storage)
+    cdef Storage storage = source.storage
+    if storage is self.storage or storage.version <= self.storage.version and self.array.numel:
+        # Raising the counter of other memory would look like a write to those who saved that.
+        if storage is not self.storage:
+            storage = alias_storage(storage)
+        storage.version = self.storage.version + 1
+    replace_header(self, source, storage)
     return self
 
 

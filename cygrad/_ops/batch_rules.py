@@ -10,6 +10,7 @@ from typing import Any
 from cygrad._core.declaration import Declaration
 from cygrad._core.formats import contiguous_format, dim_order, preserve_format
 from cygrad._core.levels import Level, levels_in, lift, lower
+from cygrad._core.operator import TypeCode
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
@@ -18,7 +19,6 @@ from cygrad._ops.indexing import without_masks
 Levels = tuple[Level, ...]
 Arguments = tuple[Any, ...]
 
-_INTEGER = 7  # The core's code for a parameter of type `int`.
 _RANKS = {"dot": (1, 1), "mv": (2, 1), "mm": (2, 2), "bmm": (3, 3)}
 
 
@@ -100,7 +100,7 @@ def along_dims(declaration: Declaration, levels: Levels, args: Arguments) -> Any
             continue
         if type(dims) is int:
             shifted[position] = normalize_dim(dims, ndim) + len(levels)
-        elif dims is None and kind == _INTEGER:
+        elif dims is None and kind == TypeCode.integer:
             return loop(declaration, levels, args)
         else:
             chosen = dims or range(ndim or 1)

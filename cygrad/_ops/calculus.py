@@ -37,6 +37,8 @@ def trapezoids(y: Tensor, x: Tensor | None, dx: complex | None, dim: int) -> Ten
         raise RuntimeError("trapezoid: bool tensors are not supported")
     length = y.size(dim)
     from_end = dim % y.ndim - y.ndim
+    if not (y.is_floating_point() or y.is_complex()):  # Sums of neighbours would wrap around.
+        y = y.to(x.dtype) if x is not None and x.is_floating_point() else y * 1.0
     earlier, later = _neighbours(y, dim)
     if x is None:
         return (earlier + later) * ((1 if dx is None else dx) / 2)

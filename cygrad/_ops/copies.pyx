@@ -6,12 +6,14 @@ import warnings
 
 from cygrad._backends.interface cimport BOOL, COMPLEX64, MAX_DIMS, Array, itemsize
 from cygrad._core.devices cimport device as Device
-from cygrad._core.dtypes cimport dtype as DType, promote
+from cygrad._core.dtypes cimport dtype as DType, dtype_of, promote
 from cygrad._core.layout cimport check_fits, converted, copy_into, fill as fill_with
 from cygrad._core.size cimport wrap_dim
 from cygrad._core.tensor cimport Tensor, allocate, backend_of, has_shape
 
-from cygrad._core.formats import contiguous_format, dim_order, preserve_format
+from cygrad._core.formats import (
+    channels_last, channels_last_3d, contiguous_format, dim_order, preserve_format,
+)
 from cygrad._core.registry import ops
 
 
@@ -115,6 +117,22 @@ cdef int copy_part(
     return backend_of(out).copy(&place, &part.array)
 
 
+cdef bint all_have_channels_last(tuple tensors) noexcept:
+    """Whether the strides of each fall from dim 0 through the positions down to dim 1."""
+    cdef const Array* array
+    cdef int i
+    for each in tensors:
+        array = &(<Tensor>each).array
+        if not 4 <= array.ndim <= 5 or not 0 < array.strides[1] < array.strides[2]:
+            return False
+        if array.strides[0] < array.strides[2] or array.strides[array.ndim - 1] < array.strides[1]:
+            return False
+        for i in range(3, array.ndim):
+            if array.strides[i - 1] < array.strides[i]:
+                return False
+    return True
+
+
 def cat(tuple tensors not None, dim):
     cdef Tensor model = first_of(tensors, "cat"), tensor, out
     cdef int64_t shape[MAX_DIMS]
@@ -145,11 +163,17 @@ def cat(tuple tensors not None, dim):
                     f"{position} in the list."
                 )
         shape[axis] = min(shape[axis] + tensor.array.shape[axis], <int64_t>1 << 60)
-    out = allocate(model.storage.device, dtype, model.array.ndim, shape)
+    if all_have_channels_last(tensors):
+        out = ops.empty(
+            [shape[i] for i in range(model.array.ndim)], dtype=dtype_of(dtype), device=model.device,
+            memory_format=channels_last if model.array.ndim == 4 else channels_last_3d,
+        )
+    else:
+        out = allocate(model.storage.device, dtype, model.array.ndim, shape)
     cdef char* data = out.array.data
     for tensor in tensors:
         if tensor.array.numel:
-            copy_part(out, data, out.array.strides, axis == 0, tensor)
+            copy_part(out, data, out.array.strides, axis == 0 and out.array.contiguous, tensor)
             data += tensor.array.shape[axis] * out.array.strides[axis] * itemsize(dtype)
     return out
 

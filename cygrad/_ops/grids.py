@@ -43,8 +43,9 @@ def _neighbours(
             pixels = [_inside(floor + step, length, padding, aligned) for step in range(-1, 3)]
             weights = _cubic_weights(rest)
     present = [(pixel >= 0) & (pixel < length) for pixel in pixels]
+    lost = places.isnan()  # It must show in the result, and not pass for a point outside.
     return [
-        (ops.where(exists, pixel, 0).long(), exists, ops.where(exists, weight, 0))
+        (ops.where(exists, pixel, 0).long(), exists, ops.where(exists | lost, weight, 0))
         for pixel, exists, weight in zip(pixels, present, weights, strict=True)
     ]
 

@@ -101,6 +101,7 @@ def _wide_variance(tensor: Tensor, dim: Dims, correction: float, keepdim: bool) 
     centred = _centred(tensor, dim)
     # The second term mends the rounding of the mean, which matters when the spread is tiny.
     drift = ops._squared_abs(centred.sum(dim, keepdim)) / max(count(tensor.shape, dim), 1)
+    drift = ops._finite(drift, 0.0, 0.0, 0.0)  # An overflow must give infinity, and not NaN.
     return (ops._squared_abs(centred).sum(dim, keepdim) - drift).clamp_min(0) / freedom
 
 

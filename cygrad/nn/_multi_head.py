@@ -166,8 +166,8 @@ def multi_head_attention_forward(
         q_proj_weight=q_proj_weight,
         k_proj_weight=k_proj_weight,
         v_proj_weight=v_proj_weight,
-        bias_k=bias_k,
-        bias_v=bias_v,
+        bias_k=None if bias_k is None else bias_k.reshape(1, 1, -1),
+        bias_v=None if bias_v is None else bias_v.reshape(1, 1, -1),
         out_proj=SimpleNamespace(weight=out_proj_weight, bias=out_proj_bias),
     )
     options = key_padding_mask, need_weights, attn_mask, average_attn_weights, is_causal

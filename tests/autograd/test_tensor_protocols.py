@@ -220,6 +220,15 @@ def test_set_shares_another_tensors_memory():
         leaf([1.0]).set_(source)
 
 
+@pytest.mark.parametrize("length", [0, 1])
+def test_set_is_no_write_to_its_source(length):
+    x, source, weight = const([1.0] * length).add_(1), const([2.0]), leaf([1.0])
+    y = weight * source
+    x.set_(source)
+    y.backward()
+    check(weight.grad, [2])
+
+
 def test_memory_formats():
     x = random_leaf(2, 3, 4, 5)
     last = x.contiguous(memory_format=torch.channels_last)

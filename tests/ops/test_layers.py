@@ -240,3 +240,10 @@ def test_attention_saves_no_scores(p, monkeypatch):
     assert max(sizes) <= q.numel()
     # The output is linear in the values, so this holds only if the same weights are dropped again.
     assert (gradient(output, v) * array(v)).sum() == pytest.approx(output.sum().item())
+
+
+def test_grid_sample_shows_a_coordinate_that_is_nan():
+    grid = cygrad.tensor([[[[float("nan"), 0], [9, 0], [0, 0]]]])
+    found = F.grid_sample(cygrad.ones(1, 1, 3, 3), grid, align_corners=True).view(-1)
+    assert found[0].isnan()
+    assert found[1:].tolist() == [0, 1]

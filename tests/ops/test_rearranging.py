@@ -90,3 +90,16 @@ def test_shapes():
 def test_bad_arguments(call, cause):
     with pytest.raises(RuntimeError, match=cause):
         call(torch.ones(3))
+
+
+@pytest.mark.parametrize("dim", [0, 1, -1])
+@pytest.mark.parametrize(
+    ("shape", "form"), [((2, 3, 4, 5), torch.channels_last), ((2, 3, 2, 1, 4), torch.channels_last_3d)]
+)
+def test_cat_keeps_channels_last_if_all_have_it(shape, form, dim):
+    plain = torch.arange(math.prod(shape)).view(shape)
+    last = plain.contiguous(memory_format=form)
+    joined = torch.cat([last, -last], dim)
+    assert joined.is_contiguous(memory_format=form)
+    assert joined.tolist() == np.concatenate([plain, -plain], dim).tolist()
+    assert torch.cat([last, plain], dim).is_contiguous()

@@ -101,3 +101,11 @@ def test_renorm_leaves_short_and_zero_slices_alone():
     np.testing.assert_allclose(y.numpy(force=True), [[0.6, 0.8], [0, 0], [0.3, 0.4]], 1e-6)
     y.sum().backward()
     same(x.grad[1:], np.ones((2, 2)))
+
+
+def test_a_variance_that_overflows_is_infinite():
+    assert torch.tensor([1e200, 1e200, 3], dtype=torch.float64).var().item() == float("inf")
+
+
+def test_trapezoids_of_small_integers_do_not_wrap_around():
+    assert torch.trapezoid(torch.tensor([200, 220], dtype=torch.uint8)).item() == 210
