@@ -8,8 +8,9 @@ import numpy as np
 from cygrad._core.conversion import from_numpy
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
-from cygrad._ops.layer_arguments import check_floating, widened
+from cygrad._ops.layer_arguments import check_floating
 from cygrad._ops.losses import reduced
+from cygrad._ops.precision import widened
 
 
 def _integers(values: Any, name: str) -> Any:

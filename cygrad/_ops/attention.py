@@ -7,7 +7,8 @@ from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops import fused
 from cygrad._ops.dropout import dropout
-from cygrad._ops.layer_arguments import check_floating, check_same_dtype, widened
+from cygrad._ops.layer_arguments import check_floating, check_same_dtype
+from cygrad._ops.precision import widened
 
 _SCORES_IN_A_BLOCK = 1 << 23
 

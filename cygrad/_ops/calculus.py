@@ -6,6 +6,7 @@ from typing import Any
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
+from cygrad._ops.precision import inexact
 from cygrad._ops.shapes import distinct_dims
 
 
@@ -37,8 +38,8 @@ def trapezoids(y: Tensor, x: Tensor | None, dx: complex | None, dim: int) -> Ten
         raise RuntimeError("trapezoid: bool tensors are not supported")
     length = y.size(dim)
     from_end = dim % y.ndim - y.ndim
-    if not (y.is_floating_point() or y.is_complex()):  # Sums of neighbours would wrap around.
-        y = y.to(x.dtype) if x is not None and x.is_floating_point() else y * 1.0
+    # Sums of small integers would wrap around.
+    y = inexact(y if x is None else y.to(ops.promote_types(x.dtype, y.dtype)))
     earlier, later = _neighbours(y, dim)
     if x is None:
         return (earlier + later) * ((1 if dx is None else dx) / 2)

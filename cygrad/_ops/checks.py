@@ -1,4 +1,4 @@
-"""Arguments that pointwise operators refuse when they compute in integers."""
+"""Checks on the values of arguments, which see every member of a batch."""
 
 from cygrad._core.levels import levels_in, lower
 from cygrad._core.tensor import Tensor
@@ -7,6 +7,12 @@ from cygrad._core.tensor import Tensor
 def anywhere(condition: Tensor) -> bool:
     """Whether the condition holds for some element, of any member of a batch."""
     return bool(lower(condition, levels_in(condition)).any())
+
+
+def require(holds: Tensor, error: type[Exception], message: str) -> None:
+    """Raise unless a condition holds everywhere. Only the host looks, as a device would stall."""
+    if holds.device.type == "cpu" and not lower(holds, levels_in(holds)).all():
+        raise error(message)
 
 
 def divisor(dividend: Tensor | complex, other: Tensor | complex) -> None:

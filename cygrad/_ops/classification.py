@@ -3,8 +3,10 @@
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops import fused
-from cygrad._ops.layer_arguments import check_floating, check_same_dtype, widened
-from cygrad._ops.losses import reduced, require
+from cygrad._ops.checks import require
+from cygrad._ops.layer_arguments import check_floating, check_same_dtype
+from cygrad._ops.losses import reduced
+from cygrad._ops.precision import widened
 
 
 def _check_weight(input: Tensor, weight: Tensor | None, classes: int) -> None:

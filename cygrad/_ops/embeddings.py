@@ -5,7 +5,8 @@ import numpy as np
 from cygrad._core.conversion import from_numpy
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
-from cygrad._ops.layer_arguments import check_same_dtype, widened
+from cygrad._ops.layer_arguments import check_same_dtype
+from cygrad._ops.precision import widened
 
 
 def look_up(weight: Tensor, indices: Tensor) -> Tensor:

@@ -5,7 +5,8 @@ import math
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
-from cygrad._ops.layer_arguments import check_floating, check_same_dtype, widened
+from cygrad._ops.layer_arguments import check_floating, check_same_dtype
+from cygrad._ops.precision import widened
 
 
 def _inside(places: Tensor, length: int, padding: str, aligned: bool) -> Tensor:

@@ -3,7 +3,6 @@
 import operator
 from typing import Any
 
-from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 
 
@@ -42,8 +41,3 @@ def check_same_dtype(name: str, first: Tensor, *others: Tensor | None) -> None:
 def check_floating(name: str, tensor: Tensor) -> None:
     if not tensor.is_floating_point():
         raise NotImplementedError(f"{name} is not implemented for {tensor.dtype}")
-
-
-def widened(tensor: Tensor) -> Tensor:
-    """float16 as float32, in which its sums are taken."""
-    return tensor.float() if tensor.dtype is ops.dtypes["float16"] else tensor

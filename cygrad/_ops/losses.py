@@ -3,9 +3,9 @@
 import math
 import warnings
 
-from cygrad._core.levels import levels_in, lower
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._ops.checks import require
 from cygrad._ops.layer_arguments import check_floating, check_same_dtype
 
 
@@ -15,7 +15,8 @@ def reduction_of(size_average: bool | None, reduce: bool | None, reduction: str)
         if reduction not in ("mean", "sum", "none"):
             raise ValueError(f"{reduction} is not a valid value for reduction")
         return reduction
-    reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
+    reduction = "mean" if size_average is None or size_average else "sum"
+    reduction = reduction if reduce is None or reduce else "none"
     warnings.warn(
         f"size_average and reduce are deprecated; pass reduction={reduction!r}", stacklevel=3
     )
@@ -90,12 +91,6 @@ def _rescaled(losses: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
     if weight is not None:
         losses = (losses * weight.expand(losses.shape)).to(losses.dtype)
     return reduced(losses, reduction)
-
-
-def require(holds: Tensor, error: type[Exception], message: str) -> None:
-    """Raise unless a condition holds everywhere. Only the host looks, as a device would stall."""
-    if holds.device.type == "cpu" and not lower(holds, levels_in((holds,))).all():
-        raise error(message)
 
 
 def binary_cross_entropy(

@@ -12,7 +12,7 @@ from cygrad._ops.matrices import (
     check_shape,
     identity,
 )
-from cygrad._ops.statistics import widened
+from cygrad._ops.precision import widened
 
 
 def _taylor(matrix: Tensor, blocks: int) -> Tensor:

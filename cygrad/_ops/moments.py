@@ -7,7 +7,7 @@ from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops.checks import anywhere
-from cygrad._ops.statistics import widened
+from cygrad._ops.precision import inexact, widened
 
 
 def nanmean(
@@ -41,7 +41,7 @@ def cov(
             f"cov(): expected numbers in at most two dimensions, but got {tensor.ndim}-D "
             f"{tensor.dtype}"
         )
-    rows = ops.atleast_2d(tensor if tensor.is_floating_point() else tensor * 1.0)
+    rows = ops.atleast_2d(inexact(tensor))
     dtype, count = rows.dtype, rows.shape[1]
     rows = widened(rows)
     if fweights is None and aweights is None:

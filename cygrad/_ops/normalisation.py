@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops import fused
-from cygrad._ops.layer_arguments import check_floating, check_same_dtype, widened
+from cygrad._ops.layer_arguments import check_floating, check_same_dtype
+from cygrad._ops.precision import widened
 
 Layout = tuple[int, ...]
 

@@ -12,7 +12,7 @@ from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
 from cygrad._ops import lines
 from cygrad._ops.arrays import adopt, module_of
-from cygrad._ops.statistics import widened
+from cygrad._ops.precision import widened
 
 Combine = Callable[[Tensor, Tensor], Tensor]
 

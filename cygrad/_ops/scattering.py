@@ -12,8 +12,8 @@ from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
 from cygrad._ops import scatter
 from cygrad._ops.joining import broadcast, broadcast_shapes
+from cygrad._ops.precision import widened
 from cygrad._ops.scans import by_doubling
-from cygrad._ops.statistics import widened
 
 
 def _check_index(index: Tensor, name: str) -> None:

@@ -8,6 +8,7 @@ from cygrad._core.conversion import tensor as tensor_from
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops.arrays import adopt, module_of
+from cygrad._ops.elementwise import as_operand
 
 Found = Tensor | tuple[Tensor, ...]
 
@@ -32,12 +33,6 @@ def insertion_points(rows: Tensor, values: Tensor, right: bool) -> Tensor:
     return adopt(module_of(rows).searchsorted(expose(rows), expose(values), side=side)).long()
 
 
-def _as_tensor_beside(value: Tensor | complex, other: Tensor) -> Tensor:
-    if isinstance(value, Tensor):
-        return value
-    return other.new_full((), value, dtype=(other.new_empty(0) * value).dtype)
-
-
 def _promoted(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     dtype = ops.promote_types(first.dtype, second.dtype)
     return first.to(dtype), second.to(dtype)
@@ -56,7 +51,7 @@ def searchsorted(
             f"searchsorted(): side must be 'left' or 'right', and agree with right={right}, but "
             f"got {side!r}"
         )
-    values = _as_tensor_beside(values, rows)
+    values = as_operand(values, rows)
     if rows.ndim == 0 or (rows.ndim > 1 and rows.shape[:-1] != values.shape[:-1]):
         raise RuntimeError(
             "searchsorted(): the sorted tensor must be 1-D, or match the values in all but the "
@@ -81,7 +76,7 @@ def isin(elements: Tensor | float, tests: Tensor | float, invert: bool) -> Tenso
         if not isinstance(elements, Tensor):
             raise TypeError("isin(): one of the two arguments must be a tensor")
         return (elements != tests) if invert else (elements == tests)
-    elements, tests = _promoted(_as_tensor_beside(elements, tests), tests.reshape(-1))
+    elements, tests = _promoted(as_operand(elements, tests), tests.reshape(-1))
     if len(tests) <= 8:
         found = (elements.unsqueeze(-1) == tests).any(-1)
     else:

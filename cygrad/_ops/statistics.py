@@ -8,16 +8,12 @@ from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops import lines
+from cygrad._ops.precision import inexact, widened
 from cygrad._ops.reductions import count, restore
 from cygrad._ops.scatter import gather_backward
 from cygrad._ops.shapes import distinct_dims
 
 Dims = Sequence[int] | None
-
-
-def widened(tensor: Tensor) -> Tensor:
-    """float16 as float32, so that what is computed from it is rounded once."""
-    return tensor.float() if tensor.dtype is ops.dtypes["float16"] else tensor
 
 
 def extreme_backward(
@@ -121,8 +117,7 @@ def var_backward(
 
 
 def logsumexp(tensor: Tensor, dim: Sequence[int], keepdim: bool) -> Tensor:
-    if not (tensor.is_floating_point() or tensor.is_complex()):
-        tensor = tensor * 1.0
+    tensor = inexact(tensor)
     if tensor.numel() == 0:
         return tensor.sum(dim, keepdim).log()
     wide = widened(tensor)

@@ -14,7 +14,7 @@ from cygrad._core.conversion import from_numpy
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops import fused
-from cygrad._ops.layer_arguments import widened
+from cygrad._ops.precision import widened
 
 Recipe = tuple[Any, ...]
 # A row for each output: the inputs, their weights, and which of them take part.

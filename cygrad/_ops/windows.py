@@ -7,7 +7,8 @@ import math
 from cygrad._core.formats import contiguous_format
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
-from cygrad._ops.layer_arguments import check_channels_first, per_dim, widened
+from cygrad._ops.layer_arguments import check_channels_first, per_dim
+from cygrad._ops.precision import widened
 
 Ints = tuple[int, ...]
 

@@ -94,7 +94,8 @@ def test_bad_arguments(call, cause):
 
 @pytest.mark.parametrize("dim", [0, 1, -1])
 @pytest.mark.parametrize(
-    ("shape", "form"), [((2, 3, 4, 5), torch.channels_last), ((2, 3, 2, 1, 4), torch.channels_last_3d)]
+    ("shape", "form"),
+    [((2, 3, 4, 5), torch.channels_last), ((2, 3, 2, 1, 4), torch.channels_last_3d)],
 )
 def test_cat_keeps_channels_last_if_all_have_it(shape, form, dim):
     plain = torch.arange(math.prod(shape)).view(shape)

@@ -1,10 +1,10 @@
 """Losses. `reduction` is "mean", "sum" or "none"; `size_average` and `reduce` are its old form."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 from cygrad import Tensor
+from cygrad._ops.losses import reduction_of
 from cygrad.nn import functional as F
 from cygrad.nn.modules.module import Module
 
@@ -25,9 +25,7 @@ class _Loss(Module):
     ) -> None:
         super().__init__()
         if size_average is not None or reduce is not None:
-            reduction = "mean" if size_average is None or size_average else "sum"
-            reduction = reduction if reduce is None or reduce else "none"
-            warnings.warn(f"use reduction='{reduction}', not size_average or reduce", stacklevel=2)
+            reduction = reduction_of(size_average, reduce, reduction)
         self.reduction = reduction
 
 
