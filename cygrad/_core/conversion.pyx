@@ -254,9 +254,9 @@ cdef Tensor from_nested(object data, object dtype, Device device):
         elif code == BOOL:
             into[i] = bool(value)
         else:
-            check_fits(value, code)
             if type(value) is int and not -(1 << 63) <= value < 1 << 63:
                 raise ValueError(f"Overflow when unpacking long: {value} does not fit int64")
+            check_fits(value, code)
             (<int64_t*>into)[i] = int(value)
     if wide.array.dtype == code and device is host:
         return wide

@@ -48,3 +48,12 @@ def test_the_error_names_the_cause_and_nothing_is_written(call, kind, cause):
     with pytest.raises(kind, match=cause):
         call(x)
     assert x.tolist() == [[1, 1, 1]] * 2
+
+
+def test_a_tensor_stands_for_a_number_only_where_no_derivative_is_lost():
+    x, number = torch.ones(2), torch.tensor(2.0, requires_grad=True)
+    for call in (lambda: x.add(x, alpha=number), lambda: torch.full((2,), number) + x):
+        with pytest.raises(TypeError):
+            call()
+        with torch.no_grad():
+            assert call().tolist() == [3, 3]

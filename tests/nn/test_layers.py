@@ -177,3 +177,13 @@ def test_attention_as_a_function_equals_the_layer():
     w_in, b_in, w_out, b_out = layer.parameters()
     arguments = 4, 2, w_in, b_in, None, None, False, 0.0, w_out, b_out
     close(nn.functional.multi_head_attention_forward(x, x, x, *arguments)[0], layer(x, x, x)[0])
+
+
+def test_the_attention_function_takes_extra_sources_as_vectors():
+    x, layer = torch.randn(3, 2, 4), nn.MultiheadAttention(4, 2, add_bias_kv=True)
+    extras = layer.bias_k.view(4), layer.bias_v.view(4)
+    weights = layer.in_proj_weight, layer.in_proj_bias, *extras, False, 0.0
+    found, _ = nn.functional.multi_head_attention_forward(
+        x, x, x, 4, 2, *weights, *layer.out_proj.parameters()
+    )
+    assert found.allclose(layer(x, x, x)[0])
