@@ -6,6 +6,7 @@ import importlib as _importlib
 import typing as _typing
 from typing import Any as _Any
 
+from cygrad.nn import common_types as common_types
 from cygrad.nn import functional as functional
 from cygrad.nn import init as init
 from cygrad.nn import modules as modules
