@@ -244,10 +244,16 @@
 - name: sigmoid(Tensor self) -> Tensor
   doc: "`1 / (1 + exp(-self))`."
   pointwise: sigmoid(self)
-  self: grad * conj(result * (1 - result))
+  self: _sigmoid_backward(grad, result)
   dtypes: [float, complex]
   exports: [function, method, functional]
   aliases: [special_expit]
+
+- name: _sigmoid_backward(Tensor weight, Tensor value) -> Tensor
+  pointwise: weight * conj(value * (1 - value))
+  weight: _sigmoid_backward(grad, conj(value))
+  value: conj(grad) * weight * conj(1 - 2 * value)
+  dtypes: [float, complex]
 
 - name: erf(Tensor self) -> Tensor
   doc: Error function.
@@ -260,6 +266,10 @@
   pointwise: erfc(self)
   self: grad * (-2 / sqrt(pi)) * exp(-self * self)
   exports: [function, method, special]
+
+- name: _finite_or_zero(Tensor self) -> Tensor
+  pointwise: where(isfinite(self), self, 0)
+  differentiable: false
 
 - name: _exp_difference(Tensor self, Tensor other) -> Tensor
   pointwise: exp(self - other)
@@ -342,9 +352,16 @@
 - name: tanh(Tensor self) -> Tensor
   doc: Hyperbolic tangent.
   pointwise: tanh(self)
-  self: grad * conj(1 - result * result)
+  self: _tanh_backward(grad, result)
   dtypes: [float, complex]
   exports: [function, method, functional]
+
+# As an entry, it stays one loop when it is recorded for a second derivative.
+- name: _tanh_backward(Tensor weight, Tensor value) -> Tensor
+  pointwise: weight * conj(1 - value * value)
+  weight: _tanh_backward(grad, conj(value))
+  value: -2 * conj(grad) * weight * conj(value)
+  dtypes: [float, complex]
 
 - name: asinh(Tensor self) -> Tensor
   doc: Inverse hyperbolic sine.
@@ -751,7 +768,7 @@
 - name: select(Tensor self, int dim, int index) -> Tensor
   doc: A view of one position of `dim`, without that dim.
   kernel: views.select
-  self: views.select_backward(grad, self.shape, dim, index)
+  self: _select_backward(grad, self.shape, dim, index)
   result: linear
   view: true
   dtypes: all
@@ -760,7 +777,7 @@
 - name: slice(Tensor self, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor
   doc: A view of `start:end:step` along `dim`.
   kernel: views.slice
-  self: views.slice_backward(grad, self.shape, dim, start, end, step)
+  self: _slice_backward(grad, self.shape, dim, start, end, step)
   result: linear
   view: true
   dtypes: all
@@ -1119,6 +1136,23 @@
   dtypes: all
   exports: [method]
   samples: {calls: ["x(2, 3), (2, 1, 2)", "x(), ()", "x(2), (0,)"]}
+
+# As operators, these are one linear step to higher orders and to forward mode, not a write to a view.
+- name: _select_backward(Tensor self, int[] shape, int dim, int index) -> Tensor
+  kernel: views.select_backward
+  self: select(grad, dim, index)
+  result: linear
+  batch: composed
+  dtypes: all
+  samples: {calls: ["x(3), (3, 4), 1, -1", "x(), (3,), 0, 1"]}
+
+- name: _slice_backward(Tensor self, int[] shape, int dim, int? start, int? end, int step) -> Tensor
+  kernel: views.slice_backward
+  self: slice(grad, dim, start, end, step)
+  result: linear
+  batch: composed
+  dtypes: all
+  samples: {calls: ["x(3, 2), (3, 5), 1, 1, None, 2", "x(3), (5,), 0, None, None, -2"]}
 
 # == reductions ==
 

@@ -1,5 +1,6 @@
 """The range and precision of each dtype."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,18 @@ __all__ = ["finfo", "iinfo"]
 
 
 def _as_dtype(kind: Any) -> DType:
+    if isinstance(kind, DType):
+        return kind
     if any(kind is each for each in (bool, int, float, complex)):
         return from_numpy_dtype(np.dtype(kind))
-    if not isinstance(kind, DType):
-        raise TypeError(f"expected a cygrad.dtype, but got {kind!r}")
-    return kind
+    raise TypeError(f"expected a cygrad.dtype, but got {kind!r}")
+
+
+@functools.cache
+def _float_limits(name: str) -> tuple[float, float, float, float]:
+    known = np.finfo(name)
+    resolution = float(f"1e-{known.precision}")
+    return float(known.eps), float(known.max), float(known.smallest_normal), resolution
 
 
 class _Limits:
@@ -50,10 +58,8 @@ class finfo(_Limits):
             raise TypeError(f"finfo takes a floating-point dtype; use iinfo for {dtype}")
         self.bits = 8 * dtype.itemsize
         self.dtype = f"float{self.bits}"
-        known = np.finfo(self.dtype)
-        self.eps, self.min, self.max = float(known.eps), float(known.min), float(known.max)
-        self.tiny = self.smallest_normal = float(known.smallest_normal)
-        self.resolution = float(f"1e-{known.precision}")
+        self.eps, self.max, self.tiny, self.resolution = _float_limits(self.dtype)
+        self.min, self.smallest_normal = -self.max, self.tiny
 
 
 class iinfo(_Limits):

@@ -12,7 +12,7 @@ from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.sampling import Generator, rand, randn
 from cygrad._core.tensor import Tensor, install
-from cygrad._ops.checks import anywhere
+from cygrad._ops.checks import everywhere
 
 __all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson", "randint_like", "randperm"]
 
@@ -20,7 +20,7 @@ _BOOL, _INT64, _FLOAT64 = (ops.dtypes[name] for name in ("bool", "int64", "float
 
 
 def _require(condition: Tensor, message: str) -> None:
-    if anywhere(~condition):
+    if not everywhere(condition):
         raise RuntimeError(message)
 
 

@@ -52,6 +52,9 @@ def to(
 
     Copies always finish before they return, which is all that `non_blocking` asks.
     """
+    is_simple = len(args) == 1 and not copy and device is dtype is memory_format is None
+    if is_simple and (args[0] is self.dtype or args[0] is self.device):
+        return self
     flags = []
     for each in args:
         if type(each) is DType or any(each is kind for kind in _PYTHON_TYPES):

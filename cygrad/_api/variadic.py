@@ -6,7 +6,7 @@ from typing import Any
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops.einstein import from_sublists
-from cygrad._ops.joining import broadcast_shapes
+from cygrad._ops.shapes import broadcast_shapes
 
 __all__ = [
     "atleast_1d",

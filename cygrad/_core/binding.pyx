@@ -1,7 +1,7 @@
 """Python's way into an operator: choosing an overload, and checking and converting arguments."""
 
 cimport cython
-from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, PyTuple_GetSlice
 
 import operator
 from types import MethodType
@@ -97,6 +97,14 @@ cdef object as_number(object value):
     return None
 
 
+cdef inline bint holds_integers(PyObject* items) noexcept:
+    cdef Py_ssize_t i
+    for i in range(PyTuple_GET_SIZE(<object>items)):
+        if type(<object>PyTuple_GET_ITEM(<object>items, i)) is not int:
+            return False
+    return True
+
+
 cdef inline bint fits(int kind, PyObject* arg) noexcept:
     """Whether an argument is right as it stands, in the commonest cases."""
     if kind <= MASK:
@@ -109,7 +117,9 @@ cdef inline bint fits(int kind, PyObject* arg) noexcept:
         return is_number(<object>arg)
     if kind == BOOLEAN:
         return <object>arg is True or <object>arg is False
-    return kind == OBJECT
+    if kind == INTEGER_LIST:
+        return type(<object>arg) is tuple and holds_integers(arg)
+    return kind == OBJECT or kind == FLOAT and type(<object>arg) is float
 
 
 cdef object as_integer(object value, bint lenient):
@@ -124,15 +134,19 @@ cdef object as_integer(object value, bint lenient):
     return UNFIT
 
 
+cdef inline tuple items_of(object sequence):
+    """`tuple(sequence)`, which for a `Size` would go through an iterator."""
+    if isinstance(sequence, tuple):
+        return PyTuple_GetSlice(sequence, 0, PyTuple_GET_SIZE(sequence))
+    return tuple(sequence)
+
+
 cdef object as_integers(object value, bint lenient):
     if not isinstance(value, (tuple, list)):
         value = as_integer(value, lenient)
         return UNFIT if value is UNFIT else (value,)
-    cdef tuple items = tuple(value)
-    for each in items:
-        if type(each) is not int:
-            break
-    else:
+    cdef tuple items = items_of(value)
+    if holds_integers(<PyObject*>items):
         return items
     items = tuple([as_integer(each, True) for each in items])
     return UNFIT if any([each is UNFIT for each in items]) else items
@@ -191,20 +205,20 @@ cdef object attempt(
     cdef PyObject* args[MAX_PARAMETERS]
     cdef Py_ssize_t i, placed = count
     cdef int position, last = op.positional_count - 1
-    cdef list converted = None
+    converted = None  # Keeps alive what `args` points to.
     cdef bint spread = (
         0 <= last <= 1 and op.types[last] == INTEGER_LIST and count > op.positional_count
     )
     out = None
     if spread:  # x.view(2, 3)
-        converted = [tuple([<object>given[i] for i in range(last, count)])]
+        converted = tuple([<object>given[i] for i in range(last, count)])
         placed = last
     elif count > op.positional_count:
         return UNFIT
     for i in range(op.count):
         args[i] = given[i] if i < placed else NULL
     if spread:
-        args[last] = <PyObject*>converted[0]
+        args[last] = <PyObject*>converted
     if keywords is not None:
         for i in range(PyTuple_GET_SIZE(keywords)):
             position = place_keyword(op, keywords[i])
@@ -226,7 +240,7 @@ cdef object attempt(
             if value is UNFIT:
                 return UNFIT
             if <PyObject*>value != args[i]:
-                converted = [value, converted]
+                converted = value if converted is None else (value, converted)
                 args[i] = <PyObject*>value
     if function.in_place:
         return call_in_place(op, args)

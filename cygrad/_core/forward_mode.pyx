@@ -39,7 +39,20 @@ cdef inline bint is_constant(Operator op, int nr) noexcept:
 
 
 cdef list flat(object values):
-    return [each for value in values for each in (value if type(value) is tuple else (value,))]
+    cdef list found = []
+    for value in values:
+        if type(value) is tuple:
+            found += value
+        else:
+            found.append(value)
+    return found
+
+
+cdef bint holds_any(object values) except -1:
+    for value in values:
+        if holds_any(value) if type(value) is tuple else value is not None:
+            return True
+    return False
 
 
 cdef object zero_filled(object tangent, object value):
@@ -60,7 +73,7 @@ cdef object push_tangents(Operator op, tuple args, list tangents, object results
     """The tangents of the results, laid out as they are. None stands for zero."""
     cdef int i
     rule = op.declaration.tangent
-    if all([each is None for each in flat(tangents)]):
+    if not holds_any(tangents):
         return None
     if rule is None and op.kernel is None and dtype < COMPLEX64:
         return from_pointwise_gradients(op, args, tangents, results, dtype)

@@ -6,8 +6,7 @@ unchanged, and only kernels see the batch: `lower` shows it to them as leading d
 """
 
 cimport cython
-
-import weakref
+from cpython.weakref cimport PyWeakref_NewRef
 
 from cygrad._backends.interface cimport itemsize
 from cygrad._core.layout cimport duplicate
@@ -34,16 +33,16 @@ cdef class Level:
 
     def close(self):
         """End the level. Dropping its tangents also undoes their cycles with the graph."""
-        cdef Tangents holder
         self.alive = False
-        for holder in list(self.holders or ()):
-            holder.by_level.pop(self, None)
-        self.holders = None
+        holders, self.holders = self.holders, None
+        while holders:
+            if (holder := holders.pop()()) is not None:
+                (<Tangents>holder).by_level.pop(self, None)
 
     def hold(self, Tangents holder not None, Tensor tangent not None):
         if self.holders is None:
-            self.holders = weakref.WeakSet()
-        self.holders.add(holder)
+            self.holders = set()
+        self.holders.add(PyWeakref_NewRef(holder, self.holders.discard))
         holder.by_level[self] = tangent
 
 
@@ -59,11 +58,21 @@ def level_id(Level level not None):
     return level.id
 
 
+cdef int insert_level(list found, Level level) except -1:
+    """`found` is in order, and has each level once."""
+    cdef Py_ssize_t place = len(found)
+    while place and (<Level>found[place - 1]).id > level.id:
+        place -= 1
+    if place == 0 or found[place - 1] is not level:
+        found.insert(place, level)
+    return 0
+
+
 cdef int collect(object values, list found) except -1:
     if isinstance(values, Tensor):
-        for level, _ in (<Tensor>values).batch or ():
-            if level not in found:
-                found.append(level)
+        if (<Tensor>values).batch is not None:
+            for pair in (<Tensor>values).batch:
+                insert_level(found, <Level>(<tuple>pair)[0])
     elif type(values) is tuple or type(values) is list:
         for each in values:
             collect(each, found)
@@ -74,8 +83,6 @@ cpdef tuple levels_in(object values):
     """The levels that batch a tensor, or any in nested tuples, from the outermost."""
     cdef list found = []
     collect(values, found)
-    if len(found) > 1:
-        found.sort(key=level_id)
     return tuple(found)
 
 

@@ -1,8 +1,12 @@
 """Shapes and dims: the `Size` type, and checked conversion to and from C."""
 
 from cpython.object cimport PyObject, PyTypeObject
-from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, PyTuple_New, PyTuple_SET_ITEM
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.tuple cimport (
+    PyTuple_GET_ITEM, PyTuple_GET_SIZE, PyTuple_GetSlice, PyTuple_New, PyTuple_SET_ITEM,
+)
+from libc.stdint cimport uint64_t
 
 import math
 import operator
@@ -38,6 +42,8 @@ class Size(tuple):
     __slots__ = ()
 
     def __new__(cls, lengths=()):
+        if cls is size_type:
+            return lengths if type(lengths) is size_type else size_of(tuple(lengths))
         return tuple.__new__(cls, map(operator.index, lengths))
 
     def numel(self):
@@ -45,14 +51,14 @@ class Size(tuple):
         return math.prod(self)
 
     def __getitem__(self, key):
-        found = tuple(self)[key]
-        return Size(found) if type(key) is slice else found
+        found = plain(self)[key]
+        return size_of(found) if type(key) is slice else found
 
     def __add__(self, other):
-        return Size((*self, *other)) if isinstance(other, tuple) else NotImplemented
+        return size_of(plain(self) + plain(other)) if isinstance(other, tuple) else NotImplemented
 
     def __radd__(self, other):
-        return Size((*other, *self)) if isinstance(other, tuple) else NotImplemented
+        return size_of(plain(other) + plain(self)) if isinstance(other, tuple) else NotImplemented
 
     def __mul__(self, count):
         return Size(tuple(self) * count)
@@ -69,8 +75,40 @@ cdef object size_type = Size
 shorten_subscript(<PyTypeObject*>size_type)
 
 
-cdef object fill(object items, const int64_t* values, int count):
+cdef tuple plain(object items):
+    return PyTuple_GetSlice(items, 0, PY_SSIZE_T_MAX)
+
+
+cdef object size_of(tuple lengths):
+    cdef Py_ssize_t i
+    for length in lengths:
+        if type(length) is not int:
+            return tuple.__new__(size_type, map(operator.index, lengths))
+    size = alloc_tuple(<PyTypeObject*>size_type, len(lengths))
+    for i, length in enumerate(lengths):
+        Py_INCREF(length)
+        PyTuple_SET_ITEM(size, i, length)
+    return size
+
+
+# A program has few shapes and asks for them all the time, so the latest ones are kept.
+cdef enum:
+    KEPT_BITS = 7
+    KEPT_DIMS = 6
+
+
+ctypedef struct Kept:
+    PyObject* items
+    int64_t values[KEPT_DIMS]
+
+
+cdef Kept kept_sizes[1 << KEPT_BITS]
+cdef Kept kept_tuples[1 << KEPT_BITS]
+
+
+cdef object fill(bint as_size, const int64_t* values, int count):
     cdef int i
+    items = alloc_tuple(<PyTypeObject*>size_type, count) if as_size else PyTuple_New(count)
     for i in range(count):
         value = <object>values[i]
         Py_INCREF(value)
@@ -78,12 +116,36 @@ cdef object fill(object items, const int64_t* values, int count):
     return items
 
 
+cdef inline object recall(bint as_size, const int64_t* values, int count):
+    cdef uint64_t key = count
+    cdef int i
+    if count > KEPT_DIMS:
+        return fill(as_size, values, count)
+    for i in range(count):
+        key = (key + <uint64_t>values[i]) * 0x9E3779B97F4A7C15ULL
+    cdef Kept* kept = &kept_sizes[0] if as_size else &kept_tuples[0]
+    kept += key >> (64 - KEPT_BITS)
+    if kept.items != NULL and PyTuple_GET_SIZE(<object>kept.items) == count:
+        for i in range(count):
+            if kept.values[i] != values[i]:
+                break
+        else:
+            return <object>kept.items
+    items = fill(as_size, values, count)
+    Py_INCREF(items)
+    Py_XDECREF(kept.items)
+    kept.items = <PyObject*>items
+    for i in range(count):
+        kept.values[i] = values[i]
+    return items
+
+
 cdef object make_size(const int64_t* lengths, int ndim):
-    return fill(alloc_tuple(<PyTypeObject*>size_type, ndim), lengths, ndim)
+    return recall(True, lengths, ndim)
 
 
 cdef tuple make_tuple(const int64_t* values, int count):
-    return <tuple>fill(PyTuple_New(count), values, count)
+    return <tuple>recall(False, values, count)
 
 
 cdef int read_lengths(object lengths, int64_t* into) except -1:

@@ -94,6 +94,8 @@ def input_backward(grad, Tensor weight not None):
 def weight_backward(Tensor grad not None, Tensor input not None):
     if grad.array.ndim < input.array.ndim:
         return ops.unsqueeze(grad, -1) * ops.conj(input)
+    if input.array.ndim == 1:
+        return ops.mul(ops.unsqueeze(grad, -1), conjugated(input))
     return ops.mm(ops.t(rows_of(grad)), conjugated(rows_of(input)))
 
 

@@ -14,6 +14,7 @@ from cygrad._core.operator import TypeCode
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
+from cygrad._ops.batches import on_whole_batch, ranks_in, shifted_dims
 from cygrad._ops.indexing import without_masks
 
 Levels = tuple[Level, ...]
@@ -30,36 +31,9 @@ def _each_tensor(function: Callable[[Tensor], Any], value: Any) -> Any:
     return value
 
 
-def _tensors(args: Arguments) -> list[Tensor]:
-    found: list[Tensor] = []
-    for value in args:
-        if isinstance(value, Tensor):
-            found.append(value)
-        elif type(value) is tuple:
-            found += _tensors(value)
-    return found
-
-
 def _kernel(declaration: Declaration, args: Arguments) -> Any:
     assert declaration.kernel is not None
     return declaration.kernel(*args)
-
-
-def _lowered(values: Arguments, levels: Levels, ndim: int) -> Arguments:
-    found = list(values)
-    for position, value in enumerate(values):
-        if isinstance(value, Tensor):
-            found[position] = lower(value, levels, True, ndim)
-        elif type(value) is tuple:
-            found[position] = _lowered(value, levels, ndim)
-    return tuple(found)
-
-
-def _on_lowered(declaration: Declaration, levels: Levels, args: Arguments, ndim: int = 0) -> Any:
-    results = _kernel(declaration, _lowered(args, levels, ndim))
-    if isinstance(results, Tensor):
-        return lift(results, levels)
-    return _each_tensor(lambda result: lift(result, levels), results)
 
 
 def composed(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
@@ -67,17 +41,17 @@ def composed(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
 
 
 def leading(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
-    return _on_lowered(declaration, levels, args)
+    return on_whole_batch(declaration.kernel, levels, args)
 
 
 def copies(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
     """Like pointwise operators, these broadcast from the last dim."""
     if declaration.name == "clone" and args[1] is not None:
         return _clone_in_format(args[0], args[1], levels)
-    ndim = max([tensor.ndim for tensor in _tensors(args)])
+    ndim = max(ranks_in(args))
     if ndim > args[0].ndim:
         raise RuntimeError(f"{declaration.name}: the source has more dims than the destination")
-    return _on_lowered(declaration, levels, args, ndim)
+    return on_whole_batch(declaration.kernel, levels, args, ndim)
 
 
 def _clone_in_format(tensor: Tensor, form: Any, levels: Levels) -> Tensor:
@@ -89,23 +63,17 @@ def _clone_in_format(tensor: Tensor, form: Any, levels: Levels) -> Tensor:
 
 
 def along_dims(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
-    ranks = {tensor.ndim for tensor in _tensors(args)}
+    ranks = set(ranks_in(args))
     if len(ranks) > 1:
         return loop(declaration, levels, args)
     (ndim,) = ranks
     shifted = list(args)
     for position, (name, kind, _, _) in enumerate(declaration.parameters):
-        dims = args[position]
-        if name not in ("dim", "dims"):
-            continue
-        if type(dims) is int:
-            shifted[position] = normalize_dim(dims, ndim) + len(levels)
-        elif dims is None and kind == TypeCode.integer:
-            return loop(declaration, levels, args)
-        else:
-            chosen = dims or range(ndim or 1)
-            shifted[position] = tuple(normalize_dim(dim, ndim) + len(levels) for dim in chosen)
-    results = _on_lowered(declaration, levels, (*shifted,), 1)
+        if name in ("dim", "dims"):
+            if args[position] is None and kind == TypeCode.integer:
+                return loop(declaration, levels, args)
+            shifted[position] = shifted_dims(args[position], ndim, len(levels))
+    results = on_whole_batch(declaration.kernel, levels, (*shifted,), 1)
     return results if ndim else _each_tensor(lambda result: result.squeeze(-1), results)
 
 
@@ -113,9 +81,13 @@ def products(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
     left, right = args
     if (left.ndim, right.ndim) != _RANKS[declaration.name] or left.shape[:-2] != right.shape[:-2]:
         raise RuntimeError(f"{declaration.name} cannot multiply {left.shape} and {right.shape}")
-    shape = (*left.shape[:-1], *(right.shape[-1:] if right.ndim > 1 else ()))
-    left = left if left.ndim > 1 else left.unsqueeze(0)
-    right = right if right.ndim > 1 else right.unsqueeze(1)
+    if right.ndim > 1:
+        return _matrix_product(left, right, levels)
+    rows = left if left.ndim > 1 else left.unsqueeze(0)
+    return _matrix_product(rows, right.unsqueeze(1), levels).reshape(left.shape[:-1])
+
+
+def _matrix_product(left: Tensor, right: Tensor, levels: Levels) -> Tensor:
     # With one factor shared, the batch folds into one large product.
     if right.ndim == 2 and not levels_in(right):
         product = ops.matmul(lower(left, levels), right)
@@ -123,7 +95,7 @@ def products(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
         product = ops.matmul(lower(right, levels).mT, left.t()).mT
     else:
         product = ops.matmul(lower(left, levels, False), lower(right, levels, False))
-    return lift(product, levels).reshape(shape)
+    return lift(product, levels)
 
 
 def indexing(declaration: Declaration, levels: Levels, args: Arguments) -> Any:

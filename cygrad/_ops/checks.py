@@ -1,17 +1,21 @@
 """Checks on the values of arguments, which see every member of a batch."""
 
-from cygrad._core.levels import levels_in, lower
 from cygrad._core.tensor import Tensor
+from cygrad._ops.reductions import some_element_is
 
 
 def anywhere(condition: Tensor) -> bool:
     """Whether the condition holds for some element, of any member of a batch."""
-    return bool(lower(condition, levels_in(condition)).any())
+    return some_element_is(condition, True)
+
+
+def everywhere(condition: Tensor) -> bool:
+    return not some_element_is(condition, False)
 
 
 def require(holds: Tensor, error: type[Exception], message: str) -> None:
     """Raise unless a condition holds everywhere. Only the host looks, as a device would stall."""
-    if holds.device.type == "cpu" and not lower(holds, levels_in(holds)).all():
+    if holds.device.type == "cpu" and not everywhere(holds):
         raise error(message)
 
 

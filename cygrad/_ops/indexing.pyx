@@ -206,7 +206,8 @@ cdef int put(Tensor target, tuple located, Tensor values, bint accumulate) excep
         )
     if accumulate and not target.array.on_host and target.array.dtype >= FLOAT16:
         report_unordered_sum()
-    values = ops.expand(values, table.shape)
+    if not has_shape(&values.array, table.array.ndim, table.array.shape):
+        values = ops.expand(values, table.shape)
     return backend_of(target).put(
         &table.array, &values.array, &offsets.array, accumulate, &target.array
     )
@@ -229,6 +230,21 @@ def index_select(Tensor self not None, dim, Tensor index not None):
         raise RuntimeError("index_select(): Index to scalar can have only 1 value")
     picked = take(by_indices(with_a_dim(self), [None] * axis + [with_a_dim(index).long()], False))
     return picked if self.array.ndim else ops.squeeze(picked, 0)
+
+
+def refuse_outside(Tensor index not None, int64_t length, Tensor indexed not None):
+    """Unlike `index_put_`, this refuses negative indices, on any device and without waiting."""
+    cdef const int64_t* positions = <const int64_t*>index.array.data
+    cdef int64_t i
+    if index.array.on_host and index.array.contiguous and index.array.dtype == INT64 and (
+        index.batch is None
+    ):
+        for i in range(index.array.numel):
+            if not 0 <= positions[i] < length:
+                break
+        else:
+            return
+    ops.empty((), device=indexed.device).expand(length).index_select(0, index)
 
 
 def gather(Tensor self not None, dim, Tensor index not None):

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from cygrad._core.registry import ops
-from cygrad._core.size import Size, normalize_dim
+from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
+from cygrad._ops.shapes import broadcast_shapes
 
 
 def at_least(tensor: Tensor, ndim: int) -> Tensor:
@@ -24,25 +25,6 @@ def hstack(tensors: Sequence[Tensor]) -> Tensor:
 
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
     return ops.cat([each if each.ndim > 1 else each.reshape(-1, 1) for each in tensors], 1)
-
-
-def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
-    """The shape that tensors of all these shapes broadcast to."""
-    common: list[int] = []
-    for each in shapes:
-        shape = Size((each,) if isinstance(each, int) else each)
-        common[:0] = [1] * (len(shape) - len(common))
-        for dim, length in enumerate(shape, len(common) - len(shape)):
-            if length < 0:
-                raise ValueError(f"a shape cannot have a negative length, but got {list(shape)}")
-            if common[dim] == 1:
-                common[dim] = length
-            elif length not in (1, common[dim]):
-                raise RuntimeError(
-                    f"the shapes {list(shapes)} cannot be broadcast to a single shape: "
-                    f"{length} does not match {common[dim]} at dimension {dim}"
-                )
-    return Size(common)
 
 
 def broadcast(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
-from cygrad._ops.joining import broadcast_shapes
 from cygrad._ops.precision import widened
+from cygrad._ops.shapes import broadcast_shapes
 from cygrad._ops.statistics import vector_norm_backward
 
 _DIFFERENCES_AT_ONCE = 1 << 21

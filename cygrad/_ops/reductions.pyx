@@ -3,14 +3,18 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from cygrad._backends.interface cimport (
-    COMPLEX64, FLOAT16, INT64, MAX_DIMS, MAXIMUM, MINIMUM, PRODUCT, SUM, Array, Reduction,
+    BOOL, COMPLEX64, FLOAT16, INT64, MAX_DIMS, MAXIMUM, MINIMUM, PRODUCT, SUM, Array, Reduction,
 )
 from cygrad._core.dtypes cimport dtype as DType, dtype_of
 from cygrad._core.layout cimport converted
+from cygrad._core.levels cimport levels_in, lower
 from cygrad._core.size cimport count_elements, make_tuple, read_lengths, wrap_dim
 from cygrad._core.tensor cimport Tensor, allocate, backend_of, has_shape
 
 from cygrad._core.registry import ops
+
+cdef enum:
+    FEW_FLAGS = 1024  # Looking at so many one by one costs less than calling a reduction.
 
 
 cdef uint64_t chosen_dims(object dims, int ndim) except? 0:
@@ -154,6 +158,22 @@ def min_along(Tensor self not None, dim, keepdim):
     return first_extreme(MINIMUM, self, dim, keepdim)
 
 
+def some_element_is(Tensor flags not None, bint truth):
+    """Whether an element, of any member of a batch, is true, or is false."""
+    cdef int64_t i
+    if flags.batch is not None:
+        flags = lower(flags, levels_in(flags))
+    if not (
+        flags.array.dtype == BOOL and flags.array.on_host and flags.array.contiguous
+        and flags.array.numel <= FEW_FLAGS
+    ):
+        return bool(ops.any(flags)) if truth else not ops.all(flags)
+    for i in range(flags.array.numel):
+        if (flags.array.data[i] != 0) == truth:
+            return True
+    return False
+
+
 def count(shape, dim):
     """How many elements each result of a reduction stands for."""
     cdef int64_t lengths[MAX_DIMS]
@@ -173,7 +193,8 @@ cpdef object restore(reduced, shape, dim, keepdim):
     for i in range(ndim):
         if chosen >> i & 1:
             lengths[i] = 1
-    return ops.reshape(reduced, make_tuple(lengths, ndim))
+    shape = make_tuple(lengths, ndim)
+    return (ops.view if (<Tensor>reduced).array.contiguous else ops.reshape)(reduced, shape)
 
 
 def spread(grad, shape, dim, keepdim):

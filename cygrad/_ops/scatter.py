@@ -35,9 +35,10 @@ def put_values_backward(
     grad: Tensor, indices: Indices, shape: tuple[int, ...], accumulate: bool
 ) -> Tensor:
     picked = ops.index(grad, indices)
-    boolean = ops.dtypes["bool"]
+    if accumulate:
+        return _fit(picked, shape)
     given = [index for index in indices if index is not None]
-    if not accumulate and not (len(given) == 1 and given[0].dtype is boolean):
+    if not (len(given) == 1 and given[0].dtype is ops.dtypes["bool"]):
         places = ops.zeros(_indexed_part(grad.shape, indices), dtype=int, device=grad.device)
         writers = _numbered(ops.index(places, indices))
         winners = ops.index_put(places, indices, writers)
@@ -79,9 +80,7 @@ def writable_copy(tensor: Tensor, *others: Tensor | None) -> Tensor:
 
 
 def summed_at(values: Tensor, shape: tuple[int, ...], indices: Indices) -> Tensor:
-    return (
-        batched_like(values, indices).new_zeros(shape).index_put_(indices, values, accumulate=True)
-    )
+    return batched_like(values, indices).new_zeros(shape).index_put_(indices, values, True)
 
 
 def masked_fill(tensor: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:

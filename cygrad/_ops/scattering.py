@@ -11,9 +11,11 @@ from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
 from cygrad._ops import scatter
-from cygrad._ops.joining import broadcast, broadcast_shapes
+from cygrad._ops.indexing import refuse_outside
+from cygrad._ops.joining import at_least, broadcast
 from cygrad._ops.precision import widened
 from cygrad._ops.scans import by_doubling
+from cygrad._ops.shapes import broadcast_shapes
 
 
 def _check_index(index: Tensor, name: str) -> None:
@@ -33,22 +35,21 @@ def _along(tensor: Tensor, dim: int, index: Tensor, name: str) -> tuple[Tensor |
     _check_index(index, name)
     if index.ndim > 1:
         raise IndexError(f"{name}(): Index is supposed to be a vector, but is {index.ndim}-D")
-    return (*[None] * normalize_dim(dim, tensor.ndim), ops.atleast_1d(index))
+    return (*[None] * normalize_dim(dim, tensor.ndim), at_least(index, 1))
 
 
 def _slices_for(tensor: Tensor, dim: int, index: Tensor, source: Tensor, name: str) -> Tensor:
     """`source`, once it is known to hold one slice of `tensor` for each index."""
     _check_dtypes(tensor, source, name)
     shape = list(tensor.shape or (1,))
-    # Unlike `index_put_`, this refuses negative indices, on any device and without waiting.
-    ops.empty((), device=tensor.device).expand(shape[dim]).index_select(0, index)
+    refuse_outside(index, shape[dim], tensor)
     shape[dim] = index.numel()
     if list(source.shape or (1,)) != shape:
         raise RuntimeError(
             f"{name}(): for {index.numel()} indices into dimension {dim} of {list(tensor.shape)}, "
             f"source must have shape {shape}, but has {list(source.shape)}"
         )
-    return ops.atleast_1d(source)
+    return at_least(source, 1)
 
 
 def index_add(tensor: Tensor, dim: int, index: Tensor, source: Tensor, alpha: complex) -> Tensor:
@@ -56,14 +57,14 @@ def index_add(tensor: Tensor, dim: int, index: Tensor, source: Tensor, alpha: co
     source = _slices_for(tensor, dim, index, source, "index_add")
     if alpha != 1:
         source = source * source.new_full((), alpha)
-    ops.atleast_1d(tensor).index_put_(indices, source, True)
+    at_least(tensor, 1).index_put_(indices, source, True)
     return tensor
 
 
 def index_copy(tensor: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     indices = _along(tensor, dim, index, "index_copy")
     source = _slices_for(tensor, dim, index, source, "index_copy")
-    ops.atleast_1d(tensor).index_put_(indices, source)
+    at_least(tensor, 1).index_put_(indices, source)
     return tensor
 
 
@@ -73,7 +74,7 @@ def index_fill(tensor: Tensor, dim: int, index: Tensor, value: Tensor | complex)
     elif value.ndim:
         raise RuntimeError(f"index_fill() takes a 0-dimensional value, but got {value.ndim}-D")
     indices = _along(tensor, dim, index, "index_fill")
-    ops.atleast_1d(tensor).index_put_(indices, value.to(tensor.dtype))
+    at_least(tensor, 1).index_put_(indices, value.to(tensor.dtype))
     return tensor
 
 

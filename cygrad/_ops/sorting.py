@@ -11,7 +11,7 @@ from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
 from cygrad._ops import lines
 from cygrad._ops.arrays import adopt, module_of
-from cygrad._ops.checks import anywhere
+from cygrad._ops.checks import everywhere
 
 Picked = tuple[Tensor, Tensor]
 _SHORT_LINE = 32  # Up to this length, insertion is the fastest sort.
@@ -175,7 +175,7 @@ def quantile(
         q = ops.full((), q, dtype=ops.dtypes["float64"], device=tensor.device)
     elif q.ndim > 1 or q.dtype is not tensor.dtype:
         raise RuntimeError("quantile() q must be a scalar or 1D tensor with the input's dtype")
-    if anywhere(~((q >= 0) & (q <= 1))):
+    if not everywhere((q >= 0) & (q <= 1)):
         raise RuntimeError("quantile() q must be in the range [0, 1]")
     rows = tensor.reshape(-1) if dim is None else ops.atleast_1d(tensor).movedim(dim, -1)
     ordered = rows.sort()[0]

@@ -121,10 +121,10 @@ def logsumexp(tensor: Tensor, dim: Sequence[int], keepdim: bool) -> Tensor:
     if tensor.numel() == 0:
         return tensor.sum(dim, keepdim).log()
     wide = widened(tensor)
-    peak = wide.real.amax(dim, True)
-    peak = ops.where(peak.isfinite(), peak, 0)
-    total = ops._exp_difference(wide, peak).sum(dim, keepdim).log()
-    return (total + peak.view(total.shape)).to(tensor.dtype)
+    peak = ops._finite_or_zero((wide.real if wide.is_complex() else wide).amax(dim, True))
+    total = ops._exp_difference(wide, peak).sum(dim, keepdim).log_()
+    total.add_(peak if keepdim else peak.view(total.shape))
+    return total if wide is tensor else total.to(tensor.dtype)
 
 
 def logsumexp_backward(
@@ -148,7 +148,7 @@ def vector_norm(tensor: Tensor, order: float, dim: Dims, keepdim: bool) -> Tenso
         norm = (ops.amax if order > 0 else ops.amin)(wide.abs(), dim or (), keepdim)
     else:
         norm = wide.abs().pow(order).sum(dim, keepdim).pow(1 / order)
-    return norm.to(tensor.dtype.to_real())
+    return norm if norm.dtype is tensor.dtype else norm.to(tensor.dtype.to_real())
 
 
 def vector_norm_backward(

@@ -14,6 +14,8 @@ from cygrad._ops.matrices import (
     spread,
 )
 
+_WORTH_HALVING = 96  # Up to so many rows, the calls for the blocks cost more than they save.
+
 
 def substitute(matrix: Tensor, rhs: Tensor, upper: bool, unit: bool) -> Tensor:
     return routines(matrix).solve_triangular(matrix, rhs, upper, unit)
@@ -65,10 +67,27 @@ def cholesky(matrix: Tensor, upper: bool, check_errors: bool) -> tuple[Tensor, T
 
 def cholesky_backward(grad: Tensor, lower: Tensor) -> Tensor:
     """dL = L T, where T is the lower triangle of inv(L) dA inv(L)^H with its diagonal halved."""
+    if lower.shape[-1] > _WORTH_HALVING and lower.is_cpu and not lower.is_complex():
+        return _cholesky_backward_by_halves(grad, lower)
     upper = adjoint(lower)
     inner = upper @ grad
     hermitian = ops.add(inner.tril(), adjoint(inner.tril(-1))).mul_(0.5)
     return divide_right(divide_left(upper, hermitian, True), lower, False)
+
+
+def _cholesky_backward_by_halves(grad: Tensor, lower: Tensor) -> Tensor:
+    """It skips the zeros and mirrors the symmetric part, which spares most of the arithmetic.
+
+    The factor's blocks are L1 = chol(A1), B = A21 inv(L1)^T and L2 = chol(A2 - B B^T).
+    """
+    half = lower.shape[-1] // 2
+    first, below = lower[..., :half, :half], lower[..., half:, :half]
+    of_second = cholesky_backward(grad[..., half:, half:], lower[..., half:, half:])
+    pulled = ops.add(grad[..., half:, :half].mT, below.mT @ of_second, alpha=-2)
+    across = divide_left(first.mT, pulled, True)
+    of_first = cholesky_backward(grad[..., :half, :half] - across @ below, first)
+    across = across * 0.5
+    return ops.cat([ops.cat([of_first, across], -1), ops.cat([across.mT, of_second], -1)], -2)
 
 
 def substitute_twice(rhs: Tensor, lower: Tensor) -> Tensor:

@@ -8,10 +8,8 @@ import sys
 from cygrad._backends.interface cimport COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, MAX_DIMS, itemsize
 from cygrad._core.dtypes cimport real_code
 from cygrad._core.geometry cimport window
-from cygrad._core.layout cimport copy_into, fill
-from cygrad._core.modes cimport UNTRACKED, thread_state
 from cygrad._core.size cimport count_elements, make_tuple, read_lengths, wrap_dim
-from cygrad._core.tensor cimport Tensor, alias as alias_of, allocate, new_header, seal
+from cygrad._core.tensor cimport Tensor, alias as alias_of, new_header, seal
 
 from cygrad._core.registry import ops
 
@@ -62,10 +60,6 @@ def alias(Tensor self not None):
 
 
 def select(Tensor self not None, dim, index):
-    return selected(self, dim, index)
-
-
-cdef Tensor selected(Tensor self, dim, index):
     cdef Dims dims
     cdef int axis = sized_dim(self, dim, "select")
     cdef int64_t length = self.array.shape[axis], position
@@ -418,30 +412,13 @@ def view_as_complex(Tensor self not None):
 # The gradient of a view that picks elements: zeros, written through the same view.
 
 
-cdef Tensor plain_zeros(Tensor grad, shape):
-    """Zeros to write `grad` into directly, or None if the write has to be an operator."""
-    cdef int64_t lengths[MAX_DIMS]
-    if grad.flags or not thread_state().modes & UNTRACKED:
-        return None
-    cdef int ndim = read_lengths(shape, lengths)
-    cdef Tensor zeros = allocate(grad.storage.device, grad.array.dtype, ndim, lengths)
-    fill(zeros, False)
-    return zeros
-
-
-def select_backward(Tensor grad not None, shape, dim, index):
-    if (whole := plain_zeros(grad, shape)) is not None:
-        copy_into(selected(whole, dim, index), grad)
-        return whole
+def select_backward(grad, shape, dim, index):
     whole = grad.new_zeros(shape)
     ops.copy_(ops.select(whole, dim, index), grad)
     return whole
 
 
-def slice_backward(Tensor grad not None, shape, dim, start, end, step):
-    if (whole := plain_zeros(grad, shape)) is not None:
-        copy_into(slice(whole, dim, start, end, step), grad)
-        return whole
+def slice_backward(grad, shape, dim, start, end, step):
     whole = grad.new_zeros(shape)
     ops.copy_(ops.slice(whole, dim, start, end, step), grad)
     return whole

@@ -93,9 +93,11 @@ class Choices(Trials):
         return cygrad.multinomial(rows, count, replacement=True).T.reshape(shape)
 
     def _log_prob_of(self, indices: Tensor) -> Tensor:
-        shape = cygrad.broadcast_shapes(indices.shape, self.batch_shape)
-        places = indices.expand(shape).unsqueeze(-1)
-        return self.logits.expand(*shape, -1).gather(-1, places).squeeze(-1)
+        logits = self.logits
+        if indices.shape != self._batch_shape:
+            shape = cygrad.broadcast_shapes(indices.shape, self._batch_shape)
+            indices, logits = indices.expand(shape), logits.expand(*shape, -1)
+        return logits.gather(-1, indices.unsqueeze(-1)).squeeze(-1)
 
     def _entropy(self) -> Tensor:
         return -_times_log(self.probs, self.logits).sum(-1)

@@ -156,20 +156,24 @@ class _HalfOpenInterval(_Interval):
         return (value >= self.lower_bound) & (value < self.upper_bound)
 
 
+def _among_integers(inside: Tensor, value: Tensor) -> Tensor:
+    return inside & (value % 1 == 0) if value.is_floating_point() else inside
+
+
 class _IntegerInterval(_Interval):
     """The integers of an interval."""
 
     is_discrete = True
 
     def check(self, value: Tensor) -> Tensor:
-        return super().check(value) & (value % 1 == 0)
+        return _among_integers(super().check(value), value)
 
 
 class _IntegerGreaterThan(_GreaterThanEq):
     is_discrete = True
 
     def check(self, value: Tensor) -> Tensor:
-        return super().check(value) & (value % 1 == 0)
+        return _among_integers(super().check(value), value)
 
 
 class _Boolean(Constraint):

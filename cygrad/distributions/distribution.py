@@ -5,7 +5,7 @@ from typing import Any, NoReturn, Self
 
 import cygrad
 from cygrad import Size, Tensor
-from cygrad._ops.checks import anywhere
+from cygrad._ops.checks import everywhere
 from cygrad.distributions import constraints
 from cygrad.distributions.utils import _Shape, broadcast_all, lazy_property
 
@@ -61,11 +61,13 @@ class Distribution:
             warnings.warn(f"{type(self).__name__} has no arg_constraints to check", stacklevel=3)
             return
         for name, allowed in ranges.items():
-            is_lazy = isinstance(getattr(type(self), name, None), lazy_property)
-            if constraints.is_dependent(allowed) or (is_lazy and name not in vars(self)):
+            if constraints.is_dependent(allowed) or (
+                name not in vars(self)
+                and isinstance(getattr(type(self), name, None), lazy_property)
+            ):
                 continue
             value = getattr(self, name)
-            if anywhere(~allowed.check(cygrad.as_tensor(value))):
+            if not everywhere(allowed.check(cygrad.as_tensor(value))):
                 raise ValueError(
                     f"Expected parameter {name} of {type(self).__name__} to satisfy the "
                     f"constraint {allowed}, but found invalid values:\n{value}"
@@ -74,23 +76,27 @@ class Distribution:
     def _validate_sample(self, value: Tensor) -> None:
         if not isinstance(value, Tensor):
             raise ValueError(f"the value must be a Tensor, not {type(value).__name__}")
-        whole, event = self._batch_shape + self._event_shape, self._event_shape
-        pairs = zip(reversed(value.shape), reversed(whole), strict=False)
-        ending = value.shape[value.ndim - len(event) :]
-        if ending != event or any(a != b and 1 not in (a, b) for a, b in pairs):
-            raise ValueError(
-                f"a value of shape {list(value.shape)} does not fit the batch shape "
-                f"{list(self._batch_shape)} and the event shape {list(event)}"
-            )
+        if value.shape != self._batch_shape + self._event_shape:
+            self._validate_shape(value.shape)
         try:
             support = self.support
         except NotImplementedError:
             warnings.warn(f"{type(self).__name__} has no support to check", stacklevel=3)
             return
-        if anywhere(~support.check(value)):
+        if not everywhere(support.check(value)):
             raise ValueError(
                 f"Expected the value to be within the support {support} of "
                 f"{type(self).__name__}, but found invalid values:\n{value}"
+            )
+
+    def _validate_shape(self, shape: Size) -> None:
+        whole, event = self._batch_shape + self._event_shape, self._event_shape
+        pairs = zip(reversed(shape), reversed(whole), strict=False)
+        ending = shape[len(shape) - len(event) :]
+        if ending != event or any(a != b and 1 not in (a, b) for a, b in pairs):
+            raise ValueError(
+                f"a value of shape {list(shape)} does not fit the batch shape "
+                f"{list(self._batch_shape)} and the event shape {list(event)}"
             )
 
     def _checked(self, value: Tensor) -> Tensor:

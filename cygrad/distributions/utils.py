@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import cygrad
 from cygrad import Tensor
+from cygrad._core.modes import swap_grad_mode
 
 __all__ = [
     "broadcast_all", "clamp_probs", "lazy_property", "logits_to_probs", "probs_to_logits",
@@ -22,6 +23,9 @@ euler_constant = 0.5772156649015329
 
 def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
     """Tensors of one shape. Numbers take the dtype and device of the first tensor."""
+    shapes = [each.shape for each in values if isinstance(each, Tensor)]
+    if shapes and shapes.count(shapes[0]) == len(values):
+        return values
     if not all(isinstance(each, (Tensor, Number)) for each in values):
         kinds = [type(each).__name__ for each in values]
         raise ValueError(f"parameters must be tensors or numbers, but got {kinds}")
@@ -34,8 +38,6 @@ def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
         each if isinstance(each, Tensor) else cygrad.tensor(each, dtype=dtype, device=device)
         for each in values
     ]
-    if all(each.shape == tensors[0].shape for each in tensors):
-        return tuple(tensors)
     return tuple(cygrad.broadcast_tensors(*tensors))
 
 
@@ -99,8 +101,11 @@ class lazy_property:
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         if instance is None:
             return self
-        with cygrad.enable_grad():
+        recording = swap_grad_mode(True)
+        try:
             return vars(instance).setdefault(self.wrapped.__name__, self.wrapped(instance))
+        finally:
+            swap_grad_mode(recording)
 
 
 def tril_matrix_to_vec(mat: Tensor, diag: int = 0) -> Tensor:

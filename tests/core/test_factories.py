@@ -40,3 +40,10 @@ def test_the_default_dtype_reaches_factories_and_numbers():
     finally:
         torch.set_default_dtype(torch.float32)
     assert {each.dtype for each in made} == {torch.float64}
+
+
+def test_shapes_stay_right_when_there_are_more_than_are_remembered():
+    shapes = [(a, b, 1, 0, 2, 3, 1)[:n] for a in range(12) for b in range(12) for n in range(8)]
+    found = [torch.empty(shape).shape for shape in shapes * 2]
+    assert found == shapes * 2
+    assert {type(each) for each in found} == {torch.Size}

@@ -67,7 +67,7 @@ def assign(x, key, value):
         ("slice", lambda x: x[:, 1:]),
         ("index", lambda x: x[[0, 1]]),
         ("fill_", lambda x: assign(x, 0, 1.0)),
-        ("index_put_", lambda x: assign(x, x > 0, 1.0)),
+        ("index_put_", lambda x: assign(x, [0], 1.0)),
         ("linear", lambda x: nn.functional.linear(x, x)),
         ("layer_norm", lambda x: nn.functional.layer_norm(x, (2,))),
         ("conv1d", lambda x: nn.functional.conv1d(x[None], x[..., None])),

@@ -73,3 +73,24 @@ def test_threads_have_workspaces_of_their_own(dtype):
     u, s, vh = torch.linalg.svd(a)
     assert_close(u * s[:, None] @ vh, matrix)
     assert_close(torch.matmul(*torch.linalg.qr(a)), matrix)
+
+
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize("sizes", [(97,), (2, 199)])
+def test_the_gradient_of_a_large_cholesky_factor_by_halves(sizes, upper, monkeypatch):
+    matrix = torch.from_numpy(definite("float64", *sizes))
+    weights = torch.from_numpy(normal("float64", 2, *matrix.shape))
+
+    def derivatives():
+        def loss(a, w):
+            return (torch.linalg.cholesky(a, upper=upper).sin() * w).sum()
+
+        first = torch.func.grad(loss)
+        second = torch.func.grad(lambda a: first(a, weights[0]).square().sum())
+        pushed = torch.func.jvp(lambda a: loss(a, weights[0]), (matrix,), (matrix,))[1]
+        return torch.func.vmap(first, (None, 0))(matrix, weights), second(matrix), pushed
+
+    found = derivatives()
+    monkeypatch.setattr("cygrad._ops.triangular._WORTH_HALVING", 1000)
+    for got, expected in zip(found, derivatives(), strict=True):
+        assert_close(got, expected.numpy())

@@ -240,3 +240,10 @@ def test_derivatives_use_the_numbers_that_were_drawn():
     value, pulled, other_value, pushed = vmap(f, randomness="different")(HALVES)
     close([pulled, pushed], [value, other_value])
     assert distinct(value) == 3
+
+
+def test_an_argument_that_holds_itself_is_refused():
+    tree = [torch.ones(2)]
+    tree.append(tree)
+    with pytest.raises(RecursionError):
+        torch.vmap(lambda x: x[0])(tree)

@@ -257,7 +257,7 @@ cdef class CpuBackend(Backend):
         cdef int64_t blocks = out.numel // native.NORMAL_BLOCK
         target = self.expose(out, None, True)
         if kind == BITS:
-            target[...] = state.integers(1 << 63, size=target.shape, dtype=target.dtype)
+            target[...] = state.bit_generator.random_raw(target.shape) >> 1
         elif kind == UNIFORM:
             state.random(None, target.dtype, target)
         elif out.dtype == FLOAT32 and blocks > 0:
