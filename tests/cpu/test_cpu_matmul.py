@@ -55,6 +55,14 @@ def test_affine_map_at_every_edge_of_patches_and_blocks(dtype):
             assert_equal(cygrad.nn.functional.linear(x, y, shift), a @ b.T + bias)
 
 
+def test_a_very_large_affine_map():
+    random = np.random.default_rng(0)
+    shapes = (1025, 257), (1027, 257), (1, 1027)
+    a, b, bias = (integers(random, *shape, "float32", False) for shape in shapes)
+    found = cygrad.nn.functional.linear(*map(cygrad.from_numpy, (a, b, bias[0])))
+    assert_equal(found, a @ b.T + bias)
+
+
 @pytest.mark.parametrize("sizes", [(130, 500, 333), (37, 9000, 50), (25, 900, 17)])
 def test_our_own_product_rounds_alike_on_any_number_of_threads(sizes, either_multiplier):
     if not either_multiplier:

@@ -1,5 +1,5 @@
-// Our own kernel for large real products, for CPUs whose widest vectors are AVX2's. It beats BLAS
-// by packing less, by never clearing the result, and by adding a bias on the way out.
+// Our own kernel for large real products, for CPUs whose widest vectors are AVX2's. It gains on
+// BLAS by packing less, by never clearing the result, and by adding a bias on the way out.
 #pragma once
 
 #include "product.h"

@@ -151,7 +151,9 @@ template <class T>
 void multiply_real(const Array& out, const Stack& a, const Stack& b, int64_t k, const void* bias) {
     int64_t batch = out.shape[0], m = out.shape[1], n = out.shape[2];
     T* results = reinterpret_cast<T*>(out.data);
-    bool in_blocks = suits_blocks(m, n);
+    // Where every dim is long, BLAS's packing of both factors pays, and it is a little faster.
+    bool vast = smaller(m, n) >= 1024 && k >= 256 && can_hold_blas_threads();
+    bool in_blocks = suits_blocks(m, n) && !vast;
     int64_t parts = batch == 1 && can_share_products() ? partial_sums(m, k, n) : 1;
     Scratch scratch;
     T* sums = parts > 1 ? reinterpret_cast<T*>(scratch.reserve((parts - 1) * m * n, out.dtype))
