@@ -32,6 +32,7 @@ cdef enum:
     MAX_DEPTH = 4096
 
 cdef int64_t last_task_id = -1
+cdef object poller = None
 
 
 @cython.final
@@ -46,6 +47,8 @@ cdef class Task:
     cdef dict captures  # Step -> the gradients that arrived there.
     cdef dict steps_by_node
     cdef list callbacks
+    cdef list targets  # The `inputs` of a `backward`.
+    cdef Task enclosing
     cdef list inside  # The levels of `vmap` that batch the roots or their gradients.
 
     def __dealloc__(self):
@@ -274,6 +277,12 @@ cdef inline int run_step(Task task, int index, Node node) except -1:
     return 0
 
 
+cdef int poll() except -1:
+    callback = poller  # It may remove itself.
+    callback()
+    return 0
+
+
 cdef int run_steps(Task task) except -1:
     cdef int index = -1
     try:
@@ -281,6 +290,8 @@ cdef int run_steps(Task task) except -1:
             index = task.plan.pop()
             run_step(task, index, <Node>task.plan.steps[index].node)
             PyErr_CheckSignals()
+            if poller is not None:
+                poll()
     except Exception as error:
         if switches.anomaly_modes & DETECT_ANOMALY:
             anomaly.report(<object>task.plan.steps[index].node, error)
@@ -360,6 +371,9 @@ cdef tuple run_backward(
     task.retain_graph = retain_graph
     task.everywhere = inputs is None
     task.captures = None if accumulate else {}
+    task.targets = inputs if accumulate else None
+    if outer.task != NULL:
+        task.enclosing = <Task>outer.task
     if switches.batching_was_used and not accumulate:
         task.inside = levels_of_roots(roots, grads)
     steps = make_plan(task, roots, inputs, accumulate)
@@ -452,6 +466,12 @@ def accumulates_everywhere():
     return current_task().everywhere != 0
 
 
+def accumulates_into(nodes):
+    """Whether the running call is a `backward` with no `inputs`, or with any of these nodes."""
+    cdef Task task = current_task()
+    return task.everywhere or any([edge[0] in nodes for edge in task.targets or ()])
+
+
 def will_execute(Node node not None):
     """Whether the running backward call delivers a gradient to `node`."""
     cdef Task task = current_task()
@@ -464,9 +484,20 @@ def will_execute(Node node not None):
     return <size_t><PyObject*>node in task.steps_by_node
 
 
-def queue_callback(callback):
-    """Have `callback()` called when the running backward call has finished."""
+def set_poller(callback):
+    """Have every backward call run `callback()` after each node, until None is given.
+
+    It drives transfers that make no progress by themselves, and must call no operator.
+    """
+    global poller
+    poller = callback
+
+
+def queue_callback(callback, *, outermost=False):
+    """Have `callback()` called when the running backward call, or the outermost, has finished."""
     cdef Task task = current_task()
+    while outermost and task.enclosing is not None:
+        task = task.enclosing
     if task.callbacks is None:
         task.callbacks = []
     task.callbacks.append(callback)
