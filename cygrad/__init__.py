@@ -123,7 +123,7 @@ _supply("_run_batch_rule", "cygrad._ops.batch_rules", "run")
 
 # Loaded on first use, as the table's functions are, to keep the import short.
 _SUBMODULES = (
-    "backends", "cuda", "fft", "func", "linalg", "nn", "optim", "profiler", "random",
+    "backends", "cuda", "distributed", "fft", "func", "linalg", "nn", "optim", "profiler", "random",
     "return_types", "serialization", "special", "testing", "utils",
 )  # fmt: skip
 _FOR_SCRIPTS = (
@@ -155,6 +155,7 @@ if _typing.TYPE_CHECKING:
     from cygrad import (
         backends as backends,
         cuda as cuda,
+        distributed as distributed,
         fft as fft,
         func as func,
         linalg as linalg,

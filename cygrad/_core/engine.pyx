@@ -382,6 +382,8 @@ cdef tuple run_backward(
     state.task = <PyObject*>task
     state.backward_depth += 1
     try:
+        if task.targets is not None:
+            hooks.announce_targets(task.targets)
         seed(task, roots, steps, grads)
         run_steps(task)
         state.modes &= ~UNTRACKED

@@ -68,6 +68,7 @@ class NodeHooks:
         self.before: Hooks = OrderedDict()
         self.after: Hooks = OrderedDict()
         self.metadata: dict[Any, Any] = {}
+        self.when_targeted: Hooks = OrderedDict()  # See `announce_targets`.
 
 
 def hooks_of(node: Any) -> NodeHooks:
@@ -118,6 +119,13 @@ def run_after_accumulation(hooks: Hooks, leaf: Any) -> None:
     for hook in list(hooks.values()):
         if hook(leaf) is not None:
             raise RuntimeError("Tensor post accumulate grad hooks should return None.")
+
+
+def announce_targets(edges: Sequence[tuple[Any, int]]) -> None:
+    """Tell the nodes in the `inputs` of a `backward` that it starts, even if it misses them."""
+    for node, _ in edges:
+        for hook in list(node._hooks.when_targeted.values()) if node._hooks else ():
+            hook()
 
 
 def _name(hook: Hook) -> str:

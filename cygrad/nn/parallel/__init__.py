@@ -1,14 +1,22 @@
 """Data parallelism: one model, run on several parts of a batch at once."""
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
 from cygrad.nn.parallel._functions import Broadcast, Gather, Scatter
 from cygrad.nn.parallel.data_parallel import DataParallel, data_parallel
 from cygrad.nn.parallel.parallel_apply import parallel_apply
 from cygrad.nn.parallel.replicate import replicate
 from cygrad.nn.parallel.scatter_gather import gather, scatter, scatter_kwargs
 
+if _TYPE_CHECKING:
+    from cygrad.nn.parallel.distributed import DistributedDataParallel
+
 __all__ = [
     "Broadcast",
     "DataParallel",
+    "DistributedDataParallel",
     "Gather",
     "Scatter",
     "data_parallel",
@@ -18,3 +26,9 @@ __all__ = [
     "scatter",
     "scatter_kwargs",
 ]
+
+
+def __getattr__(name: str) -> _Any:
+    if name == "DistributedDataParallel":  # Loaded on first use, with all of cygrad.distributed.
+        return _import_module(f"{__name__}.distributed").DistributedDataParallel
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,44 @@
+"""Between users' tensors, of any layout and device, and the flat ones that are sent."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import cygrad
+from cygrad import Tensor
+
+
+def check_tensor(name: str, value: Any) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{name} must be a Tensor, not {type(value).__name__}")
+
+
+def describe(tensor: Tensor) -> str:
+    return f"{tensor.numel()} {str(tensor.dtype).rpartition('.')[2]}"
+
+
+def slots(flat: Tensor, tensors: Sequence[Tensor]) -> Iterator[Tensor]:
+    """Consecutive views of `flat`, shaped like the tensors."""
+    parts = flat.split([each.numel() for each in tensors])
+    return (part.view(each.shape) for part, each in zip(parts, tensors, strict=True))
+
+
+def room(tensors: Sequence[Tensor], dtype: cygrad.dtype, device: cygrad.device) -> Tensor:
+    return cygrad.empty(sum(each.numel() for each in tensors), dtype=dtype, device=device)
+
+
+def pack(tensors: Sequence[Tensor], dtype: cygrad.dtype, device: cygrad.device) -> Tensor:
+    flat = room(tensors, dtype, device)
+    for slot, each in zip(slots(flat, tensors), tensors, strict=True):
+        slot.copy_(each.detach())
+    return flat
+
+
+def overwrite(target: Tensor, values: Tensor) -> None:
+    """A write that raises the version and records nothing, in whatever mode the caller is."""
+    with cygrad.inference_mode(target.is_inference()), cygrad.no_grad():
+        target.detach().copy_(values)
+
+
+def unpack(flat: Tensor, tensors: Sequence[Tensor]) -> None:
+    for slot, each in zip(slots(flat, tensors), tensors, strict=True):
+        overwrite(each, slot)
