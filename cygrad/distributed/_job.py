@@ -43,18 +43,21 @@ class Job:
             self._departed[rank] = tally
         return self._departed
 
-    def _on_exception(self, *details: Any) -> None:
+    def _on_exception(self, kind: Any, *details: Any) -> None:
+        if kind is KeyboardInterrupt and self.is_usable:
+            # A launcher that has lost a rank may leave the others one second to set the status.
+            self._abort("was interrupted", pause=0)
         try:
-            self._outer_hook(*details)
+            self._outer_hook(kind, *details)
         finally:
-            if self.is_usable and self.size > 1:
+            if self.is_usable:
                 self._abort("raised an exception")
 
-    def _abort(self, reason: str) -> None:
+    def _abort(self, reason: str, pause: float = _FLUSH_SECONDS) -> None:
         try:
             print(f"cygrad: rank {self.rank} {reason}; ending the job", file=sys.stderr, flush=True)
             sys.stdout.flush()
-            time.sleep(_FLUSH_SECONDS)
+            time.sleep(pause)
         finally:
             self.mpi.COMM_WORLD.Abort(1)
 

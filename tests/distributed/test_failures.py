@@ -2,6 +2,8 @@
 
 import pytest
 
+import cygrad as torch
+
 from .launch import launch, results
 
 
@@ -12,7 +14,6 @@ from .launch import launch, results
         ("exits", "because rank 1 has exited"),
         ("exits before a send", "recv from rank 1 cannot finish"),
         ("exits before a recv", "send to rank 1 cannot finish"),
-        ("vanishes", "ending the job"),
         ("stalls", "barrier timed out after 0.5 s"),
         ("never starts", "_wait_for_every_rank_to_start"),
         ("no mpi4py", "cygrad[mpi]"),
@@ -22,6 +23,12 @@ def test_the_job_fails(fate, message, tmp_path):
     status, output = launch(2, "failing.py", tmp_path, fate)
     assert status != 0 and message in output, output
     assert not list(tmp_path.glob("*.json"))
+
+
+def test_a_rank_that_skips_its_exit_handlers(tmp_path):
+    status, output = launch(2, "failing.py", tmp_path, "vanishes")
+    assert status != 0 and not list(tmp_path.glob("*.json")), output
+    assert torch.load(tmp_path / "state.pt")["step"] == 3
 
 
 def test_another_launcher_is_refused(tmp_path):
