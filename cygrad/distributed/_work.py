@@ -66,7 +66,8 @@ class Traffic:
                     try:
                         transfer.done = transfer.advance()
                     except RuntimeError as error:
-                        transfer.error, transfer.done = error, True
+                        # Its traceback would keep the frames of whoever happened to poll alive.
+                        transfer.error, transfer.done = error.with_traceback(None), True
                     if transfer.done:
                         self.pending.remove(transfer)
             finally:

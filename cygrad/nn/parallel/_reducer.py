@@ -46,6 +46,9 @@ class _Pass:
             self.__del__()
 
     def __del__(self) -> None:
+        # A traceback made below could revive this object, and the next pass must not join it.
+        if self.running is not None and self.running() is self:
+            type(self).running = None
         while self.averagings:
             self.averagings.popitem()[1].abandon()
 

@@ -269,7 +269,7 @@ def check_an_exception_in_backward_reaches_every_rank():
 
         return step
 
-    return averaged(failing([None, 1, None]), failing([2, 0, 1]))
+    return averaged(*[failing([None, 1, None]), failing([2, 0, 1])] * 3)
 
 
 def check_misuse_is_refused():
