@@ -102,6 +102,10 @@ def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> TableError:
     before = text.split("\n")[:line]
     if re.match(r"[ -]*\t", before[-1]):
         cause = "the line is indented with a tab; use spaces"
+    elif "\xa0" in before[-1]:
+        cause += "; the line has a non-breaking space, which YAML does not take for a space"
+    elif before[-1].strip():
+        cause += f"; the line is {before[-1].strip()[:80]!r}"
     names = re.findall(r"^[ \t-]*name:\s*[\"']?([\w.]+)", "\n".join(before), re.MULTILINE)
     return Place(path, line, names[-1] if names else "").error(f"broken YAML: {cause}")
 

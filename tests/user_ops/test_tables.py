@@ -34,6 +34,8 @@ def with_parameter(text):
 MISTAKES = {
     "typo": (SQUARE + "  self: grad * slef\n", 3, "did you mean 'self'"),
     "tab": (SQUARE + "\tself: grad\n", 3, "indented with a tab"),
+    "non-breaking space": (SQUARE + "  self:\xa0grad\n  doc: A.\n", 3, "non-breaking space"),
+    "code fence": (WHOLE + "```\n", 3, "the line is '```'"),
     "control character": (SQUARE + "  self: \x01\n", 3, "broken YAML"),
     "comment in a formula": (SQUARE + "  self: >\n    grad # a\n    * 2\n", 3, "has a comment"),
     "C++": (forward("self; system(1)"), 2, "not a Python expression"),
