@@ -61,7 +61,7 @@ def main() -> None:
         copied = ["tests", *READ_BY_TESTS]
         for_pytest += [f"--{'deselect' if '::' in x else 'ignore'}={x}" for x in NEED_THE_CHECKOUT]
     else:
-        copied = ["tests/__init__.py", *(f"tests/{name}" for name in SELF_CONTAINED)]
+        copied = [f"tests/{name}" for name in ("__init__.py", "conftest.py", *SELF_CONTAINED)]
 
     with tempfile.TemporaryDirectory(prefix="cygrad-wheel-") as folder:
         scratch = Path(folder).resolve()

@@ -97,7 +97,10 @@ def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> TableError:
         forbidden = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, forbidden.start() if forbidden else 0) + 1
     cause = getattr(error, "problem", None) or getattr(error, "reason", "it cannot be parsed")
-    if start := getattr(error, "context_mark", None):
+    start = getattr(error, "context_mark", None)
+    if start and "expected ':'" in cause:  # The parser notices on a later line.
+        line = start.line + 1
+    elif start:
         cause += f", {getattr(error, 'context', '')} that starts at line {start.line + 1}"
     before = text.split("\n")[:line]
     if re.match(r"[ -]*\t", before[-1]):
