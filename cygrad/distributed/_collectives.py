@@ -108,7 +108,7 @@ def barrier(
         cuda.synchronize(index)
     if channel is not None and not async_op:
         channel.drain(seconds)
-    transfer = channel and Collective(channel, "barrier")
+    transfer = Collective(channel, "barrier") if channel else None
     if transfer is not None:
         transfer.seconds = seconds
     return _conclude(transfer, Tensor, [], async_op)

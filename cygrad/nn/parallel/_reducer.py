@@ -24,7 +24,7 @@ class _Pass:
 
     @classmethod
     def current(cls) -> "_Pass":
-        found = cls.running and cls.running()
+        found = cls.running() if cls.running else None
         if found is None:
             found = cls()
             cls.running = weakref.ref(found)
@@ -126,7 +126,7 @@ class Reducer:
             output.register_hook(hook)
 
     def _open(self) -> Averaging | None:
-        running = _Pass.running and _Pass.running()
+        running = _Pass.running() if _Pass.running else None
         return None if running is None else running.averagings.get(self)
 
     def _join(self) -> Averaging | None:
