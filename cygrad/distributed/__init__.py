@@ -2,6 +2,7 @@
 
 # ruff: noqa: F403
 
+from cygrad._api.namespaces import export_all as _export_all
 from cygrad.distributed import _launch
 from cygrad.distributed._collectives import *
 from cygrad.distributed._groups import *
@@ -12,5 +13,6 @@ from cygrad.distributed._work import DistBackendError as DistBackendError
 from cygrad.distributed._work import DistError as DistError
 from cygrad.distributed._work import Work as Work
 
+_export_all(globals())
 # Scripts read LOCAL_RANK and its kin before they call `init_process_group`.
 _launch.publish(**_launch.announced())

@@ -19,7 +19,7 @@ OPEN_ENDED = {
     "AveragedModel.forward", "DataParallel.forward", "Function.apply", "Function.forward",
     "GradScaler.step", "LazyModuleMixin.__init__", "LazyModuleMixin.initialize_parameters",
     "Module.__init__", "_LazyLayer.initialize_parameters", "_no_forward", "checkpoint",
-    "handle_torch_function",
+    "DistributedDataParallel.forward", "handle_torch_function",
     # These take any keyword.
     "Function.__init__", "Identity.__init__", "StackDataset.__init__",
     "UninitializedTensorMixin._refuse",

@@ -1,7 +1,7 @@
 """Data parallelism: one model, run on several parts of a batch at once."""
 
+import typing as _typing
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from cygrad.nn.parallel._functions import Broadcast, Gather, Scatter
@@ -10,7 +10,7 @@ from cygrad.nn.parallel.parallel_apply import parallel_apply
 from cygrad.nn.parallel.replicate import replicate
 from cygrad.nn.parallel.scatter_gather import gather, scatter, scatter_kwargs
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from cygrad.nn.parallel.distributed import DistributedDataParallel
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "scatter",
     "scatter_kwargs",
 ]
+__dir__ = __all__.copy
 
 
 def __getattr__(name: str) -> _Any:
