@@ -64,12 +64,16 @@ EXACT = {
     "trunc": np.trunc,
     "round": np.rint,
     "sqrt": np.sqrt,
+    "fmod": np.fmod,
+    "remainder": np.remainder,
+    "floor_divide": np.floor_divide,
     "abs": np.abs,
     "sign": lambda x: (x > 0).astype(x.dtype) - (x < 0),
     "maximum": lambda x, y: np.where(x == y, x, np.maximum(x, y)),
     "minimum": lambda x, y: np.where(x == y, x, np.minimum(x, y)),
 }
 BINARY = {"pow", "atan2", "hypot", "maximum", "minimum", "polygamma", "zeta", "igamma", "igammac"}
+BINARY |= {"fmod", "remainder", "floor_divide"}
 
 
 def _spread(low, high, count=150, seed=0):
@@ -354,6 +358,14 @@ def test_special_functions_at_their_edges(runners, name):
     *arguments, expected = np.array(EDGES[name], float).T
     for run in runners:
         assert_within(0, run(name, *arguments), expected, arguments)
+
+
+def test_fmod_is_exact_beside_whole_multiples(runners, dtype):
+    y = _decades(-20, 20, 4000).astype(dtype)
+    x = y * np.rint(_decades(0, 9, 4000, seed=5)).astype(dtype)
+    for near in (x, np.nextafter(x, dtype(0)), np.nextafter(x, dtype(INF))):
+        for run in runners:
+            np.testing.assert_array_equal(run("fmod", near, y), np.fmod(near, y))
 
 
 def test_zeta_with_a_negative_offset(runners, dtype):

@@ -40,10 +40,12 @@ cdef extern from "../_backends/cpu/lines/lines.h" namespace "cygrad::cpu::lines"
     void running_products(const void*, int64_t, int64_t) noexcept
     void running_products_backward(const void*, int64_t, int64_t) noexcept
     void products_of_others(const void*, int64_t, int64_t) noexcept
+    void running_extremes(const void*, int64_t, int64_t) noexcept
     void best_positions(const void*, int64_t, int64_t) noexcept
     void position_of_rank(const void*, int64_t, int64_t) noexcept
     void position_of_median(const void*, int64_t, int64_t) noexcept
     void gather_lines(const void*, int64_t, int64_t) noexcept
+    void gather_lines_once(const void*, int64_t, int64_t) noexcept
     void scatter_lines(const void*, int64_t, int64_t) noexcept
     void check_indices(const void*, int64_t, int64_t) noexcept
     void triangle_rows(const void*, int64_t, int64_t) noexcept
@@ -112,6 +114,18 @@ def cumprod(Tensor tensor not None, dim):
     return scanned(running_products, &job, tensor, dim)
 
 
+def running_positions(Tensor tensor not None, dim, bint largest):
+    cdef Job job
+    if not suits(tensor):
+        return None
+    cdef Tensor source = packed(tensor)
+    cdef Tensor out = allocate(host, INT64, source.array.ndim, source.array.shape)
+    describe(&job, source, wrap_dim(dim, source.array.ndim))
+    job.flag = largest
+    run(running_extremes, &job, out, job.tasks(), 8)
+    return out
+
+
 def product_of_others(Tensor tensor not None, dim):
     cdef Job job
     return scanned(products_of_others, &job, tensor, dim)
@@ -167,41 +181,54 @@ def median_position(Tensor tensor not None, dim, bint skip_nan):
     return positions(position_of_median, &job, tensor, dim, 1, 32)
 
 
-cdef bint describe_indexed(Job* job, Tensor table, object dim, Tensor index) except -1:
-    """Whether the index has whole lines of the table to itself. Both must be private headers."""
+cdef Tensor indexed(Job* job, Tensor table, object dim, Tensor index):
+    """The packed index, if it has whole lines of the table to itself. That is a private header."""
     cdef int i, axis = wrap_dim(dim, table.array.ndim)
+    index = alias(index)
     if not (
         suits(table) and is_readable(index) and index.array.dtype == INT64
-        and table.array.contiguous and index.array.contiguous
-        and index.array.ndim == table.array.ndim
+        and table.array.contiguous and index.array.ndim == table.array.ndim
     ):
-        return False
+        return None
     for i in range(table.array.ndim):
         if i != axis and index.array.shape[i] != table.array.shape[i]:
-            return False
+            return None
+    index = packed(index)
     describe(job, table, axis)
     job.index, job.k = <int64_t*>index.array.data, index.array.shape[axis]
-    return True
+    return index
+
+
+cdef object gathered(RangeTask task, Tensor table, object dim, Tensor index):
+    """None for a bad index too, which the general way names."""
+    cdef Job job
+    index = indexed(&job, table, dim, index)
+    if index is None:
+        return None
+    cdef Tensor out = allocate(host, job.dtype, index.array.ndim, index.array.shape)
+    run(task, &job, out, job.tasks(), 8)
+    return None if job.bad_index else out
 
 
 def gather(Tensor tensor not None, dim, Tensor index not None):
-    """None for a bad index too, which the general way names."""
-    cdef Job job
-    tensor, index = alias(tensor), alias(index)
-    if not describe_indexed(&job, tensor, dim, index):
+    return gathered(gather_lines, alias(tensor), dim, index)
+
+
+def gather_once(Tensor tensor not None, dim, Tensor index not None):
+    """Zero for every use of a place but the last."""
+    if not suits(tensor):
         return None
-    cdef Tensor out = allocate(host, job.dtype, index.array.ndim, index.array.shape)
-    run(gather_lines, &job, out, job.tasks(), 8)
-    return None if job.bad_index else out
+    tensor = converted(alias(tensor), host, tensor.array.dtype, False)
+    return gathered(gather_lines_once, tensor, dim, index)
 
 
 def scatter(Tensor target not None, dim, Tensor index not None, Tensor values not None, bint adds):
     """The target, or None with nothing written."""
     cdef Job job
     cdef Tensor table = alias(target)
-    index, values = alias(index), alias(values)
+    index, values = indexed(&job, table, dim, index), alias(values)
     if not (
-        describe_indexed(&job, table, dim, index) and not table.storage.readonly
+        index is not None and not table.storage.readonly
         and is_readable(values) and values.array.dtype == job.dtype
         and has_shape(&values.array, index.array.ndim, index.array.shape)
         and not may_overlap(&values.array, &table.array)

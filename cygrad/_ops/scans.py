@@ -42,6 +42,8 @@ def _scan(tensor: Tensor, dim: int, on_host: np.ufunc, combine: Combine) -> Tens
 
 
 def running_extreme(tensor: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
+    if (positions := lines.running_positions(tensor, dim, largest)) is not None:
+        return tensor.gather(dim, positions), positions
     ways = (np.maximum, ops.maximum) if largest else (np.minimum, ops.minimum)
     values = _scan(tensor, dim, *ways)
     shape = [1] * tensor.ndim

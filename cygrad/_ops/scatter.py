@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._ops import lines
 from cygrad._ops.batches import batched_like
 
 Indices = Sequence[Tensor | None]
@@ -39,9 +40,9 @@ def put_values_backward(
         return _fit(picked, shape)
     given = [index for index in indices if index is not None]
     if not (len(given) == 1 and given[0].dtype is ops.dtypes["bool"]):
-        places = ops.zeros(_indexed_part(grad.shape, indices), dtype=int, device=grad.device)
-        writers = _numbered(ops.index(places, indices))
-        winners = ops.index_put(places, indices, writers)
+        part = _indexed_part(grad.shape, indices)
+        writers = _numbered(ops.index(grad.new_zeros(()).expand(part), indices))
+        winners = batched_like(writers, indices).new_empty(part).index_put_(indices, writers)
         picked = ops.where(ops.index(winners, indices) == writers, picked, 0)
     return _fit(picked, shape)
 
@@ -51,8 +52,9 @@ def scatter_source_backward(
 ) -> Tensor:
     if index.numel() == 0:
         return grad.new_zeros(shape)
-    picked = ops.gather(grad, dim, index)
-    if not accumulate:
+    picked = ops.gather(grad, dim, index) if accumulate else lines.gather_once(grad, dim, index)
+    if picked is None:
+        picked = ops.gather(grad, dim, index)
         writers = _numbered(index)
         winners = ops.scatter(writers.new_empty(grad.shape), dim, index, writers)
         picked = ops.where(ops.gather(winners, dim, index) == writers, picked, 0)

@@ -42,10 +42,11 @@ def _ascending_order(tensor: Tensor, axis: int) -> Any:
             packed.sort()
             packed &= 0xFFFFFFFF
             return np.ascontiguousarray(packed.swapaxes(axis, -1))
-        order = np.argsort(rows)
-        ordered = np.take_along_axis(rows, order, -1)
+        lined_up = tensor.transpose(axis, -1).contiguous()
+        order = adopt(np.argsort(expose(lined_up)))
+        ordered = expose(lined_up.gather(-1, order))
         if (ordered[..., 1:] > ordered[..., :-1]).all():
-            return np.ascontiguousarray(order.swapaxes(axis, -1))
+            return expose(order.transpose(axis, -1).contiguous(), True)
     return module_of(tensor).argsort(array, axis=axis, kind="stable")
 
 

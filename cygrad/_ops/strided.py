@@ -65,7 +65,9 @@ def unfold_backward(grad: Tensor, shape: tuple[int, ...], dim: int, size: int, s
     dim %= len(shape)
     whole = grad.new_zeros(shape)
     count = grad.shape[dim]
-    if size <= count:
+    if step >= size:
+        whole.unfold(dim, size, step).copy_(grad)
+    elif size <= count:
         for offset in range(size):
             part = ops.slice(whole, dim, offset, offset + (count - 1) * step + 1, step)
             part.add_(grad.select(-1, offset))

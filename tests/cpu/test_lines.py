@@ -73,6 +73,26 @@ def test_ranks_are_those_of_a_stable_sort(shape, dim, dtype):
         np.testing.assert_array_equal(method(dim, True)[1].numpy(), expected)
 
 
+@shapes
+@dtypes
+@pytest.mark.parametrize(("name", "ufunc"), [("cummax", np.maximum), ("cummin", np.minimum)])
+def test_running_extremes_point_at_the_last_of_equals(name, ufunc, shape, dim, dtype):
+    values = with_ties_and_nans(shape, dtype)
+    extremes = ufunc.accumulate(values, dim)
+    reached = np.where((values == extremes) | np.isnan(values), np.indices(shape)[dim], 0)
+    found = getattr(torch.tensor(values), name)(dim)
+    np.testing.assert_array_equal(found.values.numpy(), extremes)
+    np.testing.assert_array_equal(found.indices.numpy(), np.maximum.accumulate(reached, dim))
+
+
+@shapes
+def test_only_the_last_scattered_value_gets_the_gradient(shape, dim):
+    random = np.random.default_rng(0)
+    index, target = torch.tensor(random.integers(shape[dim], size=shape)), torch.zeros(shape)
+    values = random.random(shape, np.float32)
+    np.testing.assert_array_equal(*both_gradients(lambda x: target.scatter(dim, index, x), values))
+
+
 @pytest.mark.parametrize("dtype", [bool, np.int16, np.float32, np.complex128])
 @pytest.mark.parametrize("diagonal", [-(2**62), -4, -1, 0, 2, 5, 2**62])
 def test_triangles(dtype, diagonal):

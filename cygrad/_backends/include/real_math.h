@@ -12,7 +12,6 @@
 namespace cygrad::math {
 
 using platform::copysign;
-using platform::fmod;
 using platform::nextafter;
 using platform::sqrt;
 
@@ -39,6 +38,7 @@ using fastest::exp;
 using fastest::exp2;
 using fastest::expm1;
 using fastest::floor;
+using fastest::fmod;
 using fastest::hypot;
 using fastest::log;
 using fastest::log10;
@@ -91,18 +91,19 @@ CYGRAD_INLINE R trunc_divide(R x, R y) { return trunc(x / y); }
 template <class R>
 CYGRAD_INLINE R remainder(R x, R y) {
     R rest = fmod(x, y);
-    return rest == 0 ? copysign(R(0), y) : (rest < 0) != (y < 0) ? rest + y : rest;
+    R across = copysign(R(1), y) * rest < 0 ? rest + y : rest;
+    return rest == 0 ? copysign(R(0), y) : across;
 }
 
 // floor(x / y) is one too many where the quotient rounds up to an integer, as 1 / 0.1 does.
 template <class R>
 CYGRAD_INLINE R floor_divide(R x, R y) {
-    if (y == 0) return x / y;
-    R rest = fmod(x, y);
-    R nearly_whole = (x - rest) / y - R(rest != 0 && (rest < 0) != (y < 0));
-    if (nearly_whole == 0) return copysign(R(0), x / y);
+    R rest = fmod(x, y), quotient = x / y;
+    R nearly_whole = (x - rest) / y - (copysign(R(1), y) * rest < 0 ? R(1) : R(0));
     R whole = floor(nearly_whole);
-    return nearly_whole - whole > R(0.5) ? whole + 1 : whole;
+    whole = nearly_whole - whole > R(0.5) ? whole + 1 : whole;
+    whole = nearly_whole == 0 ? copysign(R(0), quotient) : whole;
+    return y == 0 ? quotient : whole;
 }
 
 }  // namespace cygrad::math

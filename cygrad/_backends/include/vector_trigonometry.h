@@ -45,55 +45,14 @@ struct Angle {
 
 enum Circular { SINE, COSINE, TANGENT };
 
-// The function's value if x is huge, and otherwise 0, which no huge angle gives.
 template <class R>
-CYGRAD_INLINE R circular_or_zero(R x, R function) {
-    if (!(fabs(x) > HUGE_ANGLE<R>)) return 0;
+CYGRAD_INLINE R if_huge_slowly(R x, R function) {
     if (function == R(TANGENT)) return platform::tan(x);
     return function == R(SINE) ? platform::sin(x) : platform::cos(x);
 }
 
-#if defined(__x86_64__) && defined(__ELF__) && !defined(__clang__) && !defined(__AVX512F__)
-// A loop with a rare call to the C library does not vectorise. One that always calls a `simd`
-// function does, through variants that the x86-64 vector ABI names. Those are defined here and
-// test a whole vector at once. The scalar function is declared and defined under two C++ names
-// with one symbol, or else the compiler would write lane-by-lane variants of its own.
-template <class R>
-CYGRAD_OUTLINE void fill_lanes(R* lanes, const R* functions, int count) {
-    for (int i = 0; i < count; i++) lanes[i] = circular_or_zero(lanes[i], functions[i]);
-}
-
-#define CYGRAD_VARIANT(R, letter, LANES, instructions, sign_bits)                          \
-    typedef R R##_##letter __attribute__((vector_size(LANES * sizeof(R))));                \
-    extern "C" __attribute__((used, target(instructions))) inline R##_##letter             \
-    _ZGV##letter##N##LANES##vv_cygrad_if_huge_##R(R##_##letter x, R##_##letter function) { \
-        auto huge = (x > HUGE_ANGLE<R>) | (x < -HUGE_ANGLE<R>);                            \
-        if (__builtin_expect(!sign_bits(R##_##letter(huge)), 1)) return R##_##letter{};    \
-        R lanes[LANES], functions[LANES];                                                  \
-        __builtin_memcpy(lanes, &x, sizeof x);                                             \
-        __builtin_memcpy(functions, &function, sizeof x);                                  \
-        fill_lanes(lanes, functions, LANES);                                               \
-        __builtin_memcpy(&x, lanes, sizeof x);                                             \
-        return x;                                                                          \
-    }
-#define CYGRAD_IF_HUGE(R, NARROW, WIDE, sign_bits)                                         \
-    __attribute__((simd("notinbranch"), const)) R if_huge(R x, R function) noexcept        \
-        __asm__("cygrad_if_huge_" #R);                                                     \
-    extern "C" __attribute__((used)) inline R cygrad_if_huge_##R(R x, R function) {        \
-        return circular_or_zero(x, function);                                              \
-    }                                                                                      \
-    CYGRAD_VARIANT(R, b, NARROW, "sse2", sign_bits)                                        \
-    CYGRAD_VARIANT(R, c, WIDE, "avx", sign_bits##256)                                      \
-    CYGRAD_VARIANT(R, d, WIDE, "avx2", sign_bits##256)
-
-CYGRAD_IF_HUGE(float, 4, 8, __builtin_ia32_movmskps)
-CYGRAD_IF_HUGE(double, 2, 4, __builtin_ia32_movmskpd)
-#undef CYGRAD_IF_HUGE
-#undef CYGRAD_VARIANT
-#else
-template <class R>
-CYGRAD_INLINE R if_huge(R x, R function) { return circular_or_zero(x, function); }
-#endif
+// No huge angle gives zero.
+CYGRAD_RARE_CALL(if_huge, ((x > HUGE_ANGLE<R>) | (x < -HUGE_ANGLE<R>)))
 
 template <class R>
 CYGRAD_INLINE R sin(R x) {

@@ -68,6 +68,10 @@ void running_products(const void* job, int64_t begin, int64_t end) noexcept;
 void running_products_backward(const void* job, int64_t begin, int64_t end) noexcept;
 void products_of_others(const void* job, int64_t begin, int64_t end) noexcept;
 
+// Writes the int64 position of the largest so far, or without `flag` the smallest. Of equal values
+// the last counts, and a NaN beats every number.
+void running_extremes(const void* job, int64_t begin, int64_t end) noexcept;
+
 // The next three need `inner` to be 1, and write int64 positions. The order is stable, with NaN
 // above every number. The first gives the `k` smallest in order, or with `flag` the largest.
 void best_positions(const void* job, int64_t begin, int64_t end) noexcept;
@@ -78,6 +82,8 @@ void position_of_median(const void* job, int64_t begin, int64_t end) noexcept;
 // `index` is (outer, k, inner), and so are the values that are gathered or scattered. An index that
 // is out of range is skipped, and sets `bad_index`.
 void gather_lines(const void* job, int64_t begin, int64_t end) noexcept;
+// The same, but only the last use of a place gets its value. It zeroes those places in `source`.
+void gather_lines_once(const void* job, int64_t begin, int64_t end) noexcept;
 // Adds with `flag`, and otherwise overwrites.
 void scatter_lines(const void* job, int64_t begin, int64_t end) noexcept;
 // A task is one index.

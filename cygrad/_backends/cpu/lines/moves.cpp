@@ -6,13 +6,14 @@ namespace cygrad::cpu::lines {
 namespace {
 
 // Calls `move(element, place, at)` with the offsets into the indexed array and into the values.
-template <class Move>
+template <bool BACKWARDS = false, class Move>
 void for_indices(const Job& job, int64_t begin, int64_t end, const Move& move) {
     const int64_t length = job.length, step = job.inner, count = job.k;
     const int64_t* index = job.index;
     for_bundles(job, begin, end, [&](auto element, int64_t start, auto width) {
         int64_t outer = start / (length * step), at = start + outer * (count - length) * step;
-        for (int64_t i = 0; i < count; i++, at += step) {
+        if (BACKWARDS) at += (count - 1) * step;
+        for (int64_t i = 0; i < count; i++, at += BACKWARDS ? -step : step) {
             for (int64_t j = 0; j < width; j++) {
                 // Read once, since another thread may be changing it.
                 int64_t position = __atomic_load_n(index + at + j, __ATOMIC_RELAXED);
@@ -33,6 +34,16 @@ void gather_lines(const void* context, int64_t begin, int64_t end) noexcept {
     for_indices(job, begin, end, [to = job.out, from = job.source](auto x, auto place, auto at) {
         static_cast<decltype(x)*>(to)[at] = static_cast<const decltype(x)*>(from)[place];
     });
+}
+
+void gather_lines_once(const void* context, int64_t begin, int64_t end) noexcept {
+    const Job& job = *static_cast<const Job*>(context);
+    auto take = [to = job.out, from = const_cast<void*>(job.source)](auto x, auto place, auto at) {
+        auto* value = static_cast<decltype(x)*>(from) + place;
+        static_cast<decltype(x)*>(to)[at] = *value;
+        *value = 0;
+    };
+    for_indices<true>(job, begin, end, take);
 }
 
 void scatter_lines(const void* context, int64_t begin, int64_t end) noexcept {

@@ -33,6 +33,26 @@ void running_products(const void* job, int64_t begin, int64_t end) noexcept {
     scan(*static_cast<const Job*>(job), begin, end, [](double a, double b) { return a * b; });
 }
 
+void running_extremes(const void* context, int64_t begin, int64_t end) noexcept {
+    const Job& job = *static_cast<const Job*>(context);
+    const int64_t length = job.length, step = job.inner;
+    for_bundles(job, begin, end, [&](auto element, int64_t start, auto width) {
+        typedef decltype(element) T;
+        const T* __restrict source = static_cast<const T*>(job.source) + start;
+        int64_t* __restrict out = static_cast<int64_t*>(job.out) + start;
+        const T sign = job.flag ? 1 : -1;
+        T best[BUNDLE];
+        int64_t places[BUNDLE];
+        for (int64_t i = 0; i < length; i++) {
+            for (int64_t j = 0; j < width; j++) {
+                T value = sign * source[i * step + j];
+                if (i == 0 || value >= best[j] || value != value) best[j] = value, places[j] = i;
+                out[i * step + j] = places[j];
+            }
+        }
+    });
+}
+
 void running_products_backward(const void* context, int64_t begin, int64_t end) noexcept {
     const Job& job = *static_cast<const Job*>(context);
     const int64_t step = job.inner;
