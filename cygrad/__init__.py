@@ -72,7 +72,13 @@ from cygrad._core.modes import (
     is_inference_mode_enabled as is_inference_mode_enabled,
     set_anomaly_enabled as set_anomaly_enabled,
 )
-from cygrad._core.sampling import Generator as Generator, rand as rand, randn as randn
+from cygrad._core.sampling import (
+    Generator as Generator,
+    rand as rand,
+    rand_like as rand_like,
+    randn as randn,
+    randn_like as randn_like,
+)
 from cygrad._core.size import Size as Size
 from cygrad._core.loading import supply as _supply
 from cygrad._core.registry import ops as _registry
@@ -89,9 +95,7 @@ from cygrad._api.random import (
     get_rng_state as get_rng_state,
     initial_seed as initial_seed,
     manual_seed as manual_seed,
-    rand_like as rand_like,
     randint as randint,
-    randn_like as randn_like,
     seed as seed,
     set_rng_state as set_rng_state,
 )

@@ -6,9 +6,8 @@ from typing import Any
 from cygrad._api.limits import finfo
 from cygrad._core import sampling
 from cygrad._core.dtypes import dtype as DType
-from cygrad._core.levels import levels_in
 from cygrad._core.registry import ops
-from cygrad._core.sampling import Generator, default_generator_of, rand, randn
+from cygrad._core.sampling import Generator, default_generator_of, rand_like, randn_like
 from cygrad._core.tensor import Tensor, install
 from cygrad._ops.checks import anywhere
 
@@ -70,52 +69,6 @@ def restore(saved: dict[Any, Any]) -> None:
     for place, state in saved.items():
         if place != "first seeds":
             default_generator_of(place)._restore(state)
-
-
-def laid_out_like(spare: Tensor, values: Tensor) -> Tensor:
-    """Contiguous values in the layout of a tensor that may be overwritten."""
-    return values if spare.is_contiguous() or levels_in(values) else spare.copy_(values)
-
-
-def _drawn_like(sampler: Any, out: Tensor, generator: Generator | None) -> Tensor:
-    values = sampler(out.shape, dtype=out.dtype, device=out.device, generator=generator)
-    return laid_out_like(out, values)
-
-
-def rand_like(
-    input: Tensor,
-    *,
-    generator: Generator | None = None,
-    dtype: DType | None = None,
-    layout: Any = None,
-    device: Any = None,
-    requires_grad: bool = False,
-    pin_memory: bool = False,
-    memory_format: Any = None,
-) -> Tensor:
-    """`rand`, with the shape, dtype and device of `input`."""
-    out = ops.empty_like(input, dtype=dtype, device=device, memory_format=memory_format)
-    return sampling.finish(
-        _drawn_like(rand, out, generator), requires_grad, None, layout, pin_memory
-    )
-
-
-def randn_like(
-    input: Tensor,
-    *,
-    generator: Generator | None = None,
-    dtype: DType | None = None,
-    layout: Any = None,
-    device: Any = None,
-    requires_grad: bool = False,
-    pin_memory: bool = False,
-    memory_format: Any = None,
-) -> Tensor:
-    """`randn`, with the shape, dtype and device of `input`."""
-    out = ops.empty_like(input, dtype=dtype, device=device, memory_format=memory_format)
-    return sampling.finish(
-        _drawn_like(randn, out, generator), requires_grad, None, layout, pin_memory
-    )
 
 
 def randint(

@@ -5,18 +5,19 @@ import operator
 from typing import Any
 
 from cygrad._api.limits import finfo, iinfo
-from cygrad._api.random import laid_out_like, randint
+from cygrad._api.random import randint
 from cygrad._core import sampling
 from cygrad._core.devices import resolve_device
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
-from cygrad._core.sampling import Generator, rand, randn
+from cygrad._core.sampling import Generator, laid_out_like, rand, randn
 from cygrad._core.tensor import Tensor, install
 from cygrad._ops.checks import everywhere
 
 __all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson", "randint_like", "randperm"]
 
 _BOOL, _INT64, _FLOAT64 = (ops.dtypes[name] for name in ("bool", "int64", "float64"))
+_WORTH_SHUFFLING = 1024
 
 
 def _require(condition: Tensor, message: str) -> None:
@@ -65,7 +66,8 @@ def randperm(
         raise RuntimeError(f"randperm needs n >= 0, but got {n}")
     if dtype is not None and n - 1 > _whole_range(dtype)[1]:
         raise RuntimeError(f"randperm: {dtype} cannot hold all the integers below {n}")
-    if resolve_device(device).type == "cpu":  # A shuffle there is ten times as fast as a sort.
+    # A shuffle on the host is ten times as fast as a sort, but slow to start.
+    if n > _WORTH_SHUFFLING and resolve_device(device).type == "cpu":
         count = ops.full((), operator.index(n), device="cpu")
         order = _on_host("permutation", generator, count, count)
     else:
@@ -172,7 +174,10 @@ def multinomial(
     largest = weights.amax(-1, keepdim=True)
     _require(largest > 0, "invalid multinomial distribution (sum of probabilities <= 0)")
     weights = weights / largest
-    if replacement or num_samples == 1:
+    if num_samples == 1:
+        bounds = weights.cumsum(-1)
+        chosen = (bounds <= _even(largest, generator) * bounds[..., -1:]).sum(-1, True)
+    elif replacement:
         bounds = weights.cumsum(-1)
         totals = bounds[..., -1:].expand(*bounds.shape[:-1], num_samples)
         chosen = ops.searchsorted(bounds, _even(totals, generator) * totals, right=True)

@@ -52,12 +52,15 @@ def to(
 
     Copies always finish before they return, which is all that `non_blocking` asks.
     """
-    is_simple = len(args) == 1 and not copy and device is dtype is memory_format is None
-    if is_simple and (args[0] is self.dtype or args[0] is self.device):
-        return self
+    if len(args) == 1 and not copy and device is dtype is memory_format is None:
+        kind = type(args[0])
+        if kind is DType:
+            return self if args[0] is self.dtype else ops._to_copy(self, args[0])
+        if (kind is Device or kind is str) and resolve_device(args[0]) is self.device:
+            return self
     flags = []
     for each in args:
-        if type(each) is DType or any(each is kind for kind in _PYTHON_TYPES):
+        if type(each) is DType or (type(each) is type and each in _PYTHON_TYPES):
             if dtype is not None:
                 raise TypeError(f"to() takes one dtype, but got {dtype} and {each}")
             dtype = each
@@ -71,7 +74,7 @@ def to(
     if dtype is None:
         dtype = self.dtype
     elif type(dtype) is not DType:
-        if not any(dtype is kind for kind in _PYTHON_TYPES):
+        if not (type(dtype) is type and dtype in _PYTHON_TYPES):
             refuse_bfloat16(dtype)
             raise TypeError(f"to(): dtype must be a cygrad.dtype, not {dtype!r}")
         dtype = from_numpy_dtype(np.dtype(dtype))
@@ -99,7 +102,7 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
     """This tensor with the dtype and device of `other`."""
     if not isinstance(other, Tensor):
         raise TypeError(f"type_as() takes a Tensor, not {type(other).__name__}")
-    return to(self, other)
+    return self if self.dtype is other.dtype and self.device is other.device else to(self, other)
 
 
 @_method
@@ -119,7 +122,7 @@ def float_power_(self: Tensor, exponent: Tensor | complex) -> Tensor:
 @_method
 def cpu(self: Tensor, memory_format: Any = None) -> Tensor:
     """This tensor in the host's memory."""
-    return to(self, device="cpu", memory_format=memory_format)
+    return to(self, "cpu", memory_format=memory_format)
 
 
 @_method

@@ -29,6 +29,7 @@ cdef extern from "type_slots.h":
     void enable_vectorcall(object cls, Py_ssize_t offset, bint is_method)
     Py_ssize_t PyVectorcall_NARGS(size_t count)
     object PyVectorcall_Call(object function, tuple args, dict kwargs)
+    bint PyUnicode_CHECK_INTERNED(object text)
 
 
 cdef object ndarray = np.ndarray, numpy_scalar = np.generic, numpy_integer = np.integer
@@ -188,14 +189,22 @@ cdef object convert(int kind, object value, bint lenient):
     return UNFIT
 
 
-cdef int place_keyword(Operator op, object name) except -2:
+cdef inline int place_name(Operator op, object name) except -2:
     cdef int i
     for i in range(op.count):
         if PyTuple_GET_ITEM(op.names, i) == <PyObject*>name:
             return i
-    if name not in op.names:
-        name = aliases.get(name)
-    return op.names.index(name) if name in op.names else -1
+    # The operator's names are interned, so only a string that is not may still equal one.
+    if type(name) is str and PyUnicode_CHECK_INTERNED(name) or name not in op.names:
+        return -1
+    return op.names.index(name)
+
+
+cdef int place_keyword(Operator op, object name) except -2:
+    cdef int position = place_name(op, name)
+    if position < 0 and (name := aliases.get(name)) is not None:
+        return place_name(op, name)
+    return position
 
 
 cdef object attempt(

@@ -98,6 +98,8 @@ cdef device resolve(object spec):
             return <device>in_use[spec]
         if spec == "cuda":
             return resolve(f"cuda:{current.gpu}")
+    if type(spec) is device and (<device>spec).type == "cpu":
+        return host
     found = device(spec)
     if found.type == "cpu":
         return host

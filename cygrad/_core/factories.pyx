@@ -3,16 +3,17 @@
 from libc.stdint cimport int64_t
 
 import math
+import operator
 
 import numpy as np
 
-from cygrad._backends.interface cimport COMPLEX64, INT64, MAX_DIMS, itemsize
+from cygrad._backends.interface cimport COMPLEX64, FLOAT64, INT64, MAX_DIMS, itemsize
 from cygrad._core cimport watch
 from cygrad._core.conversion cimport as_leaf, dtype_code, from_data
-from cygrad._core.devices cimport resolve
+from cygrad._core.devices cimport host, resolve
 from cygrad._core.dtypes cimport default_code, dtype_of, number_code, promote
 from cygrad._core.geometry cimport window
-from cygrad._core.layout cimport allocate_like, check_fits, fill
+from cygrad._core.layout cimport allocate_like, check_fits, converted, fill
 from cygrad._core.levels cimport allocate_batch, levels_in, lower
 from cygrad._core.size cimport count_elements, read_lengths
 from cygrad._core.storage cimport new_storage
@@ -229,6 +230,31 @@ def empty_strided(
     return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
+cdef Tensor progression(int64_t count, object start, object step, bint integers):
+    """On the host, in int64 or float64."""
+    cdef Tensor tensor = allocate(host, INT64 if integers else FLOAT64, 1, &count)
+    cdef int64_t* whole = <int64_t*>tensor.array.data
+    cdef double* real = <double*>tensor.array.data
+    cdef int64_t i, whole_start, whole_step
+    cdef double real_start, real_step
+    if integers:
+        whole_start, whole_step = start, step
+        for i in range(count):
+            whole[i] = whole_start + i * whole_step
+    else:
+        real_start, real_step = start, step
+        for i in range(count):
+            real[i] = real_start + i * real_step
+    return tensor
+
+
+cdef Tensor brought_to(Tensor fresh, int dtype, object device):
+    place = resolve(device)
+    if fresh.array.dtype == dtype and fresh.storage.device is place:
+        return fresh
+    return converted(fresh, place, dtype, False)
+
+
 def arange(
     start=None, end=None, step=1, *, out=None, dtype=None, layout=None, device=None,
     requires_grad=False, pin_memory=False,
@@ -248,13 +274,9 @@ def arange(
     count = -((start - end) // step) if integers else math.ceil((end - start) / step)
     if count >> 56:
         raise RuntimeError(f"invalid size: arange would have {count} elements")
-    values = np.arange(count, dtype=np.int64 if integers else np.float64)
-    if start != 0 or step != 1:
-        values *= step
-        values += start
+    values = progression(count, start, step, integers)
     cdef int code = dtype_code(dtype, INT64 if integers else default_code())
-    tensor = from_data(values, dtype_of(code), resolve(device))
-    return deliver(tensor, requires_grad, out, layout, pin_memory)
+    return deliver(brought_to(values, code, device), requires_grad, out, layout, pin_memory)
 
 
 def linspace(
@@ -269,7 +291,12 @@ def linspace(
     cdef int code = promote(number_code(start), promote(number_code(end), default_code()))
     if code >= COMPLEX64 > dtype_code(dtype, code):
         raise RuntimeError(f"linspace(): complex ends do not fit {dtype}")
-    tensor = from_data(np.linspace(start, end, steps), dtype or dtype_of(code), resolve(device))
+    if code >= COMPLEX64 or operator.index(steps) < 2:
+        tensor = from_data(np.linspace(start, end, steps), dtype or dtype_of(code), resolve(device))
+    else:
+        tensor = progression(steps, start, (float(end) - float(start)) / (steps - 1), False)
+        (<double*>tensor.array.data)[tensor.array.numel - 1] = end
+        tensor = brought_to(tensor, dtype_code(dtype, code), device)
     return deliver(tensor, requires_grad, out, layout, pin_memory)
 
 

@@ -46,7 +46,7 @@ cdef class Operator:
         self.name = declaration.name
         self.count = len(parameters)
         self.positional_count = declaration.positional_count
-        self.names = tuple([parameter[0] for parameter in parameters])
+        self.names = tuple([intern(parameter[0]) for parameter in parameters])
         self.defaults = tuple([parameter[3] for parameter in parameters])
         for i in range(self.count):
             self.types[i] = parameters[i][1]

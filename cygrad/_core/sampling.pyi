@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Any, Self, Unpack
 
 from cygrad._core.devices import device as _Device
-from cygrad._core.factories import _WithOut
+from cygrad._core.factories import _WithFormat, _WithOut
 from cygrad._core.tensor import Tensor
 
 class Generator:
@@ -36,6 +36,13 @@ def randn(
     size: Sequence[int] | None = None,
     generator: Generator | None = None,
     **options: Unpack[_WithOut],
+) -> Tensor: ...
+def laid_out_like(spare: Tensor, values: Tensor) -> Tensor: ...
+def rand_like(
+    input: Tensor, *, generator: Generator | None = None, **options: Unpack[_WithFormat]
+) -> Tensor: ...
+def randn_like(
+    input: Tensor, *, generator: Generator | None = None, **options: Unpack[_WithFormat]
 ) -> Tensor: ...
 def random_bits(
     size: Sequence[int], device: _Device | str | int | None, generator: Generator | None

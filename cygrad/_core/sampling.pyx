@@ -202,6 +202,42 @@ def randn(
     return deliver(drawn, requires_grad, out, layout, pin_memory)
 
 
+cdef Tensor sample_like(Distribution kind, Tensor model, dtype, device, generator, form):
+    drawn = sample(
+        kind, (model.shape,), None, model.dtype if dtype is None else dtype,
+        model.storage.device if device is None else device, generator,
+    )
+    if form is None and model.array.contiguous:
+        return drawn
+    spare = ops.empty_like(model, dtype=drawn.dtype, device=drawn.device, memory_format=form)
+    return laid_out_like(spare, drawn)
+
+
+def laid_out_like(spare, Tensor values not None):
+    """Contiguous values in the layout of a tensor that may be overwritten."""
+    return values if spare.is_contiguous() or values.batch is not None else spare.copy_(values)
+
+
+def rand_like(
+    Tensor input not None, *, generator=None, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False, memory_format=None,
+):
+    """`rand`, with the shape, dtype and device of `input`."""
+    _span = watch.span("rand_like", input)
+    drawn = sample_like(UNIFORM, input, dtype, device, generator, memory_format)
+    return deliver(drawn, requires_grad, None, layout, pin_memory)
+
+
+def randn_like(
+    Tensor input not None, *, generator=None, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False, memory_format=None,
+):
+    """`randn`, with the shape, dtype and device of `input`."""
+    _span = watch.span("randn_like", input)
+    drawn = sample_like(NORMAL, input, dtype, device, generator, memory_format)
+    return deliver(drawn, requires_grad, None, layout, pin_memory)
+
+
 def random_bits(size, device, generator):
     """int64 values of 63 random bits."""
     return draw(BITS, make((size,), None, INT64, device), generator)

@@ -181,6 +181,8 @@ def cat(tuple tensors not None, dim):
 def cat_backward(grad, shapes, dim):
     if grad.ndim == 1 and grad.shape[0] == 0:
         return [grad] * len(shapes)
+    if (0,) not in shapes:
+        return ops.split_with_sizes(grad, [shape[dim] for shape in shapes], dim)
     lengths = [0 if shape == (0,) else shape[dim] for shape in shapes]
     parts = ops.split_with_sizes(grad, lengths, dim)
     return [ops.view(part, 0) if shape == (0,) else part for part, shape in zip(parts, shapes)]

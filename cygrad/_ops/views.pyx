@@ -118,21 +118,29 @@ def unbind(Tensor self not None, dim):
     return parts
 
 
+cdef bint add_up_to(list lengths, object total) except -1:
+    for length in lengths:
+        if length < 0:
+            return False
+        total -= length
+    return total == 0
+
+
 def split_with_sizes(Tensor self not None, sizes, dim):
     cdef Dims dims
     cdef int64_t start = 0
     if self.array.ndim == 0:
         raise RuntimeError("split expects at least a 1-dimensional tensor")
     cdef int axis = wrap_dim(dim, self.array.ndim)
-    sizes = [int(size) for size in sizes]
-    if sum(sizes) != self.array.shape[axis] or min(sizes, default=0) < 0:
+    cdef list lengths = [size if type(size) is int else int(size) for size in sizes]
+    if not add_up_to(lengths, self.array.shape[axis]):
         raise RuntimeError(
             f"split_with_sizes expects sizes that are not negative and sum exactly to "
-            f"{self.array.shape[axis]} (the size at dimension {dim}), but got {sizes}"
+            f"{self.array.shape[axis]} (the size at dimension {dim}), but got {lengths}"
         )
     read_dims(self, &dims, -1)
     parts = []
-    for size in sizes:
+    for size in lengths:
         dims.shape[axis] = size
         parts.append(header(self, &dims, start * dims.strides[axis]))
         start += dims.shape[axis]

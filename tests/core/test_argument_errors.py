@@ -57,3 +57,10 @@ def test_a_tensor_stands_for_a_number_only_where_no_derivative_is_lost():
             call()
         with torch.no_grad():
             assert call().tolist() == [3, 3]
+
+
+def test_keywords_that_were_built_at_run_time_are_found():
+    keywords = {
+        "".join(name): value for name, value in ((["ax", "is"], 1), (["keep", "dim"], True))
+    }
+    assert torch.ones(2, 3).sum(**keywords).tolist() == [[3], [3]]

@@ -1,5 +1,6 @@
 """The basic factories: values, default dtypes and layouts."""
 
+import numpy as np
 import pytest
 
 import cygrad as torch
@@ -47,3 +48,11 @@ def test_shapes_stay_right_when_there_are_more_than_are_remembered():
     found = [torch.empty(shape).shape for shape in shapes * 2]
     assert found == shapes * 2
     assert {type(each) for each in found} == {torch.Size}
+
+
+@pytest.mark.parametrize("ends", [(0, 1), (0.1, -7.3), (2, 2), (True, 1e300)])
+@pytest.mark.parametrize("steps", [0, 1, 2, 49])
+def test_linspace_hits_both_ends_and_spaces_evenly(ends, steps):
+    found = torch.linspace(*ends, steps, dtype=torch.float64).numpy()
+    np.testing.assert_allclose(found, np.linspace(*ends, steps), rtol=1e-14)
+    assert steps < 2 or (found[0], found[-1]) == ends

@@ -30,3 +30,23 @@ def test_draws_do_not_depend_on_the_number_of_threads():
         cygrad.manual_seed(0)
         results.add(cygrad.randn(200_001).numpy().tobytes())
     assert len(results) == 1
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        cygrad.rand,
+        lambda n: cygrad.rand(n, dtype=cygrad.float64),
+        lambda n: cygrad.randint(99, [n]),
+    ],
+)
+def test_small_draws_continue_the_stream_of_large_ones(draw):
+    cygrad.manual_seed(0)
+    whole = draw(200_000)
+    cygrad.manual_seed(0)
+    assert cygrad.cat([draw(3), draw(4), draw(199_990), draw(3)]).equal(whole)
+
+
+@pytest.mark.parametrize("n", [0, 1, 1024, 1025])
+def test_permutations_on_both_sides_of_shuffling(n):
+    assert sorted(cygrad.randperm(n).tolist()) == list(range(n))

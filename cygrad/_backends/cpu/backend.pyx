@@ -22,8 +22,9 @@
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from cygrad._backends.cpu cimport native
@@ -255,6 +256,8 @@ cdef class CpuBackend(Backend):
 
     cdef int random(self, Distribution kind, const Array* out, object state) except -1:
         cdef int64_t blocks = out.numel // native.NORMAL_BLOCK
+        if (kind == BITS or kind == UNIFORM) and out.numel <= BRIEF // 8 and out.contiguous:
+            return draw_few(kind, out, state.bit_generator)
         target = self.expose(out, None, True)
         if kind == BITS:
             target[...] = state.bit_generator.random_raw(target.shape) >> 1
@@ -270,6 +273,29 @@ cdef class CpuBackend(Backend):
         else:
             state.standard_normal(None, target.dtype, target)
         return 0
+
+
+cdef extern from "numpy/random/bitgen.h":
+    ctypedef struct bitgen_t:
+        void* state
+        uint64_t (*next_uint64)(void* state)
+        uint32_t (*next_uint32)(void* state)
+        double (*next_double)(void* state)
+
+
+cdef int draw_few(Distribution kind, const Array* out, object bits) except -1:
+    """What NumPy's samplers would give, without the cost of calling them."""
+    cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bits.capsule, "BitGenerator")
+    cdef int64_t i
+    with bits.lock:
+        for i in range(out.numel):
+            if kind == BITS:
+                (<int64_t*>out.data)[i] = source.next_uint64(source.state) >> 1
+            elif out.dtype == FLOAT32:
+                (<float*>out.data)[i] = (source.next_uint32(source.state) >> 8) * 2.0 ** -24
+            else:
+                (<double*>out.data)[i] = source.next_double(source.state)
+    return 0
 
 
 cdef inline bint is_brief(int64_t count, int64_t cost) noexcept:
