@@ -87,6 +87,8 @@ from cygrad._core import syntax as _syntax, tensor_autograd as _tensor_autograd 
 from cygrad._api import tensor_methods as _tensor_methods  # noqa: F401
 from cygrad._api.queries import *
 from cygrad._api.constructors import *
+from cygrad._api.dlpack import from_dlpack as from_dlpack, to_dlpack as to_dlpack
+from cygrad._api import numpy_protocols as _numpy_protocols  # noqa: F401
 from cygrad._api import inspection as _inspection  # noqa: F401
 from cygrad._api.samplers import *
 from cygrad._api.typed import *

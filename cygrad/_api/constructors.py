@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cygrad._api import dlpack
 from cygrad._core import conversion
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.dtypes import get_default_dtype
@@ -12,9 +13,7 @@ from cygrad._core.registry import ops
 from cygrad._core.sampling import finish
 from cygrad._core.tensor import Tensor, install
 
-__all__ = ["asarray", "complex", "empty_permuted", "from_dlpack", "frombuffer", "scalar_tensor"]
-
-_DLPACK_CPU, _DLPACK_CUDA = 1, 2
+__all__ = ["asarray", "complex", "empty_permuted", "frombuffer", "scalar_tensor"]
 
 
 def scalar_tensor(
@@ -111,8 +110,8 @@ def asarray(
         shared = conversion.from_numpy(obj)
     elif isinstance(obj, np.ndarray):
         shared = conversion.as_tensor(obj, dtype)
-    elif hasattr(obj, "__dlpack__"):
-        shared = from_dlpack(obj)
+    elif hasattr(obj, "__dlpack__") or dlpack.is_capsule(obj):
+        shared = dlpack.from_dlpack(obj)
     elif not isinstance(obj, np.generic) and _has_buffer(obj):
         shared = frombuffer(obj, dtype=dtype or get_default_dtype())
     elif copy is False:
@@ -127,25 +126,4 @@ def asarray(
     return made.detach().requires_grad_(requires_grad)
 
 
-def from_dlpack(ext_tensor: Any) -> Tensor:
-    """A tensor over the memory of another library's array, which must have `__dlpack__`."""
-    if not hasattr(ext_tensor, "__dlpack_device__"):
-        raise TypeError(f"from_dlpack takes an array, not {type(ext_tensor).__name__}")
-    if ext_tensor.__dlpack_device__()[0] != _DLPACK_CUDA:
-        return conversion.from_numpy(np.from_dlpack(ext_tensor))
-    cupy = ops.empty(0, device=ext_tensor.__dlpack_device__()[1]).device._backend.array_module()
-    return conversion.from_cupy(cupy.from_dlpack(ext_tensor))
-
-
-def __dlpack__(self: Tensor, **options: Any) -> Any:
-    if self.requires_grad:
-        raise BufferError("cannot export a tensor that requires grad; detach() it first")
-    return conversion.expose(self, True).__dlpack__(**options)
-
-
-def __dlpack_device__(self: Tensor) -> tuple[int, int]:
-    return (_DLPACK_CUDA, self.device.index or 0) if self.is_cuda else (_DLPACK_CPU, 0)
-
-
-for _method in (new_empty_strided, __dlpack__, __dlpack_device__):
-    install(_method.__name__, _method)
+install("new_empty_strided", new_empty_strided)

@@ -157,16 +157,6 @@ def cupy(self: Tensor) -> Any:
     return conversion.share(self, "cupy")
 
 
-@_method
-def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
-    return np.array(numpy(self), dtype=dtype, copy=copy)
-
-
-@_method
-def __array_wrap__(self: Tensor, array: Any, context: Any = None, scalar: bool = False) -> Tensor:
-    return conversion.as_tensor(array, device="cpu")
-
-
 @_attribute
 def is_cuda(self: Tensor) -> bool:
     """Whether the tensor is on a GPU."""
@@ -440,5 +430,3 @@ install("layout", formats.strided)
 for _name in ("sparse", "sparse_csr", "quantized", "nested", "mkldnn", "meta", "mps", "xpu", "xla"):
     install(f"is_{_name}", False)
 install("_from_arguments", staticmethod(_from_arguments))
-# NumPy then leaves `array * tensor` to the tensor.
-install("__array_priority__", 1000)

@@ -246,6 +246,9 @@ cdef object attempt(
                 return UNFIT
         elif not (fits(op.types[i], args[i]) or <object>args[i] is None and op.optional >> i & 1):
             value = convert(op.types[i], <object>args[i], lenient)
+            if value is UNFIT and function.is_operator and op.types[i] <= MASK:
+                if isinstance(<object>args[i], ndarray) and (<object>args[i]).ndim:
+                    value = tensor_from(<object>args[i])  # Or `x **= array` would only rebind x.
             if value is UNFIT:
                 return UNFIT
             if <PyObject*>value != args[i]:

@@ -4,6 +4,7 @@ from cpython.object cimport PyObject
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 
 import operator
+import warnings
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from cygrad._core.tensor cimport (
     is_tensor, protocol,
 )
 
+from cygrad._core.modes import is_grad_enabled
 from cygrad._core.registry import ops
 from cygrad._core.tensor import install
 
@@ -32,9 +34,8 @@ cdef object ndarray = np.ndarray
 
 cdef object arithmetic(Arithmetic kind, object left, object right):
     cdef PyObject* args[2]
-    if kind == MATMUL:
-        left = from_data(left, None, None) if isinstance(left, ndarray) else left
-        right = from_data(right, None, None) if isinstance(right, ndarray) else right
+    if kind == MATMUL and (isinstance(left, ndarray) or isinstance(right, ndarray)):
+        return np.matmul(left, right)  # This comes back to cygrad, with the dtypes promoted.
     args[0] = <PyObject*>left
     args[1] = <PyObject*>right
     if operators[<int>kind] is None:
@@ -234,8 +235,19 @@ def to_bool(Tensor self not None):
     return bool(read_item(self))
 
 
+cdef object inexact_scalar_of(Tensor tensor):
+    """NumPy calls this unseen, for `array[i] = tensor`."""
+    value = scalar_of(tensor)
+    if tensor._is_differentiated() and is_grad_enabled():
+        warnings.warn(
+            "Converting a tensor with requires_grad=True to a scalar drops its gradient, and so "
+            "does storing it in a NumPy array. Use .item() or .detach() where that is meant."
+        )
+    return value
+
+
 def to_float(Tensor self not None):
-    return float(scalar_of(self))
+    return float(inexact_scalar_of(self))
 
 
 def to_int(Tensor self not None):
@@ -243,7 +255,7 @@ def to_int(Tensor self not None):
 
 
 def to_complex(Tensor self not None):
-    return complex(scalar_of(self))
+    return complex(inexact_scalar_of(self))
 
 
 def to_index(Tensor self not None):

@@ -4,12 +4,12 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-__all__ = ["checkpoint", "data", "hooks"]
+__all__ = ["checkpoint", "data", "dlpack", "hooks"]
 __dir__ = __all__.copy
 
 if TYPE_CHECKING:
     from cygrad.utils import _pytree as _pytree
-    from cygrad.utils import checkpoint, data, hooks
+    from cygrad.utils import checkpoint, data, dlpack, hooks
 else:
 
     def __getattr__(name: str) -> ModuleType:

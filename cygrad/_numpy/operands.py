@@ -1,0 +1,254 @@
+"""NumPy's arguments as tensors, tensors as NumPy's arguments, and writing to `out`."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from cygrad._core import conversion
+from cygrad._core.dtypes import dtype as DType
+from cygrad._core.dtypes import from_numpy_dtype, get_default_dtype, promote_types
+from cygrad._core.modes import is_grad_enabled
+from cygrad._core.registry import ops
+from cygrad._core.tangents import dual_levels_in
+from cygrad._core.tensor import Tensor
+
+NUMBERS = (bool, int, float, complex, np.bool_, np.number)
+_CONTAINERS = (list, tuple, deque)
+# The tensors and arrays of the running call, from which constants take device and precision.
+_company: ContextVar[Sequence[Any]] = ContextVar("company")
+
+
+class Unsupported(TypeError):
+    """These arguments have no counterpart, although others of the same function do."""
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The tensors and arrays in nested sequences."""
+    if isinstance(value, _CONTAINERS):
+        for each in value:
+            if not isinstance(each, NUMBERS):
+                yield from leaves(each)
+    elif isinstance(value, np.ndarray) and value.dtype == object:
+        yield from leaves(value.tolist())
+    elif isinstance(value, (Tensor, np.ndarray)):
+        yield value
+
+
+def has_derivative(tensor: Tensor) -> bool:
+    return (tensor.requires_grad and is_grad_enabled()) or bool(dual_levels_in(tensor))
+
+
+def is_tracked(value: Any) -> bool:
+    """Whether this is a tensor that an array cannot stand for."""
+    return isinstance(value, Tensor) and (
+        has_derivative(value) or value._is_batched() or value.is_cuda
+    )
+
+
+def among(company: Sequence[Any], function: Callable[..., Any], *args: Any) -> Any:
+    """Call a function, whose constants are to suit the given tensors and arrays."""
+    token = _company.set(company)
+    try:
+        return function(*args)
+    finally:
+        _company.reset(token)
+
+
+def device() -> Any:
+    tensors = (each for each in _company.get() if isinstance(each, Tensor))
+    return next((each.device for each in tensors if each.is_cuda), "cpu")
+
+
+def _precision() -> DType:
+    """The real dtype that Python's floats take."""
+    dtypes = [
+        each.dtype if isinstance(each, Tensor) else from_numpy_dtype(each.dtype.newbyteorder("="))
+        for each in _company.get()
+        if isinstance(each, Tensor) or (each.dtype.char in "efdFD" and each.ndim)
+    ]
+    reals = [each.to_real() for each in dtypes if each.is_floating_point or each.is_complex]
+    return reduce(promote_types, reals) if reals else get_default_dtype()
+
+
+def constant(values: Any) -> Tensor:
+    """A copy of an array, in its own dtype, on the device of the call."""
+    array = np.asarray(values)
+    if array.dtype.kind == "u" and array.itemsize > 1 and array.max(initial=0) < 2**63:
+        array = array.astype(np.int64)
+    try:
+        return conversion.tensor(array, device=device())
+    except TypeError:
+        raise Unsupported(f"a tensor cannot hold NumPy's {array.dtype}") from None
+
+
+def operand(value: Any) -> Tensor:
+    """Anything that NumPy takes for an array, as a tensor. Tensors inside keep their history."""
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, np.ma.MaskedArray):
+        raise Unsupported("a tensor cannot hold the mask of a masked array")
+    if isinstance(value, np.ndarray) and (value.dtype == object or value.ndim == 0):
+        value = value.tolist()
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, _CONTAINERS) and any(isinstance(each, Tensor) for each in leaves(value)):
+        return ops.stack(promote(*value))
+    made = constant(value)
+    if isinstance(value, NUMBERS + _CONTAINERS) and is_inexact(made):
+        return made.to(_precision().to_complex() if made.is_complex() else _precision())
+    return made
+
+
+def is_inexact(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def inexact(tensor: Tensor) -> Tensor:
+    return tensor if is_inexact(tensor) else tensor.to(_precision())
+
+
+def _kind(dtype: DType) -> int:
+    return 3 if dtype.is_complex else 2 if dtype.is_floating_point else int(dtype._name != "bool")
+
+
+def promote(*values: Any) -> list[Tensor]:
+    """Tensors of one dtype. 0-d tensors, and then numbers, count only if of a higher kind."""
+    tensors = [operand(each) for each in values]
+    if len({each.dtype for each in tensors}) <= 1:
+        return tensors
+    ranks: list[list[DType]] = [[], [], []]
+    for value, tensor in zip(values, tensors, strict=True):
+        ranks[0 if tensor.ndim else 1 if value is tensor else 2].append(tensor.dtype)
+    dtype, *weaker = (reduce(promote_types, rank) for rank in ranks if rank)
+    for other in weaker:
+        if _kind(other) > _kind(dtype):
+            dtype = dtype.to_complex() if dtype.is_floating_point else other
+    return [each.to(dtype) for each in tensors]
+
+
+def cast(tensor: Tensor, dtype: Any, casting: Any = "unsafe") -> Tensor:
+    """The tensor in a dtype of NumPy's or cygrad's, if one is given."""
+    if dtype is None:
+        return tensor
+    if not isinstance(dtype, DType):
+        named = np.dtype(dtype)
+        try:
+            dtype = from_numpy_dtype(named)
+        except TypeError:
+            raise Unsupported(f"a tensor cannot hold NumPy's {named}") from None
+    if not np.can_cast(tensor.dtype._numpy, dtype._numpy, casting):
+        raise TypeError(f"cannot cast from {tensor.dtype} to {dtype} by the rule {casting!r}")
+    return tensor.to(dtype)
+
+
+def _mapped(value: Any, convert: Callable[[Tensor], Any]) -> Any:
+    if isinstance(value, Tensor):
+        return convert(value)
+    if isinstance(value, _CONTAINERS) and any(isinstance(each, Tensor) for each in leaves(value)):
+        items = [_mapped(each, convert) for each in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    return value
+
+
+def shared(value: Any) -> Any:
+    """Tensors, however nested, as arrays over their memory. It raises for tracked ones."""
+    return _mapped(value, Tensor.numpy)
+
+
+def detached(value: Any) -> Any:
+    """Tensors, however nested, as arrays of their values, for results that have no derivative."""
+    return _mapped(value, lambda tensor: tensor.numpy(force=True))
+
+
+def fixed(value: Any, name: str) -> Any:
+    """`detached`, for an argument on which the result depends, but not differentiably here."""
+    if any(isinstance(each, Tensor) and has_derivative(each) for each in leaves(value)):
+        raise Unsupported(f"there is no gradient for {name}; detach() it")
+    return detached(value)
+
+
+def adopted(result: Any) -> Any:
+    """NumPy's arrays and scalars in a result as tensors, as far as tensors can hold them."""
+    if isinstance(result, tuple):
+        return getattr(result, "_make", tuple)(map(adopted, result))
+    if type(result) is np.ndarray or isinstance(result, np.generic):
+        try:
+            return constant(result)
+        except Unsupported:
+            return result
+    return result
+
+
+def outline(tensor: Tensor) -> Any:
+    """An array of the same shape and dtype with no memory, to ask NumPy about shapes."""
+    return np.broadcast_to(np.zeros((), tensor.dtype._numpy), tuple(tensor.shape))
+
+
+def positions(tensor: Tensor) -> Any:
+    """The flat index of each element. What NumPy does to these tells where elements go."""
+    return np.arange(tensor.numel()).reshape(tuple(tensor.shape))
+
+
+def pick(tensor: Tensor, flat_indices: Any) -> Tensor:
+    indices = constant(flat_indices)
+    return tensor.reshape(-1)[indices.reshape(-1)].reshape(indices.shape)
+
+
+def axes_of(tensor: Tensor, axis: Any) -> tuple[int, ...]:
+    """Axes counted from the front. None means all, and an empty tuple none."""
+    return tuple(range(tensor.ndim)) if axis is None else normalize_axis_tuple(axis, tensor.ndim)
+
+
+def along(tensor: Tensor, axis: Any) -> tuple[Tensor, int]:
+    """The tensor and one of its axes, where None means that it is flattened."""
+    if axis is None:
+        return tensor.reshape(-1), 0
+    tensor = ops.atleast_1d(tensor)
+    (axis,) = axes_of(tensor, axis)
+    return tensor, axis
+
+
+def span(tensor: Tensor, axis: int, *bounds: int | None) -> Tensor:
+    return tensor[(slice(None),) * axis + (slice(*bounds),)]
+
+
+def require(condition: bool, what: str) -> None:
+    if not condition:
+        raise Unsupported(f"{what} has no counterpart for tensors")
+
+
+def refuse_array_target(target: Any, *sources: Tensor) -> None:
+    if not isinstance(target, Tensor) and any(map(is_tracked, sources)):
+        raise TypeError(
+            "cannot write into a NumPy array from a tensor that has a gradient, a tangent or a "
+            "vmap batch, or is on a GPU. Write `a = a + x` for `a += x`, make the target with "
+            "np.zeros_like(x), or detach() the tensor."
+        )
+
+
+def write(result: Tensor, out: Any, casting: Any = "same_kind") -> Any:
+    """The result, or `out` after the result has been written to it."""
+    if out is None:
+        return result
+    if not isinstance(out, (Tensor, np.ndarray)):
+        raise TypeError(f"out must be a tensor or an array, not {type(out).__name__}")
+    if tuple(out.shape) != tuple(result.shape):
+        raise ValueError(f"out has shape {tuple(out.shape)}, not {tuple(result.shape)}")
+    refuse_array_target(out, result)
+    if isinstance(out, Tensor):
+        return out.copy_(cast(result, out.dtype, casting))
+    np.copyto(out, result.numpy(), casting=casting)
+    return out
+
+
+def apart_from(value: Any, out: Any) -> Any:
+    """A copy of what `out` will overwrite, since backward may need the old values."""
+    if not isinstance(out, Tensor):
+        return value
+    memory = out._storage_id()
+    return _mapped(value, lambda each: each.clone() if each._storage_id() == memory else each)
