@@ -1,0 +1,102 @@
+"""When a result is an array, that no gradient is lost in silence, and DLPack."""
+
+import operator
+import weakref
+from collections import deque
+
+import numpy as np
+import pytest
+import scipy.special
+
+import cygrad as torch
+from cygrad.utils.dlpack import from_dlpack, to_dlpack
+
+
+def leaf():
+    return torch.tensor([1.0, 2.0], requires_grad=True)
+
+
+def test_plain_tensors_give_what_pytorch_gives():
+    x = torch.tensor([1.0, 2.0])
+    for array in (np.concatenate([x, x]), np.stack(deque([x, x])), np.zeros_like(x)):
+        assert type(array) is np.ndarray
+    for tensor in (np.sqrt(x), np.clip(x, 0, 1), np.sum(x), scipy.special.dawsn(x)):
+        assert type(tensor) is torch.Tensor
+    total = before = np.ones(2)
+    total += x
+    assert total is before
+    assert total.tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "lose",
+    [
+        np.asarray,
+        scipy.special.dawsn,
+        lambda x: np.array([x[0], x[1]]),
+        lambda x: operator.iadd(np.ones(2), x),
+        lambda x: np.cumsum(x, out=np.ones(2)),
+        lambda x: np.copyto(np.ones(2), x),
+    ],
+)
+def test_nothing_is_lost_in_silence(lose):
+    x = leaf().detach()
+    for run in (
+        lambda: lose(leaf()),
+        lambda: torch.func.jvp(lose, (x,), (x,)),
+        lambda: torch.vmap(lose)(x.expand(3, 2)),
+    ):
+        with pytest.raises((TypeError, RuntimeError), match="cannot carry|cannot write into"):
+            run()
+
+
+def test_storing_an_element_in_an_array_warns():
+    with pytest.warns(UserWarning, match="drops its gradient"):
+        np.zeros(2)[0] = leaf()[0]
+
+
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"])
+def test_arrays_and_scalars_on_either_side(name):
+    apply, values = getattr(operator, name), leaf().detach().numpy()
+    for other, dtype in ((np.float64(3), torch.float32), (np.array([3.0, 5]), torch.float64)):
+        for found, expected in (
+            (apply(leaf(), other), apply(values, other)),
+            (apply(other, leaf()), apply(other, values)),
+        ):
+            assert (found.dtype, found.requires_grad) == (dtype, True)
+            np.testing.assert_allclose(found.detach(), expected, 1e-6)
+        target = leaf() * 1
+        assert getattr(operator, f"i{name}")(target, other) is target
+
+
+def test_a_write_by_numpy_is_seen_by_backward():
+    for write in (lambda c: np.copyto(c, 5), lambda c: scipy.special.dawsn(c, out=c)):
+        factor = torch.ones(2)
+        y = (leaf() * factor).sum()
+        write(factor)
+        with pytest.raises(RuntimeError, match="modified"):
+            y.backward()
+
+
+def test_a_capsule_shares_memory_keeps_it_alive_and_opens_once():
+    array = np.zeros(2)
+    alive, capsule = weakref.ref(array), to_dlpack(torch.from_numpy(array))
+    del array
+    x = torch.asarray(capsule)
+    x[0] = 1
+    assert alive().tolist() == [1, 0]
+    with pytest.raises(RuntimeError, match="once"):
+        from_dlpack(capsule)
+    del x, capsule
+    assert alive() is None
+
+
+def test_dlpack_copies_when_asked_and_for_negative_strides():
+    x = torch.arange(3.0)
+    assert from_dlpack(x.__dlpack__(copy=True, max_version=(1, 0))).data_ptr() != x.data_ptr()
+    assert np.from_dlpack(x[::-1]).strides == (4,)
+    assert from_dlpack(np.arange(3)[::-1]).tolist() == [2, 1, 0]
+    with pytest.raises(BufferError, match="negative strides"):
+        x[::-1].__dlpack__(copy=False)
+    with pytest.raises(RuntimeError, match="read-only"):
+        from_dlpack(np.frombuffer(bytes(8))).zero_()
