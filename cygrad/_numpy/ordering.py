@@ -68,7 +68,7 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Tens
     return ops.searchsorted(a if sorter is None else a[operand(sorter)], v, side=side)
 
 
-def _ranks(q: Tensor, counts: Tensor, method: str) -> Tensor:
+def _ranks(q: Tensor, counts: Tensor, method: Any) -> Tensor:
     """Where each quantile lies among the first `counts` sorted values of each row."""
     if method == "linear":
         return q * (counts - 1).clamp_min(0)

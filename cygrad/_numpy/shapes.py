@@ -44,7 +44,7 @@ def reshape(
 @implements("ravel")
 def ravel(a: Tensor, order: Any = "C") -> Tensor:
     if order == "K":
-        return a.permute(sorted(range(a.ndim), key=lambda dim: -abs(a.stride(dim)))).reshape(-1)
+        return a.permute(sorted(range(a.ndim), key=lambda dim: -abs(a.stride()[dim]))).reshape(-1)
     return reshape(a, -1, order)
 
 
@@ -202,7 +202,7 @@ def triu(m: Tensor, k: int = 0) -> Tensor:
 
 @implements("meshgrid")
 def meshgrid(
-    *xi: Any, copy: Any = True, sparse: Any = False, indexing: str = "xy"
+    *xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "xy"
 ) -> tuple[Tensor, ...]:
     tensors = [operand(each) for each in xi]
     lines = np.meshgrid(*map(outline, tensors), copy=False, sparse=True, indexing=indexing)

@@ -91,6 +91,9 @@ def test_every_counterpart_has_a_sample():
     class Spy(np.ndarray):
         depth = 0  # What NumPy calls on its own behalf does not count.
 
+        def __iter__(self):  # NumPy dispatches `roots` on the elements, which a tensor keeps 0-d.
+            return (self[i, ...] for i in range(len(self)))
+
         def __array_function__(self, func, types, args, kwargs):
             called.update([func] if Spy.depth == 0 else [])
             Spy.depth += 1
