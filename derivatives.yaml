@@ -2704,7 +2704,7 @@
 
 - name: broadcast_tensors(TensorList tensors) -> Tensor[]
   doc: Views of the tensors, all expanded to one shape.
-  composite: joining.broadcast
+  composite: shapes.broadcast
   exports: []
   samples: {calls: ["[x(2, 1), x(3), x()]"]}
 

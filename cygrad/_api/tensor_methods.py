@@ -216,11 +216,11 @@ def nbytes(self: Tensor) -> int:
 @_method
 def is_contiguous(self: Tensor, memory_format: Any = formats.contiguous_format) -> bool:
     """Whether the elements lie without gaps, in the order that the format names."""
+    if memory_format is formats.contiguous_format or memory_format is formats.preserve_format:
+        return geometry.is_row_major(self)
     ranks = {formats.channels_last: 4, formats.channels_last_3d: 5}
     if ranks.get(memory_format, self.ndim) != self.ndim:
         return False
-    if memory_format is formats.preserve_format:
-        memory_format = formats.contiguous_format
     shape, strides, step = self.shape, self.stride(), 1
     for dim in reversed(formats.dim_order(memory_format, self.ndim)):
         if shape[dim] != 1 and strides[dim] != step:

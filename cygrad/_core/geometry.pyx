@@ -74,6 +74,10 @@ def all_bytes(Tensor tensor not None):
     return window(tensor.storage, ((tensor.storage.nbytes,), (1,), 0, dtype_of(UINT8)))
 
 
+def is_row_major(Tensor tensor not None):
+    return tensor.array.contiguous != 0
+
+
 def room_after(Tensor tensor not None):
     """How many elements the storage holds from the tensor's first one on."""
     used = tensor.array.data - tensor.storage.data

@@ -6,8 +6,7 @@ from typing import Any
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
-from cygrad._ops.joining import broadcast
-from cygrad._ops.shapes import distinct_dims
+from cygrad._ops.shapes import broadcast, distinct_dims
 
 
 def _paired_dims(dims: Any, left: Tensor, right: Tensor) -> tuple[Sequence[int], Sequence[int]]:

@@ -8,7 +8,7 @@ from cygrad._core.dtypes import get_default_dtype
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops import arrays, scatter
-from cygrad._ops.joining import broadcast_shapes
+from cygrad._ops.shapes import broadcast_shapes
 
 _LARGEST = {2: 65504.0, 4: 3.4028234663852886e38, 8: 1.7976931348623157e308}  # By item size.
 _EXPONENT_BOUND = 4096  # Any larger exponent gives the same zero or infinity.

@@ -17,6 +17,7 @@ from cygrad._ops.matrices import (
     identity,
     routines,
     solve_broadcast,
+    spread,
 )
 from cygrad._ops.triangular import divide_left, divide_right
 
@@ -170,7 +171,7 @@ def solve(matrix: Tensor, rhs: Tensor, left: bool, check_errors: bool) -> tuple[
 
 
 def invert_factored(packed: Tensor, pivots: Tensor) -> Tensor:
-    return solve_factored(identity(packed).expand(packed.shape), packed, pivots, False)
+    return solve_factored(spread(identity(packed), packed.shape[:-2]), packed, pivots, False)
 
 
 def invert(matrix: Tensor) -> tuple[Tensor, Tensor]:

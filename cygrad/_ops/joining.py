@@ -6,7 +6,6 @@ from itertools import pairwise
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
-from cygrad._ops.shapes import broadcast_shapes
 
 
 def at_least(tensor: Tensor, ndim: int) -> Tensor:
@@ -25,11 +24,6 @@ def hstack(tensors: Sequence[Tensor]) -> Tensor:
 
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
     return ops.cat([each if each.ndim > 1 else each.reshape(-1, 1) for each in tensors], 1)
-
-
-def broadcast(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    shape = broadcast_shapes(*[tensor.shape for tensor in tensors])
-    return tuple(tensor if tensor.shape == shape else tensor.expand(shape) for tensor in tensors)
 
 
 def meshgrid(tensors: Sequence[Tensor], indexing: str | None) -> tuple[Tensor, ...]:

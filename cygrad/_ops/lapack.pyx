@@ -13,12 +13,14 @@ import os
 from scipy.linalg import cython_blas, cython_lapack
 
 from cygrad._backends.cpu.backend cimport WORK_PER_THREAD, borrow, lend, share_work
-from cygrad._backends.interface cimport COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
-from cygrad._core.size cimport count_elements
-from cygrad._core.tensor cimport Tensor
+from cygrad._backends.interface cimport COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, MAX_DIMS, itemsize
+from cygrad._core.devices cimport host
+from cygrad._core.dtypes cimport dtype as DType
+from cygrad._core.layout cimport converted, fill
+from cygrad._core.size cimport count_elements, make_tuple, read_lengths, wrap_dim
+from cygrad._core.tensor cimport Tensor, alias, allocate, refuse_batch, seal
 
 from cygrad._backends.cpu.backend import get_num_threads
-from cygrad._core.formats import contiguous_format
 from cygrad._core.registry import ops
 
 
@@ -134,7 +136,8 @@ cdef int run(
             held.append(room)
         else:
             calls.arguments[i] = (<Tensor?>argument).array.data
-            calls.steps[i] = (<Tensor>argument).array.numel // count * argument.dtype.itemsize
+            calls.steps[i] = (<Tensor>argument).array.numel // count
+            calls.steps[i] *= itemsize((<Tensor>argument).array.dtype)
     cdef bint holds = calls.callers > 1 or work < THREADED_WORK or threads == 1
     if holds:
         hold_blas_threads()
@@ -146,7 +149,8 @@ cdef int run(
 
 cdef tuple measure(Tensor matrices, bint square=False):
     """The batch's shape, and the rows and columns of a matrix."""
-    shape = tuple(matrices.shape)
+    refuse_batch(matrices)
+    cdef tuple shape = make_tuple(matrices.array.shape, matrices.array.ndim)
     if len(shape) < 2 or square and shape[-1] != shape[-2]:
         raise RuntimeError(f"expected {'square ' * square}matrices, but got shape {list(shape)}")
     if matrices.array.dtype not in PREFIXES or not matrices.array.on_host:
@@ -162,29 +166,49 @@ cdef int64_t calls_for(Tensor matrices) except -1:
 
 
 cdef object columns_of_system(Tensor matrices, Tensor rhs):
-    if measure(rhs)[:2] != measure(matrices, True)[:2] or rhs.array.dtype != matrices.array.dtype:
+    batch, rows, columns = measure(rhs)
+    if (batch, rows) != measure(matrices, True)[:2] or rhs.array.dtype != matrices.array.dtype:
         raise RuntimeError("the right-hand sides do not have the matrices' batch, rows and dtype")
-    return rhs.shape[-1]
+    return columns
 
 
 cdef Tensor transposed(object matrices):
-    return ops.transpose(matrices, -1, -2)
+    cdef Tensor view = alias(<Tensor?>matrices)
+    cdef int row = wrap_dim(-2, view.array.ndim), column = row + 1
+    shape, strides = view.array.shape, view.array.strides
+    shape[row], shape[column] = shape[column], shape[row]
+    strides[row], strides[column] = strides[column], strides[row]
+    seal(view)
+    return view
 
 
-cdef Tensor row_major(object matrices):
-    return ops.clone(matrices, memory_format=contiguous_format)
+cdef Tensor row_major(Tensor matrices):
+    refuse_batch(matrices)
+    return converted(matrices, host, matrices.array.dtype, False)
 
 
-cdef Tensor column_major(object matrices):
+cdef Tensor column_major(Tensor matrices):
     return transposed(row_major(transposed(matrices)))
 
 
-cdef Tensor new(object shape, object dtype):
-    return ops.empty(shape, dtype=dtype, device="cpu")
+cdef Tensor dense(Tensor matrices):
+    return matrices if matrices.array.contiguous else row_major(matrices)
+
+
+cdef Tensor new(object shape, DType dtype):
+    cdef int64_t lengths[MAX_DIMS]
+    cdef int ndim = read_lengths(shape if isinstance(shape, tuple) else (shape,), lengths)
+    return allocate(host, dtype.code, ndim, lengths)
+
+
+cdef Tensor filled(object shape, DType dtype, object number):
+    cdef Tensor tensor = new(shape, dtype)
+    fill(tensor, number)
+    return tensor
 
 
 cdef Tensor statuses(tuple batch):
-    return ops.zeros(batch, dtype=int32, device="cpu")
+    return filled(batch, int32, 0)
 
 
 cdef tuple workspace(Tensor answer):
@@ -234,9 +258,9 @@ cdef bint suits_our_kernel(Tensor rhs) except -1:
 cdef Tensor substitute_in_place(Tensor matrices, Tensor values, bint upper, bint unit):
     """`values` is contiguous and the caller's own, and fits the matrices."""
     cdef Systems systems
-    systems.transposed = transposed(matrices).is_contiguous()
+    systems.transposed = transposed(matrices).array.contiguous
     if not systems.transposed:
-        matrices = ops.contiguous(matrices)
+        matrices = dense(matrices)
     systems.count, systems.upper, systems.unit = calls_for(values), upper, unit
     systems.rows, systems.columns = values.shape[-2:]
     systems.matrices, systems.values = matrices.array.data, values.array.data
@@ -251,18 +275,18 @@ def solve_triangular(Tensor matrices not None, Tensor rhs not None, bint upper, 
     if suits_our_kernel(rhs):
         return substitute_in_place(matrices, row_major(rhs), upper, unit)
     # Either order in memory will do for both, as BLAS can transpose one and swap the sides.
-    cdef bint flipped = not transposed(matrices).is_contiguous()
-    cdef bint right = not transposed(rhs).is_contiguous() and k > 1
+    cdef bint flipped = not transposed(matrices).array.contiguous
+    cdef bint right = not transposed(rhs).array.contiguous and k > 1
     cdef Tensor solution = row_major(rhs) if right else column_major(rhs)
     if flipped:
-        matrices = ops.contiguous(matrices)
+        matrices = dense(matrices)
     form = (b"U" if upper != flipped else b"L", b"T" if flipped != right else b"N",
             b"U" if unit else b"N")
     if k == 1:
         run("trsv", rhs, calls_for(rhs), n * n / 2, (*form, n, matrices, n, solution, 1))
         return solution
     side, rows, columns = (b"R", k, n) if right else (b"L", n, k)
-    one = [ops.ones(1, dtype=rhs.dtype, device="cpu")]
+    one = [filled(1, rhs.dtype, 1)]
     arguments = (side, *form, rows, columns, one, matrices, n, solution, rows)
     run("trsm", rhs, calls_for(rhs), n * n * k / 2, arguments, (4, 9, 1) if right else (5, 9, n))
     return solution
@@ -310,7 +334,7 @@ def lu_solve(Tensor factors not None, Tensor pivots not None, Tensor rhs not Non
         substitute_in_place(factors, solution, False, True)
         return substitute_in_place(factors, solution, True, False)
     solution = column_major(rhs)
-    packed = ops.contiguous(transposed(factors))
+    packed = dense(transposed(factors))
     arguments = (b"C" if adjoint else b"N", n, k, packed, n, pivots, solution, n, [new(1, int32)])
     run("getrs", rhs, calls_for(rhs), n * n * k, arguments, (2, 6, n))
     return solution

@@ -43,7 +43,7 @@ def routines(tensor: Tensor) -> Any:
 
 def refuse_failure(info: Tensor, name: str, failure: str) -> Tensor:
     """Raise for the first matrix whose status is not zero."""
-    codes = info.reshape(-1).tolist()
+    codes = info.reshape(-1).tolist() if info.ndim else [info.item()]
     if any(codes):
         position, code = next(each for each in enumerate(codes) if each[1])
         where = f"(Batch element {position}): " if info.ndim else ""
@@ -117,7 +117,8 @@ def epsilon(dtype: DType) -> float:
 
 
 def adjoint(matrix: Tensor) -> Tensor:
-    return ops.conj(ops.transpose(matrix, -1, -2))
+    transposed = ops.transpose(matrix, -1, -2)
+    return ops.conj(transposed) if matrix.is_complex() else transposed
 
 
 def diagonal(matrix: Tensor) -> Tensor:

@@ -12,10 +12,10 @@ from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
 from cygrad._ops import scatter
 from cygrad._ops.indexing import refuse_outside
-from cygrad._ops.joining import at_least, broadcast
+from cygrad._ops.joining import at_least
 from cygrad._ops.precision import widened
 from cygrad._ops.scans import by_doubling
-from cygrad._ops.shapes import broadcast_shapes
+from cygrad._ops.shapes import broadcast, broadcast_shapes
 
 
 def _check_index(index: Tensor, name: str) -> None:

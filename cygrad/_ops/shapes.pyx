@@ -38,6 +38,11 @@ def broadcast_shapes(*shapes):
     return Size(common)
 
 
+def broadcast(tensors):
+    shape = broadcast_shapes(*[tensor.shape for tensor in tensors])
+    return tuple([each if each.shape == shape else ops.expand(each, shape) for each in tensors])
+
+
 def flip(tensor, dims):
     for dim in distinct_dims(dims, tensor.ndim):
         if tensor.ndim:

@@ -41,9 +41,10 @@ def diag_embed(tensor: Tensor, offset: int, dim1: int, dim2: int) -> Tensor:
     if tensor.ndim == 0:
         raise IndexError("diag_embed needs a tensor with at least one dimension")
     *shape, length = tensor.shape
-    for dim in sorted(normalize_dim(dim, tensor.ndim + 1) for dim in (dim1, dim2)):
+    first, second = normalize_dim(dim1, tensor.ndim + 1), normalize_dim(dim2, tensor.ndim + 1)
+    for dim in (first, second) if first < second else (second, first):
         shape.insert(dim, length + abs(offset))
-    return diagonal_backward(tensor, tuple(shape), offset, dim1, dim2)
+    return diagonal_backward(tensor, shape, offset, dim1, dim2)
 
 
 def diag(tensor: Tensor, diagonal: int) -> Tensor:

@@ -109,7 +109,7 @@ class _IndependentConstraint(Constraint):
 
 class _Real(Constraint):
     def check(self, value: Tensor) -> Tensor:
-        return ~value.isnan()
+        return value == value  # All but NaN.
 
 
 class _GreaterThan(Constraint):

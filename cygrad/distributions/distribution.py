@@ -76,7 +76,7 @@ class Distribution:
     def _validate_sample(self, value: Tensor) -> None:
         if not isinstance(value, Tensor):
             raise ValueError(f"the value must be a Tensor, not {type(value).__name__}")
-        if value.shape != self._batch_shape + self._event_shape:
+        if (value.ndim or self._event_shape) and value.shape != self._extended_shape():
             self._validate_shape(value.shape)
         try:
             support = self.support

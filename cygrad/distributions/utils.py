@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import cygrad
 from cygrad import Tensor
 from cygrad._core.modes import swap_grad_mode
+from cygrad._ops.shapes import broadcast
 
 __all__ = [
     "broadcast_all", "clamp_probs", "lazy_property", "logits_to_probs", "probs_to_logits",
@@ -23,13 +24,14 @@ euler_constant = 0.5772156649015329
 
 def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
     """Tensors of one shape. Numbers take the dtype and device of the first tensor."""
-    shapes = [each.shape for each in values if isinstance(each, Tensor)]
-    if shapes and shapes.count(shapes[0]) == len(values):
-        return values
-    if not all(isinstance(each, (Tensor, Number)) for each in values):
-        kinds = [type(each).__name__ for each in values]
-        raise ValueError(f"parameters must be tensors or numbers, but got {kinds}")
-    model = next((each for each in values if isinstance(each, Tensor)), None)
+    given = [each for each in values if isinstance(each, Tensor)]
+    if len(given) == len(values):
+        return broadcast(values)
+    for each in values:
+        if not isinstance(each, (Tensor, float, int, Number)):  # The last test is slow.
+            kinds = [type(value).__name__ for value in values]
+            raise ValueError(f"parameters must be tensors or numbers, but got {kinds}")
+    model = given[0] if given else None
     dtype = cygrad.get_default_dtype() if model is None else model.dtype
     if not dtype.is_floating_point and any(isinstance(each, float) for each in values):
         dtype = cygrad.promote_types(dtype, cygrad.get_default_dtype())  # Or 0.5 would become 0.
@@ -38,7 +40,7 @@ def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
         each if isinstance(each, Tensor) else cygrad.tensor(each, dtype=dtype, device=device)
         for each in values
     ]
-    return tuple(cygrad.broadcast_tensors(*tensors))
+    return broadcast(tensors)
 
 
 def _standard_normal(shape: _Shape, dtype: cygrad.dtype, device: cygrad.device) -> Tensor:
