@@ -56,5 +56,5 @@ def copy(self: Tensor) -> Tensor:
 
 for _method in (__array__, __array_wrap__, __array_ufunc__, __array_function__, astype, copy):
     install(_method.__name__, _method)
-# Masked arrays and matrices go by this, and then leave `array * tensor` to the tensor.
+# NumPy goes by this where it chooses whose `__array_wrap__` gets a result.
 install("__array_priority__", 1000)

@@ -33,7 +33,7 @@ cdef extern from "type_slots.h":
 
 
 cdef object ndarray = np.ndarray, numpy_scalar = np.generic, numpy_integer = np.integer
-cdef object numpy_bool = np.bool_
+cdef object numpy_bool = np.bool_, numpy_single = np.float32
 cdef dict aliases = ALIASES
 cdef object UNFIT = object()
 
@@ -92,10 +92,19 @@ cdef object as_number(object value):
     """A Python number for a Python or NumPy one, and otherwise None."""
     if is_number(value):
         return value
+    if type(value) is numpy_single:  # Several times quicker than `item`.
+        return float(value)
     if isinstance(value, numpy_scalar) or type(value) is ndarray and value.ndim == 0:
         value = value.item()
         return value if is_number(value) else None
     return None
+
+
+cdef bint is_plain_array(object value) except -1:
+    """A masked array would lose its mask, and `*` with a matrix would lose its meaning."""
+    return type(value) is ndarray or isinstance(value, ndarray) and not isinstance(
+        value, (np.ma.MaskedArray, np.matrix)
+    )
 
 
 cdef inline bint holds_integers(PyObject* items) noexcept:
@@ -176,7 +185,7 @@ cdef object convert(int kind, object value, bint lenient):
             return float(number) if isinstance(number, (int, float)) else UNFIT
         if number is not None:
             return number
-    if kind == OPERAND and isinstance(value, ndarray):
+    if kind == OPERAND and is_plain_array(value):
         return tensor_from(value, device="cpu")
     if kind == BOOLEAN and isinstance(value, numpy_bool):
         return bool(value)
@@ -247,7 +256,7 @@ cdef object attempt(
         elif not (fits(op.types[i], args[i]) or <object>args[i] is None and op.optional >> i & 1):
             value = convert(op.types[i], <object>args[i], lenient)
             if value is UNFIT and function.is_operator and op.types[i] <= MASK:
-                if isinstance(<object>args[i], ndarray) and (<object>args[i]).ndim:
+                if is_plain_array(<object>args[i]) and (<object>args[i]).ndim:
                     value = tensor_from(<object>args[i])  # Or `x **= array` would only rebind x.
             if value is UNFIT:
                 return UNFIT

@@ -26,13 +26,28 @@ from cygrad._numpy.operands import (
     Unsupported,
     adopted,
     among,
-    apart_from,
     is_tracked,
     leaves,
     shared,
 )
 from cygrad._numpy.table import FUNCTIONS
 from cygrad._ops.matrices import LinAlgError
+
+# On plain tensors NumPy's own code gives some of their results as tensors, as it does for PyTorch.
+_WRAPPING = frozenset({
+    np.apply_along_axis, np.delete, np.diagflat, np.ediff1d, np.histogramdd, np.insert,
+    np.linspace, np.logspace, np.ptp, np.trapezoid, np.linalg.eig, np.linalg.eigh, np.linalg.lstsq,
+    np.linalg.svd,
+})  # fmt: skip
+# Where plain tensors give a tensor, the first argument decides that, except in these.
+_LED_BY_SECOND = frozenset({np.compress, np.linalg.solve})
+_LED_BY_ANY = frozenset({np.clip, np.linalg.matmul, np.linalg.vecdot})
+
+
+def _is_led_by_array(func: Any, args: Any) -> bool:
+    """As in `np.take(array, tensor)`, whose result stays an array."""
+    place = int(func in _LED_BY_SECOND)
+    return func not in _LED_BY_ANY and len(args) > place and not isinstance(args[place], Tensor)
 
 
 def _on_arrays(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -59,10 +74,14 @@ def array_function(self: Tensor, func: Any, types: Any, args: Any, kwargs: Any) 
     target = counterpart.written(args, kwargs)
     # A write through an array would get past the tensor's version counter.
     essential = tracked or isinstance(target, Tensor)
-    if not (essential or counterpart.always):
-        return _on_arrays(original, args, kwargs)
-    if "out" in kwargs:
-        args = apart_from(args, target)
+    if not essential:
+        if func in _WRAPPING:
+            return original(*args, **kwargs)
+        # Only for `like=tensor` does NumPy pass a function that it would not dispatch otherwise.
+        is_like = original is func
+        if not counterpart.always or (not is_like and _is_led_by_array(func, args)):
+            return _on_arrays(original, args, kwargs)
+    args, kwargs = counterpart.apart_from_out(args, kwargs)
     try:
         return among(company, counterpart, args, kwargs)
     except LinAlgError as error:

@@ -76,6 +76,12 @@ def svd(
     a = _hermitian(a) if hermitian else _matrices(a)
     if not compute_uv:
         return ops.linalg_svdvals(a)
+    if hermitian:  # NumPy's signs are those of the eigenvectors.
+        values, vectors = ops.linalg_eigh(a)
+        order = values.abs().argsort(-1).flip(-1)
+        values = values.gather(-1, order)
+        u = vectors.gather(-1, order.unsqueeze(-2).expand(vectors.shape))
+        return _named("svd", (u, values.abs(), ops.where(values.unsqueeze(-2) < 0, -u, u).mH))
     return _named("svd", ops.linalg_svd(a, bool(full_matrices)))
 
 

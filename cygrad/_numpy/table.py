@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cygrad._core.tensor import Tensor
-from cygrad._numpy.operands import operand
+from cygrad._numpy.operands import apart_from, operand
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,6 +31,15 @@ class Counterpart:
     def written(self, args: Any, kwargs: dict[str, Any]) -> Any:
         """The argument that the call writes to, if there is one."""
         return dict(zip(self.parameters[0], args, strict=False), **kwargs).get(self.target)
+
+    def apart_from_out(self, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The arguments, with copies of the inputs that `out` will overwrite."""
+        out, names = self.written(args, kwargs), self.parameters[0]
+        if self.target != "out" or out is None:
+            return args, kwargs
+        place = names.index("out") if "out" in names else -1
+        args = [each if i == place else apart_from(each, out) for i, each in enumerate(args)]
+        return args, {key: x if key == "out" else apart_from(x, out) for key, x in kwargs.items()}
 
     def __call__(self, args: Any, kwargs: dict[str, Any]) -> Any:
         names, tensors = self.parameters

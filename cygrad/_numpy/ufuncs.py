@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cygrad._core import conversion
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._numpy import folds
@@ -24,9 +25,23 @@ from cygrad._numpy.operands import (
 )
 from cygrad._numpy.ufunc_table import NUMPY, SCIPY, Rule
 
-# `np.float64(2) * x` arrives here, and should cost little more than `2.0 * x`.
-_ARITHMETIC = {np.add: ops.add, np.subtract: ops.sub, np.multiply: ops.mul, np.divide: ops.div}
-_SIMPLE = frozenset({Tensor, float, int, np.float64, np.float32, np.int64})
+
+def _product(*factors: Any) -> Tensor:
+    a, b = (conversion.tensor(x, device="cpu") if type(x) is np.ndarray else x for x in factors)
+    return ops.matmul(a, b)
+
+
+# `np.float64(2) * x`, `array @ x` and `np.exp(x)` arrive here, and go straight to their operators.
+_SAME_NAMES = ("add", "exp", "log", "sqrt", "sin", "cos", "tanh")
+_DIRECT: dict[Any, Any] = {
+    **{getattr(np, name): getattr(ops, name) for name in _SAME_NAMES},
+    np.subtract: ops.sub,
+    np.multiply: ops.mul,
+    np.divide: ops.div,
+    np.power: ops.pow,
+    np.matmul: _product,
+}
+_SIMPLE = frozenset({Tensor, float, int, np.float64, np.float32, np.int64, np.ndarray})
 _OWN = (None, np.ndarray.__array_ufunc__)
 
 
@@ -122,9 +137,13 @@ def _on_arrays(ufunc: Any, method: str, inputs: Any, kwargs: dict[str, Any]) -> 
 
 def array_ufunc(self: Tensor, ufunc: Any, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
     """Run a ufunc of NumPy or SciPy on tensors."""
-    simple = not kwargs and method == "__call__" and ufunc in _ARITHMETIC
-    if simple and type(inputs[0]) in _SIMPLE and type(inputs[1]) in _SIMPLE:
-        return _ARITHMETIC[ufunc](*inputs)
+    if not kwargs and method == "__call__" and ufunc in _DIRECT:
+        other = inputs[-1] if inputs[0] is self else inputs[0]
+        if other is self or type(other) in _SIMPLE:
+            try:
+                return _DIRECT[ufunc](*inputs)
+            except (TypeError, RuntimeError):
+                pass  # The operands need promoting or moving, or the error comes again below.
     company = list(leaves((inputs, tuple(kwargs.values()))))
     tracked = any(map(is_tracked, company))
     foreign = any(
@@ -133,6 +152,8 @@ def array_ufunc(self: Tensor, ufunc: Any, method: str, /, *inputs: Any, **kwargs
     )
     if foreign and tracked:
         return NotImplemented
+    if method == "outer" and not (tracked or "out" in kwargs):  # An array, as with PyTorch.
+        return ufunc.outer(*shared(inputs), **{key: shared(each) for key, each in kwargs.items()})
     writes = inputs[:1] if method == "at" else kwargs.get("out", ())
     # `array += tensor` leaves an array, so it may as well be all NumPy's work.
     if tracked or not (foreign or any(isinstance(each, np.ndarray) for each in writes)):

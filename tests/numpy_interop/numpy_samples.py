@@ -42,6 +42,8 @@ def after(write, target):
 NAMES = {
     "np": np, "la": np.linalg, "fft": np.fft, "sp": scipy.special, "after": after, "inf": np.inf,
     "A": _uniform(-1, 1, (3, 4)), "M": _uniform(size=(3, 4)) > 0.4, "X": np.array([0, 1, 3, 3.5]),
+    # NumPy 2.0.0 takes an element of weight zero for the quantile 0.
+    "Q": 0 if np.quantile([0, 1], 0, method="inverted_cdf", weights=[0, 1]) else 0.01,
 }  # fmt: skip
 
 
@@ -119,7 +121,7 @@ FUNCTIONS = [
     *_each("nancumsum nancumprod", "F(n, 1)"),
     *_each("cumulative_sum cumulative_prod", "F(v)", "F(a, axis=1, include_initial=True)"),
     *_each("quantile", "F(a, 0.3)", "F(a, [0, 0.3, 1], 1, keepdims=True)", "F(a, w, 0)",
-           "~F(a, [0, 0.4, 1], 1, method='inverted_cdf', weights=X)"),
+           "~F(a, [Q, 0.4, 1], 1, method='inverted_cdf', weights=X)"),
     *(f"np.quantile(a, [0.1, 0.5, 0.62], 1, method={method!r})" for method in (
         "inverted_cdf", "averaged_inverted_cdf", "closest_observation", "interpolated_inverted_cdf",
         "hazen", "weibull", "median_unbiased", "normal_unbiased", "lower", "higher", "midpoint",
@@ -249,6 +251,8 @@ FUNCTIONS = [
     la.eigh(m, 'U').eigenvalues; la.eigh(m).eigenvectors ** 2; ~np.sort_complex(la.eigvals(m))
     ~la.eig(h).eigenvalues; ~la.eig(h).eigenvectors ** 2; la.svd(a).S; la.svd(a, False).Vh ** 2
     la.svd(a, compute_uv=False); la.svd(m, hermitian=True).S; la.qr(a.T); la.qr(a, 'r')
+    la.svd(m, hermitian=True); after(lambda y: np.cumprod(y, 0, None, y), v)
+    after(lambda y: np.clip(a=y, a_min=-0.5, a_max=0.5, out=y), v)
     la.qr(m, 'complete'); la.solve(h, u); la.solve(h, a); la.solve(np.stack([h, m, h.T]), m)
     la.solve(np.stack([h, m]), u); la.pinv(a, rtol=None); la.pinv(h, 1e-9, True); ~la.lstsq(a.T, v)
     ~la.lstsq(a, m); la.matrix_power(m, 3); la.matrix_power(h, -2); la.tensorinv(h, 1)

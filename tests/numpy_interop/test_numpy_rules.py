@@ -1,8 +1,10 @@
 """When a result is an array, that no gradient is lost in silence, and DLPack."""
 
 import operator
+import runpy
 import weakref
 from collections import deque
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +24,12 @@ def test_plain_tensors_give_what_pytorch_gives():
         assert type(array) is np.ndarray
     for tensor in (np.sqrt(x), np.clip(x, 0, 1), np.sum(x), scipy.special.dawsn(x)):
         assert type(tensor) is torch.Tensor
+    index = torch.tensor([1, 0])
+    for array in (np.take(np.ones(2), index), np.searchsorted([0, 1], x), np.add.outer(x, x)):
+        assert type(array) is np.ndarray
+    for tensor in (np.delete(x, 0), np.linspace(x[0], x[1]), np.array([1, 2], like=x)):
+        assert type(tensor) is torch.Tensor
+    assert list(map(type, np.linalg.eigh(x.diag()))) == [np.ndarray, torch.Tensor]
     total = before = np.ones(2)
     total += x
     assert total is before
@@ -67,6 +75,39 @@ def test_arrays_and_scalars_on_either_side(name):
             np.testing.assert_allclose(found.detach(), expected, 1e-6)
         target = leaf() * 1
         assert getattr(operator, f"i{name}")(target, other) is target
+
+
+def test_a_mask_is_never_dropped():
+    masked = np.ma.array([3.0, 4.0], mask=[True, False])
+    with pytest.raises(TypeError, match="data type"):  # NumPy's own error, as for PyTorch.
+        leaf().detach() * masked
+    for apply in (operator.mul, operator.pow, operator.matmul, np.add):
+        with pytest.raises((TypeError, RuntimeError), match="cannot carry|mask"):
+            apply(leaf(), masked)
+    with pytest.raises(RuntimeError, match="cannot carry"):
+        operator.imul(leaf() * 1, masked)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_matrix_never_multiplies_by_element():
+    matrix = np.matrix([[1.0, 2.0], [3.0, 4.0]])
+    assert (leaf() * matrix).tolist() == [7, 10]
+    with pytest.raises(TypeError, match="unsupported operand"):
+        matrix * leaf()
+
+
+def test_operands_that_the_direct_route_refuses():
+    assert (np.eye(2) @ leaf()).dtype == torch.float64
+    assert (np.array([3, 4], np.uint16) * leaf()).tolist() == [3, 8]
+    x, held = leaf(), np.empty(2, object)
+    held[0], held[1] = x
+    np.multiply(held, x).sum().backward()
+    assert x.grad.tolist() == [2, 4]
+
+
+def test_the_example_finds_the_minimum(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/scipy_minimize.py"))["main"]()
+    assert "at [1. 1. 1. 1. 1. 1. 1. 1.]" in capsys.readouterr().out
 
 
 def test_a_write_by_numpy_is_seen_by_backward():
