@@ -1,0 +1,55 @@
+"""DLPack with CuPy, and NumPy's functions on tensors of a GPU."""
+
+import numpy as np
+import pytest
+
+import cygrad as torch
+
+from .support import EMULATED
+
+pytestmark = pytest.mark.usefixtures("gpu")
+real_cupy = pytest.mark.skipif(EMULATED, reason="the stand-in for CuPy makes and opens no capsules")
+
+
+@real_cupy
+@pytest.mark.parametrize("dtype", ["bool", "int64", "float16", "float32", "complex128"])
+def test_cupy_takes_a_tensor(gpu, dtype):
+    values = np.arange(1, 7).reshape(2, 3).astype(dtype)
+    x = torch.tensor(values, device="cuda")
+    array = gpu.array_module().from_dlpack(x.t())
+    assert (array.dtype, array.tolist()) == (values.dtype, values.T.tolist())
+    array[2, 0] = values[0, 2] = 0
+    assert x.tolist() == values.tolist()
+    del x
+    torch.zeros(2, 3, dtype=getattr(torch, dtype), device="cuda")  # It would reuse a freed block.
+    assert array.tolist() == values.T.tolist()
+
+
+@real_cupy
+@pytest.mark.parametrize("bare", [False, True], ids=["array", "capsule"])
+def test_a_tensor_takes_an_array_of_cupy(gpu, bare):
+    cupy = gpu.array_module()
+    array = cupy.arange(6.0).reshape(2, 3)
+    x = torch.from_dlpack(array.T.__dlpack__() if bare else array.T)
+    assert (x.is_cuda, x.dtype, x.stride()) == (True, torch.float64, (1, 3))
+    x.mul_(2)
+    assert array.tolist() == [[0, 2, 4], [6, 8, 10]]
+    del array
+    cupy.zeros(6)  # It would reuse a freed block.
+    assert x.tolist() == [[0, 6], [2, 8], [4, 10]]
+
+
+def test_numpy_gets_only_a_copy():
+    x = torch.arange(3.0, device="cuda")
+    assert x.__dlpack_device__() == (2, 0)
+    copy = torch.from_dlpack(x.__dlpack__(dl_device=(1, 0)))
+    assert (copy.is_cuda, copy.tolist()) == (False, [0, 1, 2])
+    with pytest.raises(ValueError, match="without a copy"):
+        x.__dlpack__(dl_device=(1, 0), copy=False)
+
+
+def test_numpy_code_stays_on_the_gpu():
+    x = torch.tensor([1.0, 2.0], device="cuda", requires_grad=True)
+    y = np.sum(np.float64(2) * (np.array([3, 4], np.float32) * np.square(x)))
+    y.backward()
+    assert (y.is_cuda, y.item(), x.grad.tolist()) == (True, 38, [12, 32])
