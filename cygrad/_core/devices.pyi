@@ -15,7 +15,10 @@ class device:
 class Current:
     gpu: int
 
+class Defaults: ...
+
 current: Current
+defaults: Defaults
 
 def resolve_device(spec: device | str | int | None) -> device: ...
 def set_default_device(device: device | str | int | None) -> None: ...

@@ -58,22 +58,22 @@ cdef class device:
         """Be this thread's default device until the block ends."""
         global default_was_set
         default_was_set = True
-        defaults.blocks.append(self)
+        defaults.blocks += (self,)
         return self
 
     def __exit__(self, *error):
-        defaults.blocks.pop()
+        defaults.blocks = defaults.blocks[:-1]
 
 
-class _Defaults(threading.local):
+class Defaults(threading.local):
     def __init__(self):
-        self.chosen, self.blocks = host, []
+        self.chosen, self.blocks = host, ()  # A tuple, since the threads of replicas share it.
 
 
 host = device("cpu")
 host._backend = cpu_backend
 cdef dict in_use = {"cpu": host}
-cdef object defaults = _Defaults()
+defaults = Defaults()
 cdef bint default_was_set = False  # Spares other programs the thread-local lookup.
 
 

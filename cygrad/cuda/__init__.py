@@ -47,6 +47,7 @@ __all__ = [
     "max_memory_allocated",
     "memory_allocated",
     "reset_peak_memory_stats",
+    "set_device",
     "set_rng_state",
     "set_rng_state_all",
     "synchronize",
@@ -85,9 +86,19 @@ def device_count() -> int:
 
 
 def current_device() -> int:
-    """The index that plain "cuda" stands for, which is 0 outside the replicas of a model."""
+    """The index that plain "cuda" stands for in this thread."""
     _backend(None)
     return _index(None)
+
+
+def set_device(device: _devices.device | str | int) -> None:
+    """Choose the GPU that plain "cuda" stands for in this thread. A negative index does nothing."""
+    if isinstance(device, int) and device < 0:
+        return
+    if device is None or (_devices.device(device).index is None and str(device) == "cuda"):
+        raise ValueError(f"Expected a device with an index, or an integer, but got: {device}")
+    _backend(device)
+    _devices.current.gpu = _index(device)
 
 
 def get_device_name(device: _Device = None) -> str:

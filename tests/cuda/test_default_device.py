@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cygrad as torch
+from cygrad.nn.parallel import parallel_apply
 from cygrad.utils.data import DataLoader, TensorDataset
 
 pytestmark = pytest.mark.usefixtures("gpu")
@@ -24,6 +25,35 @@ def test_factories_follow_the_default_device():
             assert other_thread.submit(torch.ones, 1).result().is_cpu
     assert [each.device for each in made] == [torch.device("cuda:0")] * len(made)
     assert torch.get_default_device() == torch.device("cpu")
+
+
+def test_replicas_inherit_the_default_device():
+    def place(*_):
+        with torch.device("cpu"):
+            assert torch.ones(1).is_cpu
+        return torch.ones(1).device.type
+
+    with torch.device("cuda"):
+        assert parallel_apply([place] * 2, [()] * 2) == ["cuda"] * 2
+    torch.set_default_device("cuda")
+    try:
+        assert parallel_apply([place] * 2, [()] * 2) == ["cuda"] * 2
+    finally:
+        torch.set_default_device(None)
+
+
+def test_set_device():
+    last = torch.cuda.device_count() - 1
+    torch.cuda.set_device(f"cuda:{last}")
+    try:
+        torch.cuda.set_device(-1)
+        for bad, kind in ("cpu", ValueError), ("cuda", ValueError), (last + 1, RuntimeError):
+            with pytest.raises(kind):
+                torch.cuda.set_device(bad)
+        made = torch.ones(1).cuda(), torch.rand(1, device="cuda"), torch.nn.Linear(1, 1).cuda().bias
+        assert {torch.cuda.current_device(), *(each.device.index for each in made)} == {last}
+    finally:
+        torch.cuda.set_device(0)
 
 
 def test_tensors_on_the_host_stay_there():

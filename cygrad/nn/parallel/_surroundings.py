@@ -16,7 +16,8 @@ from cygrad.utils._recompute import OrderedPack
 from cygrad.utils.checkpoint import _overrides
 
 _THREAD_LOCALS = (
-    anomaly.running, devices.current, graph._thread, substitutions.running, _overrides,
+    anomaly.running, devices.current, devices.defaults, graph._thread, substitutions.running,
+    _overrides,
 )  # fmt: skip
 
 
