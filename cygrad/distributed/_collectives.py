@@ -10,7 +10,7 @@ from cygrad import Tensor
 from cygrad.distributed._channel import Collective
 from cygrad.distributed._groups import Group, ProcessGroup, resolve
 from cygrad.distributed._reductions import ReduceOp, finished, operation_name, working_dtype
-from cygrad.distributed._staging import check_tensor, describe, pack, room, unpack
+from cygrad.distributed._staging import check_tensor, describe, lend, pack, room, unpack
 from cygrad.distributed._work import Transfer, Work, seconds_in
 
 __all__ = [
@@ -140,7 +140,8 @@ def all_reduce(
         return None
     name = operation_name(op, tensor.dtype)
     route, size = found._route(tensor, name), found.size()
-    flat = pack([tensor], working_dtype(tensor.dtype), route.device)
+    dtype = working_dtype(tensor.dtype)
+    flat = pack([tensor], dtype, route.device) if async_op else lend(tensor, dtype, route.device)
     transfer = route.all_reduce(f"all_reduce({op.name}) of {describe(tensor)}", flat, name)
     return _conclude(transfer, lambda: finished(flat, op, size), [tensor], async_op)
 

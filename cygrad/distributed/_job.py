@@ -1,6 +1,7 @@
 """The life of a rank: joining the job, and ending it in such a way that nobody waits for ever."""
 
 import atexit
+import contextlib
 import faulthandler
 import math
 import os
@@ -12,6 +13,7 @@ from typing import Any
 from cygrad.distributed import _launch
 from cygrad.distributed._work import DistBackendError, traffic
 
+_LAST_CALL_SECONDS = 5.0  # How long a rank that has raised waits for the others to start.
 _FLUSH_SECONDS = 0.2  # For the launcher to pass the last words on, before an abort stops it.
 
 
@@ -138,6 +140,32 @@ def join(seconds: float) -> Job | None:
             "torchrun and multiprocessing cannot start ranks"
         )
     return None
+
+
+def guard_the_start() -> None:
+    """Let a rank that raises before it has joined end the job, which the launcher may not do."""
+    # The processes that a rank starts inherit its place, but also the RANK that it has published.
+    if "RANK" in os.environ or _launch.announced().get("WORLD_SIZE", 1) == 1:
+        return
+    _launch.fail_when_told_to_quit()
+    outer_hook, pid = sys.excepthook, os.getpid()
+
+    def hook(*error: Any) -> None:
+        outer_hook(*error)
+        if _job is None and os.getpid() == pid:
+            sys.stdout.flush()
+            with contextlib.suppress(RuntimeError):  # With no MPI, nobody waits for this rank.
+                _abort_unjoined(_load_mpi())
+
+    sys.excepthook = hook
+
+
+def _abort_unjoined(mpi: Any) -> None:
+    if not mpi.Is_initialized():
+        _wait_for_every_rank_to_start(mpi, _LAST_CALL_SECONDS)
+    if not mpi.Is_finalized():
+        time.sleep(_FLUSH_SECONDS)
+        mpi.COMM_WORLD.Abort(1)
 
 
 # Registered at import, so that it runs after the exit handlers of the program.

@@ -1,9 +1,12 @@
 """What a launcher tells a process through its environment, and the process's share of the cores."""
 
+import ctypes
 import os
+import signal
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 import cygrad
 
@@ -40,6 +43,21 @@ def expected_size() -> int | None:
 
 def publish(**place: int) -> None:
     os.environ.update({name: str(value) for name, value in place.items()})
+
+
+def fail_when_told_to_quit() -> None:
+    """Make `mpiexec.gforker` report a lost rank, for it counts a death by signal as status 0.
+
+    It interrupts the other ranks, and a second later sends SIGQUIT to those that are too busy to
+    run Python's handler. With C's `_exit` as the handler, the signal's number is their status.
+    """
+    try:
+        launcher = Path(f"/proc/{os.getppid()}/comm").read_bytes()
+    except OSError:
+        return
+    if launcher == b"mpiexec.gforker\n" and not callable(signal.getsignal(signal.SIGQUIT)):
+        libc = ctypes.CDLL(None)
+        libc.signal(signal.SIGQUIT, libc._exit)
 
 
 def usable_cores() -> set[int]:

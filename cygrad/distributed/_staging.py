@@ -6,6 +6,8 @@ from typing import Any
 import cygrad
 from cygrad import Tensor
 
+_WORTH_LENDING = 1 << 16  # In bytes.
+
 
 def check_tensor(name: str, value: Any) -> None:
     if not isinstance(value, Tensor):
@@ -33,6 +35,18 @@ def pack(tensors: Sequence[Tensor], dtype: cygrad.dtype, device: cygrad.device) 
     return flat
 
 
+def lend(tensor: Tensor, dtype: cygrad.dtype, device: cygrad.device) -> Tensor:
+    """As `pack`, but a large tensor that is laid out right gives its own memory to be written."""
+    if tensor.nbytes >= _WORTH_LENDING and tensor.dtype is dtype and tensor.device == device:
+        own = tensor.detach()
+        if type(own) is Tensor and own.is_cpu and own.is_contiguous() and not own._is_batched():
+            flat = own.view(-1)
+            # A real write, which raises the version and refuses read-only memory.
+            overwrite(flat[:1], flat[:1].clone())
+            return flat
+    return pack([tensor], dtype, device)
+
+
 def overwrite(target: Tensor, values: Tensor) -> None:
     """A write that raises the version and records nothing, in whatever mode the caller is."""
     with cygrad.inference_mode(target.is_inference()), cygrad.no_grad():
@@ -41,4 +55,5 @@ def overwrite(target: Tensor, values: Tensor) -> None:
 
 def unpack(flat: Tensor, tensors: Sequence[Tensor]) -> None:
     for slot, each in zip(slots(flat, tensors), tensors, strict=True):
-        overwrite(each, slot)
+        if (slot.data_ptr(), slot.device) != (each.data_ptr(), each.device):  # Or it was lent.
+            overwrite(each, slot)

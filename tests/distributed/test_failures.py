@@ -11,6 +11,8 @@ from .launch import launch, results
     ("fate", "message"),
     [
         ("raises", "KeyError: 'planted'"),
+        ("raises before starting", "KeyError: 'planted'"),
+        ("is killed beside a busy rank", "signaled with Killed"),
         ("exits", "because rank 1 has exited"),
         ("exits before a send", "recv from rank 1 cannot finish"),
         ("exits before a recv", "send to rank 1 cannot finish"),
@@ -23,6 +25,7 @@ def test_the_job_fails(fate, message, tmp_path):
     status, output = launch(2, "failing.py", tmp_path, fate)
     assert status != 0 and message in output, output
     assert not list(tmp_path.glob("*.json"))
+    assert "Timeout (0:02:00)" not in output and "after 120 s" not in output, output
 
 
 def test_a_rank_that_skips_its_exit_handlers(tmp_path):

@@ -74,6 +74,28 @@ def check_reductions():
     same(large, 60000.0)
 
 
+def check_large_reductions_in_place():
+    shape, total = (2, 1 << 14), sum(RANKS)
+    for mode in torch.enable_grad, torch.inference_mode:
+        for op, expected in (ReduceOp.SUM, total), (ReduceOp.AVG, total / SIZE):
+            with mode():
+                whole = torch.full((3, *shape), float(RANK))
+            dist.all_reduce(whole[1], op)
+            same(whole[1], expected)
+            same(whole[::2], RANK)
+    weight = torch.nn.Parameter(torch.ones(shape))
+    saved = weight.square().sum()
+    dist.all_reduce(weight)
+    same(weight, SIZE)
+    with raises(RuntimeError, "modified by an inplace"):
+        saved.backward()
+    constant = np.ones(shape)
+    constant.flags.writeable = False
+    with warnings.catch_warnings(action="ignore"), raises(RuntimeError, "read-only"):
+        dist.all_reduce(torch.from_numpy(constant))
+    assert (constant == 1).all()
+
+
 def check_movements():
     for dtype in DTYPES.split():
         for shape in (2, 3), (), (0, 2):

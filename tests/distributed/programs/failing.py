@@ -17,6 +17,8 @@ if fate == "no mpi4py":
     sys.modules["mpi4py"] = None
 if fate == "never starts" and os.environ["RANK"] == "1":
     sys.exit(0)
+if fate == "raises before starting" and os.environ["RANK"] == "1":
+    raise KeyError("planted")
 dist.init_process_group(timeout=timedelta(seconds=1) if fate == "never starts" else TIMEOUT)
 rank = dist.get_rank()
 impatient = dist.new_group(timeout=timedelta(seconds=0.5))
@@ -37,10 +39,12 @@ for step in range(first, 6):
             sys.exit(0)
         if fate == "vanishes":
             os._exit(0)
-        if fate == "is killed":
+        if fate.startswith("is killed"):
             os.kill(os.getpid(), signal.SIGKILL)
         if fate == "stalls":
             time.sleep(1000)
+    if step == 3 and fate == "is killed beside a busy rank":
+        sum(range(1 << 60))  # No handler of Python's runs meanwhile.
     if step == 3 and fate == "stalls":
         dist.barrier(impatient)
     if step == 3 and fate == "exits before a send":
