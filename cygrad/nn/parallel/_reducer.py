@@ -1,5 +1,6 @@
 """Which backward passes average a model's gradients, and how each is followed to its end."""
 
+import threading
 import weakref
 from typing import Any
 
@@ -14,25 +15,37 @@ from cygrad.nn.parallel._agreement import shared
 from cygrad.nn.parallel._averaging import Averaging, Layout
 
 
+class _Thread(threading.local):
+    latest: "weakref.ref[_Pass] | None" = None
+
+
+_thread = _Thread()
+
+
 class _Pass:
     """The end of the outermost backward call, which alone holds it: if that raises, it dies."""
 
-    running: "weakref.ref[_Pass] | None" = None
-
     def __init__(self) -> None:
         self.averagings: dict[Reducer, Averaging] = {}
+        self._is_over = False
+
+    @staticmethod
+    def running() -> "_Pass | None":
+        """This thread's. One that joined another's would return before its gradients were right."""
+        found = _thread.latest() if _thread.latest else None
+        return None if found is None or found._is_over else found
 
     @classmethod
     def current(cls) -> "_Pass":
-        found = cls.running() if cls.running else None
+        found = cls.running()
         if found is None:
             found = cls()
-            cls.running = weakref.ref(found)
+            _thread.latest = weakref.ref(found)
             engine.queue_callback(found.finish, outermost=True)
         return found
 
     def finish(self) -> None:
-        _Pass.running = None
+        self._is_over = True
         # In an order that all ranks share, whichever model each one's graph reached first.
         ordered = sorted(self.averagings.items(), key=lambda pair: pair[0].key)
         try:
@@ -47,8 +60,7 @@ class _Pass:
 
     def __del__(self) -> None:
         # A traceback made below could revive this object, and the next pass must not join it.
-        if self.running is not None and self.running() is self:
-            type(self).running = None
+        self._is_over = True
         while self.averagings:
             self.averagings.popitem()[1].abandon()
 
@@ -126,7 +138,7 @@ class Reducer:
             output.register_hook(hook)
 
     def _open(self) -> Averaging | None:
-        running = _Pass.running() if _Pass.running else None
+        running = _Pass.running()
         return None if running is None else running.averagings.get(self)
 
     def _join(self) -> Averaging | None:

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import gc
 import pickle
+import threading
 import time
 import types
 
@@ -370,6 +371,37 @@ def check_models_that_differ_are_refused():
             change(net)
         with raises(RuntimeError, pattern):
             DDP(net)
+
+
+def check_drawing_and_profiling():
+    def step(model, rank):
+        with torch.profiler.profile(profile_memory=True) as profile:
+            total = loss(model, rank)
+            drawing = torch.autograd.graph.draw(total, model)
+            total.backward()
+        assert "layers.2.weight" in drawing.source
+        assert any("TanhBackward" in each.key for each in profile.key_averages())
+
+    return averaged(step)
+
+
+def check_two_models_in_two_threads():
+    slow, quick = DDP(Net()), DDP(Net())
+    seen = []
+
+    def train_the_other():
+        plain(quick, RANK)
+        seen.append(digest(each.grad for each in quick.parameters()))
+
+    def in_the_midst_of_backward(_):
+        thread = threading.Thread(target=train_the_other)
+        thread.start()
+        thread.join()
+
+    slow.module.layers[0].weight.register_hook(in_the_midst_of_backward)
+    plain(slow, RANK)
+    assert seen == [digest(each.grad for each in quick.parameters())]
+    return seen, digest(each.grad for each in slow.parameters())
 
 
 def check_copies():
