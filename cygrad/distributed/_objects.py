@@ -118,7 +118,7 @@ def send_object_list(
     """Send the elements of `object_list` to rank `dst`."""
     _check_device(device)
     pickled = cygrad.from_numpy(np.frombuffer(pickle.dumps(list(object_list)), np.uint8))
-    send(cygrad.tensor([pickled.numel()]), dst, group, group_dst=group_dst)
+    send(cygrad.tensor([pickled.numel()], device="cpu"), dst, group, group_dst=group_dst)
     send(pickled, dst, group, group_dst=group_dst)
 
 
@@ -131,10 +131,10 @@ def recv_object_list(
 ) -> int:
     """Replace the elements of `object_list` with those that arrive, and return the sender."""
     _check_device(device)
-    length = cygrad.zeros(1, dtype=cygrad.int64)
+    length = cygrad.zeros(1, dtype=cygrad.int64, device="cpu")
     sender = recv(length, src, group, group_src=group_src)
     if sender >= 0:
-        pickled = cygrad.empty(int(length), dtype=cygrad.uint8)
+        pickled = cygrad.empty(int(length), dtype=cygrad.uint8, device="cpu")
         recv(pickled, sender, group)
         _fill("object_list", object_list, pickled.numpy().tobytes())
     return sender

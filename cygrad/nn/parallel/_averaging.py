@@ -125,7 +125,8 @@ class Averaging:
         for bucket in buckets[len(self._sent) :]:
             self._send(bucket)
         facts = [each.grad is not None for each in self._parameters]
-        self._facts = cygrad.tensor(facts + [bucket in self._stale for bucket in buckets])
+        facts += [bucket in self._stale for bucket in buckets]
+        self._facts = cygrad.tensor(facts, device="cpu")
         transfer = self._group._host_route().all_reduce(self._what, self._facts, "MAX")
         self._closing, self._is_closed = Work(transfer), True
 

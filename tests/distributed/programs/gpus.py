@@ -120,4 +120,19 @@ def check_through_nccl():
     return gradient
 
 
+def check_with_the_gpu_as_the_default_device():
+    install_nccl(True)
+    torch.cuda.set_device(RANK)
+    with torch.device("cuda"):
+        for backend in "gloo", "nccl":
+            net, group = torch.nn.Linear(3, 2), dist.new_group(backend=backend)
+            model = torch.nn.parallel.DistributedDataParallel(net, process_group=group)
+            model(torch.full((3,), float(RANK))).sum().backward()
+            same(net.weight.grad, 0.5)
+            assert net.weight.grad.device.index == RANK
+        objects = [RANK]
+        (dist.recv_object_list if RANK else dist.send_object_list)(objects, 1 - RANK)
+        assert objects == [0]
+
+
 run_checks(globals())
