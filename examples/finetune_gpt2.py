@@ -1,6 +1,6 @@
 """Fine-tune DistilGPT2 from its published weights, and measure it on text that it has not seen.
 
-It needs `pip install 'cygrad[pretrained]'`, and downloads 350 MB on its first run. The model is
+It needs `pip install '.[pretrained]'`, and downloads 350 MB on its first run. The model is
 Hugging Face's distilbert/distilgpt2 (Apache-2.0). The default text is Python's language reference.
 """
 
