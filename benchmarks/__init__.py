@@ -1,1 +1,1 @@
-"""Whole programs, timed on cygrad beside PyTorch. `python -m benchmarks.run --help` says how."""
+"""Speed and memory beside PyTorch. `python -m benchmarks --help` says how to measure them."""

@@ -12,7 +12,7 @@ import sys
 from . import results
 from .worker import DROPPED_ENV
 
-PARTS = ("run", "jit", "operators", "graph_size", "frozen_layers", "ranks")
+PARTS = ("whole_programs", "jit", "operators", "graph_size", "frozen_layers", "ranks")
 # The least geometric mean, and the least for any one case.
 AIMS = {
     "Small programs": (6, 1.2),

@@ -63,7 +63,7 @@ def measure(libraries: Sequence[Any], expression: str, n: int, rounds: int) -> l
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.operators", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks operators", description=__doc__)
     parser.add_argument("words", nargs="*", help="keep the families and expressions with any")
     parser.add_argument("--side", type=int, choices=SIDES, help="one size alone")
     parser.add_argument("--rounds", type=int, default=5)

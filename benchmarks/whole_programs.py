@@ -106,7 +106,7 @@ def measure(program: Program, libraries: Sequence[str]) -> list[Figures]:
 def main() -> int:
     known = {path.stem: path for path in sorted(PROGRAMS.glob("[!_]*.py"))}
     parser = argparse.ArgumentParser(
-        prog="python -m benchmarks.run",
+        prog="python -m benchmarks whole_programs",
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
