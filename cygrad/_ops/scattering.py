@@ -188,7 +188,7 @@ def extreme(
     places = ops.arange(tensor.numel(), device="cpu").view(tensor.shape).gather(dim, index)
     with np.errstate(all="ignore"):
         (np.maximum if largest else np.minimum).at(
-            expose(result.view(-1)), expose(places.view(-1)), expose(src.reshape(-1))
+            expose(result.view(-1), True), expose(places.view(-1)), expose(src.reshape(-1))
         )
     return result
 
