@@ -3496,22 +3496,26 @@
 
 - name: linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)
   doc: The determinant's sign and the logarithm of its magnitude, which does not overflow.
-  composite: _slogdet(matrices.checked("linalg.slogdet", A, True))
+  composite: determinants.slogdet(A, "linalg.slogdet")
   exports: [linalg]
-  samples: *one_regular
+  dtypes: [float, complex]
+  samples: *regular
 
 - name: slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)
   doc: Another name for `linalg.slogdet`.
   composite: linalg_slogdet(self)
   samples: *one_regular
 
-- name: _slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)
-  kernel: determinants.slogdet
-  self: determinants.slogdet_backward(given, self, sign)
+# As in `_solve`, the matrix is given only to receive the gradient.
+- name: _slogdet(Tensor self, Tensor LU, Tensor pivots) -> (Tensor sign, Tensor logabsdet)
+  kernel: determinants.slogdet_factored(LU, pivots)
+  self: determinants.slogdet_backward(given, self, LU, pivots, sign)
+  LU: non_differentiable
+  pivots: non_differentiable
   batch: leading
   dtypes: [float, complex]
   node: LinalgSlogdetBackward0
-  samples: *regular
+  samples: {calls: []}
 
 - name: logdet(Tensor self) -> Tensor
   doc: The logarithm of the determinant, which is NaN if that is negative.

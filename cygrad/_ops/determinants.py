@@ -6,7 +6,16 @@ from cygrad._core.conversion import tensor as make_tensor
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops import elimination
-from cygrad._ops.matrices import Grads, adjoint, as_matrix, checked, diagonal, epsilon, or_zeros
+from cygrad._ops.matrices import (
+    Grads,
+    adjoint,
+    as_matrix,
+    checked,
+    diagonal,
+    epsilon,
+    identity,
+    or_zeros,
+)
 from cygrad._ops.statistics import product_of_others
 
 
@@ -21,22 +30,30 @@ def det(matrix: Tensor) -> Tensor:
     return _signed_diagonal(*elimination.factor(matrix, True)[:2]).prod(-1)
 
 
-def slogdet(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    values = _signed_diagonal(*elimination.factor(matrix, True)[:2])
+def slogdet(matrix: Tensor, name: str) -> tuple[Tensor, Tensor]:
+    matrix = checked(name, matrix, square=True)
+    return ops._slogdet(matrix, *ops._lu(matrix.detach(), True)[:2])
+
+
+def slogdet_factored(packed: Tensor, pivots: Tensor) -> tuple[Tensor, Tensor]:
+    values = _signed_diagonal(packed, pivots)
     return values.sgn().prod(-1), values.abs().log().sum(-1)
 
 
-def slogdet_backward(grads: Grads, matrix: Tensor, sign: Tensor) -> Tensor:
+def slogdet_backward(
+    grads: Grads, matrix: Tensor, packed: Tensor, pivots: Tensor, sign: Tensor
+) -> Tensor:
     """log(det) moves by trace(inv(A) dA), whose imaginary part turns the sign."""
     of_sign, of_log = grads
     weight = or_zeros(of_log, sign.real)
     if of_sign is not None and matrix.is_complex():
         weight = weight + 1j * (of_sign * sign.conj()).imag
-    return as_matrix(weight) * adjoint(ops._inverse(matrix)[0])
+    ones = identity(packed).expand(packed.shape)
+    return as_matrix(weight) * ops._solve(ones, matrix, packed, pivots, True)
 
 
 def logdet(matrix: Tensor) -> Tensor:
-    sign, magnitude = ops._slogdet(checked("logdet", matrix, square=True))
+    sign, magnitude = slogdet(matrix, "logdet")
     if matrix.is_complex():
         return sign.log() + magnitude
     return ops.where(sign < 0, math.nan, magnitude)

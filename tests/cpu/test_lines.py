@@ -164,6 +164,13 @@ def test_masks_on_every_layout(order, covered):
     np.testing.assert_array_equal(x.numpy(), values)
 
 
+@pytest.mark.parametrize("shift", [1, 3, -1, 70])
+def test_rolling_rows_that_are_one_page_long(shift):
+    values = np.arange(5 * 1024, dtype=np.float32).reshape(5, 1024)
+    rolled = torch.tensor(values).roll(shift, 1)
+    np.testing.assert_array_equal(rolled.numpy(), np.roll(values, shift, 1))
+
+
 def test_large_padding_fills_every_margin():
     values = np.random.default_rng(0).random((2, 150, 160))
     padded = torch.nn.functional.pad(torch.tensor(values), (2, -3, 0, 4, 1, 1), value=7)

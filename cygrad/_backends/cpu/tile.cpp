@@ -5,6 +5,7 @@ namespace {
 
 // Longer runs than this are left to the C library.
 constexpr int64_t SHORT_RUN_BYTES = 256;
+constexpr int64_t PAGE_BYTES = 4096;
 
 // Both of these end with a whole vector that overlaps the one before it.
 template <int BYTES, class Item>
@@ -25,7 +26,12 @@ CYGRAD_INLINE void fill_run(char* to, Item item, int64_t nbytes) {
 template <int BYTES, class Item>
 CYGRAD_INLINE void copy_run(char* to, const char* from, int64_t nbytes) {
     typedef Vector<char, BYTES> Bytes;
-    if (nbytes > SHORT_RUN_BYTES) {
+    uintptr_t lead = (uintptr_t(to) - uintptr_t(from)) % PAGE_BYTES;
+    if (nbytes > SHORT_RUN_BYTES && lead % BYTES && lead < SHORT_RUN_BYTES) {
+        // Going forwards, each load would be mistaken for one of what was just stored, and wait.
+        for (int64_t i = nbytes - BYTES; i > 0; i -= BYTES) store(to + i, load<Bytes>(from + i));
+        store(to, load<Bytes>(from));
+    } else if (nbytes > SHORT_RUN_BYTES) {
         memcpy(to, from, nbytes);
     } else if (nbytes >= BYTES) {
         for (int64_t i = 0; i < nbytes - BYTES; i += BYTES) store(to + i, load<Bytes>(from + i));

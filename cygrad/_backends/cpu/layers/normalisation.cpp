@@ -148,6 +148,24 @@ struct Kernel : Normalisation {
         }
     }
 
+    // Adds `term(element, column)` of every sample to the sums, four samples at a time.
+    template <class Term>
+    CYGRAD_INLINE void sum_band(double* sums, int64_t first, int64_t n, const Term& term) const {
+        const int64_t pitch = groups, end = samples * pitch;
+        int64_t at = first;
+        for (; at + 3 * pitch < end; at += 4 * pitch) {
+            CYGRAD_INDEPENDENT
+            for (int64_t i = 0; i < n; i++) {
+                sums[i] += (term(at + i, i) + term(at + pitch + i, i)) +
+                           (term(at + 2 * pitch + i, i) + term(at + 3 * pitch + i, i));
+            }
+        }
+        for (; at < end; at += pitch) {
+            CYGRAD_INDEPENDENT
+            for (int64_t i = 0; i < n; i++) sums[i] += term(at + i, i);
+        }
+    }
+
 #define CYGRAD_ELEMENT [&](int64_t at, int64_t i) CYGRAD_INLINE_LAMBDA
 
     CYGRAD_INLINE void forward_band(int64_t first, T* y, const T* bias) const {
@@ -155,11 +173,10 @@ struct Kernel : Normalisation {
         double totals[BAND], squares[BAND];
         T centres[BAND], gains[BAND];
         for (int64_t i = 0; i < n; i++) totals[i] = squares[i] = 0;
-        if (centred) over_band(first, n, CYGRAD_ELEMENT { totals[i] += x[at]; });
+        if (centred) sum_band(totals, first, n, CYGRAD_ELEMENT { return x[at]; });
         for (int64_t i = 0; i < n; i++) centres[i] = means[first + i] = T(totals[i] / count);
-        over_band(
-            first, n,
-            CYGRAD_ELEMENT { squares[i] += (x[at] - centres[i]) * (x[at] - centres[i]); });
+        sum_band(squares, first, n,
+                 CYGRAD_ELEMENT { return (x[at] - centres[i]) * (x[at] - centres[i]); });
         for (int64_t i = 0; i < n; i++) {
             vars[first + i] = T(squares[i] / count);
             gains[i] = T(scale_of(first + i)) * w[first + i];
@@ -174,11 +191,8 @@ struct Kernel : Normalisation {
         int64_t n = std::min(band(), groups - first);
         const T* centres = means + first;
         T offsets[BAND], slopes[BAND], gains[BAND];
-        over_band(
-            first, n, CYGRAD_ELEMENT {
-                for_weight[i] += grad[at] * (x[at] - centres[i]);
-                for_bias[i] += grad[at];
-            });
+        sum_band(for_weight, first, n, CYGRAD_ELEMENT { return grad[at] * (x[at] - centres[i]); });
+        sum_band(for_bias, first, n, CYGRAD_ELEMENT { return grad[at]; });
         for (int64_t i = 0; i < n; i++) {
             double scale = scale_of(first + i);
             for_weight[i] *= scale;
