@@ -78,6 +78,12 @@ def on_gpu(library):
     return module
 
 
+def build_on_gpu(library, program):
+    # For the modules' parameters alone: a default device slows each of PyTorch's calls.
+    with library.device("cuda"):
+        return program["build"](on_gpu(library))
+
+
 def seconds_each(library, call, count):
     library.cuda.synchronize()
     start = time.perf_counter()
@@ -96,7 +102,7 @@ def race(libraries, calls):
 
 def time_program(libraries, path):
     program = runpy.run_path(str(path))
-    steps = [program["build"](on_gpu(library)) for library in libraries]
+    steps = [build_on_gpu(library, program) for library in libraries]
     ours, theirs = ([step() for _ in range(3)] for step in steps)
     np.testing.assert_allclose(ours, theirs, rtol=1e-3 if program["DTYPE"] == "float32" else 1e-8)
     return race(libraries, steps)
