@@ -72,8 +72,9 @@ def test_frombuffer_holds_its_buffer():
 
 def test_dlpack_goes_both_ways():
     x = cygrad.zeros(2, 3)
-    cygrad.from_dlpack(np.from_dlpack(x.T))[2, 0] = 1
-    assert x.tolist() == [[0, 0, 1], [0, 0, 0]]
+    returned = cygrad.from_dlpack(np.from_dlpack(x.T))
+    x[0, 2] = 1  # Older versions of NumPy make what they import read-only.
+    assert returned.tolist() == [[0, 0], [0, 0], [1, 0]]
     with pytest.raises(BufferError, match="detach"):
         np.from_dlpack(x.requires_grad_())
 

@@ -133,8 +133,9 @@ def test_a_number_is_not_rounded_to_the_dtype_of_the_sequence():
 def test_unique_follows_numpy(dim):
     values = RANDOM.integers(2, size=(6, 2, 5))[:, :1]
     found = torch.tensor(values).unique(return_inverse=True, return_counts=True, dim=dim)
-    expected = np.unique(values, return_inverse=True, return_counts=True, axis=dim)
-    for ours, theirs in zip(found, expected, strict=True):
+    unique, inverse, counts = np.unique(values, return_inverse=True, return_counts=True, axis=dim)
+    inverse = inverse if dim is None else inverse.ravel()  # NumPy 2.0.0 alone keeps the other dims.
+    for ours, theirs in zip(found, (unique, inverse, counts), strict=True):
         same(ours, theirs)
 
 
