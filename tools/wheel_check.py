@@ -62,6 +62,7 @@ def main() -> None:
         for_pytest += [f"--{'deselect' if '::' in x else 'ignore'}={x}" for x in NEED_THE_CHECKOUT]
     else:
         copied = [f"tests/{name}" for name in ("__init__.py", "conftest.py", *SELF_CONTAINED)]
+        copied.append("examples")
 
     with tempfile.TemporaryDirectory(prefix="cygrad-wheel-") as folder:
         scratch = Path(folder).resolve()

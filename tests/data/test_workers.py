@@ -117,9 +117,14 @@ def test_failures_reach_the_caller(function, options, error, message):
     batches._close()
 
 
-def test_workers_leave_when_their_parent_is_killed():
+@pytest.mark.parametrize("second_worker_waits", [0, 1])
+def test_workers_leave_when_their_parent_is_killed(second_worker_waits):
     program = (
-        "import os, cygrad\n"
+        "import os, time, cygrad\n"
+        f"waits = [{second_worker_waits}, 0]\n"
+        "os.register_at_fork(\n"
+        "    after_in_parent=waits.pop, after_in_child=lambda: time.sleep(waits[-1])\n"
+        ")\n"
         "batches = iter(cygrad.utils.data.DataLoader(range(99), num_workers=2))\n"
         "print(next(batches).item(), flush=True)\n"
         "os.kill(os.getpid(), 9)"

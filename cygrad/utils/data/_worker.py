@@ -4,6 +4,7 @@ A task is (epoch, keys), and its reply a header and a pickle. A worker replies i
 """
 
 import contextlib
+import multiprocessing
 import os
 import pickle
 import queue
@@ -112,8 +113,11 @@ def serve(
 
 
 def _receive(connection: Any, tasks: "queue.SimpleQueue[bytes]", parent: int) -> None:
+    # The first test misses a loader that died before `parent` was read, and the second one whose
+    # other children are still running.
+    loader = multiprocessing.parent_process()
     with contextlib.suppress(EOFError, OSError):
-        while os.getppid() == parent:
+        while os.getppid() == parent and loader is not None and loader.is_alive():
             if connection.poll(PULSE):
                 task = connection.recv_bytes()
                 if not task:  # The loader is done, so what is still queued is not needed.
