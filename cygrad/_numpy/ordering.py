@@ -28,22 +28,36 @@ from cygrad._numpy.table import implements
 
 @implements("argsort", always=True)
 def argsort(
-    a: Tensor, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+    a: Tensor,
+    axis: Any = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
+    descending: Any = False,
 ) -> Tensor:
     # A stable sort is right for every kind, so NumPy only checks these.
     np.argsort(np.zeros(1), kind=kind, order=order, stable=stable)
     a, axis = along(a.detach(), axis)
     if a.is_complex():
-        return constant(np.argsort(detached(a), axis, stable=True))
-    return a.argsort(axis)
+        return constant(np.argsort(detached(-a if descending else a), axis, stable=True))
+    if descending and a.is_floating_point():
+        return (-a).argsort(axis)  # NaN stays at the end.
+    return a.argsort(axis, bool(descending))
 
 
 @implements("sort")
 def sort(
-    a: Tensor, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+    a: Tensor,
+    axis: Any = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
+    descending: Any = False,
 ) -> Tensor:
     a, axis = along(a, axis)
-    return a.gather(axis, argsort(a, axis, kind, order, stable=stable))
+    return a.gather(axis, argsort(a, axis, kind, order, stable=stable, descending=descending))
 
 
 @implements("sort_complex")

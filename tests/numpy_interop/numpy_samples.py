@@ -249,7 +249,7 @@ FUNCTIONS = [
     la.norm(i)
     la.vector_norm(t, axis=(0, 1), ord=1, keepdims=True); la.cholesky(h, upper=True); la.cond(m, 1)
     la.eigh(m, 'U').eigenvalues; la.eigh(m).eigenvectors ** 2; ~np.sort_complex(la.eigvals(m))
-    ~la.eig(h).eigenvalues; ~la.eig(h).eigenvectors ** 2; la.svd(a).S; la.svd(a, False).Vh ** 2
+    ~la.eig(h).eigenvalues; ~abs(la.eig(h).eigenvectors); la.svd(a).S; la.svd(a, False).Vh ** 2
     la.svd(a, compute_uv=False); la.svd(m, hermitian=True).S; la.qr(a.T); la.qr(a, 'r')
     la.svd(m, hermitian=True); after(lambda y: np.cumprod(y, 0, None, y), v)
     after(lambda y: np.clip(a=y, a_min=-0.5, a_max=0.5, out=y), v)

@@ -105,6 +105,16 @@ def test_operands_that_the_direct_route_refuses():
     assert x.grad.tolist() == [2, 4]
 
 
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.5.0", reason="needs `descending`")
+@pytest.mark.parametrize("values", [[1, np.nan, 3, 1, -np.inf], [2, 5, 2], [1j, 2, 1j, -1j]])
+def test_descending_sorts(values):
+    array, options = np.array(values), {"stable": True, "descending": True}
+    x = torch.tensor(array, requires_grad=array.dtype.kind != "i")
+    for function in (np.sort, np.argsort):
+        found = torch.as_tensor(function(x, **options)).detach().numpy()
+        np.testing.assert_array_equal(found, function(array, **options))
+
+
 def test_the_example_finds_the_minimum(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/scipy_minimize.py"))["main"]()
     assert "at [1. 1. 1. 1. 1. 1. 1. 1.]" in capsys.readouterr().out
