@@ -33,6 +33,8 @@ def _lengths(values: Any, name: str, samples: int, limit: int) -> Any:
 def _states(targets: Any, lengths: Any, blank: int) -> Any:
     """Each sample's labels, with blanks between and around them."""
     used = np.arange(lengths.max()) < lengths[:, None]
+    if targets.ndim == 1 and len(lengths) == 1:
+        targets = targets[None]
     if targets.ndim == 2 and len(targets) == len(lengths):
         targets = targets[:, : used.shape[1]][used]
     if targets.shape != (lengths.sum(),):
@@ -42,26 +44,48 @@ def _states(targets: Any, lengths: Any, blank: int) -> Any:
     return states
 
 
+def _usable(states: Any, steps: int, frames: Any, labels: Any) -> Any:
+    """For each frame, sample and state, whether an alignment of all the labels passes there."""
+    places, each = np.arange(states.shape[1]), np.arange(len(states))
+    # A label comes one frame after the label before it, or two if a blank must part them.
+    waits = np.zeros_like(states)
+    waits[:, 3::2] = 1 + (states[:, 3::2] == states[:, 1:-2:2])
+    reached, blanks = waits.cumsum(1), places % 2 == 0
+    earliest = reached + (blanks & (places > 0))
+    following = reached[:, np.minimum(places + blanks, len(places) - 1)]
+    remaining = reached[each, 2 * labels][:, None] - following + blanks
+    remaining[each, 2 * labels] = 0
+    latest = np.where(places <= 2 * labels[:, None], frames[:, None] - 1 - remaining, -1)
+    times = np.arange(steps)[:, None, None]
+    return (times >= earliest) & (times <= latest)
+
+
 def _log_likelihood(log_probs: Tensor, states: Any, frames: Any, labels: Any) -> Tensor:
+    """In float64, because the shares of paths are differences of sums over all the frames."""
+
     def placed(array: Any) -> Tensor:
         return from_numpy(array).to(log_probs.device)
 
     # A state follows itself, the one before, or the one before that if its label differs.
     moves = np.zeros((*states.shape, 3))
     moves[:, 2:, 0] = np.where(states[:, 2:] == states[:, :-2], -math.inf, 0)
-    barred = placed(moves).to(log_probs.dtype)
-    emissions = log_probs.gather(2, placed(states).expand(len(log_probs), *states.shape))
+    barred, steps = placed(moves), len(log_probs)
+    emissions = log_probs.gather(2, placed(states).expand(steps, *states.shape)).double()
+    emissions = ops.where(placed(_usable(states, steps, frames, labels)), emissions, -math.inf)
+    # Every path has one score of each frame, so what a frame's scores share can be set aside.
+    peaks = emissions.detach().amax(2, True).nan_to_num(0.0, 0.0, 0.0)
     totals = ops.constant_pad_nd(
         emissions.new_zeros(len(states), 1), (0, states.shape[1] - 1), -math.inf
     )
     history = [totals]
-    for emission in emissions.unbind(0):
+    for emission in (emissions - peaks).unbind(0):
         before = ops.constant_pad_nd(totals, (2, 0), -math.inf).unfold(1, 3, 1)
         totals = (before + barred).logsumexp(-1) + emission
         history.append(totals)
     last = ops.stack(history)[placed(frames), placed(np.arange(len(states)))]
     endings = placed(2 * labels[:, None] + np.arange(2))
-    return ops.constant_pad_nd(last, (1, 0), -math.inf).gather(1, endings).logsumexp(1)
+    ends = ops.constant_pad_nd(last, (1, 0), -math.inf).gather(1, endings)
+    return ends.logsumexp(1) + peaks.sum((0, 2))
 
 
 def ctc_loss(
@@ -86,11 +110,7 @@ def ctc_loss(
     states = _states(_integers(targets.long(), "targets"), labels, blank)
     if states.min() < 0 or states.max() >= classes:
         raise RuntimeError(f"blank and the targets must be classes in [0, {classes})")
-    heard = from_numpy((np.arange(steps)[:, None] < frames)[..., None]).to(scores.device)
-    scores = ops.where(heard, scores, -math.inf)
-    # A term of zero whose gradient, the probabilities, is what log_softmax would cancel.
-    mass = scores.exp().sum((0, 2))
-    losses = (mass - mass.detach()) - _log_likelihood(scores, states, frames, labels)
+    losses = -_log_likelihood(scores, states, frames, labels)
     if zero_infinity:
         losses = ops.where(losses == math.inf, 0, losses)
     if reduction == "mean":
