@@ -177,11 +177,14 @@ def conv_transpose(
     ]
     if min(*size, *lengths) < 1:
         raise RuntimeError(f"An input of size {list(lengths)} gives an output of {size}")
-    # A large output padding makes room for further windows, which hold zeros.
-    counts = windows.positions(tuple(size), kernel, stride, padding, dilation)
-    if counts != lengths:
-        missing = [n for i in reversed(range(count)) for n in (0, counts[i] - lengths[i])]
-        batch = ops.constant_pad_nd(batch, missing)
-    output = ops._convolution_to_input(batch, weight, size, stride, padding, dilation, groups)
+    if all(extra[i] < stride[i] for i in range(count)):
+        output = ops._convolution_to_input(batch, weight, size, stride, padding, dilation, groups)
+    else:  # This size has room for more windows than there are inputs.
+        whole = [size[i] + 2 * padding[i] - extra[i] for i in range(count)]
+        output = ops._convolution_to_input(
+            batch, weight, whole, stride, (0,) * count, dilation, groups
+        )
+        output = ops.constant_pad_nd(output, [n for each in extra[::-1] for n in (0, each)])
+        output = ops.constant_pad_nd(output, [-each for each in padding[::-1] for _ in range(2)])
     output = _with_bias(output, bias)
     return output if input.ndim == count + 2 else output.squeeze(0)

@@ -32,8 +32,12 @@ def _neighbours(
     """For each pixel that is read along one dim: its index, whether it exists, and its weight."""
     scale = (length - 1 if aligned else length) / 2
     places = (coordinates + 1) * scale - (0.0 if aligned else 0.5)
+    # A point that is nowhere must show in the result, and not pass for one outside.
+    lost = ~places.isfinite() if padding == "reflection" else places.isnan()
     if mode != "bicubic":
         places = _inside(places, length, padding, aligned)
+    elif padding != "reflection":  # Further out nothing changes, and an infinity has no fraction.
+        places = places.clamp(-3, length + 2)
     if mode == "nearest":  # The weight is 1, but gives the grid its gradient of zero.
         pixels, weights = [places.detach().round()], [1 + places.sign() * 0]
     else:
@@ -44,9 +48,9 @@ def _neighbours(
             pixels = [_inside(floor + step, length, padding, aligned) for step in range(-1, 3)]
             weights = _cubic_weights(rest)
     present = [(pixel >= 0) & (pixel < length) for pixel in pixels]
-    lost = places.isnan()  # It must show in the result, and not pass for a point outside.
+    outside = ops.where(lost, math.nan, places.new_zeros(()))
     return [
-        (ops.where(exists, pixel, 0).long(), exists, ops.where(exists | lost, weight, 0))
+        (ops.where(exists, pixel, 0).long(), exists, ops.where(exists & ~lost, weight, outside))
         for pixel, exists, weight in zip(pixels, present, weights, strict=True)
     ]
 
@@ -104,9 +108,9 @@ def affine_grid(theta: Tensor, size: tuple[int, ...], aligned: bool | None) -> T
             f"affine_grid needs a positive size and a matrix of {count} by {count + 1} for each "
             f"sample, but got size {list(size)} and theta of shape {list(theta.shape)}"
         )
-    *columns, grid = theta.view(size[0], *[1] * count, count, count + 1).unbind(-1)
+    *columns, grid = widened(theta).view(size[0], *[1] * count, count, count + 1).unbind(-1)
     for dim, (column, length) in enumerate(zip(columns, size[:1:-1], strict=True)):
-        steps = ops.arange(1 - length, length, 2, device=theta.device).to(theta.dtype)
+        steps = ops.arange(1 - length, length, 2, device=theta.device).to(grid.dtype)
         steps = steps / (max(length - 1, 1) if aligned else length)
         grid = grid + column * steps.view(length, *[1] * (dim + 1))
-    return grid
+    return grid.to(theta.dtype)

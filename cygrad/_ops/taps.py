@@ -72,9 +72,14 @@ def _adaptive_mean(length: int, count: int) -> Table:
     return sources, 1 / used.sum(1, keepdims=True), used
 
 
+def _snapped(values: Any) -> Any:
+    """Products of a rounded ratio, with the whole numbers among them made exact."""
+    whole = np.rint(values)
+    return np.where(abs(values - whole) <= 2.0**-50 * abs(whole), whole, values)
+
+
 def _nearest(length: int, count: int, ratio: float, shift: float) -> Table:
-    # In single precision, so that ties fall as they do in PyTorch.
-    places = (np.arange(count) + shift).astype(np.float32) * np.float32(ratio)
+    places = _snapped((np.arange(count) + shift) * ratio)
     return _copies(np.minimum(places.astype(np.int64), length - 1))
 
 
@@ -84,7 +89,8 @@ def _cubic(distance: Any, a: float) -> Any:
 
 
 def _interpolated(length: int, count: int, ratio: float, aligned: bool, cubic: bool) -> Table:
-    places = np.arange(count) * ratio if aligned else (np.arange(count) + 0.5) * ratio - 0.5
+    shift = 0.0 if aligned else 0.5
+    places = _snapped(2 * (np.arange(count) + shift) * ratio) / 2 - shift
     places = (places if cubic else places.clip(0, length - 1))[:, None]
     sources = np.floor(places).astype(np.int64) + (np.arange(-1, 3) if cubic else np.arange(2))
     distance = abs(sources - places)
@@ -106,7 +112,10 @@ def _filtered(length: int, count: int, ratio: float, mode: str) -> Table:
     edges = [np.floor(centres + side * radius * stretch + 0.5) for side in (-1, 1)]
     sources, used = _spans(*(edge.astype(np.int64).clip(0, length) for edge in edges))
     distance = abs(sources + 0.5 - centres[:, None]) / stretch
-    used &= distance < radius
+    # Each filter is zero at whole distances, where rounding must not leave a weight for a NaN.
+    whole = np.rint(distance)
+    on_zero = (whole > 0) & (abs(distance - whole) * stretch <= 2.0**-48 * length)
+    used &= (distance < radius) & ~on_zero
     weights = np.where(used, response(distance), 0)
     totals = weights.sum(1, keepdims=True)
     return sources, weights / np.where(totals == 0, 1, totals), used

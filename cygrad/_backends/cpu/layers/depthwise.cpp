@@ -1,5 +1,8 @@
 // Convolution with one input channel in a group, whose products are too thin for BLAS. A padded
 // plane is split by the stride into phases, so that each place of the kernel reads one long run.
+// A run has gaps between the rows of the output. Their zeros must not meet a NaN or an infinity.
+#include <cmath>
+
 #include "work.h"
 
 namespace cygrad::cpu::layers {
@@ -90,6 +93,14 @@ struct Plan : Convolution {
     void read_output(T* line, const void* output, int64_t plane) const {
         read(line, run, static_cast<const T*>(output) + plane * positions, output_rows, 1);
     }
+
+    double dot_without_gaps(const T* line, const T* terms) const {
+        double sum = 0;
+        for (const Row& row : output_rows) {
+            for (int64_t i = row.inside; i < row.inside + row.length; i++) sum += line[i] * terms[i];
+        }
+        return sum;
+    }
 };
 
 template <class T>
@@ -133,7 +144,15 @@ void to_input(const Convolution& shape, void* image, const void* output, const v
             p.read_output(line, output, plane * p.outputs + row);
             vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
                 for (int64_t tap = 0; tap < p.taps; tap++) {
-                    add_multiple(phases + p.offsets[tap], filter[tap], line, p.run);
+                    T* total = phases + p.offsets[tap];
+                    if (std::isfinite(filter[tap])) {
+                        add_multiple(total, filter[tap], line, p.run);
+                        continue;
+                    }
+                    for (const auto& part : p.output_rows) {
+                        add_multiple(total + part.inside, filter[tap], line + part.inside,
+                                     part.length);
+                    }
                 }
             });
         }
@@ -155,8 +174,9 @@ void to_weight(const Convolution& shape, void* weight, const void* output, const
                 vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
                     for (int64_t tap = 0; tap < p.taps; tap++) {
                         const T* terms = phases + p.offsets[tap];
-                        total[tap] += sum_of<T, bytes.value>(
+                        double sum = sum_of<T, bytes.value>(
                             p.run, CYGRAD_TERM { return at(line) * at(terms); });
+                        total[tap] += std::isnan(sum) ? p.dot_without_gaps(line, terms) : sum;
                     }
                 });
             }
