@@ -3,7 +3,18 @@
 from cygrad._core.registry import ops
 from cygrad._core.sampling import randn
 from cygrad._core.tensor import Tensor
-from cygrad._ops.matrices import checked
+from cygrad._ops.matrices import checked, diagonal, epsilon, may_hold
+from cygrad._ops.orthogonal import from_first
+
+
+def _orthonormal(sketch: Tensor) -> Tensor:
+    """A basis of the columns. Those beyond the rank are rounding noise, and become constants."""
+    basis, triangle = ops.linalg_qr(sketch)
+    sizes = diagonal(triangle.detach()).abs()
+    noise = from_first(sizes <= sizes[..., :1] * epsilon(sketch.dtype) ** (2 / 3))
+    if not may_hold(noise):
+        return basis
+    return ops.linalg_qr(ops.where(noise.unsqueeze(-2), basis.detach(), sketch)).Q
 
 
 def svd_lowrank(
@@ -17,10 +28,13 @@ def svd_lowrank(
     q, niter = 6 if q is None else q, 2 if niter is None else niter
     if q < 0 or niter < 0:
         raise ValueError(f"q and niter must not be negative, but are {q} and {niter}")
+    if q >= min(matrix.shape[-2:]):  # A sketch would be no smaller than the matrix.
+        left, values, right = ops.linalg_svd(matrix, False)
+        return left, values, right.mH
     probes = randn(matrix.shape[-1], q, dtype=matrix.dtype, device=matrix.device)
-    basis = ops.linalg_qr(matrix @ probes).Q
+    basis = _orthonormal(matrix @ probes)
     for _ in range(niter):
-        basis = ops.linalg_qr(matrix @ ops.linalg_qr(matrix.mH @ basis).Q).Q
+        basis = _orthonormal(matrix @ _orthonormal(matrix.mH @ basis))
     left, values, right = ops.linalg_svd(basis.mH @ matrix, False)
     return basis @ left, values, right.mH
 

@@ -15,6 +15,7 @@ from cygrad._ops.matrices import (
     epsilon,
     identity,
     or_zeros,
+    spoilt,
 )
 from cygrad._ops.statistics import product_of_others
 
@@ -37,7 +38,8 @@ def slogdet(matrix: Tensor, name: str) -> tuple[Tensor, Tensor]:
 
 def slogdet_factored(packed: Tensor, pivots: Tensor) -> tuple[Tensor, Tensor]:
     values = _signed_diagonal(packed, pivots)
-    return values.sgn().prod(-1), values.abs().log().sum(-1)
+    magnitude = values.abs().log().sum(-1)
+    return spoilt(values.sgn().prod(-1), magnitude.isnan()), magnitude
 
 
 def slogdet_backward(

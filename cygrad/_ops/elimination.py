@@ -15,15 +15,18 @@ from cygrad._ops.matrices import (
     first_zero_on_diagonal,
     holds_vectors,
     identity,
+    is_surely_finite,
     routines,
     solve_broadcast,
     spread,
 )
-from cygrad._ops.triangular import divide_left, divide_right
+from cygrad._ops.triangular import divide_left, divide_right, is_trusted
 
 
 def factor(matrix: Tensor, pivot: bool) -> tuple[Tensor, Tensor, Tensor]:
-    return routines(matrix).lu(matrix) if pivot else eliminate(matrix, False)
+    if pivot and is_surely_finite(matrix):
+        return routines(matrix).lu(matrix)
+    return eliminate(matrix, pivot)
 
 
 def eliminate(matrix: Tensor, pivot: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -43,7 +46,7 @@ def eliminate(matrix: Tensor, pivot: bool) -> tuple[Tensor, Tensor, Tensor]:
             packed.scatter_(-2, place, row.clone())
             row.copy_(chosen)
         below, corner = packed[..., step + 1 :, step : step + 1], row[..., step : step + 1]
-        below.copy_(ops.where(below == 0, 0, below / corner))
+        below.copy_(ops.where((below == 0) & (corner == 0), 0, below / corner))
         packed[..., step + 1 :, step + 1 :].sub_(below * row[..., step + 1 :])
     return packed, (swaps + 1).to(ops.dtypes["int32"]), first_zero_on_diagonal(packed)
 
@@ -144,7 +147,12 @@ def lu_solve(packed: Tensor, pivots: Tensor, rhs: Tensor, left: bool, of_adjoint
 
 
 def solve_factored(rhs: Tensor, packed: Tensor, pivots: Tensor, of_adjoint: bool) -> Tensor:
-    return routines(packed).lu_solve(packed, pivots, rhs, of_adjoint)
+    solution = routines(packed).lu_solve(packed, pivots, rhs, of_adjoint)
+    if is_trusted(solution, packed):
+        return solution
+    if of_adjoint:
+        return substitute_adjoint(rhs, adjoint(packed), pivots)
+    return substitute(rhs, packed, pivots)
 
 
 def solve_backward(

@@ -18,12 +18,16 @@ def _routine(stem: str, array: np.ndarray, hermitian: bool) -> Any:
 
 
 def factor(matrix: Tensor, hermitian: bool) -> list[Tensor]:
-    array = expose(matrix.cpu())
+    array = np.tril(expose(matrix.cpu()))
     routine = _routine("trf", array, hermitian)
     packed = np.zeros(array.shape, array.dtype)
     pivots, info = np.zeros(array.shape[:-1], np.int32), np.zeros(array.shape[:-2], np.int32)
     for index in np.ndindex(info.shape) if array.size else ():
-        found = routine(array[index], lower=True, lwork=64 * array.shape[-1])
+        size = array.shape[-1]
+        if np.isfinite(array[index]).all():
+            found = routine(array[index], lower=True, lwork=64 * size)
+        else:  # The choice of pivots reads every element, and all the rest depends on it.
+            found = np.nan, np.arange(1, size + 1), 0
         packed[index], pivots[index], info[index] = found
     return [from_numpy(each).to(matrix.device) for each in (np.tril(packed), pivots, info)]
 
@@ -50,9 +54,9 @@ def substitute(rhs: Tensor, packed: Tensor, pivots: Tensor, hermitian: bool) -> 
     routine = _routine("trs", factors, hermitian)
     for index in np.ndindex(factors.shape[:-2]) if solution.size else ():
         _check_pivots(swaps[index])
-        solution[index] = routine(factors[index], swaps[index].copy(), solution[index], lower=True)[
-            0
-        ]
+        lost = ~np.isfinite(solution[index]).all(0) | ~np.isfinite(np.tril(factors[index])).all()
+        found, _ = routine(factors[index], swaps[index].copy(), solution[index], lower=True)
+        solution[index] = np.where(lost, np.nan, found)
     return from_numpy(solution).to(rhs.device)
 
 

@@ -1,5 +1,7 @@
 """What depends on a matrix's numerical rank: the pseudo-inverse and least squares."""
 
+from collections.abc import Callable
+
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops.matrices import (
@@ -11,6 +13,7 @@ from cygrad._ops.matrices import (
     epsilon,
     first_zero_on_diagonal,
     holds_vectors,
+    may_hold,
     spread,
 )
 from cygrad._ops.triangular import divide_left
@@ -47,6 +50,8 @@ def _significant(values: Tensor, atol: Tensor, rtol: Tensor) -> Tensor:
 def matrix_rank(matrix: Tensor, atol: Tolerance, rtol: Tolerance, hermitian: bool) -> Tensor:
     tolerances = _tolerances("linalg.matrix_rank", matrix, atol, rtol)
     values = (ops.linalg_eigvalsh if hermitian else ops.linalg_svdvals)(matrix.detach())
+    if hermitian:  # Its values are NaN where the singular values would be refused.
+        ops._refuse_failure(values.isnan().any(-1).int(), "linalg.matrix_rank", "not finite")
     return _significant(values, *tolerances).sum(-1)
 
 
@@ -61,6 +66,31 @@ def pseudo_inverse(matrix: Tensor, atol: Tensor, rtol: Tensor, hermitian: bool) 
     return (right * reciprocals.unsqueeze(-2)) @ adjoint(left)
 
 
+def _with_cut_values(
+    found: Tensor, matrix: Tensor, inverse: Tensor, between: Callable[[Tensor, Tensor], Tensor]
+) -> Tensor:
+    """Corrects a gradient that takes for zero the singular values which a tolerance cut off.
+
+    `between(Vh, U)` puts the gradient of the pseudo-inverse between those factors.
+    """
+    rank = (matrix.detach() * inverse.detach().mT).sum((-2, -1)).real.round().unsqueeze(-1)
+    beyond = ops.arange(min(matrix.shape[-2:]), device=matrix.device) >= rank
+    if not may_hold(beyond):
+        return found
+    rounding = _tolerances("linalg.pinv", matrix, None, None)
+    finite = ops.where(matrix.isfinite(), matrix, 0)
+    cut = beyond & _significant(ops._svdvals(finite.detach()), *rounding)
+    if not may_hold(cut):
+        return found
+    left, values, right = ops._svd(finite, False)
+    pairs = ~beyond.unsqueeze(-1) & cut.unsqueeze(-2)
+    large, small = ops.where(pairs, values.unsqueeze(-1), 1), pairs * values.unsqueeze(-2)
+    straight = small / large / (large - small) / (large + small)
+    crossed, inner = straight * (small / large), between(right, left)
+    core = (straight + straight.mT) * inner + (crossed + crossed.mT) * adjoint(inner)
+    return found + left @ core @ right
+
+
 def pseudo_inverse_backward(grad: Tensor, matrix: Tensor, inverse: Tensor) -> Tensor:
     """At constant rank: that of an inverse, and a term for each null space as it turns."""
     if matrix.shape[-2] > matrix.shape[-1]:  # Keep the square products small.
@@ -70,7 +100,7 @@ def pseudo_inverse_backward(grad: Tensor, matrix: Tensor, inverse: Tensor) -> Te
     left = small @ back
     right = back @ inverse @ turned
     inside = matrix @ inverse @ left + right @ inverse @ matrix + adjoint(small) @ back
-    return left + right - inside
+    return _with_cut_values(left + right - inside, matrix, inverse, lambda vh, u: vh @ grad @ u)
 
 
 def pinv(matrix: Tensor, atol: Tolerance, rtol: Tolerance, hermitian: bool) -> Tensor:
@@ -92,11 +122,12 @@ def matrix_backward(
     """That of `pinv(A) @ B`, without a matrix of the size of the longer side squared."""
     inverse = pinv(matrix, None, rcond, False)
     pulled = adjoint(inverse) @ grad
-    return (
+    found = (
         (rhs - matrix @ solution) @ adjoint(inverse @ pulled)
         + adjoint(inverse) @ solution @ adjoint(grad - adjoint(matrix) @ pulled)
         - pulled @ adjoint(solution)
     )
+    return _with_cut_values(found, matrix, inverse, lambda vh, u: vh @ grad @ (adjoint(rhs) @ u))
 
 
 def _by_qr(matrix: Tensor, rhs: Tensor) -> Tensor:

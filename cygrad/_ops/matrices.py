@@ -1,5 +1,6 @@
 """What the operators of linear algebra share: checks, failures, batches and the library."""
 
+import cmath
 import functools
 import importlib
 import math
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cygrad._core.dtypes import dtype as DType
+from cygrad._core.levels import levels_in, lower
 from cygrad._core.modes import is_grad_enabled
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
@@ -26,6 +28,7 @@ class LinAlgError(RuntimeError):
 _FAILURES = {
     "singular": "the input matrix is singular (diagonal element {} of its factor is zero)",
     "indefinite": "the input is not positive-definite (its leading minor of order {} is not)",
+    "not finite": "the input matrix contained non-finite values",
     "diverged": "the algorithm failed to converge (error code {})",
 }
 _ROUTINES = {"cpu": "cygrad._ops.lapack", "cuda": "cygrad._ops.cusolver"}
@@ -110,6 +113,35 @@ def check_system(name: str, matrix: Tensor, rhs: Tensor, left: bool = True) -> N
 
 def is_recorded(tensor: Tensor) -> bool:
     return tensor.requires_grad and is_grad_enabled()
+
+
+def is_surely_finite(tensor: Tensor) -> bool:
+    """One quick pass, which huge numbers can fail too.
+
+    LAPACK and BLAS skip work for zeros and compare with NaN, so they lose NaN and infinities. What
+    fails this test is done again in plain arithmetic, or is kept from them.
+    """
+    return cmath.isfinite(tensor.sum().item())
+
+
+def spoilt(tensor: Tensor, mask: Tensor) -> Tensor:
+    """With NaN under the mask."""
+    return ops.where(mask, complex(math.nan, math.nan) if tensor.is_complex() else math.nan, tensor)
+
+
+def may_hold(mask: Tensor) -> bool:
+    """Whether a rare case needs handling, under vmap for any example."""
+    return bool((lower(mask, levels_in(mask)) if mask._is_batched() else mask).any())
+
+
+def zero_or_infinite(tensor: Tensor) -> Tensor:
+    """A division by zero in which 0 / 0 is 0.
+
+    It is linear, so its derivative is the same map: a tangent that meets it is not dropped, as it
+    would be by a mask on the gradient's values.
+    """
+    huge = 2.0**1000 if tensor.dtype.to_real().itemsize == 8 else 2.0**120
+    return tensor * huge * huge * huge
 
 
 def epsilon(dtype: DType) -> float:

@@ -1,5 +1,7 @@
 """The QR factorisation, and products of Householder reflections."""
 
+from typing import Any
+
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops.matrices import (
@@ -8,9 +10,12 @@ from cygrad._ops.matrices import (
     check_same_dtype,
     check_shape,
     checked,
-    identity,
-    or_zeros,
+    diagonal,
+    is_surely_finite,
+    may_hold,
     routines,
+    spoilt,
+    zero_or_infinite,
 )
 from cygrad._ops.triangular import divide_right
 
@@ -21,7 +26,29 @@ def leading_axes(like: Tensor, rows: int, columns: int) -> Tensor:
     return axes.expand(*like.shape[:-2], rows, columns).clone()
 
 
+def from_first(mask: Tensor) -> Tensor:
+    """True from the first true element of the last dim on."""
+    return mask.cumsum(-1) > 0
+
+
+def _reach_of_nan(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """The reflections, and the elements of `geqrf`'s matrix, that depend on a column with a NaN."""
+    *_, rows, columns = matrix.shape
+    lost, k = ~matrix.isfinite().all(-2), min(rows, columns)
+    # A real reflection of one element is the identity, whatever that element is.
+    count = min(rows - (not matrix.is_complex()), columns)
+    reflections = ops.constant_pad_nd(from_first(lost[..., :count]), (0, k - count))
+    later = from_first(ops.constant_pad_nd(reflections, (0, max(rows, columns) - k)))
+    block = later[..., :rows, None] & later[..., None, :columns]
+    return reflections, block | lost.unsqueeze(-2)
+
+
 def factor(matrix: Tensor, complete: bool) -> tuple[Tensor, Tensor]:
+    if not is_surely_finite(matrix):
+        q, r = routines(matrix).qr(ops.where(matrix.isfinite(), matrix, 0), complete)
+        (reflections, elements), width = _reach_of_nan(matrix), q.shape[-1]
+        columns = from_first(ops.constant_pad_nd(reflections, (0, width - reflections.shape[-1])))
+        return spoilt(q, columns.unsqueeze(-2)), spoilt(r, elements[..., :width, :]).triu()
     if matrix.numel():
         return routines(matrix).qr(matrix, complete)
     *batch, rows, columns = matrix.shape
@@ -30,21 +57,36 @@ def factor(matrix: Tensor, complete: bool) -> tuple[Tensor, Tensor]:
 
 
 def factor_backward(grads: Grads, q: Tensor, r: Tensor) -> Tensor:
-    """Q^H dA inv(R) is the skew Q^H dQ plus dR inv(R), which is upper with a real diagonal."""
+    """R is Q^H A, and the skew Q^H dQ shares its lower triangle with Q^H dA inv(R)."""
     k, columns = r.shape[-2:]
     if k > columns:
         raise RuntimeError(
             "linalg.qr: the complete Q of a tall matrix is not unique, so it has no derivative; "
             "use mode='reduced'"
         )
-    of_q, of_r = or_zeros(grads[0], q), or_zeros(grads[1], r)
-    if columns > k:  # The further columns of R are Q^H times those of A.
-        of_rest = of_r[..., k:]
-        of_q = of_q + q @ (r[..., k:] @ adjoint(of_rest))
-        r, of_r = r[..., :k], of_r[..., :k]
-    inner = (of_r @ adjoint(r) - adjoint(q) @ of_q).triu() * (1 - 0.5 * identity(r))
-    leading = divide_right(of_q + q @ (inner + adjoint(inner)), adjoint(r), False)
-    return ops.cat([leading, q @ of_rest], -1) if columns > k else leading
+    of_q, of_r = grads[0], None if grads[1] is None else grads[1].triu()
+    own = 0 if of_q is None else adjoint(q) @ of_q
+    inner: Any = own if of_r is None else own + r @ adjoint(of_r)
+    turning = (inner - adjoint(inner)).tril(-1)
+    if q.is_complex():
+        turning = turning + ops.diag_embed(1j * diagonal(inner).imag)
+    tall = of_q is not None and q.shape[-2] > k
+    pulled = of_q + q @ (turning - own) if tall else q @ turning
+    square = r[..., :k]
+    missing = diagonal(square) == 0
+    if k and may_hold(
+        missing
+    ):  # From a dependent column on, columns of Q and rows of R must be unused.
+        square, free = square + ops.diag_embed(missing), from_first(missing)
+        if q.shape[-2] == k and not q.is_complex():  # The others leave the last one no choice.
+            free[..., -1] = missing[..., :-1].any(-1)
+        pulled = ops.where(free.unsqueeze(-2), zero_or_infinite(pulled), pulled)
+        if of_r is not None:
+            of_r = ops.where(free.unsqueeze(-1), zero_or_infinite(of_r), of_r)
+    found = divide_right(pulled, adjoint(square), False)
+    if columns > k:
+        found = ops.constant_pad_nd(found, (0, columns - k))
+    return found if of_r is None else found + q @ of_r
 
 
 def qr(matrix: Tensor, mode: str) -> tuple[Tensor, Tensor]:
@@ -55,7 +97,11 @@ def qr(matrix: Tensor, mode: str) -> tuple[Tensor, Tensor]:
 
 
 def reflectors(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    return routines(matrix).reflectors(checked("geqrf", matrix))
+    if is_surely_finite(checked("geqrf", matrix)):
+        return routines(matrix).reflectors(matrix)
+    packed, scales = routines(matrix).reflectors(ops.where(matrix.isfinite(), matrix, 0))
+    reflections, elements = _reach_of_nan(matrix)
+    return spoilt(packed, elements), spoilt(scales, reflections)
 
 
 def _check_reflections(name: str, vectors: Tensor, scales: Tensor) -> None:
@@ -85,7 +131,19 @@ def householder_product(vectors: Tensor, scales: Tensor) -> Tensor:
     rows, columns = vectors.shape[-2:]
     if rows < columns:
         raise RuntimeError("linalg.householder_product: the input has more columns than rows")
-    return _reflect(vectors, scales, leading_axes(vectors, rows, columns), False)
+    axes, count = leading_axes(vectors, rows, columns), scales.shape[-1]
+    lost = ~(vectors[..., :count].tril(-1).isfinite().all(-2) & scales.isfinite())
+    if not may_hold(lost):
+        return _reflect(vectors, scales, axes, False)
+    # A column does not depend on the reflections after its own.
+    found = _reflect(
+        ops.where(lost.unsqueeze(-2), 0, vectors[..., :count]),
+        ops.where(lost, 0, scales),
+        axes,
+        False,
+    )
+    later = from_first(ops.constant_pad_nd(lost, (0, columns - count)))
+    return found * spoilt(axes.new_ones(()), later.unsqueeze(-2))
 
 
 def ormqr(vectors: Tensor, scales: Tensor, other: Tensor, left: bool, of_adjoint: bool) -> Tensor:

@@ -1,5 +1,6 @@
 """Eigenvalues, singular values and their vectors."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from cygrad._core.conversion import expose
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._ops import ties
 from cygrad._ops.arrays import adopt
 from cygrad._ops.matrices import (
     Grads,
@@ -15,11 +17,12 @@ from cygrad._ops.matrices import (
     checked,
     diagonal,
     epsilon,
-    identity,
     is_recorded,
+    is_surely_finite,
     or_zeros,
     refuse_failure,
     routines,
+    spoilt,
 )
 from cygrad._ops.orthogonal import leading_axes
 
@@ -41,19 +44,6 @@ def _check_phase(name: str, inner: Tensor) -> None:
         ops._refuse_phase(diagonal(inner).imag, inner.abs().amax(-1), name)
 
 
-def _off_diagonal_ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
-    on_diagonal = identity(numerator) != 0
-    return ops.where(on_diagonal, 0, numerator / ops.where(on_diagonal, 1, denominator))
-
-
-def _gaps(values: Tensor) -> Tensor:
-    return values.unsqueeze(-2) - values.unsqueeze(-1)
-
-
-def _skew(matrix: Tensor) -> Tensor:
-    return (matrix - adjoint(matrix)) * 0.5
-
-
 def _times_core(vectors: Tensor, of_values: Tensor | None, mixing: Tensor | None) -> Tensor:
     """`vectors @ (diag(of_values) + mixing)`. Values alone need no gaps, so they may repeat."""
     if of_values is None:
@@ -63,20 +53,29 @@ def _times_core(vectors: Tensor, of_values: Tensor | None, mixing: Tensor | None
 
 
 def hermitian(matrix: Tensor, with_vectors: bool) -> Any:
+    lost = None if is_surely_finite(matrix) else ~matrix.tril().isfinite().all((-2, -1), True)
+    matrix = matrix if lost is None else ops.where(lost, 0, matrix)
     values, vectors, info = routines(matrix).eigh(matrix, with_vectors)
     refuse_failure(info, "linalg.eigh", "diverged")
+    if lost is not None:
+        values = spoilt(values, lost.squeeze(-1))
+        vectors = spoilt(vectors, lost) if with_vectors else None
     return (values, vectors) if with_vectors else values
 
 
 def hermitian_backward(grads: Grads, values: Tensor, vectors: Tensor) -> Tensor:
     """V^H dA V has the changes of the values on its diagonal, and elsewhere gaps times V^H dV."""
     of_values, of_vectors = grads
-    mixing = None
-    if of_vectors is not None:
-        inner = adjoint(vectors) @ of_vectors
-        _check_phase("linalg.eigh", inner)
-        mixing = _off_diagonal_ratio(_skew(inner), _gaps(values))
-    return _times_core(vectors, of_values, mixing) @ adjoint(vectors)
+    if of_vectors is None:
+        return _times_core(vectors, of_values, None) @ adjoint(vectors)
+    inner = adjoint(vectors) @ of_vectors
+    _check_phase("linalg.eigh", inner)
+    mixing, idle = ties.over_gaps(inner, values, of_values, [of_vectors])
+    found = _times_core(vectors, of_values, mixing) @ adjoint(vectors)
+    if idle is None:
+        return found
+    fixed = vectors.detach()
+    return found + fixed @ ties.undefined(ties.skew(adjoint(fixed) @ of_vectors), idle) @ fixed.mH
 
 
 def _lower_form(name: str, matrix: Tensor, triangle: str) -> Tensor:
@@ -108,17 +107,28 @@ def general(matrix: Tensor, with_vectors: bool) -> Any:
     return results if with_vectors else results[0]
 
 
+def _at_unit_length(vectors: Tensor, grad: Tensor) -> Tensor:
+    """V^H times the gradient, less the part that would stretch a vector."""
+    inner = adjoint(vectors) @ grad
+    _check_phase("linalg.eig", inner)
+    return inner - adjoint(vectors) @ (vectors * diagonal(inner).real.unsqueeze(-2))
+
+
 def general_backward(grads: Grads, values: Tensor, vectors: Tensor) -> Tensor:
     """As for a Hermitian matrix, with inv(V) for V^H, and each vector kept at length 1."""
     of_values, of_vectors = grads
     core = ops.diag_embed(or_zeros(of_values, values))
     rows = adjoint(vectors)
-    if of_vectors is not None:
-        inner = rows @ of_vectors
-        _check_phase("linalg.eig", inner)
-        inner = inner - rows @ (vectors * diagonal(inner).real.unsqueeze(-2))
-        core = core + _off_diagonal_ratio(inner, _gaps(values).conj())
-    return ops.linalg_solve(rows, core @ rows)
+    if of_vectors is None:
+        return ops.linalg_solve(rows, core @ rows)
+    inner = _at_unit_length(vectors, of_vectors)
+    mixing, idle = ties.over_complex_gaps(inner, values, of_values, vectors, of_vectors)
+    found = ops.linalg_solve(rows, (core + mixing) @ rows)
+    if idle is None:
+        return found
+    fixed = vectors.detach()
+    missing = ties.undefined(_at_unit_length(fixed, of_vectors), idle)
+    return found + ops.linalg_solve(fixed.mH, missing @ fixed.mH)
 
 
 def eigvals(matrix: Tensor) -> Tensor:
@@ -142,40 +152,72 @@ def singular(matrix: Tensor, with_vectors: bool, full: bool) -> Any:
     return (left, values, right) if with_vectors else values
 
 
-def _reduced(vectors: Tensor, grad: Tensor | None, k: int) -> tuple[Tensor, Tensor | None]:
-    """The first `k` vectors and their gradient. The others move just enough to stay orthogonal."""
-    if vectors.shape[-1] == k:
-        return vectors, grad
+def _split(vectors: Tensor, grad: Tensor | None, k: int) -> tuple[Tensor, Tensor | None]:
+    """The gradient of the first `k` vectors in their own basis, and its part outside their span.
+
+    The other vectors move just enough to stay orthogonal.
+    """
     first = vectors[..., :k]
     if grad is None:
-        return first, None
-    return first, grad[..., :k] - vectors[..., k:] @ (adjoint(grad[..., k:]) @ first)
+        return first.new_zeros((*first.shape[:-2], k, k)), None
+    inner = adjoint(first) @ grad[..., :k]
+    if vectors.shape[-2] == k:
+        return inner, None
+    outside = grad[..., :k] - first @ inner
+    if vectors.shape[-1] > k:
+        outside = outside - vectors[..., k:] @ (adjoint(grad[..., k:]) @ first)
+    return inner, outside
+
+
+def _turnings(
+    values: Tensor, sides: Sequence[tuple[Tensor, Tensor | None]]
+) -> tuple[Tensor, Tensor, list[Tensor | None]]:
+    """What the loss gains as U and V turn together, turn apart, and leave their spans."""
+    k = values.shape[-1]
+    (inner_u, out_u), (inner_v, out_v) = (_split(*side, k) for side in sides)
+    together, apart = inner_u + inner_v, ties.skew(inner_u - inner_v)
+    if apart.is_complex():  # At a value of zero the phases are not linked: one of them stays still.
+        free = ops.diag_embed(ties.near_zero(values))
+        moving = inner_u if sides[1][0].shape[-2] == k else -inner_v
+        apart = ops.where(free, 2 * ties.skew(moving), apart)
+    return together, apart, [out_u, out_v]
+
+
+def _from_parts(
+    u: Tensor, v: Tensor, of_values: Tensor | None, mixing: Tensor, *outside: Tensor | None
+) -> Tensor:
+    product = _times_core(u, of_values, mixing)
+    found = (product if outside[0] is None else product + outside[0]) @ adjoint(v)
+    return found if outside[1] is None else found + u @ adjoint(outside[1])
 
 
 def singular_backward(grads: Grads, left: Tensor, values: Tensor, right: Tensor) -> Tensor:
     """U^H dA V = (U^H dU) S + dS - S (V^H dV), which splits into a Hermitian and a skew part."""
-    of_u, of_values, of_vh = grads
+    of_left, of_values, of_vh = grads
     k = values.shape[-1]
-    u, of_u = _reduced(left, of_u, k)
-    v, of_v = _reduced(adjoint(right), None if of_vh is None else adjoint(of_vh), k)
-    vh = right[..., :k, :]
-    if of_u is None and of_v is None:
-        return _times_core(u, of_values, None) @ vh
-    of_u, of_v = or_zeros(of_u, u), or_zeros(of_v, v)
-    inner_u, inner_v = adjoint(u) @ of_u, vh @ of_v
-    together, apart = inner_u + inner_v, _skew(inner_u - inner_v)
+    if of_left is None and of_vh is None:
+        return _times_core(left[..., :k], of_values, None) @ right[..., :k, :]
+    sides = (left, of_left), (adjoint(right), None if of_vh is None else adjoint(of_vh))
+    u, v = (vectors[..., :k] for vectors, _ in sides)
+    together, apart, outside = _turnings(values, sides)
     _check_phase("linalg.svd", together)
-    row = values.unsqueeze(-2)
-    sums = row + values.unsqueeze(-1)
-    mixing = _off_diagonal_ratio(_skew(together), _gaps(values)) + (
-        apart / sums if u.is_complex() else _off_diagonal_ratio(apart, sums)
+    used = [grad[..., :k] for _, grad in sides if grad is not None]
+    by_gaps, idle_gaps = ties.over_gaps(together, values, of_values, used)
+    by_sums, idle_sums = ties.over_sums(apart, together, values, of_values, used)
+    (out_u, idle_u), (out_v, idle_v) = (
+        (None, None) if part is None else ties.over_values(part, values, of_values, *side)
+        for part, side in zip(outside, sides, strict=True)
     )
-    product = _times_core(u, of_values, mixing)
-    if u.shape[-2] > k and grads[0] is not None:
-        product = product + (of_u - u @ inner_u) / row
-    if v.shape[-2] > k and grads[2] is not None:
-        return product @ vh + u @ adjoint((of_v - v @ inner_v) / row)
-    return product @ vh
+    found = _from_parts(u, v, of_values, by_gaps + by_sums, out_u, out_v)
+    if all(each is None for each in (idle_gaps, idle_sums, idle_u, idle_v)):
+        return found
+    together, apart, outside = _turnings(values, [(each.detach(), grad) for each, grad in sides])
+    mixing = ties.undefined(ties.skew(together), idle_gaps) + ties.undefined(apart, idle_sums)
+    outside = [
+        None if part is None else ties.undefined(part, idle)
+        for part, idle in zip(outside, (idle_u, idle_v), strict=True)
+    ]
+    return found + _from_parts(u.detach(), v.detach(), None, mixing, *outside)
 
 
 def _check_driver(name: str, matrix: Tensor, driver: str | None) -> Tensor:

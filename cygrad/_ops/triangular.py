@@ -1,5 +1,7 @@
 """Triangular systems, and the Cholesky factorisation."""
 
+import math
+
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops.matrices import (
@@ -9,6 +11,7 @@ from cygrad._ops.matrices import (
     common_batch,
     first_zero_on_diagonal,
     identity,
+    is_surely_finite,
     routines,
     solve_broadcast,
     spread,
@@ -17,8 +20,24 @@ from cygrad._ops.matrices import (
 _WORTH_HALVING = 96  # Up to so many rows, the calls for the blocks cost more than they save.
 
 
+def is_trusted(solution: Tensor, matrix: Tensor) -> bool:
+    """Only a zero in the solution can hide a NaN or an infinity of the matrix."""
+    return is_surely_finite(solution) and (bool(solution.all()) or is_surely_finite(matrix))
+
+
 def substitute(matrix: Tensor, rhs: Tensor, upper: bool, unit: bool) -> Tensor:
-    return routines(matrix).solve_triangular(matrix, rhs, upper, unit)
+    solution = routines(matrix).solve_triangular(matrix, rhs, upper, unit)
+    return solution if is_trusted(solution, matrix) else _by_rows(matrix, rhs, upper, unit)
+
+
+def _by_rows(matrix: Tensor, rhs: Tensor, upper: bool, unit: bool) -> Tensor:
+    solution, rows = rhs.clone(), range(matrix.shape[-1])
+    for i in reversed(rows) if upper else rows:
+        here, later = slice(i, i + 1), slice(i) if upper else slice(i + 1, None)
+        if not unit:
+            solution[..., here, :].div_(matrix[..., here, here])
+        solution[..., later, :].sub_(matrix[..., later, here] * solution[..., here, :])
+    return solution
 
 
 def divide_left(matrix: Tensor, rhs: Tensor, upper: bool, unit: bool = False) -> Tensor:
@@ -54,8 +73,21 @@ def solve_and_copy(
 
 def factor(matrix: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
     # Transposing without conjugating reads the other triangle, and gives the transposed factor.
-    lower, info = routines(matrix).cholesky(matrix.mT if upper else matrix)
+    matrix = matrix.mT if upper else matrix
+    plain = is_surely_finite(matrix) or is_surely_finite(matrix.tril())
+    lower, info = routines(matrix).cholesky(matrix) if plain else _by_columns(matrix)
     return lower.mT if upper else lower, info
+
+
+def _by_columns(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    lower = matrix.clone()
+    for i in range(matrix.shape[-1]):
+        corner, below = lower[..., i : i + 1, i : i + 1], lower[..., i + 1 :, i : i + 1]
+        root = ops.where(corner.real > 0, corner.real, math.nan).sqrt()
+        corner.copy_(root)
+        below.div_(root)
+        lower[..., i + 1 :, i + 1 :].sub_(below * adjoint(below))
+    return lower.tril(), first_zero_on_diagonal(~lower.isnan())
 
 
 def cholesky(matrix: Tensor, upper: bool, check_errors: bool) -> tuple[Tensor, Tensor]:
