@@ -47,8 +47,8 @@ def factor(matrix: Tensor, complete: bool) -> tuple[Tensor, Tensor]:
     if not is_surely_finite(matrix):
         q, r = routines(matrix).qr(ops.where(matrix.isfinite(), matrix, 0), complete)
         (reflections, elements), width = _reach_of_nan(matrix), q.shape[-1]
-        columns = from_first(ops.constant_pad_nd(reflections, (0, width - reflections.shape[-1])))
-        return spoilt(q, columns.unsqueeze(-2)), spoilt(r, elements[..., :width, :]).triu()
+        lost = from_first(ops.constant_pad_nd(reflections, (0, width - reflections.shape[-1])))
+        return spoilt(q, lost.unsqueeze(-2)), spoilt(r, elements[..., :width, :]).triu()
     if matrix.numel():
         return routines(matrix).qr(matrix, complete)
     *batch, rows, columns = matrix.shape
