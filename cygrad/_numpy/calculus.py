@@ -3,10 +3,21 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._numpy.joining import concatenate
-from cygrad._numpy.operands import axes_of, cast, inexact, is_inexact, operand, promote, span
+from cygrad._numpy.operands import (
+    axes_of,
+    cast,
+    inexact,
+    is_inexact,
+    operand,
+    promote,
+    promote_exactly,
+    span,
+)
 from cygrad._numpy.table import implements
 
 
@@ -34,7 +45,7 @@ def ediff1d(ary: Tensor, to_end: Any = None, to_begin: Any = None) -> Tensor:
 @implements("gradient")
 def gradient(f: Tensor, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
     f, dims = inexact(f), axes_of(f, axis)
-    spacings = [operand(each) for each in varargs or (1,)]
+    spacings = [promote_exactly(x)[0] if np.ndim(x) else operand(x) for x in varargs or (1,)]
     if len(spacings) == 1 and spacings[0].ndim == 0:
         spacings *= len(dims)
     if len(spacings) != len(dims):
@@ -46,9 +57,9 @@ def gradient(f: Tensor, *varargs: Any, axis: Any = None, edge_order: int = 1) ->
         if spacing.ndim == 0:
             found.append(ops.gradient(f, dim=dim, edge_order=edge_order)[0] / spacing)
         elif spacing.shape == (f.shape[dim],):
-            places = [inexact(spacing)]
+            places = [spacing if is_inexact(spacing) else spacing.double()]
             slope = ops.gradient(f, spacing=places, dim=[dim], edge_order=edge_order)[0]
-            found.append(slope)
+            found.append(slope.to(promote(f, varargs[len(found)])[0].dtype))
         else:
             raise ValueError("a spacing is a number, or a vector with the length of its axis")
     return found[0] if len(found) == 1 else tuple(found)
@@ -58,8 +69,9 @@ def gradient(f: Tensor, *varargs: Any, axis: Any = None, edge_order: int = 1) ->
 def trapezoid(y: Tensor, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Tensor:
     (dim,) = axes_of(y, axis)
     if x is not None:
-        x = operand(x)
+        dtype, (x,) = operand(x).dtype, promote_exactly(x)
         dx = diff(x).reshape((-1,) + (1,) * (y.ndim - dim - 1)) if x.ndim == 1 else diff(x, 1, axis)
+        dx = dx.to(dtype)
     y = inexact(y)
     return (operand(dx) * (span(y, dim, 1, None) + span(y, dim, -1)) / 2).sum(axis)
 
@@ -81,11 +93,12 @@ def unwrap(p: Tensor, discont: Any = None, axis: int = -1, *, period: Any = 2 * 
 def interp(
     x: Any, xp: Any, fp: Tensor, left: Any = None, right: Any = None, period: Any = None
 ) -> Tensor:
-    (x, xp), fp = map(inexact, promote(x, xp)), inexact(fp)
+    precision, fp = inexact(promote(x, xp)[0]).dtype, inexact(fp)
+    x, xp = (each if is_inexact(each) else each.double() for each in promote_exactly(x, xp))
     if xp.ndim != 1 or xp.shape != fp.shape or not len(xp):
         raise ValueError("xp and fp must be vectors of one length, and not empty")
     if period is not None:
-        period = operand(period).abs()
+        period = promote_exactly(period)[0].abs()
         if period == 0:
             raise ValueError("the period must not be zero")
         x, (xp, order), left, right = x % period, (xp % period).sort(), None, None
@@ -98,7 +111,12 @@ def interp(
     high = (low + 1).clamp_max(last)
     width, before, beyond = xp[high] - xp[low], flat < xp[0], flat > xp[-1]
     share = ops.where(before | beyond, 0, flat - xp[low]) / ops.where(width == 0, 1, width)
-    found = ops.where(width == 0, fp[high], fp[low] * (1 - share) + fp[high] * share)
+    first, second = fp[low], fp[high]
+    # On a sample, a neighbour that is not finite has no part in the result.
+    first = ops.where((share == 1) & ~first.isfinite(), 0, first)
+    second = ops.where((share == 0) & ~second.isfinite(), 0, second)
+    found = first * (1 - share).to(precision) + second * share.to(precision)
+    found = ops.where(width == 0, fp[high], found)
     found = ops.where(before, *promote(fp[0] if left is None else left, found))
     found = ops.where(beyond, *promote(fp[-1] if right is None else right, found))
     return found.reshape(x.shape)
@@ -116,9 +134,14 @@ def _sliding_products(a: Any, v: Any, mode: str, correlation: bool) -> Tensor:
     margins = {"full": (extra, extra), "same": (front, extra - front), "valid": (0, 0)}
     if mode not in margins:
         raise ValueError(f"mode must be 'valid', 'same' or 'full', not {mode!r}")
+    if is_inexact(a):
+        long, short = long.reshape(1, 1, -1), short.reshape(1, 1, -1)
+        if mode == "valid":
+            return ops.conv1d(long, short.flip(2)).reshape(-1)
+        # Zeros of padding would carry a NaN of the shorter vector to every result.
+        full, (before, after) = ops.conv_transpose1d(long, short).reshape(-1), margins[mode]
+        return full[extra - before : len(full) - extra + after]
     padded, kernel = ops.constant_pad_nd(long, margins[mode]), short.flip(0)
-    if a.is_floating_point():
-        return ops.conv1d(padded.reshape(1, 1, -1), kernel.reshape(1, 1, -1)).reshape(-1)
     return (padded.unfold(0, len(kernel), 1) * kernel).sum(-1, dtype=a.dtype)
 
 

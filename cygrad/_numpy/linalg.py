@@ -145,7 +145,7 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Tensor, Tensor, Tensor, Te
         rcond = _default_tolerance(a) / (1 if rcond is None else max(a.shape))
     values = ops.linalg_svdvals(a)
     rank = (values > rcond * values[:1]).sum().int()
-    solution = ops.linalg_pinv(a, rtol=rcond) @ b
+    solution = ops.linalg_lstsq(a, b, float(rcond), driver="gelsy").solution
     residuals = values.new_zeros(0)
     if a.shape[0] > a.shape[1] and rank == a.shape[1]:
         errors = b - a @ solution

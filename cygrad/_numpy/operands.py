@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from cygrad._core import conversion
 from cygrad._core.dtypes import dtype as DType
-from cygrad._core.dtypes import from_numpy_dtype, get_default_dtype, promote_types
+from cygrad._core.dtypes import from_numpy_dtype, promote_types
 from cygrad._core.modes import is_grad_enabled
 from cygrad._core.registry import ops
 from cygrad._core.tangents import dual_levels_in
@@ -27,6 +27,10 @@ class Unsupported(TypeError):
     """These arguments have no counterpart, although others of the same function do."""
 
 
+def is_pandas(value: Any) -> bool:
+    return hasattr(type(value), "__pandas_priority__")
+
+
 def leaves(value: Any) -> Iterator[Any]:
     """The tensors and arrays in nested sequences."""
     if isinstance(value, _CONTAINERS):
@@ -37,6 +41,8 @@ def leaves(value: Any) -> Iterator[Any]:
         yield from leaves(value.tolist())
     elif isinstance(value, (Tensor, np.ndarray)):
         yield value
+    elif is_pandas(value):
+        yield from leaves(np.asarray(value))
 
 
 def has_derivative(tensor: Tensor) -> bool:
@@ -65,14 +71,14 @@ def device() -> Any:
 
 
 def _precision() -> DType:
-    """The real dtype that Python's floats take."""
+    """The real dtype that Python's floats and integers take: that of the call, or else NumPy's."""
     dtypes = [
         each.dtype if isinstance(each, Tensor) else from_numpy_dtype(each.dtype.newbyteorder("="))
         for each in _company.get()
         if isinstance(each, Tensor) or (each.dtype.char in "efdFD" and each.ndim)
     ]
     reals = [each.to_real() for each in dtypes if each.is_floating_point or each.is_complex]
-    return reduce(promote_types, reals) if reals else get_default_dtype()
+    return reduce(promote_types, reals) if reals else ops.dtypes["float64"]
 
 
 def constant(values: Any) -> Tensor:
@@ -82,7 +88,7 @@ def constant(values: Any) -> Tensor:
         array = array.astype(np.int64)
     try:
         return conversion.tensor(array, device=device())
-    except TypeError:
+    except (TypeError, OverflowError):
         raise Unsupported(f"a tensor cannot hold NumPy's {array.dtype}") from None
 
 
@@ -92,6 +98,10 @@ def operand(value: Any) -> Tensor:
         return value
     if isinstance(value, np.ma.MaskedArray):
         raise Unsupported("a tensor cannot hold the mask of a masked array")
+    if is_pandas(value):
+        value = np.asarray(value)
+    if isinstance(value, np.ndarray) and value.ndim == 0 and value.dtype.kind in "iu":
+        return constant(value)
     if isinstance(value, np.ndarray) and (value.dtype == object or value.ndim == 0):
         value = value.tolist()
     if isinstance(value, Tensor):
@@ -116,8 +126,15 @@ def _kind(dtype: DType) -> int:
     return 3 if dtype.is_complex else 2 if dtype.is_floating_point else int(dtype._name != "bool")
 
 
+def _fits(value: Any, dtype: DType) -> bool:
+    return type(value) is int and (limits := np.iinfo(dtype._numpy)).min <= value <= limits.max
+
+
 def promote(*values: Any) -> list[Tensor]:
-    """Tensors of one dtype. 0-d tensors, and then numbers, count only if of a higher kind."""
+    """Tensors of one dtype. 0-d tensors, and then numbers, count only if of a higher kind.
+
+    Among integers all count but Python's own that fit, so that none wraps around.
+    """
     tensors = [operand(each) for each in values]
     if len({each.dtype for each in tensors}) <= 1:
         return tensors
@@ -128,7 +145,24 @@ def promote(*values: Any) -> list[Tensor]:
     for other in weaker:
         if _kind(other) > _kind(dtype):
             dtype = dtype.to_complex() if dtype.is_floating_point else other
+    for value, tensor in zip(values, tensors, strict=True):
+        if _kind(dtype) == 1 and not _fits(value, dtype):
+            dtype = promote_types(dtype, tensor.dtype)
     return [each.to(dtype) for each in tensors]
+
+
+def promote_exactly(*values: Any) -> list[Tensor]:
+    """As NumPy promotes arrays, for positions such as times, which float32 would run together."""
+    tensors = [
+        operand(each) if any(isinstance(x, Tensor) for x in leaves(each)) else _plain(each)
+        for each in values
+    ]
+    dtype = from_numpy_dtype(np.result_type(*(each.dtype._numpy for each in tensors)))
+    return [each.to(dtype) for each in tensors]
+
+
+def _plain(value: Any) -> Tensor:
+    return constant(value) if isinstance(value, NUMBERS + _CONTAINERS) else operand(value)
 
 
 def cast(tensor: Tensor, dtype: Any, casting: Any = "unsafe") -> Tensor:

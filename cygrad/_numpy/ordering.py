@@ -19,7 +19,7 @@ from cygrad._numpy.operands import (
     inexact,
     operand,
     pick,
-    promote,
+    promote_exactly,
     write,
 )
 from cygrad._numpy.reductions import spread_weights
@@ -76,7 +76,7 @@ def partition(
 
 @implements("searchsorted", always=True)
 def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Tensor:
-    a, v = (each.detach() for each in promote(a, v))
+    a, v = (each.detach() for each in promote_exactly(a, v))
     if a.ndim != 1 or side not in ("left", "right"):
         raise ValueError("searchsorted needs a vector to search, and the side 'left' or 'right'")
     return ops.searchsorted(a if sorter is None else a[operand(sorter)], v, side=side)
@@ -127,7 +127,7 @@ def _quantile(
     if rows.is_floating_point():
         above = rows.gather(-1, ranks.detach().ceil().long())
         blend = found + (above - found).nan_to_num(0.0, math.inf) * (ranks - below).to(rows.dtype)
-        found = ops.where(found == above, found, blend)
+        found = ops.where((found == above) | (found.isinf() & above.isfinite()), found, blend)
         found = found if skip_nan else ops.where(missing[..., -1:], math.nan, found)
     kept = [1 if dim in dims else n for dim, n in enumerate(a.shape) if keepdims or dim not in dims]
     return found.movedim(-1, 0).reshape((*q.shape, *kept))
@@ -187,7 +187,7 @@ def _set_function(name: str, operands: int) -> None:
     @implements(name)
     def set_function(*args: Any, **kwargs: Any) -> Any:
         named = [kwargs.pop(key) for key in ("ar1", "ar2") if key in kwargs]
-        sets, options = promote(*args[:operands], *named), args[operands:]
+        sets, options = promote_exactly(*args[:operands], *named), args[operands:]
         found = getattr(np, name)(*map(detached, sets), *options, **kwargs)
         pool = concatenate(sets, None)
         if not isinstance(found, tuple):

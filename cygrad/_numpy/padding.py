@@ -6,7 +6,7 @@ import numpy as np
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
-from cygrad._numpy.operands import constant, detached, inexact, operand, require, span
+from cygrad._numpy.operands import constant, detached, is_inexact, operand, require, span
 from cygrad._numpy.table import implements
 
 _STATISTICS = {"maximum": np.max, "minimum": np.min, "mean": np.mean, "median": np.median}
@@ -33,15 +33,17 @@ def _beyond(x: Tensor, width: int, mode: str, option: Any) -> Tensor:
     if mode in ("constant", "empty"):
         return option.to(x.dtype).expand(shape)
     if mode in ("reflect", "symmetric"):
-        return _odd_reflection(x, width, mode == "symmetric")
+        return _odd_reflection(x, width, mode == "symmetric").to(x.dtype)
     if mode == "linear_ramp":
         shares = constant(np.arange(1, width + 1) / width).reshape((width,) + (1,) * (x.ndim - 1))
-        found = x[-1:] + (option - x[-1:]) * shares
-        return (found if x is inexact(x) else found.floor()).to(x.dtype)
+        edge = x[-1:] if is_inexact(x) else x[-1:].double()
+        found = edge + (option - edge) * shares
+        return (found if is_inexact(x) or x.dtype._name == "bool" else found.floor()).to(x.dtype)
     length = len(x) if option is None else min(int(option), len(x))
     statistic: Any = _STATISTICS[mode]
     found = operand(statistic(span(x, 0, len(x) - length, None), axis=0, keepdims=True))
-    return (found if x is inexact(x) else inexact(found).round()).to(x.dtype).expand(shape)
+    rounds = is_inexact(found) and not is_inexact(x) and x.dtype._name != "bool"
+    return (found.round() if rounds else found).to(x.dtype).expand(shape)
 
 
 @implements("pad")

@@ -10,7 +10,7 @@ from cygrad._core.tensor import Tensor
 from cygrad._numpy import linalg
 from cygrad._numpy.calculus import convolve
 from cygrad._numpy.joining import concatenate, trim_zeros
-from cygrad._numpy.operands import constant, detached, inexact, operand, promote
+from cygrad._numpy.operands import constant, detached, inexact, operand, promote, promote_exactly
 from cygrad._numpy.table import implements
 
 
@@ -31,8 +31,9 @@ def polyadd(a1: Any, a2: Any) -> Tensor:
 
 
 @implements("polysub")
-def polysub(a1: Any, a2: Tensor) -> Tensor:
-    return polyadd(a1, -a2)
+def polysub(a1: Any, a2: Any) -> Tensor:
+    first, second = promote(a1, a2)
+    return polyadd(first, -second)
 
 
 def _significant(p: Tensor) -> Tensor:
@@ -92,7 +93,7 @@ def poly(seq_of_zeros: Tensor) -> Tensor:
         raise ValueError("poly takes a vector of roots or a square matrix")
     found = zeros.new_ones(1)
     for zero in zeros:
-        found = ops.constant_pad_nd(found, (0, 1)) - zero * ops.constant_pad_nd(found, (1, 0))
+        found = ops.constant_pad_nd(found, (0, 1)) - ops.constant_pad_nd(zero * found, (1, 0))
     if zeros.is_complex() and not zeros._is_batched():
         values = detached(zeros)
         if np.array_equal(np.sort(values), np.sort(values.conj())):
@@ -123,7 +124,7 @@ def polyfit(
     x: Any, y: Any, deg: int, rcond: Any = None, full: Any = False, w: Any = None, cov: Any = False
 ) -> Any:
     _check_order(deg)
-    x, y = map(inexact, promote(x, y))
+    x, y = map(inexact, promote_exactly(x, y))
     if x.ndim != 1 or y.ndim not in (1, 2) or not 0 < len(x) == len(y):
         raise TypeError("polyfit needs a vector x that is not empty, and a row of y for each")
     terms, to_rows = int(deg) + 1, (-1,) + (1,) * (y.ndim - 1)

@@ -14,6 +14,11 @@ from cygrad._numpy.table import implements
 from cygrad._numpy.ufunc_table import matmul, vecdot
 
 
+def _factors(a: Any, b: Any) -> list[Tensor]:
+    """Unlike in a ufunc, a Python integer counts as an int64 here."""
+    return promote(*(np.int64(each) if type(each) is int else each for each in (a, b)))
+
+
 @implements("tensordot linalg.tensordot")
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
     if not isinstance(axes, (int, np.integer)):
@@ -23,7 +28,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
 
 @implements("dot")
 def dot(a: Any, b: Any, out: Any = None) -> Any:
-    a, b = promote(a, b)
+    a, b = _factors(a, b)
     if a.ndim == 0 or b.ndim == 0:
         return write(a * b, out)
     if a.shape[-1] != b.shape[-min(b.ndim, 2)]:
@@ -33,7 +38,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
 
 @implements("inner")
 def inner(a: Any, b: Any) -> Tensor:
-    a, b = promote(a, b)
+    a, b = _factors(a, b)
     return ops.inner(a, b) if a.ndim and b.ndim else a * b
 
 
@@ -44,12 +49,12 @@ def vdot(a: Tensor, b: Tensor) -> Tensor:
 
 @implements("outer")
 def outer(a: Any, b: Any, out: Any = None) -> Any:
-    return write(ops.outer(*(each.reshape(-1) for each in promote(a, b))), out)
+    return write(ops.outer(*(each.reshape(-1) for each in _factors(a, b))), out)
 
 
 @implements("kron")
 def kron(a: Any, b: Any) -> Tensor:
-    return ops.kron(*promote(a, b))
+    return ops.kron(*_factors(a, b))
 
 
 @implements("cross")

@@ -8,7 +8,14 @@ import numpy as np
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._numpy.creation import linspace
-from cygrad._numpy.operands import cast, detached, inexact, operand, promote
+from cygrad._numpy.operands import (
+    cast,
+    detached,
+    inexact,
+    operand,
+    promote,
+    promote_exactly,
+)
 from cygrad._numpy.table import implements
 from cygrad._numpy.ufunc_table import by_parts
 
@@ -52,15 +59,17 @@ def bincount(x: Tensor, weights: Any = None, minlength: int = 0) -> Tensor:
 
 
 @implements("histogram_bin_edges")
-def bin_edges(a: Tensor, bins: Any = 10, range: Any = None, weights: Any = None) -> Tensor:
+def bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Tensor:
+    (a,) = promote_exactly(a)
     checked = np.histogram_bin_edges(*map(detached, (a, bins, range, weights)))
     if np.ndim(bins) == 1:
-        return operand(bins)
+        return promote_exactly(bins)[0]
     if range is None:
         range = (a.amin(), a.amax()) if a.numel() else (0, 1)
     low, high = promote(*range)
     margin = 0.5 if low == high else 0
     edges = linspace(low - margin, high + margin, len(checked))
+    edges = edges.double() if checked.dtype == np.float64 else edges
     # NumPy's own roundings decide in which bin a value on an edge falls.
     return edges - edges.detach() + operand(checked).to(edges.dtype)
 
@@ -70,7 +79,7 @@ def _histogram(columns: list[Tensor], edges: list[Tensor], density: Any, weights
     place = columns[0].new_zeros(len(columns[0]), dtype=ops.dtypes["int64"])
     inside = place == 0
     for column, bounds, count in zip(columns, edges, shape, strict=True):
-        column, bounds = promote(column.detach(), bounds.detach())
+        column, bounds = promote_exactly(column.detach(), bounds.detach())
         found = ops.searchsorted(bounds, column, right=True) - 1
         inside = inside & (column >= bounds[0]) & (column <= bounds[-1])
         place = place * count + found.clamp(0, count - 1)
@@ -86,8 +95,9 @@ def _histogram(columns: list[Tensor], edges: list[Tensor], density: Any, weights
 
 @implements("histogram")
 def histogram(
-    a: Tensor, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+    a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Tensor, Tensor]:
+    (a,) = promote_exactly(a)
     edges = bin_edges(a, bins, range, weights)
     return _histogram([a.reshape(-1)], [edges], density, weights), edges
 
@@ -96,7 +106,7 @@ def histogram(
 def histogramdd(
     sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Tensor, list[Tensor]]:
-    points = operand(sample)
+    (points,) = promote_exactly(sample)
     is_table = isinstance(sample, (Tensor, np.ndarray)) and points.ndim == 2
     columns = list(points.t() if is_table else ops.atleast_2d(points))
     bins = [bins] * len(columns) if isinstance(bins, (int, np.integer)) else bins
@@ -107,10 +117,10 @@ def histogramdd(
 
 @implements("histogram2d")
 def histogram2d(
-    x: Tensor, y: Tensor, bins: Any = 10, range: Any = None, density: Any = None,
+    x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None,
     weights: Any = None,
 ) -> tuple[Tensor, ...]:  # fmt: skip
     if not isinstance(bins, (int, np.integer)) and len(bins) != 2:
         bins = [bins, bins]
-    counts, edges = histogramdd([x, y], bins, range, density, weights)
+    counts, edges = histogramdd(promote_exactly(x, y), bins, range, density, weights)
     return counts, *edges

@@ -66,7 +66,7 @@ def vecdot(a: Tensor, b: Tensor, axis: int = -1, keepdims: bool = False, **other
 
 NUMPY: dict[str, Rule] = {
     **_operators(
-        "add subtract=sub multiply=mul divide=div floor_divide remainder fmod power=pow "
+        "add subtract=sub multiply=mul floor_divide remainder fmod power=pow "
         "float_power negative=neg absolute=abs square maximum minimum fmax fmin gcd lcm "
         "equal=eq not_equal=ne less=lt less_equal=le greater=gt greater_equal=ge "
         "isnan isinf isfinite signbit logical_and logical_or logical_xor logical_not "
@@ -77,13 +77,13 @@ NUMPY: dict[str, Rule] = {
         "sqrt exp exp2 expm1 log log2 log10 log1p logaddexp logaddexp2 hypot copysign nextafter "
         "sin cos tan arcsin=asin arccos=acos arctan=atan arctan2=atan2 fabs=abs reciprocal "
         "sinh cosh tanh arcsinh=asinh arccosh=acosh arctanh=atanh "
-        "deg2rad radians=deg2rad rad2deg degrees=rad2deg",
+        "divide=div deg2rad radians=deg2rad rad2deg degrees=rad2deg",
         floats=True,
     ),
     **{name: _rounding(name) for name in ("floor", "ceil", "trunc")},
     "rint": lambda x: by_parts(ops.round, inexact(x)),
     "positive": lambda x: x.clone(),
-    "conjugate": lambda x: x.conj() if x.is_complex() else x.clone(),
+    "conjugate": lambda x: x.conj().clone(),
     "sign": _sign,
     "cbrt": _cube_root,
     "heaviside": lambda x, at_zero: ops.where(x.isnan(), x.detach(), ops.heaviside(x, at_zero)),
@@ -108,7 +108,14 @@ def _gamma_sign(x: Tensor) -> Tensor:
 
 def _log_beta(a: Tensor, b: Tensor) -> Tensor:
     a, b = a.double(), b.double()  # The terms cancel.
-    return a.lgamma() + b.lgamma() - (a + b).lgamma()
+    small, large = ops.where(a < b, a, b), ops.where(a < b, b, a)
+    far = (large > 1e3) & (a + b > 1e3)
+    # Stirling's series gives the difference of the two large terms without them.
+    x, step = ops.where(far, large, 1), ops.where(far, small, 1)
+    total = x + step
+    gain = (x - 0.5) * (step / x).log1p() + step * total.log() - step
+    gain = gain + (1 / total - 1 / x) / 12 - (total**-3 - x**-3) / 360
+    return small.lgamma() - ops.where(far, gain, (a + b).lgamma() - large.lgamma())
 
 
 def _beta(a: Tensor, b: Tensor) -> Tensor:

@@ -15,6 +15,8 @@ from cygrad._numpy.operands import (
     among,
     apart_from,
     cast,
+    is_inexact,
+    is_pandas,
     is_tracked,
     leaves,
     operand,
@@ -139,13 +141,18 @@ def array_ufunc(self: Tensor, ufunc: Any, method: str, /, *inputs: Any, **kwargs
     """Run a ufunc of NumPy or SciPy on tensors."""
     if not kwargs and method == "__call__" and ufunc in _DIRECT:
         other = inputs[-1] if inputs[0] is self else inputs[0]
-        if other is self or type(other) in _SIMPLE:
+        # Integers follow NumPy, but not in `np.float64(2) * x`, which is the tensor's operator.
+        if (other is self or type(other) in _SIMPLE) and (
+            is_inexact(self) or isinstance(inputs[0], np.generic)
+        ):
             try:
                 return _DIRECT[ufunc](*inputs)
             except (TypeError, RuntimeError):
                 pass  # The operands need promoting or moving, or the error comes again below.
     company = list(leaves((inputs, tuple(kwargs.values()))))
     tracked = any(map(is_tracked, company))
+    if tracked:
+        inputs = tuple(np.asarray(each) if is_pandas(each) else each for each in inputs)
     foreign = any(
         not isinstance(each, Tensor) and getattr(type(each), "__array_ufunc__", None) not in _OWN
         for each in (*inputs, *kwargs.get("out", ()))
