@@ -97,7 +97,8 @@ struct Plan : Convolution {
     double dot_without_gaps(const T* line, const T* terms) const {
         double sum = 0;
         for (const Row& row : output_rows) {
-            for (int64_t i = row.inside; i < row.inside + row.length; i++) sum += line[i] * terms[i];
+            for (int64_t i = row.inside; i < row.inside + row.length; i++)
+                sum += line[i] * terms[i];
         }
         return sum;
     }
