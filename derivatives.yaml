@@ -187,8 +187,8 @@
 - name: hypot(Tensor self, Tensor other) -> Tensor
   doc: Length of the vector (self, other). Its gradient at the origin is zero.
   pointwise: hypot(self, other)
-  self: grad * _ratio_or_zero(self, result)
-  other: grad * _ratio_or_zero(other, result)
+  self: grad * _ratio_or_zero(self, hypot(self, other))
+  other: grad * _ratio_or_zero(other, hypot(self, other))
 
 # == exponentials ==
 
@@ -332,8 +332,8 @@
 - name: atan2(Tensor self, Tensor other) -> Tensor
   doc: Angle of the point (other, self). Its gradient at the origin is zero.
   pointwise: atan2(self, other)
-  self: grad * _ratio_or_zero(other, self * self + other * other)
-  other: -grad * _ratio_or_zero(self, self * self + other * other)
+  self: grad * _ratio_or_zero(_ratio_or_zero(other, hypot(self, other)), hypot(self, other))
+  other: -grad * _ratio_or_zero(_ratio_or_zero(self, hypot(self, other)), hypot(self, other))
   aliases: [arctan2]
   samples: {domain: nonzero}
 
@@ -366,7 +366,7 @@
 - name: asinh(Tensor self) -> Tensor
   doc: Inverse hyperbolic sine.
   pointwise: asinh(self)
-  self: grad / conj(sqrt(self * self + 1))
+  self: grad / conj(sqrt(self * self + 1)) if is_complex else grad / hypot(self, 1)
   dtypes: [float, complex]
   aliases: [arcsinh]
 
@@ -375,7 +375,7 @@
   pointwise: acosh(self)
   self: >-
     grad / conj(sqrt(self - 1) * sqrt(self + 1)) if is_complex
-    else grad / sqrt((self - 1) * (self + 1))
+    else grad / (sqrt(abs(self) - 1) * sqrt(abs(self) + 1))
   dtypes: [float, complex]
   aliases: [arccosh]
   samples: {domain: above_one}
@@ -1208,13 +1208,13 @@
   dtypes: all
   samples: &along_dim {calls: ["x(3, 5), 1", "x(2, 3, 2), -2, True", "x(), 0", "x(0, 2), 1"]}
 
-- name: amax(Tensor self, int[] dim=[], bool keepdim=False) -> Tensor
+- name: amax(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
   doc: Largest value along dims. Ties share the gradient.
   kernel: reductions.amax
   self: statistics.extreme_backward(grad, self, result, dim, keepdim)
   samples: *along_dims
 
-- name: amin(Tensor self, int[] dim=[], bool keepdim=False) -> Tensor
+- name: amin(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
   doc: Smallest value along dims. Ties share the gradient.
   kernel: reductions.amin
   self: statistics.extreme_backward(grad, self, result, dim, keepdim)
@@ -1293,7 +1293,7 @@
 - name: var(Tensor self, int[]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor
   doc: Variance. The sum of squares is divided by the count less `correction`, which is 1 unless
     `unbiased` is false.
-  composite: _var(self, dim, statistics.correction_of(unbiased, correction), keepdim)
+  composite: _var(self, dim, variance.correction_of(unbiased, correction), keepdim)
   samples: &spread {calls: ["x(3, 4)", "x(3, 4), 1, False, True", "x(2, 3, 2), (0, 2), correction=2"]}
 
 - name: var.all(Tensor self, bool unbiased) -> Tensor
@@ -1301,15 +1301,15 @@
   samples: {calls: ["x(3, 4), False"]}
 
 - name: _var(Tensor self, int[]? dim, float correction, bool keepdim) -> Tensor
-  kernel: statistics.var
-  self: statistics.var_backward(grad, self, dim, correction, keepdim)
+  kernel: variance.spread_of(self, dim, correction, keepdim, False)
+  self: variance.var_backward(grad, self, dim, correction, keepdim)
   batch: composed
   dtypes: [float, complex]
   samples: {calls: ["x(3, 4), 1, 1, False"]}
 
 - name: std(Tensor self, int[]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor
   doc: Square root of `var`. Its gradient is zero where all values are equal.
-  composite: _std(self, dim, statistics.correction_of(unbiased, correction), keepdim)
+  composite: _std(self, dim, variance.correction_of(unbiased, correction), keepdim)
   samples: *spread
 
 - name: std.all(Tensor self, bool unbiased) -> Tensor
@@ -1317,16 +1317,16 @@
   samples: {calls: ["x(3, 4), False"]}
 
 - name: _std(Tensor self, int[]? dim, float correction, bool keepdim) -> Tensor
-  kernel: statistics.std
-  self: statistics.var_backward(_ratio_or_zero(grad, 2 * result), self, dim, correction, keepdim)
+  kernel: variance.spread_of(self, dim, correction, keepdim, True)
+  self: variance.std_backward(grad, self, result, dim, correction, keepdim)
   batch: composed
   dtypes: [float, complex]
   samples: {calls: ["x(3, 4), 1, 1, False"]}
 
 - name: logsumexp(Tensor self, int[] dim, bool keepdim=False) -> Tensor
   doc: "`log(sum(exp(self)))` without overflow. Terms of -inf get no gradient."
-  kernel: statistics.logsumexp
-  self: statistics.logsumexp_backward(grad, self, result, dim, keepdim)
+  kernel: log_sums.logsumexp
+  self: log_sums.logsumexp_backward(grad, self, result, dim, keepdim)
   batch: composed
   dtypes: all
   exports: [function, method, special]
@@ -1337,12 +1337,12 @@
     nuclear norm.
   composite: >-
     linalg_norm(self, p, dim, keepdim, dtype=dtype) if p == "nuc"
-    else statistics.norm(self, p, dim, keepdim, dtype)
+    else norms.norm(self, p, dim, keepdim, dtype)
   samples: {calls: ["x(3, 4)", "x(3, 4), 1, 0, True"]}
 
 - name: _vector_norm(Tensor self, float ord, int[]? dim, bool keepdim) -> Tensor
-  kernel: statistics.vector_norm
-  self: statistics.vector_norm_backward(grad, self, result, ord, dim, keepdim)
+  kernel: norms.vector_norm
+  self: norms.vector_norm_backward(grad, self, result, ord, dim, keepdim)
   batch: composed
   dtypes: [float, complex]
   node: LinalgVectorNormBackward0
@@ -1390,9 +1390,16 @@
 
 - name: log_softmax(Tensor self, int dim, dtype? dtype=None) -> Tensor
   doc: Logarithm of `softmax`, without overflow.
-  composite: _log_softmax(self if dtype is None else self.to(dtype), dim)
+  composite: _wide_log_softmax(self if dtype is None else self.to(dtype), dim)
   dtypes: [float]
   exports: [function, method, special]
+  samples: *scan
+
+# The gradient exponentiates the result, of which float16 keeps too few places.
+- name: _wide_log_softmax(Tensor self, int dim) -> Tensor
+  composite: _log_softmax(self, dim)
+  widens: true
+  dtypes: [float]
   samples: *scan
 
 - name: _log_softmax(Tensor self, int dim) -> Tensor
@@ -1462,21 +1469,33 @@
 
 - name: addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: "`beta * self + alpha * mm(mat1, mat2)`."
-  composite: products.add_product(self, mm(mat1, mat2), beta, alpha)
+  composite: products.addmm
   inplace: true
   samples: {calls: ["x(2), x(3, 4), x(4, 2)", "x(2, 2), x(2, 3), x(3, 2), beta=0, alpha=2"]}
 
 - name: addmv(Tensor self, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: "`beta * self + alpha * mv(mat, vec)`."
   composite: products.add_product(self, mv(mat, vec), beta, alpha)
+  widens: true
   inplace: true
   samples: {calls: ["x(3), x(3, 4), x(4), beta=0.5"]}
 
 - name: baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: "`beta * self + alpha * bmm(batch1, batch2)`."
-  composite: products.add_product(self, bmm(batch1, batch2), beta, alpha)
+  composite: products.baddbmm
   inplace: true
   samples: {calls: ["x(2, 2, 2), x(2, 2, 3), x(2, 3, 2), alpha=0.5"]}
+
+# For float16. Unlike `widens`, it leaves a GPU its fast products.
+- name: _scaled_product(Tensor self, Tensor mat2, float alpha, Tensor? addend=None, float beta=1.0) -> Tensor
+  kernel: products.scaled_product
+  self: _scaled_product(grad, mat2.mT, alpha)
+  mat2: _scaled_product(self.mT, grad, alpha)
+  addend: precision.widened(grad) * beta
+  batch: composed
+  dtypes: [float]
+  node: AddmmBackward0
+  samples: {calls: ["x(3, 4), x(4, 2), 0.5, x(2), 2.0", "x(2, 2, 3), x(2, 3, 1), 1.0"]}
 
 - name: outer(Tensor self, Tensor vec2) -> Tensor
   doc: The matrix of all products of two vectors.
@@ -1828,6 +1847,7 @@
 - name: ldexp(Tensor self, Tensor other) -> Tensor
   doc: "`self * 2 ** other`, which is exact for integer exponents."
   composite: elementwise.ldexp
+  widens: true
   inplace: true
 
 - name: _ldexp(Tensor self, Tensor exponent) -> Tensor
@@ -1852,6 +1872,7 @@
 - name: logit(Tensor self, float? eps=None) -> Tensor
   doc: The inverse of `sigmoid`, after clamping to [eps, 1 - eps] if `eps` is given.
   composite: _logit(self if eps is None else clamp(self, eps, 1 - eps))
+  widens: true
   inplace: true
   dtypes: [float]
   exports: [function, method, special]
@@ -1881,7 +1902,7 @@
 - name: erfcx(Tensor self) -> Tensor
   doc: "`exp(self ** 2) * erfc(self)`, without overflow."
   pointwise: erfcx(self)
-  self: grad * (2 * self * result - 2 / sqrt(pi))
+  self: grad * (2 * self * erfcx(self) - 2 / sqrt(pi))
   inplace: false
   node: SpecialErfcxBackward0
   exports: [special]
@@ -1896,7 +1917,7 @@
 - name: ndtri(Tensor self) -> Tensor
   doc: The inverse of `ndtr`.
   pointwise: ndtri(self)
-  self: grad * sqrt(2 * pi) * exp(0.5 * result * result)
+  self: grad * sqrt(2 * pi) * exp(0.5 * ndtri(self) ** 2)
   inplace: false
   node: SpecialNdtriBackward0
   exports: [special]
@@ -1928,6 +1949,7 @@
 - name: mvlgamma(Tensor self, int p) -> Tensor
   doc: The logarithm of the multivariate gamma function in `p` dimensions.
   composite: special_functions.mvlgamma
+  widens: true
   inplace: true
   dtypes: [float]
   samples: &mvlgamma {domain: above_one, calls: ["x(3, 2), 3", "x(), 1"]}
@@ -1976,7 +1998,7 @@
 - name: i0e(Tensor self) -> Tensor
   doc: "`exp(-abs(self)) * i0(self)`, without overflow."
   pointwise: i0e(self)
-  self: grad * (i1e(self) - sign(self) * result)
+  self: grad * (i1e(self) - sign(self) * i0e(self))
   inplace: false
   exports: [special]
   samples: {domain: nonzero}
@@ -1998,7 +2020,8 @@
   doc: "`exp(-abs(self)) * i1(self)`, without overflow."
   pointwise: i1e(self)
   self: >-
-    grad * where(self == 0, 0.5, i0e(self) - result * sign(self) - _ratio_or_zero(result, self))
+    grad * where(self == 0, 0.5,
+    i0e(self) - i1e(self) * sign(self) - _ratio_or_zero(i1e(self), self))
   inplace: false
   exports: [special]
   samples: {domain: nonzero}
@@ -2020,6 +2043,7 @@
 - name: spherical_bessel_j0(Tensor self) -> Tensor
   doc: "`sin(self) / self`, and 1 at zero."
   composite: where(isinf(self), 0, sinc(self / pi))
+  widens: true
   dtypes: [float]
   exports: [special]
 
@@ -2218,11 +2242,13 @@
 - name: tanhshrink(Tensor self) -> Tensor
   doc: "`self - tanh(self)`."
   composite: self - tanh(self)
+  widens: true
   exports: [functional]
 
 - name: softsign(Tensor self) -> Tensor
   doc: "`self / (1 + abs(self))`."
   composite: self / (abs(self) + 1)
+  widens: true
   exports: [functional]
   samples: {domain: nonzero}
 
@@ -2340,14 +2366,13 @@
 
 - name: aminmax(Tensor self, *, int? dim=None, bool keepdim=False) -> (Tensor min, Tensor max)
   doc: "`amin` and `amax` together."
-  composite: >-
-    (amin(self, () if dim is None else dim, keepdim), amax(self, () if dim is None else dim, keepdim))
+  composite: (amin(self, dim, keepdim), amax(self, dim, keepdim))
   dtypes: [bool, int, float]
   samples: {calls: ["x(3, 4)", "x(3, 4), dim=1, keepdim=True"]}
 
 - name: var_mean(Tensor self, int[]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor[]
   doc: "`var` and `mean` together."
-  composite: (var(self, dim, unbiased, keepdim, correction=correction), mean(self, dim, keepdim))
+  composite: tuple(_var_mean(self, dim, variance.correction_of(unbiased, correction), keepdim))
   exports: [function]
   samples: *spread
 
@@ -2356,9 +2381,16 @@
   exports: [function]
   samples: {calls: ["x(3, 4), False"]}
 
+- name: _var_mean(Tensor self, int[]? dim, float correction, bool keepdim) -> (Tensor var, Tensor mean)
+  kernel: variance.with_mean(self, dim, correction, keepdim, False)
+  self: variance.with_mean_backward(given, self, None, dim, correction, keepdim)
+  batch: composed
+  dtypes: [float, complex]
+  samples: {calls: ["x(3, 4), 1, 1, False", "x(2, 3), None, 0, True"]}
+
 - name: std_mean(Tensor self, int[]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor[]
   doc: "`std` and `mean` together."
-  composite: (std(self, dim, unbiased, keepdim, correction=correction), mean(self, dim, keepdim))
+  composite: tuple(_std_mean(self, dim, variance.correction_of(unbiased, correction), keepdim))
   exports: [function]
   samples: *spread
 
@@ -2366,6 +2398,35 @@
   composite: std_mean(self, None, unbiased)
   exports: [function]
   samples: {calls: ["x(3, 4), False"]}
+
+- name: _std_mean(Tensor self, int[]? dim, float correction, bool keepdim) -> (Tensor std, Tensor mean)
+  kernel: variance.with_mean(self, dim, correction, keepdim, True)
+  self: variance.with_mean_backward(given, self, std, dim, correction, keepdim)
+  batch: composed
+  dtypes: [float, complex]
+  samples: {calls: ["x(3, 4), 1, 1, False", "x(2, 3), None, 0, True"]}
+
+- name: _scaled_difference(Tensor self, Tensor other, Tensor factor) -> Tensor
+  pointwise: (self - other) * factor
+  self: grad * conj(factor)
+  other: -grad * conj(factor)
+  factor: grad * conj(self - other)
+  dtypes: [float, complex]
+  inplace: false
+
+- name: _squared_ratio(Tensor self, Tensor unit) -> Tensor
+  pointwise: _squared_abs(self / unit)
+  differentiable: false
+  dtypes: [float, complex]
+  returns: real
+  inplace: false
+  samples: {domain: nonzero}
+
+- name: _leading_power(Tensor self, float limit) -> Tensor
+  pointwise: where(isfinite(self) & (self > 0), exp2(clamp(floor(log2(self)), -limit, limit)), 1)
+  differentiable: false
+  inplace: false
+  samples: {domain: positive, calls: ["x(3), 126.0"]}
 
 - name: trace(Tensor self) -> Tensor
   doc: Sum of a matrix's diagonal.
@@ -2383,11 +2444,13 @@
 - name: corrcoef(Tensor self) -> Tensor
   doc: Pearson's correlations between rows.
   composite: moments.corrcoef
+  widens: true
   samples: {calls: ["x(2, 4)"]}
 
 - name: dist(Tensor self, Tensor other, float p=2) -> Tensor
   doc: The norm of order `p` of the difference.
   composite: norm(self - other, p)
+  widens: true
   samples: {calls: ["x(3, 2), x(2)", "x(3), x(3), 3"]}
 
 - name: cdist(Tensor x1, Tensor x2, float p=2, str compute_mode="use_mm_for_euclid_dist_if_necessary") -> Tensor
@@ -2415,6 +2478,7 @@
 - name: renorm(Tensor self, float p, int dim, float maxnorm) -> Tensor
   doc: Scales down each slice of `dim` whose norm exceeds `maxnorm`.
   composite: pairwise.renorm
+  widens: true
   inplace: true
   dtypes: [float, complex]
   samples: {calls: ["x(3, 2), 2, 0, 1.0"]}
@@ -2422,18 +2486,21 @@
 - name: diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor
   doc: Differences between neighbours along `dim`, taken `n` times.
   composite: calculus.diff
+  widens: true
   samples: {calls: ["x(2, 4)", "x(2, 2), 2, 0, x(1, 2), x(1, 2)"]}
 
 - name: gradient(Tensor self, *, object spacing=None, int[]? dim=None, int edge_order=1) -> Tensor[]
   doc: Slopes along each dim, from central differences. A spacing is a step or a vector of
     coordinates.
   composite: calculus.gradient
+  widens: true
   exports: [function]
   samples: {calls: ["x(2, 3)", "x(7), spacing=0.5, edge_order=2"]}
 
 - name: trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor
   doc: Integral along `dim` by the trapezoid rule, at the points `x` or with the step `dx`.
   composite: sum(calculus.trapezoids(y, x, dx, dim), dim % y.ndim - y.ndim)
+  widens: true
   exports: [function]
   aliases: [trapz]
   samples: &trapezoid {calls: ["x(2, 3), dx=0.5", "x(3, 2), x(3), dim=0"]}
@@ -2441,6 +2508,7 @@
 - name: cumulative_trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor
   doc: "`trapezoid` up to each point after the first."
   composite: cumsum(calculus.trapezoids(y, x, dx, dim), dim % y.ndim - y.ndim)
+  widens: true
   exports: [function]
   samples: *trapezoid
 
@@ -2570,12 +2638,14 @@
 - name: quantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor
   doc: The values below which the fractions `q` of the data lie. A vector `q` gives the first dim.
   composite: sorting.quantile(self, q, dim, keepdim, interpolation, False)
+  widens: true
   dtypes: [float]
   samples: &quantile {calls: ["x(2, 3), 0.3", "x(4, 2), 0.5, 0, True, interpolation='higher'"]}
 
 - name: nanquantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor
   doc: "`quantile` of the values that are not NaN."
   composite: sorting.quantile(self, q, dim, keepdim, interpolation, True)
+  widens: true
   dtypes: [float]
   samples: *quantile
 
@@ -2604,8 +2674,8 @@
 
 - name: logcumsumexp(Tensor self, int dim) -> Tensor
   doc: Running `logsumexp` along `dim`. Terms of -inf get no gradient.
-  kernel: scans.logcumsumexp
-  self: scans.logcumsumexp_backward(grad, self, result, dim)
+  kernel: log_sums.logcumsumexp
+  self: log_sums.logcumsumexp_backward(grad, self, result, dim)
   batch: along_dims
   dtypes: [float, complex]
   samples: *scan
@@ -2753,6 +2823,30 @@
   composite: joining.column_stack
   samples: {calls: ["[x(3), x(3, 2)]"]}
 
+- name: unsafe_split(Tensor self, int split_size, int dim=0) -> Tensor[]
+  doc: "`split` into parts that share the memory but do not count as views, so each can be written.
+    Autograd does not see that a write to a part changes the input, or the other way round."
+  composite: joining.untied(split(self, split_size, dim))
+  samples: {calls: ["x(2, 5), 2, 1"]}
+
+- name: unsafe_split_with_sizes(Tensor self, int[] split_sizes, int dim=0) -> Tensor[]
+  doc: "`split_with_sizes` by the rules of `unsafe_split`."
+  composite: joining.untied(split_with_sizes(self, split_sizes, dim))
+  samples: {calls: ["x(2, 5), (1, 0, 4), -1"]}
+
+- name: unsafe_chunk(Tensor self, int chunks, int dim=0) -> Tensor[]
+  doc: "`chunk` by the rules of `unsafe_split`."
+  composite: joining.untied(chunk(self, chunks, dim))
+  samples: {calls: ["x(5, 2), 3", "x(0, 2), 2"]}
+
+- name: _untied(Tensor self) -> Tensor
+  kernel: joining.with_own_version
+  self: grad
+  result: linear
+  batch: composed
+  dtypes: all
+  node: UnsafeSplitBackward0
+
 - name: tensor_split(Tensor self, int sections, int dim=0) -> Tensor[]
   doc: Views of so many nearly equal parts of `dim`, or of the parts between the given indices.
   composite: joining.split_evenly
@@ -2848,7 +2942,7 @@
   exports: [method]
   samples: {calls: ["x(5, 2), 2.0, True", "x(2, 2, 2), 1.0"]}
 
-- name: roll(Tensor self, int[] shifts, int[] dims=[]) -> Tensor
+- name: roll(Tensor self, int[] shifts, int[]? dims=None) -> Tensor
   doc: Shifts elements along dims, or in the flattened tensor. What leaves one end enters the other.
   kernel: rearranging.roll
   self: roll(grad, rearranging.negated(shifts), dims)
@@ -3054,17 +3148,20 @@
 - name: cross(Tensor self, Tensor other, int? dim=None) -> Tensor
   doc: Cross product along `dim`, or along the first dim of length 3.
   composite: contractions.cross
+  widens: true
   samples: {calls: ["x(2, 3), x(1, 3), -1"]}
 
 - name: addbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: "`beta * self + alpha * bmm(batch1, batch2).sum(0)`."
   composite: products.add_product(self, contractions.summed_bmm(batch1, batch2), beta, alpha)
+  widens: true
   inplace: true
   samples: {calls: ["x(2, 2), x(2, 2, 3), x(2, 3, 2), alpha=0.5"]}
 
 - name: addr(Tensor self, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: "`beta * self + alpha * outer(vec1, vec2)`."
   composite: contractions.addr
+  widens: true
   inplace: true
   samples: {calls: ["x(2, 3), x(2), x(3), beta=0.5"]}
 
@@ -3600,12 +3697,14 @@
 - name: matrix_power(Tensor self, int n) -> Tensor
   doc: A square matrix to a whole power, which may be negative.
   composite: matrix_functions.matrix_power
+  widens: true
   exports: [function, method, linalg]
   samples: {calls: ["x(2, 2), 5", "regular(2, 2), -2", "x(2, 2), 0"]}
 
 - name: linalg_multi_dot(TensorList tensors) -> Tensor
   doc: The product of a chain of matrices, in the cheapest order. Its ends may be vectors.
   composite: matrix_functions.multi_dot
+  widens: true
   exports: [linalg]
   samples: {calls: ["[x(2), x(2, 3), x(3, 1), x(1, 2)]"]}
 
@@ -3642,7 +3741,7 @@
 
 - name: linalg_vector_norm(Tensor self, float ord=2, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
   doc: The norm of order `ord` of all elements, or along dims. Its gradient at zero is zero.
-  composite: statistics.checked_norm
+  composite: norms.checked_norm
   exports: [linalg]
   samples: {calls: ["x(2, 3)", "x(2, 3), 3, 0, True"]}
 
@@ -3847,6 +3946,7 @@
 - name: mse_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor
   doc: Squared difference. With `weight`, the mean is a weighted one.
   composite: losses.mse(self, target, losses.reduction_of(size_average, reduce, reduction), weight)
+  widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3)", "x(3), x(3), reduction='sum', weight=x(3)"]}
 
@@ -3860,6 +3960,7 @@
 - name: l1_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor
   doc: Absolute difference. With `weight`, the mean is a weighted one.
   composite: losses.l1(self, target, losses.reduction_of(size_average, reduce, reduction), weight)
+  widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3)"]}
 
@@ -3867,12 +3968,14 @@
   doc: Absolute difference less `beta / 2`, rounded off to a parabola within `beta` of zero.
   composite: >-
     losses.smooth_l1(self, target, losses.reduction_of(size_average, reduce, reduction), beta)
+  widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3), beta=0.7"]}
 
 - name: huber_loss(Tensor self, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None) -> Tensor
   doc: Half the squared difference up to `delta`, and its tangent beyond.
   composite: losses.huber
+  widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3), 'none', 0.7"]}
 
@@ -3891,6 +3994,7 @@
   composite: >-
     losses.binary_cross_entropy(self, target, weight, losses.reduction_of(size_average, reduce,
     reduction))
+  widens: true
   exports: [functional]
   samples: {domain: probability, calls: ["x(2, 3), x(2, 3), x(3)"]}
 
@@ -3906,6 +4010,7 @@
   composite: >-
     losses.binary_cross_entropy_with_logits(self, target, weight, losses.reduction_of(size_average,
     reduce, reduction), pos_weight)
+  widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3), x(3), pos_weight=x(3)"]}
 
@@ -3922,6 +4027,7 @@
 - name: soft_margin_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
   doc: "`log(1 + exp(-self * target))`."
   composite: losses.soft_margin(self, target, losses.reduction_of(size_average, reduce, reduction))
+  widens: true
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3)"]}
@@ -3931,6 +4037,7 @@
     Kullback-Leibler divergence of `target` from the log-probabilities `self`. The reduction
     `"batchmean"` divides the sum by the length of the first dim.
   composite: losses.kl_div
+  widens: true
   exports: [functional]
   samples:
     domain: positive
@@ -3943,6 +4050,7 @@
   composite: >-
     losses.poisson_nll(self, target, log_input, full, eps, losses.reduction_of(size_average, reduce,
     reduction))
+  widens: true
   exports: [functional]
   samples: {domain: positive, calls: ["x(3), x(3)", "x(4), x(4), False, True"]}
 
@@ -3950,6 +4058,7 @@
   doc: >-
     Negative log-likelihood of `target` under a normal law of mean `self`. `full` adds the constant.
   composite: losses.gaussian_nll
+  widens: true
   exports: [functional]
   samples: {domain: positive, calls: ["x(2, 3), x(2, 3), fixed(x(2))"]}
 
@@ -3958,6 +4067,7 @@
   composite: >-
     losses.margin_ranking(input1, input2, target, margin, losses.reduction_of(size_average, reduce,
     reduction))
+  widens: true
   exports: [functional]
   samples: {calls: ["x(4), x(4), x(4), 0.3"]}
 
@@ -3966,6 +4076,7 @@
   composite: >-
     losses.hinge_embedding(self, target, margin, losses.reduction_of(size_average, reduce,
     reduction))
+  widens: true
   exports: [functional]
   samples: {calls: ["x(4), mask(4) * 2 - 1"]}
 
@@ -4023,6 +4134,7 @@
   composite: >-
     classification.multi_margin(self, target, p, margin, weight, losses.reduction_of(size_average,
     reduce, reduction))
+  widens: true
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(2, 3), index(3, 2), 2"]}
@@ -4032,6 +4144,7 @@
   composite: >-
     classification.multilabel_margin(self, target, losses.reduction_of(size_average, reduce,
     reduction))
+  widens: true
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(2, 4), fixed(index(4, 2, 4) - 1)"]}
@@ -4041,6 +4154,7 @@
   composite: >-
     classification.multilabel_soft_margin(self, target, weight, losses.reduction_of(size_average,
     reduce, reduction))
+  widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3)"]}
 
@@ -4062,6 +4176,7 @@
 - name: cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08) -> Tensor
   doc: Cosine of the angle between vectors along `dim`. Lengths count as at least `eps`.
   composite: distances.cosine_similarity
+  widens: true
   dtypes: [float]
   exports: [function, functional]
   samples: {calls: ["x(2, 3), x(3)"]}
@@ -4069,6 +4184,7 @@
 - name: pairwise_distance(Tensor x1, Tensor x2, float p=2, float eps=1e-06, bool keepdim=False) -> Tensor
   doc: The `p`-norm of `x1 - x2 + eps` along the last dim.
   composite: distances.pairwise_distance
+  widens: true
   exports: [function, functional]
   samples: {calls: ["x(2, 3), x(2, 3)"]}
 
@@ -4077,6 +4193,7 @@
   composite: >-
     distances.cosine_embedding(input1, input2, target, margin, losses.reduction_of(size_average,
     reduce, reduction))
+  widens: true
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(3, 2), x(3, 2), mask(3) * 2 - 1"]}
@@ -4086,6 +4203,7 @@
   composite: >-
     distances.triplet_margin((anchor, positive, negative), margin, p, eps, swap,
     losses.reduction_of(size_average, reduce, reduction))
+  widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3), x(2, 3), swap=True"]}
 
@@ -4163,15 +4281,17 @@
   bias: grad
   inplace: false
 
-- name: normalize(Tensor self, float p=2.0, int[]? dim=1, float eps=1e-12) -> Tensor
+- name: normalize(Tensor self, float? p=2.0, int[]? dim=1, float eps=1e-12) -> Tensor
   doc: Divides by the `p`-norm along `dim`, or by `eps` if that is larger.
   composite: distances.normalize
+  widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3)"]}
 
 - name: local_response_norm(Tensor self, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor
   doc: Divides by `(k + alpha * mean square of size neighbouring channels) ** beta`.
   composite: normalisation.local_response_norm
+  widens: true
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 3, 2), 2, 0.5"]}
@@ -4198,6 +4318,7 @@
 - name: bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor
   doc: "`input1 @ weight[i] @ input2 + bias[i]` for each output `i`."
   composite: affine.bilinear
+  widens: true
   exports: [function, functional]
   samples: {calls: ["x(2, 3), x(2, 2), x(2, 3, 2), x(2)"]}
 
@@ -4224,6 +4345,7 @@
   composite: >-
     convolution.conv_transpose(1, self, weight, bias, stride, padding, output_padding, groups,
     dilation)
+  widens: true
   exports: [function, functional]
   samples: {calls: ["x(1, 2), x(1, 1, 2), x(1), 2, 1, 1"]}
 
@@ -4232,6 +4354,7 @@
   composite: >-
     convolution.conv_transpose(2, self, weight, bias, stride, padding, output_padding, groups,
     dilation)
+  widens: true
   exports: [function, functional]
   samples: {calls: ["x(1, 2, 2), x(1, 1, 2, 2), x(1), 2, 1, 1"]}
 
@@ -4240,11 +4363,13 @@
   composite: >-
     convolution.conv_transpose(3, self, weight, bias, stride, padding, output_padding, groups,
     dilation)
+  widens: true
   exports: [function, functional]
   samples: {calls: ["x(1, 2, 2, 2), x(1, 1, 2, 2, 2), x(1), 2, 1, 1"]}
 
 - name: _convolution(Tensor self, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
   kernel: convolution.convolve
+  widens: true
   self: _convolution_to_input(grad, conj(weight), self.shape[2:], stride, padding, dilation, groups)
   weight: >-
     _convolution_to_weight(grad, conj(self), weight.shape[2:], stride, padding, dilation, groups)
@@ -4258,6 +4383,7 @@
 
 - name: _convolution_to_input(Tensor self, Tensor weight, int[] size, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
   kernel: convolution.to_input
+  widens: true
   self: _convolution(grad, conj(weight), None, stride, padding, dilation, groups)
   weight: >-
     _convolution_to_weight(conj(self), grad, weight.shape[2:], stride, padding, dilation, groups)
@@ -4271,6 +4397,7 @@
 
 - name: _convolution_to_weight(Tensor self, Tensor image, int[] kernel, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
   kernel: convolution.to_weight
+  widens: true
   self: _convolution(conj(image), grad, None, stride, padding, dilation, groups)
   image: _convolution_to_input(conj(self), grad, image.shape[2:], stride, padding, dilation, groups)
   result: multilinear
@@ -4463,6 +4590,7 @@
 - name: lp_pool1d(Tensor self, float norm_type, int[] kernel_size, int[]? stride=None, bool ceil_mode=False) -> Tensor
   doc: The root of the sum of powers in each window of the last dim.
   composite: pooling.lp_pool(1, self, norm_type, kernel_size, stride, ceil_mode)
+  widens: true
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 3), 2, 2"]}
@@ -4470,6 +4598,7 @@
 - name: lp_pool2d(Tensor self, float norm_type, int[] kernel_size, int[]? stride=None, bool ceil_mode=False) -> Tensor
   doc: The root of the sum of powers in each window of the last two dims.
   composite: pooling.lp_pool(2, self, norm_type, kernel_size, stride, ceil_mode)
+  widens: true
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 3), 2, 2"]}
@@ -4477,6 +4606,7 @@
 - name: lp_pool3d(Tensor self, float norm_type, int[] kernel_size, int[]? stride=None, bool ceil_mode=False) -> Tensor
   doc: The root of the sum of powers in each window of the last three dims.
   composite: pooling.lp_pool(3, self, norm_type, kernel_size, stride, ceil_mode)
+  widens: true
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 2, 3), 2, 2"]}
@@ -4539,6 +4669,7 @@
 - name: affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor
   doc: The grid with which `grid_sample` applies an affine map to each sample.
   composite: grids.affine_grid
+  widens: true
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 3), (1, 1, 2, 3)"]}
@@ -4654,10 +4785,17 @@
 # == recurrence ==
 
 - name: _recur(TensorList inputs, str mode, int[] sizes, bool reverse) -> (Tensor states, Tensor gates)
+  composite: _recurrence(inputs, mode, sizes, reverse)
+  widens: true
+  dtypes: [float]
+  samples: {calls: ["[x(3, 4), x(4, 1), x(2, 1), x(2, 1)], 'LSTM', (2, 1), True"]}
+
+- name: _recurrence(TensorList inputs, str mode, int[] sizes, bool reverse) -> (Tensor states, Tensor gates)
   kernel: recurrence.recur
   inputs: recurrence.recur_backward(grad, inputs, (states, gates), mode, sizes, reverse)
   batch: composed
   dtypes: [float]
+  node: RecurBackward0
   samples:
     calls:
       - "[x(3, 4), x(4, 1), x(2, 1), x(2, 1)], 'LSTM', (2, 1), True"

@@ -148,6 +148,7 @@ class Entry:
     view: bool = False
     in_place: bool = False
     mixes_devices: bool = False
+    widens: bool = False
     exports: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     samples: Samples = field(default_factory=Samples)

@@ -16,6 +16,8 @@ KEYS = (
     *STYLES, "name", "doc", "result", "batch", "node", "dtypes", "returns", "view", "inplace",
     "differentiable", "integer_check", "mixes_devices", "exports", "aliases", "samples",
 )  # fmt: skip
+# Keys whose names a tensor may have too, which then means its formula.
+_YIELDING_KEYS = ("widens",)
 _RESERVED = ("grad", "grads", "given", "is_complex", "is_integer", "out")
 _MAX_FORMULA_DEPTH = 60
 
@@ -75,6 +77,7 @@ def _read_entry(raw: RawEntry) -> Entry:
     entry.returns = _choice(raw, "returns", ("promoted", "bool", "real"))
     entry.view = _flag(raw, "view", False)
     entry.mixes_devices = _flag(raw, "mixes_devices", False)
+    entry.widens = not signature.find("widens") and _flag(raw, "widens", False)
     entry.gradients = _gradients(raw, entry)
     for key, attribute in (("result", "tangent"), ("batch", "batching"), ("integer_check",) * 2):
         if key in raw.values:
@@ -111,7 +114,9 @@ def _check_keys(raw: RawEntry, signature: Signature) -> None:
             continue
         if signature.find(key):
             raise place.error(f"{key!r} has a formula, but is not a tensor that takes a gradient")
-        close = get_close_matches(key, [*KEYS, *inputs], 1)
+        if key in _YIELDING_KEYS:
+            continue
+        close = get_close_matches(key, [*KEYS, *_YIELDING_KEYS, *inputs], 1)
         raise place.error(
             f"unknown key {key!r}" + (f"; did you mean {close[0]!r}?" if close else "")
         )
@@ -269,6 +274,10 @@ def _check_style(raw: RawEntry, entry: Entry) -> None:
     for key in refused[entry.style]:
         if key in raw.values:
             raise raw.places[key].error(f"a {entry.style} entry takes no {key!r}")
+    if entry.widens and (entry.style == "pointwise" or entry.view or entry.name.endswith("_")):
+        raise raw.places["widens"].error(
+            "'widens' is for a kernel or a composite that makes new tensors"
+        )
     signature = entry.signature
     if signature.returns != "Tensor" and (entry.style == "pointwise" or entry.in_place):
         raise raw.place.error("a pointwise or in-place operator returns one Tensor")

@@ -22,6 +22,7 @@ class Declaration(NamedTuple):
     view: bool = False
     mutates: bool = False
     mixes_devices: bool = False
+    widens: bool = False
     returns: int = 0
     result_type: type | None = None
     constant_results: int = 0

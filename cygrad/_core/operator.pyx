@@ -4,6 +4,8 @@ cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
+from cygrad._core.widening import Widened
+
 cdef list shards = []
 cdef Operator adder = None
 
@@ -42,6 +44,8 @@ cdef class Operator:
         parameters = declaration.parameters
         if len(parameters) > MAX_PARAMETERS or len(declaration.fields) > MAX_FIELDS:
             raise ValueError(f"{declaration.name} has too many parameters or saved values")
+        if declaration.widens:
+            declaration = declaration._replace(kernel=Widened(declaration.kernel))
         self.declaration = declaration
         self.name = declaration.name
         self.count = len(parameters)

@@ -3,12 +3,13 @@
 from libc.stdint cimport int64_t
 
 from cygrad._backends.cpu.backend cimport lend, multiply_and_add
-from cygrad._backends.interface cimport FLOAT32, FLOAT64, MAX_DIMS, Array
+from cygrad._backends.interface cimport FLOAT16, FLOAT32, FLOAT64, MAX_DIMS, Array
 from cygrad._core.size cimport count_elements
 from cygrad._core.tensor cimport Tensor, allocate, backend_of
 
 from cygrad._core.registry import ops
 from cygrad._ops.layer_arguments import check_same_dtype
+from cygrad._ops.precision import is_half
 
 
 ctypedef struct Matrix:
@@ -67,22 +68,31 @@ def linear(Tensor self not None, Tensor weight not None, Tensor bias):
     for dim in range(last):
         shape[dim] = self.array.shape[dim]
     shape[last] = weight.array.shape[0]
-    cdef Tensor out = allocate(self.storage.device, self.array.dtype, last + 1, shape)
+    # The product must not be rounded before the bias is added.
+    cdef bint wide = self.array.dtype == FLOAT16 and bias is not None
+    cdef Tensor out = allocate(
+        self.storage.device, FLOAT32 if wide else self.array.dtype, last + 1, shape
+    )
     if last != 1 and not self.array.contiguous:
         self = ops.contiguous(self)
     as_matrix(self, False, &left)
     as_matrix(weight, True, &right)
     as_matrix(out, False, &product)
-    if bias is not None and can_fuse(bias, out):
+    if bias is not None and not wide and can_fuse(bias, out):
         multiply_and_add(&product.array, &left.array, &right.array, bias.array.data)
         return out
     backend_of(self).matmul(&product.array, &left.array, &right.array)
-    return out if bias is None else ops.add_(out, bias)
+    if bias is not None:
+        ops.add_(out, bias)
+    return out.half() if wide else out
 
 
 def composed_linear(self, weight, bias):
-    product = ops.matmul(self, ops.t(weight))
-    return product if bias is None else product + bias
+    if bias is None:
+        return ops.matmul(self, ops.t(weight))
+    if is_half(self) and is_half(weight) and is_half(bias):
+        return composed_linear(self.float(), weight.float(), bias).half()
+    return ops.matmul(self, ops.t(weight)) + bias
 
 
 def input_backward(grad, Tensor weight not None):

@@ -163,11 +163,12 @@ def _against_probabilities(
         )
     if ignored >= 0:
         raise RuntimeError("ignore_index is not supported for floating point target")
-    scores = ops.log_softmax(input, 1)
     _check_weight(input, weight, input.shape[1])
+    dtype = ops.promote_types(input.dtype, target.dtype)
+    scores, target = ops.log_softmax(widened(input), 1), widened(target)
     if smoothing:
         target = target * (1 - smoothing) + smoothing / input.shape[1]
-    return reduced(-_by_class(scores * target, weight).sum(1), reduction)
+    return reduced(-_by_class(scores * target, weight).sum(1), reduction).to(dtype)
 
 
 def one_hot(classes: Tensor, count: int) -> Tensor:

@@ -5,17 +5,38 @@ from collections.abc import Callable
 from cygrad._core.dtypes import promote_types
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._ops.elementwise import as_operand
 from cygrad._ops.losses import reduced
+from cygrad._ops.norms import rescaled
+from cygrad._ops.precision import inexact
+from cygrad._ops.ranges import is_moderate
 
 
-def normalize(input: Tensor, p: float, dim: tuple[int, ...] | None, eps: float) -> Tensor:
-    return input / ops.norm(input, p, dim, True).clamp_min(eps)
+def _with_norm(
+    tensor: Tensor, p: float, dim: tuple[int, ...] | None, eps: float
+) -> tuple[Tensor, Tensor, Tensor | float]:
+    """The tensor, its norm and `eps`, in a unit in which the norm fits."""
+    norm = ops.norm(tensor, p, dim, True)
+    if p == 0 or is_moderate(norm, True):
+        return tensor, norm, eps
+    tensor, norm, unit = rescaled(tensor, norm, p, dim)
+    return tensor, norm, eps / unit
+
+
+def normalize(input: Tensor, p: float | None, dim: tuple[int, ...] | None, eps: float) -> Tensor:
+    input, norm, floor = _with_norm(input, 2 if p is None else p, dim, eps)
+    return input / norm.clamp_min(floor)
 
 
 def _unit(tensor: Tensor, dim: int, eps: float) -> Tensor:
-    length = ops.norm(tensor, 2, dim, True)
+    tensor, length, floor = _with_norm(tensor, 2, (dim,), eps)
     # The floor moves the value, but does not stop the gradient.
-    return tensor / ops.where(length < eps, (length - length.detach()) + eps, length)
+    return tensor / ops.where(length < floor, (length - length.detach()) + floor, length)
+
+
+def _softly_unit(tensor: Tensor) -> Tensor:
+    tensor, length, floor = _with_norm(inexact(tensor), 2, (-1,), 1e-6)
+    return tensor / ops.hypot(length, as_operand(floor, length))
 
 
 def cosine_similarity(first: Tensor, second: Tensor, dim: int, eps: float) -> Tensor:
@@ -48,8 +69,7 @@ def cosine_embedding(
             f"target, but got shapes {list(first.shape)}, {list(second.shape)} and "
             f"{list(target.shape)}"
         )
-    squares = (first.square().sum(-1) + 1e-12) * (second.square().sum(-1) + 1e-12)
-    cosine = (first * second).sum(-1) / squares.sqrt()
+    cosine = (_softly_unit(first) * _softly_unit(second)).sum(-1)
     apart = ops.where(target == -1, (cosine - margin).clamp_min(0), 0)
     return reduced(ops.where(target == 1, 1 - cosine, apart), reduction)
 
@@ -96,5 +116,6 @@ def triplet_with_distance(
     swap: bool,
     reduction: str,
 ) -> Tensor:
-    distance = ops.pairwise_distance if distance is None else distance
+    if distance is None:
+        return ops.triplet_margin_loss(*triple, margin, swap=swap, reduction=reduction)
     return _triplet(triple, distance, margin, swap, reduction)

@@ -11,6 +11,7 @@ import numpy as np
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._ops.precision import is_half
 
 _LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 # The search for the best order grows faster than a factorial.
@@ -204,8 +205,15 @@ def _apply(tensor: Tensor, steps: Steps) -> Tensor:
     return tensor
 
 
+def _rounds_twice(products: list[Product]) -> bool:
+    steps = [step for each in products for step in (*each.left_steps, *each.right_steps)]
+    return len(products) > 1 or any(step[0] is ops.sum for step in steps)
+
+
 def einsum(equation: str, operands: Sequence[Tensor]) -> Tensor:
     products, last_steps = plan(equation, tuple([operand.shape for operand in operands]))
+    if is_half(operands[0]) and all(map(is_half, operands)) and _rounds_twice(products):
+        return einsum(equation, [each.float() for each in operands]).half()
     tensors = dict(enumerate(operands))
     for made, (left, first, right, second, multiply) in enumerate(products, len(operands)):
         tensors[made] = multiply(

@@ -38,9 +38,10 @@ def _padding_row(weight: Tensor, padding: int | None) -> int | None:
 
 def _renormalise(weight: Tensor, indices: Tensor, limit: float, p: float) -> None:
     weight, indices = weight.detach(), indices.reshape(-1).long()
-    rows = weight.index_select(0, indices)
+    rows = widened(weight.index_select(0, indices))
     lengths = ops.norm(rows, p, 1, True)
-    weight[indices] = ops.where(lengths > limit, rows * (limit / (lengths + 1e-7)), rows)
+    rows = ops.where(lengths > limit, rows * (limit / (lengths + 1e-7)), rows)
+    weight[indices] = rows.to(weight.dtype)
 
 
 def embedding(

@@ -2,9 +2,11 @@
 
 from libc.stdint cimport int64_t
 
-from cygrad._backends.interface cimport BOOL, FLOAT16, INT32, INT64, MAX_DIMS, UINT8
+from cygrad._backends.interface cimport (
+    BOOL, FLOAT16, FLOAT32, INT32, INT64, MAX_DIMS, UINT8, itemsize,
+)
 from cygrad._core.layout cimport (
-    broadcast_into, broadcasts_to, converted, duplicate, may_overlap,
+    broadcast_into, broadcasts_to, converted, copy_into, duplicate, may_overlap,
 )
 from cygrad._core.size cimport make_tuple, wrap_dim
 from cygrad._core.tensor cimport Tensor, allocate, backend_of, has_shape, new_header, seal
@@ -13,6 +15,9 @@ from cygrad._core.registry import ops
 from cygrad._ops import lines
 from cygrad._ops.arrays import nonzero_columns
 from cygrad._core.settings import report_unordered_sum
+
+cdef enum:
+    FEW_WRITES = 16  # Below one write for so many elements, sorting beats a copy of them all.
 
 
 cdef Tensor blank_header(Tensor source, int ndim):
@@ -208,9 +213,57 @@ cdef int put(Tensor target, tuple located, Tensor values, bint accumulate) excep
         report_unordered_sum()
     if not has_shape(&values.array, table.array.ndim, table.array.shape):
         values = ops.expand(values, table.shape)
+    if accumulate and target.array.dtype == FLOAT16 and table.array.numel:
+        return add_halves(target, table, offsets, values)
     return backend_of(target).put(
         &table.array, &values.array, &offsets.array, accumulate, &target.array
     )
+
+
+cdef Tensor moved(Tensor model, Tensor memory, int64_t start):
+    """The layout of `model` over a vector of another dtype, from its element `start`."""
+    cdef int dim
+    cdef Tensor twin = new_header(
+        memory.storage, memory.array.data + start * itemsize(memory.array.dtype),
+        memory.array.dtype, model.array.ndim,
+    )
+    for dim in range(model.array.ndim):
+        set_dim(twin, dim, model.array.shape[dim], model.array.strides[dim])
+    seal(twin)
+    return twin
+
+
+cdef int add_halves(Tensor target, Tensor table, Tensor offsets, Tensor values) except -1:
+    """Sums at repeated places are kept in float32, and rounded once."""
+    cdef int64_t reach, start = 0, span = 1
+    cdef int dim
+    for dim in range(target.array.ndim):
+        reach = (target.array.shape[dim] - 1) * target.array.strides[dim]
+        start, span = start - min(reach, 0), span + abs(reach)
+    if span // FEW_WRITES > table.array.numel:
+        return add_few_halves(target, table, offsets, values)
+    cdef Tensor memory = allocate(target.storage.device, FLOAT32, 1, &span)
+    cdef Tensor totals = moved(target, memory, start), places = moved(table, memory, start)
+    copy_into(totals, target)
+    values = converted(values, target.storage.device, FLOAT32, False)
+    backend_of(target).put(&places.array, &values.array, &offsets.array, True, &totals.array)
+    return copy_into(target, totals)
+
+
+cdef int add_few_halves(Tensor target, Tensor table, Tensor offsets, Tensor values) except -1:
+    """Each place that is reached gets a total, at its first position among the sorted places."""
+    cdef int dim
+    places = offsets
+    for dim in range(table.array.ndim):
+        steps = ops.arange(table.array.shape[dim], device=target.device) * table.array.strides[dim]
+        places = places + steps.view(-1, *[1] * (table.array.ndim - 1 - dim))
+    places = places.reshape(-1)
+    ordered, order = places.sort()
+    slots = ops.searchsorted(ordered, places)
+    totals = take((table, offsets)).view(-1)[order].float()
+    totals.index_put_((slots,), values.reshape(-1).float(), True)
+    values = totals[slots].half().view(table.shape)
+    return backend_of(target).put(&table.array, &values.array, &offsets.array, False, &target.array)
 
 
 def index(Tensor self not None, indices):

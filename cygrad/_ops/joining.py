@@ -1,11 +1,17 @@
 """Putting several tensors together, and cutting one into several."""
 
+import itertools
+import math
 from collections.abc import Sequence
-from itertools import pairwise
 
+import numpy as np
+
+from cygrad._core.conversion import from_numpy
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
+
+_MOST_PARTS = 1 << 20  # Each is an object, however little it holds.
 
 
 def at_least(tensor: Tensor, ndim: int) -> Tensor:
@@ -58,13 +64,20 @@ def combinations(tensor: Tensor, r: int, with_replacement: bool) -> Tensor:
         )
     if r == 0:
         return tensor.new_empty(0)
-    positions = ops.arange(tensor.shape[0], device=tensor.device)
-    chosen = positions.unsqueeze(1)
-    for _ in range(r - 1):
-        follows = (ops.ge if with_replacement else ops.gt)(positions, chosen[:, -1:])
-        rows, last = follows.nonzero(as_tuple=True)
-        chosen = ops.cat([chosen[rows], last.unsqueeze(1)], 1)
-    return tensor[chosen]
+    length = len(tensor)
+    if r == 2:
+        pairs = ops.triu_indices(length, length, 0 if with_replacement else 1, device=tensor.device)
+        return tensor[pairs.t().contiguous()]
+    pool = length + r - 1 if with_replacement else length
+    if r > pool:
+        return tensor[:0, None].expand(0, r).clone()
+    if min(r, pool - r) > 64 or (count := math.comb(pool, r)) * r >= 1 << 60:
+        raise RuntimeError(f"combinations: there are too many ways to choose {r} of {length}")
+    if length == 1:
+        return tensor.repeat(1, r)
+    ways = itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    chosen = np.fromiter(itertools.chain.from_iterable(ways(range(length), r)), np.int64, count * r)
+    return tensor[from_numpy(chosen).view(count, r).to(tensor.device)]
 
 
 def _length_to_split(tensor: Tensor, dim: int) -> int:
@@ -75,12 +88,14 @@ def _length_to_split(tensor: Tensor, dim: int) -> int:
 
 def split_at(tensor: Tensor, indices: Sequence[int], dim: int) -> tuple[Tensor, ...]:
     bounds = (0, *indices, _length_to_split(tensor, dim))
-    return tuple(ops.slice(tensor, dim, start, end) for start, end in pairwise(bounds))
+    return tuple(ops.slice(tensor, dim, start, end) for start, end in itertools.pairwise(bounds))
 
 
 def split_evenly(tensor: Tensor, sections: int, dim: int) -> tuple[Tensor, ...]:
     if sections <= 0:
         raise RuntimeError(f"number of sections must be larger than 0, got {sections}")
+    if sections > _MOST_PARTS:
+        raise RuntimeError(f"tensor_split makes {_MOST_PARTS} sections at most, not {sections}")
     size, longer = divmod(_length_to_split(tensor, dim), sections)
     return split_at(tensor, [i * size + min(i, longer) for i in range(1, sections)], dim)
 
@@ -104,3 +119,12 @@ def split_named(tensor: Tensor, where: int | Sequence[int], name: str) -> tuple[
             f"{name}: dimension {dim} of size {tensor.shape[dim]} is not divisible by {where}"
         )
     return ops.tensor_split(tensor, where, dim)
+
+
+def with_own_version(tensor: Tensor) -> Tensor:
+    return tensor.data
+
+
+def untied(views: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """The same memory and gradients, in tensors that autograd does not know as views."""
+    return tuple(map(ops._untied, views))

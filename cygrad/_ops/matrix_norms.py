@@ -7,9 +7,9 @@ from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops.matrices import check_inexact, check_shape, checked
+from cygrad._ops.norms import checked_norm
 from cygrad._ops.precision import widened
 from cygrad._ops.shapes import distinct_dims
-from cygrad._ops.statistics import checked_norm
 
 Dims = Sequence[int] | None
 Order = float | str

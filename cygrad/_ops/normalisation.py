@@ -7,23 +7,79 @@ the last two dims, and with `pooled` over the samples too.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops import fused
 from cygrad._ops.layer_arguments import check_floating, check_same_dtype
-from cygrad._ops.precision import widened
+from cygrad._ops.precision import is_half, unit_near, unit_of, widened
+from cygrad._ops.ranges import is_bounded, is_moderate
 
 Layout = tuple[int, ...]
 
 
-def _moments(values: Tensor, pooled: bool, centred: bool) -> tuple[Tensor, Tensor]:
-    dims = (0, 2, 3) if pooled else (2, 3)
-    if not centred:
-        squares = values.square().mean(dims, True)
-        return ops.zeros_like(squares), squares
-    mean = values.mean(dims, True)
-    return mean, ops._squared_error(values, mean).mean(dims, True)
+class _Frame(NamedTuple):
+    """The input as `layout` sees it, which is `origin + unit * values`, and the values' moments."""
+
+    values: Tensor
+    mean: Tensor
+    var: Tensor
+    origin: Tensor | float = 0.0
+    unit: Tensor | None = None
+
+    def scale(self, eps: float) -> Tensor:
+        floor = eps if self.unit is None else eps / self.unit / self.unit
+        return (self.var + floor).rsqrt().to(self.values.dtype)
+
+    def standardised(self, scale: Tensor, *weight_and_bias: Tensor) -> Tensor:
+        weight, bias = (*weight_and_bias, *(1.0, 0.0)[len(weight_and_bias) :])
+        return ops._standardise(self.values, self.mean.to(self.values.dtype), scale, weight, bias)
+
+
+def _dims(pooled: bool) -> tuple[int, ...]:
+    return (0, 2, 3) if pooled else (2, 3)
+
+
+def _moments(values: Tensor, pooled: bool, centred: bool, dtype: DType) -> tuple[Tensor, Tensor]:
+    if centred:
+        mean = values.mean(_dims(pooled), True, dtype=dtype)
+    else:
+        mean = values.new_zeros((1 if pooled else len(values), values.shape[1], 1, 1), dtype=dtype)
+    return mean, ops._squared_error(values, mean).mean(_dims(pooled), True)
+
+
+def _dtype_of_moments(input: Tensor) -> DType:
+    """A device cannot look whether the squares fitted, so it takes a dtype in which they do."""
+    if is_half(input):
+        return ops.dtypes["float32"]
+    return input.dtype if input.is_cpu else ops.dtypes["float64"]
+
+
+def _has_fitted(input: Tensor, var: Tensor, eps: float) -> bool:
+    if var.dtype is not input.dtype or not input.numel():
+        return True
+    return is_bounded(var) if eps > 2.0**-60 else is_moderate(var)
+
+
+def _frame(
+    input: Tensor,
+    layout: Layout,
+    eps: float,
+    pooled: bool,
+    centred: bool,
+    moments: tuple[Tensor, Tensor] | None = None,
+) -> _Frame:
+    values = widened(input).reshape(layout)
+    mean, var = moments or _moments(values, pooled, centred, _dtype_of_moments(input))
+    if _has_fitted(input, var, eps):
+        return _Frame(values, mean, var)
+    high, low = (each(values.detach(), _dims(pooled), True) for each in (ops.amax, ops.amin))
+    origin = high / 2 + low / 2 if centred else 0.0
+    unit = unit_near(ops.maximum(high - origin, origin - low).clamp_min(math.sqrt(abs(eps))))
+    values = (values - origin) / unit
+    return _Frame(values, *_moments(values, pooled, centred, values.dtype), origin, unit)
 
 
 def _by_channel(tensor: Tensor, layout: Layout) -> Tensor:
@@ -35,15 +91,16 @@ def normalise(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`inputs` holds the input, then perhaps a weight, then perhaps a bias."""
     if fused.takes(*inputs):
-        return fused.normalise(inputs, layout, eps, pooled, centred)
-    values = widened(inputs[0]).reshape(layout)
-    mean, var = _moments(values, pooled, centred)
-    scale = (var + eps).rsqrt()
-    weight, bias = (*[_by_channel(each, layout) for each in inputs[1:]], None, None)[:2]
-    output = ops._standardise(
-        values, mean, scale, 1.0 if weight is None else weight, 0.0 if bias is None else bias
-    )
-    return output.reshape(inputs[0].shape).to(inputs[0].dtype), mean, var
+        results = fused.normalise(inputs, layout, eps, pooled, centred)
+        if _has_fitted(inputs[0], results[2], eps):
+            return results
+    frame = _frame(inputs[0], layout, eps, pooled, centred)
+    parameters = [_by_channel(each, layout) for each in inputs[1:]]
+    output = frame.standardised(frame.scale(eps), *parameters)
+    output = output.reshape(inputs[0].shape).to(inputs[0].dtype)
+    if frame.unit is None:
+        return output, frame.mean, frame.var
+    return output, frame.mean * frame.unit + frame.origin, frame.var * frame.unit * frame.unit
 
 
 def normalise_backward(
@@ -55,18 +112,16 @@ def normalise_backward(
     pooled: bool,
     centred: bool,
 ) -> list[Tensor]:
-    if fused.takes(grad, *inputs, *moments):
+    if fused.takes(grad, *inputs, *moments) and _has_fitted(inputs[0], moments[1], eps):
         return fused.normalise_backward(grad, inputs, *moments, layout, eps, pooled, centred)
-    grad, values = widened(grad).reshape(layout), widened(inputs[0]).reshape(layout)
     # The saved moments are constants, which is right only if this is not differentiated.
-    mean, var = moments if fused.is_plain() else _moments(values, pooled, centred)
-    scale = (var + eps).rsqrt()
-    standard = (values - mean) * scale
-    dims = (0, 2, 3) if pooled else (2, 3)
+    frame = _frame(inputs[0], layout, eps, pooled, centred, moments if fused.is_plain() else None)
+    grad, dims, scale = widened(grad).reshape(layout), _dims(pooled), frame.scale(eps)
+    standard = frame.standardised(scale)
     weighted = grad * _by_channel(inputs[1], layout) if len(inputs) > 1 else grad
     offset = weighted.mean(dims, True) if centred else 0.0
     residual = weighted - standard * (weighted * standard).mean(dims, True)
-    grads = [(residual - offset) * scale]
+    grads = [(residual - offset) * (scale if frame.unit is None else scale / frame.unit)]
     if len(inputs) > 1:
         grads.append((grad * standard).sum((0, 3)))
     if len(inputs) > 2:
@@ -178,7 +233,11 @@ def _with_running_statistics(
 def _track(running: Tensor | None, moment: Tensor, momentum: float, factor: float) -> None:
     if running is not None:
         moment = moment.view(-1) if moment.shape[0] == 1 else moment.mean(0).view(-1)
-        running.detach().mul_(1 - momentum).add_(moment.detach(), alpha=momentum * factor)
+        running = running.detach()
+        # Rounded after each of its two steps, float16 would lose more of a small move.
+        moved = widened(running).mul_(1 - momentum).add_(moment.detach(), alpha=momentum * factor)
+        if moved is not running:
+            running.copy_(moved)
 
 
 def channel_norm(
@@ -222,5 +281,13 @@ def local_response_norm(input: Tensor, size: int, alpha: float, beta: float, k: 
     if not input.numel():
         return input
     padding = (*[0, 0] * (input.ndim - 2), size // 2, (size - 1) // 2)
-    squares = ops.constant_pad_nd(input.square(), padding).unfold(1, size, 1).mean(-1)
-    return input / (squares * alpha + k) ** beta
+
+    def response(values: Tensor, floor: Tensor | float) -> Tensor:
+        squares = ops.constant_pad_nd(values.square(), padding).unfold(1, size, 1).mean(-1)
+        return values / (squares * alpha + floor) ** beta
+
+    if not input.is_floating_point() or is_bounded(input, 2.0**30):
+        return response(input, k)
+    wide = input.double()
+    unit = (unit_of(wide, 1) * 2.0**-200).clamp_min(1)  # It is 1 for all that float32 holds.
+    return (response(wide / unit, k / unit / unit) * unit ** (1 - 2 * beta)).to(input.dtype)

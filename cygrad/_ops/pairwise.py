@@ -3,13 +3,17 @@
 import math
 from collections.abc import Iterator
 
+from cygrad._core.levels import levels_in
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
-from cygrad._ops.precision import widened
+from cygrad._ops.checks import anywhere
+from cygrad._ops.norms import holds, vector_norm_backward
+from cygrad._ops.precision import peak_of, unit_near, widened
 from cygrad._ops.shapes import broadcast_shapes
-from cygrad._ops.statistics import vector_norm_backward
 
 _DIFFERENCES_AT_ONCE = 1 << 21
+# A squared distance below this share of a squared length has lost that many bits to cancellation.
+_CLOSE = 2.0**-10
 # The most rows for which each mode still subtracts, which is slower and does not cancel.
 _ROWS_TO_SUBTRACT = {
     "use_mm_for_euclid_dist_if_necessary": 25,
@@ -61,13 +65,45 @@ def _centred(x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
     return x1 - centre, x2 - centre
 
 
+def _squared_lengths(rows: Tensor) -> Tensor:
+    return (rows * rows).sum(-1, True)
+
+
+def _squared_distances(x1: Tensor, x2: Tensor, lengths1: Tensor, lengths2: Tensor) -> Tensor:
+    left = ops.cat([-2 * x1, lengths1, ops.ones_like(lengths1)], -1)
+    right = ops.cat([x2, ops.ones_like(lengths2), lengths2], -1)
+    return (left @ right.mT).clamp_min_(0)
+
+
+def _subtract_again(found: Tensor, close: Tensor, x1: Tensor, x2: Tensor) -> None:
+    x1, x2 = (each.expand(*found.shape[:-2], -1, -1) for each in (x1, x2))
+    for places in close.nonzero().split(max(_DIFFERENCES_AT_ONCE // x1.shape[-1], 1)):
+        *batch, row, column = places.unbind(1)
+        differences = x1[(*batch, row)] - x2[(*batch, column)]
+        found[(*batch, row, column)] = ops._vector_norm(differences, 2, -1, False)
+
+
+def _by_product(x1: Tensor, x2: Tensor) -> Tensor:
+    """The host subtracts the close pairs. Where nothing can be looked at, float64 is used."""
+    if x1.is_cpu and x2.numel() and not levels_in((x1, x2)):
+        near1, near2 = _centred(x1, x2)
+        lengths1, lengths2 = _squared_lengths(near1), _squared_lengths(near2)
+        if holds(lengths1, near1, 2) and holds(lengths2, near2, 2):
+            found = _squared_distances(near1, near2, lengths1, lengths2).sqrt_()
+            limits = (lengths1 * _CLOSE).sqrt_()
+            if anywhere(found.amin(-1, True) < limits):
+                _subtract_again(found, found < limits, x1, x2)
+            return found
+        return distances(x1, x2, 2, False)
+    unit = unit_near(ops.maximum(peak_of(x1, (-2, -1)), peak_of(x2, (-2, -1))).double())
+    near1, near2 = _centred(x1 / unit, x2 / unit)
+    squares = _squared_distances(near1, near2, _squared_lengths(near1), _squared_lengths(near2))
+    return (squares.sqrt_() * unit).to(x1.dtype)
+
+
 def distances(x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Tensor:
     if by_product:
-        x1, x2 = _centred(x1, x2)
-        lengths1, lengths2 = (x1 * x1).sum(-1, True), (x2 * x2).sum(-1, True)
-        left = ops.cat([-2 * x1, lengths1, ops.ones_like(lengths1)], -1)
-        right = ops.cat([x2, ops.ones_like(lengths2), lengths2], -1)
-        return (left @ right.mT).clamp_min_(0).sqrt_()
+        return _by_product(x1, x2)
     if _fits_at_once(x1, x2):
         return ops._vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1, False)
     return ops.cat([ops._vector_norm(each, p, -1, False) for _, each in _differences(x1, x2)], -2)

@@ -12,6 +12,8 @@ from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops import fused, taps
 from cygrad._ops.layer_arguments import check_channels_first, check_floating, per_dim
+from cygrad._ops.precision import unit_of
+from cygrad._ops.ranges import is_moderate
 
 Ints = tuple[int, ...]
 
@@ -160,6 +162,17 @@ def lp_pool(
     if math.isinf(p):
         sign = math.copysign(1, p)
         return sign * max_pool(count, sign * input.abs(), kernel, stride, (0,), (1,), ceil, False)
+    if p < 1 or not input.is_floating_point() or is_moderate(input, True, p):
+        return _root_of_sums(count, input, p, kernel, stride, ceil)
+    _check_input(f"lp_pool{count}d", input.shape, count)
+    wide = input.double()
+    unit = unit_of(wide, tuple(range(-count, 0)))
+    return (_root_of_sums(count, wide / unit, p, kernel, stride, ceil) * unit).to(input.dtype)
+
+
+def _root_of_sums(
+    count: int, input: Tensor, p: float, kernel: Ints, stride: Ints | None, ceil: bool
+) -> Tensor:
     mean = avg_pool(count, input**p, kernel, stride, (0,), ceil, True, None)
     # Through `relu`, a sum of zero gets no gradient.
     total = mean.sign() * mean.abs().relu() * math.prod(per_dim(kernel, count, "kernel_size", 1))

@@ -1,7 +1,13 @@
-"""The dtypes in which operators compute, where those of their arguments will not do."""
+"""The dtypes and the units in which operators compute, where their arguments' will not do."""
+
+from collections.abc import Sequence
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+
+
+def is_half(tensor: Tensor) -> bool:
+    return tensor.dtype is ops.dtypes["float16"]
 
 
 def widened(tensor: Tensor) -> Tensor:
@@ -12,3 +18,22 @@ def widened(tensor: Tensor) -> Tensor:
 def inexact(tensor: Tensor) -> Tensor:
     """Integers and booleans in the default dtype."""
     return tensor if tensor.is_floating_point() or tensor.is_complex() else tensor * 1.0
+
+
+def peak_of(tensor: Tensor, dim: Sequence[int] | int | None) -> Tensor:
+    """The largest magnitude along dims, which are kept. It has no history."""
+    tensor = tensor.detach()
+    if tensor.numel() == 0:
+        return tensor.abs().sum(dim, True)
+    if tensor.is_complex():
+        return ops.maximum(peak_of(tensor.real, dim), peak_of(tensor.imag, dim))
+    return ops.maximum(tensor.amax(dim, True), -tensor.amin(dim, True))
+
+
+def unit_near(size: Tensor) -> Tensor:
+    """A power of two near each size, or 1. Dividing by it is exact, and brings values near 1."""
+    return ops._leading_power(size, 1022.0 if size.dtype.itemsize == 8 else 126.0)
+
+
+def unit_of(tensor: Tensor, dim: Sequence[int] | int | None) -> Tensor:
+    return unit_near(peak_of(tensor, dim))

@@ -2,12 +2,13 @@
 
 from libc.stdint cimport int64_t
 
-from cygrad._backends.interface cimport BOOL, MAX_DIMS, Array
+from cygrad._backends.interface cimport BOOL, FLOAT16, FLOAT32, MAX_DIMS, Array
 from cygrad._core.layout cimport broadcast_into
 from cygrad._core.size cimport count_elements, make_tuple
 from cygrad._core.tensor cimport Tensor, allocate, backend_of
 
 from cygrad._core.registry import ops
+from cygrad._ops.precision import widened
 
 
 ctypedef struct Matrices:
@@ -35,7 +36,9 @@ cdef void as_matrices(Tensor tensor, int batch, int row, int column, Matrices* i
     into.array.contiguous = tensor.array.contiguous and (row < column or row < 0 or column < 0)
 
 
-cdef Tensor multiply(str operator, Tensor left, Tensor right, int left_ndim, int right_ndim):
+cdef Tensor multiply(
+    str operator, Tensor left, Tensor right, int left_ndim, int right_ndim, bint unrounded=False
+):
     cdef Matrices first, second, product
     cdef int64_t shape[3]
     cdef int ndim = 0, batch = 0 if left_ndim == 3 else -1
@@ -62,7 +65,8 @@ cdef Tensor multiply(str operator, Tensor left, Tensor right, int left_ndim, int
         shape[ndim] = left.array.shape[ndim]
     shape[left_ndim - 1] = second.shape[2]
     ndim = left_ndim - (right_ndim == 1)
-    cdef Tensor out = allocate(left.storage.device, left.array.dtype, ndim, shape)
+    cdef int dtype = FLOAT32 if unrounded and left.array.dtype == FLOAT16 else left.array.dtype
+    cdef Tensor out = allocate(left.storage.device, dtype, ndim, shape)
     as_matrices(out, batch, left_ndim - 2, left_ndim - 1 if right_ndim > 1 else -1, &product)
     backend_of(left).matmul(&product.array, &first.array, &second.array)
     return out
@@ -144,6 +148,39 @@ def add_product(addend, product, beta, alpha):
     if beta == 0:
         addend = ops.where(addend.new_zeros((), dtype=bool), addend, False)
     return ops.add(addend if beta == 1 else addend * beta, product, alpha=alpha)
+
+
+cdef bint are_half(Tensor addend, Tensor left, Tensor right, int ndim) noexcept:
+    return (
+        addend.array.dtype == left.array.dtype == right.array.dtype == FLOAT16
+        and left.array.ndim == right.array.ndim == ndim
+    )
+
+
+def addmm(Tensor addend not None, Tensor left not None, Tensor right not None, beta, alpha):
+    if are_half(addend, left, right, 2):
+        return ops._scaled_product(left, right, alpha, addend, beta)
+    return add_product(addend, ops.mm(left, right), beta, alpha)
+
+
+def baddbmm(Tensor addend not None, Tensor left not None, Tensor right not None, beta, alpha):
+    if are_half(addend, left, right, 3):
+        return ops._scaled_product(left, right, alpha, addend, beta)
+    return add_product(addend, ops.bmm(left, right), beta, alpha)
+
+
+def scaled_product(Tensor left not None, Tensor right not None, alpha, Tensor addend, beta):
+    """`addmm` or `baddbmm`, which multiplies float16 as it is and rounds only the final result."""
+    cdef int ndim = 3 if left.array.ndim == 3 else 2
+    if left.batch is None and right.batch is None:
+        total = multiply("baddbmm" if ndim == 3 else "addmm", left, right, ndim, ndim, True)
+    else:
+        total = (ops.bmm if ndim == 3 else ops.mm)(widened(left), widened(right))
+    if addend is not None:
+        total = add_product(widened(addend), total, beta, alpha)
+    elif alpha != 1:
+        total = total * alpha
+    return total.to(left.dtype)
 
 
 def outer(left, right):

@@ -45,7 +45,8 @@ def reinterpret(tensor: Tensor, dtype: DType) -> Tensor:
     return ops._strided_view(tensor.detach(), Geometry(shape, strides, offset, dtype))
 
 
-def roll(tensor: Tensor, shifts: Sequence[int], dims: Sequence[int]) -> Tensor:
+def roll(tensor: Tensor, shifts: Sequence[int], dims: Sequence[int] | None) -> Tensor:
+    dims = dims or ()
     if len(shifts) != max(len(dims), 1):
         raise RuntimeError(
             f"roll: shifts and dimensions must align. shifts: {len(shifts)}, dims: {len(dims)}"

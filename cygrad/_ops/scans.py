@@ -1,7 +1,6 @@
 """Running results along a dim, and their gradients, which neither divide nor look at the data."""
 
 from collections.abc import Callable
-from itertools import accumulate
 
 import numpy as np
 
@@ -31,7 +30,7 @@ def by_doubling(tensor: Tensor, dim: int, combine: Combine, keys: Tensor | None 
     return tensor
 
 
-def _scan(tensor: Tensor, dim: int, on_host: np.ufunc, combine: Combine) -> Tensor:
+def scan(tensor: Tensor, dim: int, on_host: np.ufunc, combine: Combine) -> Tensor:
     axis = normalize_dim(dim, tensor.ndim)
     if tensor.numel() <= 1:
         return tensor.clone()
@@ -45,13 +44,13 @@ def running_extreme(tensor: Tensor, dim: int, largest: bool) -> tuple[Tensor, Te
     if (positions := lines.running_positions(tensor, dim, largest)) is not None:
         return tensor.gather(dim, positions), positions
     ways = (np.maximum, ops.maximum) if largest else (np.minimum, ops.minimum)
-    values = _scan(tensor, dim, *ways)
+    values = scan(tensor, dim, *ways)
     shape = [1] * tensor.ndim
     if shape:
         shape[dim] = tensor.shape[dim]
     places = ops.arange(shape[dim] if shape else 1, device=tensor.device).view(shape)
     reached = ops.where((tensor == values) | tensor.isnan(), places, 0)
-    return values, _scan(reached, dim, np.maximum, ops.maximum)
+    return values, scan(reached, dim, np.maximum, ops.maximum)
 
 
 def cumulative(tensor: Tensor, dim: int, dtype: DType | None, multiplies: bool) -> Tensor:
@@ -69,9 +68,9 @@ def cumulative(tensor: Tensor, dim: int, dtype: DType | None, multiplies: bool) 
         return tensor.clone()
     # A running result is not pairwise, so it needs the width.
     wide = "complex128" if dtype.is_complex else "float64" if dtype.is_floating_point else "int64"
-    scan = module_of(tensor).cumprod if multiplies else module_of(tensor).cumsum
+    running = module_of(tensor).cumprod if multiplies else module_of(tensor).cumsum
     with np.errstate(all="ignore"):
-        return adopt(scan(expose(tensor), axis=axis, dtype=wide)).to(dtype)
+        return adopt(running(expose(tensor), axis=axis, dtype=wide)).to(dtype)
 
 
 def cumsum_backward(grad: Tensor, dim: int) -> Tensor:
@@ -81,34 +80,20 @@ def cumsum_backward(grad: Tensor, dim: int) -> Tensor:
     return grad.flip(dim).cumsum(dim).flip(dim)
 
 
-def _complex_log_add(total: Tensor, term: Tensor) -> Tensor:
-    grows = term.real > total.real
-    larger, smaller = ops.where(grows, term, total), ops.where(grows, total, term)
-    return ops.where(larger.real.isinf(), larger, larger + (smaller - larger).exp().log1p())
-
-
-def logcumsumexp(tensor: Tensor, dim: int) -> Tensor:
-    if tensor.is_complex() and tensor.numel() > 1:
-        # The branch of each logarithm follows the one before, so the steps cannot be regrouped.
-        return ops.stack([*accumulate(tensor.unbind(dim), _complex_log_add)], dim)
-    wide = tensor if tensor.is_complex() else tensor.double()
-    return _scan(wide, dim, np.logaddexp, ops.logaddexp).to(tensor.dtype)
-
-
 def _padded(tensor: Tensor, length: int) -> Tensor:
     if tensor.shape[-1] == length:
         return tensor
     return ops.cat([tensor, tensor.new_zeros((*tensor.shape[:-1], 1))], -1)
 
 
-def _discounted_sums(values: Tensor, factors: Tensor) -> Tensor:
+def discounted_sums(values: Tensor, factors: Tensor) -> Tensor:
     """Solve `sums[i] = values[i] + factors[i] * sums[i + 1]` along the last dim, by halving."""
     length = values.shape[-1]
     if length == 1:
         return values
     evens, odds = (length + 1) // 2, length // 2
     odd_values, even_factors, odd_factors = values[..., 1::2], factors[..., ::2], factors[..., 1::2]
-    even_sums = _discounted_sums(
+    even_sums = discounted_sums(
         values[..., ::2] + _padded(even_factors * odd_values, evens),
         even_factors[..., : evens - 1] * odd_factors,
     )
@@ -125,12 +110,4 @@ def cumprod_backward(grad: Tensor, tensor: Tensor, result: Tensor, dim: int) -> 
         widened(each.to(result.dtype)).movedim(dim, -1) for each in (grad, tensor, result)
     )
     before = ops.cat([ops.ones_like(result[..., :1]), result[..., :-1]], -1)
-    return (before.conj() * _discounted_sums(grad, tensor[..., 1:].conj())).movedim(-1, dim)
-
-
-def logcumsumexp_backward(grad: Tensor, tensor: Tensor, result: Tensor, dim: int) -> Tensor:
-    if tensor.numel() <= 1:
-        return ops._share_of_logsumexp(grad, tensor, result)
-    grad, tensor, result = (widened(each).movedim(dim, -1) for each in (grad, tensor, result))
-    carried = ops._share_of_logsumexp(result.new_ones(()), result[..., :-1], result[..., 1:])
-    return ops._share_of_logsumexp(_discounted_sums(grad, carried), tensor, result).movedim(-1, dim)
+    return (before.conj() * discounted_sums(grad, tensor[..., 1:].conj())).movedim(-1, dim)

@@ -13,7 +13,7 @@ from cygrad._core.tensor import Tensor
 from cygrad._ops import scatter
 from cygrad._ops.indexing import refuse_outside
 from cygrad._ops.joining import at_least
-from cygrad._ops.precision import widened
+from cygrad._ops.precision import is_half, widened
 from cygrad._ops.scans import by_doubling
 from cygrad._ops.shapes import broadcast, broadcast_shapes
 
@@ -55,10 +55,22 @@ def _slices_for(tensor: Tensor, dim: int, index: Tensor, source: Tensor, name: s
 def index_add(tensor: Tensor, dim: int, index: Tensor, source: Tensor, alpha: complex) -> Tensor:
     indices = _along(tensor, dim, index, "index_add")
     source = _slices_for(tensor, dim, index, source, "index_add")
-    if alpha != 1:
-        source = source * source.new_full((), alpha)
-    at_least(tensor, 1).index_put_(indices, source, True)
+    target = at_least(tensor, 1)
+    if alpha == 1:
+        target.index_put_(indices, source, True)
+    elif is_half(tensor):
+        target.index_put_(indices, _scaled_sums(target, dim, index.reshape(-1), source, alpha))
+    else:
+        target.index_put_(indices, source * source.new_full((), alpha), True)
     return tensor
+
+
+def _scaled_sums(tensor: Tensor, dim: int, index: Tensor, source: Tensor, alpha: complex) -> Tensor:
+    """For each index, the slice that `index_add` leaves there, rounded to float16 only once."""
+    slots = ops.searchsorted(index.sort()[0], index)
+    sums = source.new_zeros(source.shape, dtype=ops.dtypes["float32"])
+    sums = sums.index_add(dim, slots, source.float()).index_select(dim, slots)
+    return ops.add(tensor.index_select(dim, index), sums, alpha=alpha).half()
 
 
 def index_copy(tensor: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
@@ -208,7 +220,7 @@ def extreme_backward(
     if not include_self:
         kept = kept.scatter(dim, index, False)
     won = ops._same(src, result.gather(dim, index))
-    share = grad / kept.int().scatter_add(dim, index, won.int())
+    share = widened(grad) / kept.int().scatter_add(dim, index, won.int())
     return ops.where(won, share.gather(dim, index), 0) if of_src else ops.where(kept, share, 0)
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from cygrad._core.conversion import expose
-from cygrad._core.conversion import tensor as tensor_from
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
 from cygrad._ops.arrays import adopt, module_of
@@ -187,8 +186,9 @@ def even_edges(tensor: Tensor, bins: int, given: Sequence[float] | None) -> Tens
     low, high = _span(tensor, bins, given)
     if low == high:
         low, high = low - 0.5, high + 0.5
-    edges = [low + (high - low) * i / bins for i in range(bins)]
-    return tensor_from([*edges, high], dtype=tensor.dtype, device=tensor.device)
+    edges = ops.arange(bins + 1, dtype=ops.dtypes["float64"], device="cpu")
+    edges.mul_(high - low).div_(bins).add_(low)[-1] = high
+    return edges.to(tensor.device, tensor.dtype)
 
 
 def histogram(

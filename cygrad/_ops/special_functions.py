@@ -10,6 +10,7 @@ from cygrad._core.conversion import expose, from_numpy
 from cygrad._core.dtypes import get_default_dtype
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._ops.precision import is_half, widened
 
 # Below this, the closed form of sinc's derivative cancels, and its series is exact to rounding.
 _SINC_SERIES_BOUND = 0.5
@@ -34,6 +35,9 @@ def polygamma(tensor: Tensor, n: int) -> Tensor:
 
 
 def sinc_derivative(tensor: Tensor, result: Tensor) -> Tensor:
+    if is_half(tensor):
+        tensor = tensor.float()
+        result = ops.sinc(tensor)
     angle = tensor * math.pi
     near = angle.abs() < _SINC_SERIES_BOUND
     small = ops.where(near, angle, 0)
@@ -46,6 +50,7 @@ def sinc_derivative(tensor: Tensor, result: Tensor) -> Tensor:
 
 
 def gamma_density(shape: Tensor, point: Tensor) -> Tensor:
+    shape, point = widened(shape), widened(point)
     return ops.exp(ops.xlogy(shape - 1, point) - point - ops.lgamma(shape))
 
 
@@ -71,6 +76,7 @@ def bessel(tensor: Tensor, kind: str, order: int) -> Tensor:
 
 
 def bessel_derivative(tensor: Tensor, kind: str, order: int) -> Tensor:
+    tensor = widened(tensor)
     above = ops._bessel(tensor, kind, order + 1)
     if order == 0:
         slope = -above

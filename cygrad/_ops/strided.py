@@ -5,6 +5,7 @@ from typing import Any
 from cygrad._core.geometry import Geometry, span
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._ops.precision import widened
 
 
 def _in_real_elements(geometry: Geometry) -> Geometry:
@@ -63,6 +64,7 @@ def unfold_backward(grad: Tensor, shape: tuple[int, ...], dim: int, size: int, s
     if not shape:
         return grad.sum()
     dim %= len(shape)
+    grad = grad if step >= size else widened(grad)
     whole = grad.new_zeros(shape)
     count = grad.shape[dim]
     if step >= size:

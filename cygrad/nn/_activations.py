@@ -105,7 +105,7 @@ def log_softmax(
 ) -> Tensor:
     """The logarithm of `softmax`, without overflow."""
     dim = _guess_dim("log_softmax", input, _stacklevel) if dim is None else dim
-    return ops._log_softmax(input if dtype is None else input.to(dtype), dim)
+    return ops._wide_log_softmax(input if dtype is None else input.to(dtype), dim)
 
 
 def softmin(

@@ -6,6 +6,7 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor
+from cygrad._ops.precision import is_half, widened
 from cygrad.nn import functional as F
 
 __all__ = ["multi_head_attention_forward"]
@@ -102,8 +103,9 @@ def attend(
     dropout = layer.dropout if layer.training else 0.0
     weights = None
     if need_weights:
-        scores = (q * layer.head_dim**-0.5) @ k.mT
-        weights = F.dropout((scores if mask is None else scores + mask).softmax(-1), dropout)
+        scores = (widened(q) * layer.head_dim**-0.5) @ widened(k).mT
+        weights = (scores if mask is None else scores + mask).softmax(-1)
+        weights = F.dropout(weights.half() if is_half(q) else weights, dropout)
         heads = weights @ v
         weights = weights.mean(1) if average_attn_weights else weights
         weights = weights if batched else weights.squeeze(0)

@@ -7,6 +7,7 @@ from cygrad._core.sampling import rand
 from cygrad._core.tensor import Tensor
 from cygrad._ops import dropout as _dropout
 from cygrad._ops.dropout import rrelu_
+from cygrad._ops.precision import widened
 
 __all__ = [
     "alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout",
@@ -107,7 +108,9 @@ def gumbel_softmax(
         raise NotImplementedError(f"gumbel_softmax is not implemented for {logits.dtype}")
     # A draw of exactly zero would give an infinity.
     even = rand(logits.shape, dtype=ops.dtypes["float64"], device=logits.device).clamp_min_(2**-54)
-    soft = ops.softmax((logits - even.log_().neg_().log_().to(logits.dtype)) / tau, dim)
+    wide = widened(logits)
+    soft = ops.softmax((wide - even.log_().neg_().log_().to(wide.dtype)) / tau, dim)
+    soft = soft.to(logits.dtype)
     if not hard:
         return soft
     chosen = ops.zeros_like(soft).scatter_(dim, soft.argmax(dim, keepdim=True), 1.0)

@@ -62,7 +62,8 @@ def others():
         *(sources.softmax(back, log, dtype) for back in both for log in both for dtype in floats),
         sources.locate(),
         *(sources.move(function, dtype) for function in moves for dtype in ALL_DTYPES),
-        *(sources.product(dtype) for dtype in ALL_DTYPES[1:]),
+        *(sources.product(dtype, dtype) for dtype in ALL_DTYPES[1:]),
+        sources.product(FLOAT16, FLOAT32),
         *(sources.random(kind, dtype) for kind in (0, 1) for dtype in (FLOAT32, FLOAT64)),
         sources.random(2, 5),
     ]

@@ -236,7 +236,7 @@ void add_bias(const Array& out, const void* bias) {
                 out.shape[0] * out.shape[1], n);
 }
 
-// `out` has the dtype to compute in.
+// `out` has the dtype to compute in, which may be wider than the factors'.
 void multiply(const Array& out, const Array& left, const Array& right, const void* bias) {
     int64_t m = out.shape[1], k = left.shape[2], n = out.shape[2];
     bool ready = left.dtype == out.dtype && (right.strides[2] == 1 || n == 1);

@@ -68,7 +68,8 @@ cdef int multiply_directly(
     walk.describe(&arguments.extent, arguments.operands, 0)
     arguments.depth = left.shape[2]
     arguments.out = out.data
-    return context.spread(context.function((sources.product, out.dtype)), &arguments, out.numel)
+    function = context.function((sources.product, left.dtype, out.dtype))
+    return context.spread(function, &arguments, out.numel)
 
 
 cdef int check(int status) except -1:
@@ -140,11 +141,11 @@ cdef int blas_type(int dtype) noexcept:
 
 
 cdef int call_blas(
-    Context context, const Array* out, Factor* left, Factor* right, int depth
+    Context context, const Array* out, Factor* left, Factor* right, int depth, int factor_dtype
 ) except -1:
     # cuBLAS is column-major, so it is asked for the transpose: right' times left'.
     cdef int batch = out.shape[0], rows = out.shape[1], columns = out.shape[2]
-    cdef int stored = blas_type(out.dtype)
+    cdef int stored = blas_type(factor_dtype), written = blas_type(out.dtype)
     cdef bint wide = out.dtype == FLOAT64 or out.dtype == COMPLEX128
     cdef int computed = COMPUTE_64 if wide else COMPUTE_32
     cdef const void* one = <const void*>DOUBLE_SCALES if wide else <const void*>SINGLE_SCALES
@@ -154,13 +155,13 @@ cdef int call_blas(
         return check(context.blas.cublasGemmEx(
             context.blas_handle, right.transposed, left.transposed, columns, rows, depth, one,
             right.data, stored, right.leading, left.data, stored, left.leading,
-            zero, out.data, stored, columns, computed, DEFAULT_ALGORITHM,
+            zero, out.data, written, columns, computed, DEFAULT_ALGORITHM,
         ))
     return check(context.blas.cublasGemmStridedBatchedEx(
         context.blas_handle, right.transposed, left.transposed, columns, rows, depth, one,
         right.data, stored, right.leading, right.batch_stride,
         left.data, stored, left.leading, left.batch_stride,
-        zero, out.data, stored, columns, <int64_t>rows * columns,
+        zero, out.data, written, columns, <int64_t>rows * columns,
         batch, computed, DEFAULT_ALGORITHM,
     ))
 
@@ -188,7 +189,7 @@ cdef int matmul(
     try:
         prepare(context, &first, left)
         prepare(context, &second, right)
-        return call_blas(context, out, &first, &second, depth)
+        return call_blas(context, out, &first, &second, depth, left.dtype)
     finally:
         if first.copied_bytes:
             context.memory.release(first.data, first.copied_bytes)

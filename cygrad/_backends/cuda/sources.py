@@ -105,9 +105,9 @@ def move(function: str, dtype: int) -> Source:
     return _kernel(_name(function, dtype), "indexing.h", "MoveArguments", template)
 
 
-def product(dtype: int) -> Source:
-    template = f"product<{_with_lane(dtype)}>"
-    return _kernel(_name("product", dtype), "product.h", "ProductArguments", template)
+def product(dtype: int, result: int) -> Source:
+    template = f"product<{_with_lane(dtype)}, {_STORED[result]}>"
+    return _kernel(_name("product", dtype, result), "product.h", "ProductArguments", template)
 
 
 def random(kind: int, dtype: int) -> Source:

@@ -38,12 +38,16 @@ int cublasGemmStridedBatchedEx(
               : c_type == CUDA_R_64F ? FLOAT64 : c_type == CUDA_C_32F ? COMPLEX64 : COMPLEX128;
     int64_t width = itemsize(dtype);
     bool doubles = dtype == FLOAT64 || dtype == COMPLEX128;
-    if (a_type != c_type || b_type != c_type || algorithm != -1) return NOT_SUPPORTED;
+    bool unrounded = a_type == CUDA_R_16F && c_type == CUDA_R_32F;
+    int read = unrounded ? FLOAT16 : dtype;
+    int64_t step = itemsize(read);
+    if (a_type != b_type || (a_type != c_type && !unrounded)) return NOT_SUPPORTED;
+    if (algorithm != -1) return NOT_SUPPORTED;
     if (compute_type != (doubles ? 70 : 68)) return NOT_SUPPORTED;
     if (unsigned(transpose_a) > 1 || unsigned(transpose_b) > 1) return INVALID_VALUE;
     if (m < 1 || n < 1 || k < 1 || batch < 1 || a_stride < 0 || b_stride < 0) return INVALID_VALUE;
     if (lda < (transpose_a ? k : m) || ldb < (transpose_b ? n : k) || ldc < m) return INVALID_VALUE;
-    if ((uint64_t(a) | uint64_t(b) | uint64_t(c)) % width) return INVALID_VALUE;
+    if ((uint64_t(a) | uint64_t(b)) % step || uint64_t(c) % width) return INVALID_VALUE;
     char *left = (char*)untag(uint64_t(a)), *right = (char*)untag(uint64_t(b));
     char* out = (char*)untag(uint64_t(c));
     if (!left || !right || !out) return INVALID_VALUE;
@@ -57,8 +61,8 @@ int cublasGemmStridedBatchedEx(
             for (int64_t p = 0; p < k; p++) {
                 int64_t in_a = matrix * a_stride + (transpose_a ? p + i * lda : i + p * lda);
                 int64_t in_b = matrix * b_stride + (transpose_b ? j + p * ldb : p + j * ldb);
-                total = total + load_any<Wide>(left + in_a * width, dtype) *
-                                load_any<Wide>(right + in_b * width, dtype);
+                total = total + load_any<Wide>(left + in_a * step, read) *
+                                load_any<Wide>(right + in_b * step, read);
             }
             store_any(out + (matrix * c_stride + i + j * ldc) * width, dtype, total);
         }

@@ -5,7 +5,7 @@
 
 namespace cygrad::cuda {
 
-template <class S, class T>
+template <class S, class T, class Result>
 CYGRAD_INLINE void product(const ProductArguments& arguments) {
     int64_t at = position<1>(0), offsets[2];
     if (at >= arguments.extent.count) return;
@@ -18,7 +18,7 @@ CYGRAD_INLINE void product(const ProductArguments& arguments) {
         T right = convert<T>(element<S>(operands[1].data, offsets[1] + i * arguments.right_step));
         total = total + left * right;
     }
-    reinterpret_cast<S*>(arguments.out)[at] = convert<S>(total);
+    reinterpret_cast<Result*>(arguments.out)[at] = convert<Result>(total);
 }
 
 }  // namespace cygrad::cuda

@@ -1,0 +1,91 @@
+"""Every entry in float16 gives what it gives in float64, rounded: values and gradients."""
+
+import numpy as np
+import pytest
+
+import cygrad
+from cygrad.testing._choosing import samples_of
+from cygrad.testing._entries import built_in_entries
+from cygrad.testing._samples import random_like
+from tests.table.precision import DEVICE
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+LARGEST, SMALLEST, STEP = 65504, 2.0**-24, 2.0**-10
+# What multiplies the inputs, and the incoming gradients.
+SCALES = [(1, 1), (1, 2**13), (2**7, 1), (2**7, 2**-10), (2**14, 1), (2**-13, 1), (2**-20, 2**-10)]
+EXCUSED = {
+    "sigmoid": "Its gradient comes from the result, which is 1 from 9 on.",
+    "rms_norm": "Its default eps depends on the dtype.",
+    "addcdiv": "The terms of a broadcast gradient are rounded before they are summed.",
+    "_sigmoid_backward": "The terms of a broadcast gradient are rounded before they are summed.",
+    **dict.fromkeys(
+        ("_log_softmax_backward", "_cdist", "_recurrence", "_eig", "_eigvals"),
+        "The entry that calls it widens or refuses float16.",
+    ),
+}
+
+
+def outcomes(sample, inputs, weights):
+    leaves = [each.detach().requires_grad_() for each in inputs]
+    results = sample(*leaves)
+    pairs = [(r, w.to(r.dtype)) for r, w in zip(results, weights, strict=True) if r.requires_grad]
+    if not pairs:
+        return results, ()
+    outputs, seeds = zip(*pairs, strict=True)
+    return results, cygrad.autograd.grad(outputs, leaves, seeds, materialize_grads=True)
+
+
+def error_in_steps(found, expected):
+    """In units of the last place of the largest value, or None if float16 cannot hold that."""
+    found, expected = (each.numpy(force=True) for each in (found, expected))
+    largest = np.abs(expected).max(initial=0)
+    if not largest < LARGEST:
+        return None
+    error = np.abs(found - expected).max(initial=0) / max(largest * STEP, SMALLEST)
+    return np.inf if np.isnan(error) else error
+
+
+def faults_of(entry):
+    pairs = zip(
+        samples_of(entry, cygrad.float16, DEVICE), samples_of(entry, cygrad.float64), strict=True
+    )
+    for sample, reference in pairs:
+        for fixed, exact in zip(sample.makers.unbatched, reference.makers.unbatched, strict=True):
+            exact.copy_(fixed)
+        for scale, weight in SCALES:
+            inputs = [(each * scale) for each in sample.inputs]
+            if not (inputs and all(each.numel() and each.isfinite().all() for each in inputs)):
+                continue
+            exact = [each.cpu().double() for each in inputs]
+            try:
+                shapes = [each.detach().real.half() for each in reference(*exact)]
+            except (RuntimeError, ValueError):  # The scale has left the domain.
+                continue
+            weights = [each * weight for each in random_like(shapes)]
+            values, grads = outcomes(reference, exact, weights)
+            try:
+                found = outcomes(sample, inputs, [each.to(DEVICE) for each in weights])
+            except (RuntimeError, NotImplementedError) as error:
+                if "float16" in str(error):
+                    break
+                raise
+            errors = [error_in_steps(*pair) for pair in zip(found[0], values, strict=True)]
+            if any(error and error > 2 for error in errors):
+                yield f"values of {sample} at {scale}: {errors}"
+            elif None not in errors:
+                errors = [error_in_steps(*pair) for pair in zip(found[1], grads, strict=True)]
+                if any(error and error > 4 for error in errors):
+                    yield f"gradients of {sample} at {scale}, {weight}: {errors}"
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        pytest.param(entry, id=entry.full_name)
+        for entry in built_in_entries()
+        if "float" in entry.kinds and entry.calls != [] and not entry.random
+        if entry.name not in EXCUSED
+    ],
+)
+def test_float16_is_rounded_once(entry):
+    assert list(faults_of(entry)) == []
