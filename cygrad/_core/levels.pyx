@@ -6,12 +6,13 @@ unchanged, and only kernels see the batch: `lower` shows it to them as leading d
 """
 
 cimport cython
+from cpython.object cimport PyObject
 from cpython.weakref cimport PyWeakref_NewRef
 
 from cygrad._backends.interface cimport itemsize
 from cygrad._core.layout cimport duplicate
 from cygrad._core.modes cimport thread_state
-from cygrad._core.tensor cimport BATCHED, allocate, new_header, seal
+from cygrad._core.tensor cimport BATCHED, allocate, is_tensor, new_header, seal
 
 cdef unsigned last_id = 1
 
@@ -68,19 +69,41 @@ cdef int insert_level(list found, Level level) except -1:
     return 0
 
 
-cdef int collect(object values, list found) except -1:
-    if isinstance(values, Tensor):
+def tensors_in(nest):
+    """The tensors in tuples and lists, which may be of any depth, and shared or cyclic."""
+    cdef list found = [], pending = [nest]
+    cdef dict seen = {}
+    while pending:
+        value = pending.pop()
+        if is_tensor(<PyObject*>value):
+            found.append(value)
+        elif (type(value) is tuple or type(value) is list) and id(value) not in seen:
+            seen[id(value)] = value
+            pending += value
+    return found
+
+
+cdef int collect(object values, list found, int depth=0) except -1:
+    if is_tensor(<PyObject*>values):
         if (<Tensor>values).batch is not None:
             for pair in (<Tensor>values).batch:
                 insert_level(found, <Level>(<tuple>pair)[0])
     elif type(values) is tuple or type(values) is list:
-        for each in values:
-            collect(each, found)
+        # The flat lists that operators take need no record of what was seen.
+        for each in values if depth == 0 or is_flat(values) else tensors_in(values):
+            collect(each, found, depth + 1)
     return 0
 
 
+cdef inline bint is_flat(object values) except -1:
+    for each in values:
+        if type(each) is tuple or type(each) is list:
+            return False
+    return True
+
+
 cpdef tuple levels_in(object values):
-    """The levels that batch a tensor, or any in nested tuples, from the outermost."""
+    """The levels that batch a tensor, or any in nested tuples and lists, from the outermost."""
     cdef list found = []
     collect(values, found)
     return tuple(found)

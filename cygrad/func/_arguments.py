@@ -1,5 +1,6 @@
 """What the differentiating transforms share: choosing arguments, and laying out a Jacobian."""
 
+import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +15,9 @@ def partially_applied(
 ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
     """`func` as a function of the chosen arguments alone, and those arguments."""
     if not isinstance(argnums, (int, tuple)) or argnums == ():
-        raise RuntimeError(f"argnums must be int or a non-empty Tuple[int, ...], got: {argnums!r}")
+        raise RuntimeError(
+            f"argnums must be int or a non-empty Tuple[int, ...], got: {reprlib.repr(argnums)}"
+        )
     positions = []
     for number in (argnums,) if isinstance(argnums, int) else argnums:
         if not isinstance(number, int):

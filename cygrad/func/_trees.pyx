@@ -5,10 +5,9 @@ from cygrad._core.tensor cimport Tensor
 from cygrad._core.size import Size
 
 
-cdef extern from "Python.h":
-    # A tree may hold itself, which must not overflow the stack.
-    int descend "Py_EnterRecursiveCall"(const char* place) except *
-    void ascend "Py_LeaveRecursiveCall"()
+cdef enum:
+    MAX_DEPTH = 1000  # Whatever Python's recursion limit is, since these walks use the C stack.
+    MAX_REPEATS = 1 << 22  # Parts that are met again, because a container stands in several places.
 
 
 cdef object children_of(object tree):
@@ -17,24 +16,59 @@ cdef object children_of(object tree):
     return tree.values() if isinstance(tree, dict) else None
 
 
-cpdef list leaves(tree):
+cdef inline int deeper(int depth) except -1:
+    if depth == MAX_DEPTH:
+        raise RecursionError(
+            f"tuples, lists and dicts are nested over {MAX_DEPTH} deep, or one holds itself"
+        )
+    return depth + 1
+
+
+cdef Py_ssize_t measure(object tree, int depth, dict sizes, Py_ssize_t* repeats) except -1:
+    """How many parts a walk meets, found without entering any container twice."""
+    cdef Py_ssize_t size = 1
     if (children := children_of(tree)) is None:
-        return [tree]
-    descend("")
-    try:
-        return [leaf for child in children for leaf in leaves(child)]
-    finally:
-        ascend()
+        return 1
+    if depth and (known := sizes.get(id(tree))) is not None:
+        size = known[0]
+        repeats[0] += size
+        if repeats[0] > MAX_REPEATS:
+            raise ValueError(
+                "nested tuples, lists and dicts hold the same containers so often that they "
+                f"unfold into over {MAX_REPEATS} repeated parts"
+            )
+        return size
+    for child in children:
+        size += measure(child, deeper(depth), sizes, repeats)
+    if depth:
+        sizes[id(tree)] = size, tree  # Holding it keeps its id its own.
+    return size
 
 
-cdef object rebuilt(object tree, object values):
+cdef int check_size(object tree) except -1:
+    cdef Py_ssize_t repeats = 0
+    measure(tree, 0, {}, &repeats)
+    return 0
+
+
+cdef list gather(object tree, list found, int depth):
+    if (children := children_of(tree)) is None:
+        found.append(tree)
+    else:
+        for child in children:
+            gather(child, found, deeper(depth))
+    return found
+
+
+cpdef list leaves(tree):
+    check_size(tree)
+    return gather(tree, [], 0)
+
+
+cdef object rebuilt(object tree, object values, int depth):
     if (children := children_of(tree)) is None:
         return next(values)
-    descend("")
-    try:
-        parts = [rebuilt(child, values) for child in children]
-    finally:
-        ascend()
+    parts = [rebuilt(child, values, deeper(depth)) for child in children]
     if type(tree) is tuple:
         return tuple(parts)
     if isinstance(tree, dict):
@@ -45,12 +79,27 @@ cdef object rebuilt(object tree, object values):
 
 
 def rebuild(tree, values):
-    """`tree` with other leaves."""
-    return rebuilt(tree, iter(values))
+    """`tree`, which `leaves` has taken apart, with other leaves."""
+    return rebuilt(tree, iter(values), 0)
 
 
 def map_tensors(function, tree):
-    return rebuilt(tree, iter([function(x) if isinstance(x, Tensor) else x for x in leaves(tree)]))
+    return rebuild(tree, [function(x) if isinstance(x, Tensor) else x for x in leaves(tree)])
+
+
+cdef bint match(object values, object tree, bint spread, list found, int depth) except -1:
+    children = children_of(tree)
+    if children_of(values) is None:
+        found += [values] * len(gather(tree, [], depth))
+        return spread or children is None
+    if children is None or isinstance(values, dict) != isinstance(tree, dict):
+        return False
+    if len(values) != len(tree) or (isinstance(tree, dict) and values.keys() != tree.keys()):
+        return False
+    for key in tree if isinstance(tree, dict) else range(len(tree)):
+        if not match(values[key], tree[key], spread, found, deeper(depth)):
+            return False
+    return True
 
 
 cpdef list matching_leaves(values, tree, bint spread=False):
@@ -58,24 +107,10 @@ cpdef list matching_leaves(values, tree, bint spread=False):
 
     With `spread`, one value may stand for a whole branch.
     """
-    children = children_of(tree)
-    if children_of(values) is None:
-        return [values] * len(leaves(tree)) if spread or children is None else None
-    if children is None or isinstance(values, dict) != isinstance(tree, dict):
-        return None
-    if len(values) != len(tree) or (isinstance(tree, dict) and values.keys() != tree.keys()):
-        return None
     cdef list found = []
-    descend("")
-    try:
-        for key in tree if isinstance(tree, dict) else range(len(tree)):
-            part = matching_leaves(values[key], tree[key], spread)
-            if part is None:
-                return None
-            found += part
-    finally:
-        ascend()
-    return found
+    check_size(values)
+    check_size(tree)
+    return found if match(values, tree, spread, found, 0) else None
 
 
 def tensor_leaves(tree, complaint):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 PyTree: TypeAlias = Any
 Context: TypeAlias = Any
 _IsLeaf: TypeAlias = Callable[[PyTree], bool] | None
+_MAX_REPEATS = 1 << 22
 
 
 class NodeDef(NamedTuple):
@@ -121,18 +122,46 @@ class TreeSpec:
         return [leaf for spec, child in pairs for leaf in spec.flatten_up_to(child)]
 
 
-def _describe(tree: PyTree, is_leaf: _IsLeaf, leaves: list[Any]) -> TreeSpec:
-    if (is_leaf and is_leaf(tree)) or (node := _node_of(tree)) is None:
-        leaves.append(tree)
-        return TreeSpec(None, None, [])
-    children, context = node.flatten_fn(tree)
-    return TreeSpec(node.type, context, [_describe(each, is_leaf, leaves) for each in children])
+class _Flattening:
+    """One walk, which enters each container once however often the tree holds it."""
+
+    def __init__(self, is_leaf: _IsLeaf) -> None:
+        self.leaves: list[Any] = []
+        self._is_leaf = is_leaf
+        # By id: the container, which keeps that id taken, its nesting, its leaves and its size.
+        self._seen: dict[int, tuple[PyTree, TreeSpec, slice, int]] = {}
+        self._parts = self._repeats = 0
+
+    def describe(self, tree: PyTree) -> TreeSpec:
+        if id(tree) in self._seen:
+            return self._repeat(*self._seen[id(tree)][1:])
+        first_part, first_leaf = self._parts, len(self.leaves)
+        self._parts += 1
+        if (self._is_leaf and self._is_leaf(tree)) or (node := _node_of(tree)) is None:
+            self.leaves.append(tree)
+            return TreeSpec(None, None, [])
+        children, context = node.flatten_fn(tree)
+        spec = TreeSpec(node.type, context, [self.describe(each) for each in children])
+        own_leaves = slice(first_leaf, len(self.leaves))
+        self._seen[id(tree)] = tree, spec, own_leaves, self._parts - first_part
+        return spec
+
+    def _repeat(self, spec: TreeSpec, own_leaves: slice, size: int) -> TreeSpec:
+        self._parts += size
+        self._repeats += size
+        if self._repeats > _MAX_REPEATS:
+            raise ValueError(
+                "the tree holds the same containers so often that it unfolds into over "
+                f"{_MAX_REPEATS} repeated parts"
+            )
+        self.leaves += self.leaves[own_leaves]
+        return spec
 
 
 def tree_flatten(tree: PyTree, is_leaf: _IsLeaf = None) -> tuple[list[Any], TreeSpec]:
     """The leaves in order, and the nesting. None is a leaf."""
-    leaves: list[Any] = []
-    return leaves, _describe(tree, is_leaf, leaves)
+    walk = _Flattening(is_leaf)
+    return walk.leaves, walk.describe(tree)
 
 
 def tree_unflatten(leaves: Iterable[Any], treespec: TreeSpec) -> PyTree:
