@@ -4,6 +4,7 @@ import importlib as _importlib
 import typing as _typing
 from typing import Any as _Any
 
+from cygrad._core import engine as _engine
 from cygrad._core.backward import backward as backward
 from cygrad._core.backward import grad as grad
 from cygrad._core.history import truncate as truncate
@@ -40,6 +41,11 @@ if _typing.TYPE_CHECKING:
     from cygrad.autograd.function import NestedIOFunction as NestedIOFunction
 
 
+def _is_checkpoint_valid() -> bool:
+    """Whether a re-entrant checkpoint may run. Libraries with checkpoints of their own ask."""
+    return _engine.current_task_id() == -1 or _engine.accumulates_everywhere()
+
+
 def _load(name: str) -> _Any:
     if name == "__all__":
         return [each for each in __dir__() if not each.startswith("_")]
@@ -57,3 +63,6 @@ def __dir__() -> list[str]:
 
 if not _typing.TYPE_CHECKING:  # A type checker would otherwise accept any name.
     __getattr__ = _load
+    # Only its first import binds a submodule here, which would hide the function of that name.
+    _importlib.import_module(f"{__name__}.gradcheck")
+    del globals()["gradcheck"]

@@ -20,11 +20,15 @@ from cygrad.utils._recompute import CheckpointError, Region, replaying
 __all__ = [
     "CheckpointError",
     "CheckpointFunction",
+    "check_backward_validity",
     "checkpoint",
     "checkpoint_sequential",
+    "detach_variable",
+    "get_device_states",
     "noop_context_fn",
     "set_checkpoint_debug_enabled",
     "set_checkpoint_early_stop",
+    "set_device_states",
 ]
 __dir__ = __all__.copy
 
@@ -68,6 +72,44 @@ def _is_tracked(value: object) -> bool:
     return isinstance(value, Tensor) and value.requires_grad
 
 
+def check_backward_validity(inputs: Iterable[Any]) -> None:
+    """Warn if no input requires grad, since a re-entrant checkpoint then joins no graph."""
+    if not any(map(_is_tracked, inputs)):
+        warnings.warn(
+            "None of the inputs have requires_grad=True, so with use_reentrant=True no "
+            "gradient reaches anything inside the checkpoint",
+            UserWarning,
+            stacklevel=3,
+        )
+
+
+def detach_variable(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """`inputs` with each tensor as a new leaf, which requires grad if the tensor does."""
+    if not isinstance(inputs, tuple):
+        raise RuntimeError(f"detach_variable takes a tuple, but got {type(inputs).__name__}")
+    return tuple(
+        x.detach().requires_grad_(x.requires_grad) if isinstance(x, Tensor) else x for x in inputs
+    )
+
+
+def get_device_states(*args: Any) -> tuple[list[int], list[Tensor]]:
+    """The index of each GPU that holds a tensor among `args`, and the state of its generator."""
+    from cygrad.func._trees import leaves  # noqa: PLC0415
+
+    gpus = sorted({x.get_device() for x in leaves(args) if isinstance(x, Tensor) and x.is_cuda})
+    return gpus, [cygrad.cuda.get_rng_state(gpu) for gpu in gpus]
+
+
+def set_device_states(
+    devices: Iterable[int], states: Iterable[Tensor], *, device_type: str | None = None
+) -> None:
+    """Give the generators of GPUs the states that `get_device_states` returned."""
+    for gpu, state in zip(devices, states, strict=True):
+        if device_type not in (None, "cuda"):
+            raise ValueError(f"only 'cuda' devices have such states, not {device_type!r}")
+        cygrad.cuda.set_rng_state(state, gpu)
+
+
 class CheckpointFunction(Function):
     """The re-entrant variant: one node, whose backward records the function and runs through it."""
 
@@ -94,10 +136,8 @@ class CheckpointFunction(Function):
                 "checkpoint with use_reentrant=True would lose the history that create_graph "
                 "asks for: pass use_reentrant=False"
             )
-        args = [
-            other if saved is None else saved.detach().requires_grad_(saved.requires_grad)
-            for saved, other in zip(ctx.saved_tensors, ctx.others, strict=True)
-        ]
+        kept = zip(detach_variable(ctx.saved_tensors), ctx.others, strict=True)
+        args = [other if saved is None else saved for saved, other in kept]
         with replaying(ctx.random_state, ctx.gpu):
             returned = ctx.function(*args)
         outputs = returned if isinstance(returned, tuple) else (returned,)
@@ -152,13 +192,8 @@ def checkpoint(
             raise ValueError(f"Unexpected keyword arguments: {', '.join(kwargs)}")
         if context_fn is not noop_context_fn or debug:
             raise ValueError("context_fn and debug are only supported when use_reentrant=False")
-        if cygrad.is_grad_enabled() and not any(map(_is_tracked, args)):
-            warnings.warn(
-                "None of the inputs have requires_grad=True, so with use_reentrant=True no "
-                "gradient reaches anything inside the checkpoint",
-                UserWarning,
-                stacklevel=2,
-            )
+        if cygrad.is_grad_enabled():
+            check_backward_validity(args)
         return CheckpointFunction.apply(function, preserve_rng_state, *args)
 
     if determinism_check not in ("default", "none"):

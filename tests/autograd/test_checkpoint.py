@@ -305,3 +305,22 @@ def test_bad_options():
         recorded(block, leaf(1.0), determinism_check="always")
     with pytest.raises(ValueError):
         checkpoint_sequential([block], 2, leaf(1.0), use_reentrant=False)
+
+
+def test_helpers_for_a_checkpoint_of_ones_own():
+    helpers = torch.utils.checkpoint
+    x = leaf(1.0) * 2
+    copy, number = helpers.detach_variable((x, 3))
+    assert (copy.is_leaf, copy.requires_grad, number) == (True, True, 3)
+    assert copy.data_ptr() == x.data_ptr()
+    assert helpers.get_device_states(x, [x]) == ([], [])
+    with pytest.warns(UserWarning, match="None of the inputs"):
+        helpers.check_backward_validity([x.detach(), 3])
+
+
+def test_a_pass_says_whether_a_reentrant_checkpoint_may_run():
+    x, answers = leaf(1.0), [torch.autograd._is_checkpoint_valid()]
+    x.register_hook(lambda grad: answers.append(torch.autograd._is_checkpoint_valid()))
+    (x * 2).backward()
+    torch.autograd.grad(x * 2, x)
+    assert answers == [True, True, False]

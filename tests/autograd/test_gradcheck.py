@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import subprocess
+import sys
 
 import pytest
 
@@ -182,3 +184,24 @@ def test_input_is_restored_when_the_function_raises():
 def test_masked_is_refused(checker):
     with pytest.raises(NotImplementedError, match="masked"):
         checker(torch.sin, leaf([1.0]), masked=True)
+
+
+@pytest.mark.beyond_torch
+@pytest.mark.parametrize("first", ["import cygrad.autograd.gradcheck", "cygrad.autograd.gradcheck"])
+def test_gradcheck_is_a_function_and_a_module(first):
+    program = f"""
+import cygrad
+{first}
+from cygrad.autograd.gradcheck import GradcheckError, gradcheck, gradgradcheck
+autograd = cygrad.autograd
+assert (autograd.gradcheck, autograd.gradgradcheck) == (gradcheck, gradgradcheck)
+assert autograd.gradcheck.GradcheckError is autograd.GradcheckError is GradcheckError
+assert autograd.gradcheck(cygrad.sin, cygrad.ones(1).double().requires_grad_())
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.beyond_torch
+def test_a_function_that_returns_no_tensor_does_not_pass():
+    with pytest.raises(TypeError, match="nothing to check"):
+        torch.autograd.gradcheck(lambda x: x.sum().item(), leaf([1.0]))

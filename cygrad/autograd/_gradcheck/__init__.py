@@ -123,6 +123,9 @@ def gradcheck(
     return _passes(checks, fast_mode, check_undefined_grad, raise_exception)
 
 
+vars(gradcheck)["GradcheckError"] = GradcheckError  # The function hides the module of its name.
+
+
 def _random_seed(generator: np.random.Generator, like: Tensor, strided: bool) -> Tensor:
     seed = from_reals(random_direction(generator, real_count(like)), like)
     if strided:

@@ -49,6 +49,11 @@ class Check:
     def __post_init__(self) -> None:
         self.inputs = {i: x for i, x in enumerate(self.arguments) if is_tracked(x)}
         returned = as_tuple(self.func(*self.arguments))
+        if returned and not any(isinstance(each, Tensor) for each in returned):
+            raise TypeError(
+                f"there is nothing to check: the function returned {type(returned[0]).__name__}, "
+                "and no Tensor"
+            )
         everything = self.check_constant_outputs or not any(map(is_tracked, returned))
         wanted = is_inexact if everything else is_tracked
         self.outputs = {i: y for i, y in enumerate(returned) if wanted(y)}
