@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cygrad._core.dtypes import get_default_dtype
+from cygrad._core.tangents import dual_levels_in, hide_levels_from, tangent_of
 from cygrad._core.tensor import Tensor
 
 
@@ -139,6 +140,18 @@ def _history(tensor: Tensor) -> list[str]:
     return ["volatile=True"] if tensor.volatile else []
 
 
+def _tangents(tensor: Tensor) -> list[str]:
+    """That of the innermost level, which prints its own at the levels outside."""
+    levels = dual_levels_in(tensor)
+    if not levels:
+        return []
+    hidden = hide_levels_from(levels[-1].id)
+    try:
+        return [f"tangent={tangent_of(tensor, levels[-1])}"]
+    finally:
+        hide_levels_from(hidden)
+
+
 def _suffixes(tensor: Tensor, options: _Options) -> list[str]:
     """What the values alone do not tell."""
     suffixes = [] if tensor.device.type == "cpu" else [f"device='{tensor.device}'"]
@@ -152,7 +165,7 @@ def _suffixes(tensor: Tensor, options: _Options) -> list[str]:
         suffixes.append(f"size={tuple(tensor.shape)}")
     if not implied:
         suffixes.append(f"dtype={tensor.dtype}")
-    return suffixes + _history(tensor)
+    return suffixes + _history(tensor) + _tangents(tensor)
 
 
 def format_tensor(tensor: Tensor) -> str:

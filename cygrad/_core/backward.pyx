@@ -61,6 +61,10 @@ cdef list root_edges(tuple outputs):
 cdef list input_edges(tuple inputs):
     edges = []
     for each in inputs:
+        if not isinstance(each, Tensor) and not is_edge(each):
+            raise RuntimeError(
+                f"inputs must be Tensors or GradientEdges, but got {type(each).__name__}"
+            )
         edge = edge_of(each)
         if edge is None:
             if not flags_of(<Tensor>each) & REQUIRES_GRAD:
@@ -182,16 +186,18 @@ def grad(
     inputs = as_sequence(inputs)
     if not inputs:
         raise RuntimeError("`inputs` argument to `grad()` cannot be empty.")
-    if materialize_grads and not all([isinstance(each, Tensor) for each in inputs]):
-        raise RuntimeError(
-            "materialize_grads cannot be used when the given input is a GradientEdge"
-        )
     roots = root_edges(as_sequence(outputs))
     results = run_backward(
         roots, root_grads(roots, grad_outputs), input_edges(inputs), False,
         create_graph if retain_graph is None else retain_graph, create_graph,
     )
     if materialize_grads:
+        for position, result in enumerate(results):
+            if result is None and not isinstance(inputs[position], Tensor):
+                raise RuntimeError(
+                    "materialize_grads cannot be used when the given input is a GradientEdge that "
+                    f"gets no gradient, as the one at index {position}: pass its tensor"
+                )
         results = tuple([
             ops.zeros_like(each).requires_grad_(bool(create_graph)) if result is None else result
             for each, result in zip(inputs, results)

@@ -207,7 +207,7 @@ cdef int run_watched(Task task, int index, Node node) except -1:
         if detects:
             anomaly.running.node = outer
     task.state.modes &= ~UNTRACKED
-    if type(node) is AccumulateGrad and flow.grads[0] != NULL:
+    if type(node) is AccumulateGrad:
         leaf = (<AccumulateGrad>node).variable
         if leaf._hooks is not None:
             hooks.run_after_accumulation(leaf._hooks.after_accumulation, leaf)
@@ -466,6 +466,11 @@ def current_task_id():
 def accumulates_everywhere():
     """Whether the running call is a `backward` with no `inputs`."""
     return current_task().everywhere != 0
+
+
+def retains_graph():
+    """Whether saved tensors outlive the running call, as they do when none is running."""
+    return thread_state().task == NULL or current_task().retain_graph
 
 
 def accumulates_into(nodes):

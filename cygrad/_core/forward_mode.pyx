@@ -19,7 +19,12 @@ from cygrad._core.tensor cimport (
     BATCHED, REQUIRES_GRAD, Tensor, has_shape, is_differentiable, is_tensor,
 )
 
+from cygrad._core import lending
 from cygrad._core.registry import ops
+from cygrad._core.tangents import inherit_carriers
+
+cdef dict lent = lending.lent
+cdef object note_uses = lending.note_uses
 
 
 cdef list tangents_for(Operator op, tuple args, Level level):
@@ -207,14 +212,28 @@ cdef object by_transposing(Operator op, tuple args, list tangents, object result
     return pushed[0] if is_tensor(<PyObject*>results) else pushed
 
 
+cdef bint shares_memory(object tensor, object others) except -1:
+    for other in others if is_tensor(<PyObject*>tensor) else ():
+        if is_tensor(<PyObject*>other) and (<Tensor>other).storage is (<Tensor>tensor).storage:
+            return True
+    return False
+
+
 cdef int give_tangents(Operator op, tuple args, object results, int dtype) except -1:
     cdef ThreadState* state = thread_state()
     cdef unsigned hidden_from = state.hidden_from
     cdef Level level
+    if op.is_view:
+        if (<Tensor>args[0])._hooks is not None:
+            for view in (results,) if is_tensor(<PyObject*>results) else results:
+                inherit_carriers(view, args[0])
+    elif lent:
+        note_uses(args, None)
     try:
         for level in dual_levels_in(args):
             state.hidden_from = level.id
-            pushed = push_tangents(op, args, tangents_for(op, args, level), results, dtype)
+            given = tangents_for(op, args, level)
+            pushed = push_tangents(op, args, given, results, dtype)
             if pushed is None:
                 continue
             if is_tensor(<PyObject*>results):
@@ -223,6 +242,8 @@ cdef int give_tangents(Operator op, tuple args, object results, int dtype) excep
                 pairs = zip(results, (pushed,) if is_tensor(<PyObject*>pushed) else pushed)
             for result, tangent in pairs:
                 if tangent is not None and is_differentiable(<Tensor>result):
+                    if shares_memory(tangent, given) and not shares_memory(result, args):
+                        tangent = ops.clone(tangent)  # As of `x + 1`; a user may write to it.
                     set_tangent(result, level, tangent)
     finally:
         state.hidden_from = hidden_from
@@ -235,6 +256,8 @@ cdef list tangents_before_write(Operator op, tuple arguments):
     cdef unsigned hidden_from = state.hidden_from
     cdef Level level
     found = []
+    if lent:
+        note_uses(arguments, arguments[0])
     try:
         for level in dual_levels_in(arguments):
             state.hidden_from = level.id

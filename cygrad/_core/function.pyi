@@ -7,12 +7,14 @@ from cygrad._core.tensor import Tensor
 class FunctionNode(Node):
     needs_input_grad: tuple[bool, ...]
     to_save: Any
-    _to_save_for_forward: Any
+    saved_for_forward: Any
     dirty_tensors: Any
     non_differentiable: Any
     materialize_grads: bool
+    _materialize_non_diff_grads: bool
     @property
     def saved_tensors(self) -> tuple[Any, ...]: ...
+    def _release(self) -> None: ...
     def _check_dirty(self, tensor: Tensor) -> None: ...
     def _input_stand_ins(self) -> list[Tensor]: ...
 

@@ -21,42 +21,59 @@ from cygrad._core.tensor cimport (
 )
 from cygrad._core.writes cimport check_rewritable, rebase, spread_volatile
 
+from cygrad._core.lending import note_uses
+from cygrad._core.tangents import inherit_carriers
+
 
 cdef class FunctionNode(Node):
     """FunctionNode()\n--\n
     The `ctx` of a custom function, and the `grad_fn` of its results.
 
-    `needs_input_grad` has a bool for each argument. `to_save`, `dirty_tensors`,
-    `non_differentiable` and `materialize_grads` hold what the methods of `FunctionCtx` were given.
+    `needs_input_grad` has a bool for each argument. `to_save`, `saved_for_forward`,
+    `dirty_tensors`, `non_differentiable` and `materialize_grads` hold what the methods of
+    `FunctionCtx` were given.
     """
 
     cdef Saved tensors
     cdef tuple is_tensor_input
-    cdef bint recorded, in_forward
-    cdef readonly tuple needs_input_grad
-    cdef public object to_save, dirty_tensors, non_differentiable, _to_save_for_forward
-    cdef public bint materialize_grads
+    cdef list constant_outputs
+    cdef bint recorded, in_forward, was_read_and_cleared
+    cdef public object needs_input_grad
+    cdef public object to_save, saved_for_forward, dirty_tensors, non_differentiable
+    cdef public bint materialize_grads, _materialize_non_diff_grads
 
     def __cinit__(self):
         self.saved = &self.tensors
         self.saved_count = 1
-        self.materialize_grads = self.runs_without_grads = True
+        self.materialize_grads = self._materialize_non_diff_grads = self.runs_without_grads = True
 
     def __init__(self):
         pass
 
     @property
     def saved_tensors(self):
-        """What `save_for_backward` was given."""
-        if self._to_save_for_forward is not None:
-            return self._to_save_for_forward
+        """What `save_for_backward` was given, or in `jvp` what `save_for_forward` was."""
+        if self.saved_for_forward is not None:
+            return self.saved_for_forward
         if self.tensors.kind == NOT_SAVED:
-            return tuple(self.to_save or ())
-        return unpack(&self.tensors, self)
+            return ()
+        if self.was_read_and_cleared:
+            raise RuntimeError(
+                f"the saved_tensors of {name_of(self)} can only be accessed once, because its "
+                "Function sets clear_saved_tensors_on_access"
+            )
+        tensors = unpack(&self.tensors, self)
+        if option(self, "clear_saved_tensors_on_access"):
+            self.was_read_and_cleared = True
+            self.release_variables()
+        return tensors
 
     @property
     def _raw_saved_tensors(self):
         return () if self.tensors.kind == NOT_SAVED else unpack_raw(&self.tensors, self)
+
+    def _release(self):
+        self.release_variables()
 
     def _check_dirty(self, Tensor tensor not None):
         if self.recorded and self.in_forward and is_differentiable(tensor):
@@ -83,16 +100,28 @@ cdef class FunctionNode(Node):
         grads = [incoming(self, flow, i) for i in range(self.output_count)]
         state.modes &= ~UNTRACKED
         try:
-            results = getattr(type(self), "apply")(self, *grads)
+            if option(self, "boxed_grads_call"):
+                # The list is to hold the only references, so that `backward` can free them.
+                for i in range(self.output_count if self._hooks is None else 0):
+                    store(&flow.grads[i], None)
+                results = getattr(type(self), "_run_backward")(self, grads)
+            else:
+                results = getattr(type(self), "_run_backward")(self, *grads)
         finally:
             state.modes = modes
         return hand_on(self, flow, results if isinstance(results, tuple) else (results,))
+
+
+cdef bint option(FunctionNode node, str name) except -1:
+    return bool(getattr(getattr(type(node), "_forward_cls"), name))
 
 
 cdef object incoming(FunctionNode node, Flow* flow, int nr):
     cdef Output* output = &node.outputs[nr]
     if flow.grads[nr] != NULL or output.device == NULL or not node.materialize_grads:
         return borrowed(flow.grads[nr])
+    if not node._materialize_non_diff_grads and nr in (node.constant_outputs or ()):
+        return None
     cdef Tensor zeros = allocate(<Device>output.device, output.dtype, output.ndim, output.shape)
     fill(zeros, 0)
     return zeros
@@ -115,7 +144,7 @@ cdef int hand_on(FunctionNode node, Flow* flow, object results) except -1:
                 )
             continue
         if grad is not None and not is_tensor(<PyObject*>grad):
-            raise TypeError(
+            raise RuntimeError(
                 f"function {name_of(node)} returned {type(grad).__name__} as gradient {i}, "
                 "where a Tensor or None was expected"
             )
@@ -152,6 +181,7 @@ def run_function(FunctionNode node not None, forward, setup_context, tuple args 
 
     pending = None
     if flags & DUAL and not modes & (UNTRACKED | INFERENCE):
+        note_uses(inputs, None)
         pending = node._collect_tangents(args)
     if flags & TRANSFORMED:
         node.batches = {}
@@ -173,7 +203,7 @@ def run_function(FunctionNode node not None, forward, setup_context, tuple args 
     try:
         adopt_outputs(node, inputs, outputs, pending, flags, modes)
     finally:
-        node.to_save = node._to_save_for_forward = None
+        node.to_save = node.saved_for_forward = None
         node.dirty_tensors = node.non_differentiable = None
     return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
 
@@ -192,7 +222,7 @@ cdef list tensors_in(object items, str method):
     items = list(items or ())
     for position, item in enumerate(items):
         if not is_tensor(<PyObject*>item) and (item is not None or method != "save_for_backward"):
-            raise TypeError(
+            raise (TypeError if method == "save_for_backward" else RuntimeError)(
                 f"{method} takes only tensors, but argument {position} is of type "
                 f"{type(item).__name__}"
             )
@@ -206,7 +236,7 @@ cdef int adopt_outputs(
     cdef int nr
     dirty = tensors_in(node.dirty_tensors, "mark_dirty")
     constants = tensors_in(node.non_differentiable, "mark_non_differentiable")
-    to_save = tensors_in(node.to_save, "save_for_backward")
+    to_save = tensors_in(node.to_save if node.recorded else None, "save_for_backward")
     returned = list(outputs)
     in_inputs, in_dirty = positions_of(inputs), positions_of(dirty)
     in_outputs, in_constants = positions_of(returned), positions_of(constants)
@@ -230,7 +260,17 @@ cdef int adopt_outputs(
         if node.recorded:
             describe_output(node, nr, &tensor.array, tensor.storage.device)
         position = position_in(in_inputs, tensor)
-        if position_in(in_dirty, tensor) < 0 or position_in(in_outputs, tensor) < nr:
+        is_dirty = position_in(in_dirty, tensor) >= 0
+        first = position_in(in_outputs, tensor)
+        if node.recorded and not differentiable:
+            node.constant_outputs = node.constant_outputs or []
+            node.constant_outputs.append(nr)
+        if first < nr and (is_dirty or position < 0):
+            # One tensor that is returned again stays one, and its gradient comes at the last place.
+            outputs[nr] = outputs[first]
+            if differentiable:
+                set_history(<Tensor>outputs[nr], node, nr)
+        elif not is_dirty:
             outputs[nr] = adopt(node, nr, tensor, position >= 0, differentiable)
             (<Tensor>outputs[nr]).flags |= flags & VOLATILE
         elif differentiable:
@@ -253,12 +293,19 @@ cdef int adopt_outputs(
 cdef Tensor adopt(FunctionNode node, int nr, Tensor tensor, bint is_input, bint differentiable):
     cdef Tensor source = tensor
     if not differentiable and flags_of(tensor) & REQUIRES_GRAD:
-        return alias(tensor)
+        # A view that was made while nothing was recorded has no history, and keeps its rules.
+        if node.recorded or is_input or tensor.base is None or tensor.flags & REQUIRES_GRAD:
+            return alias(tensor)
     # A tensor that has a place in the graph keeps it, and the result is a view of it.
     if is_input or tensor.flags & (REQUIRES_GRAD | DUAL):
         tensor = alias(source)
-        if is_input or source.node is None or source.node is node or source.base is not None:
+        # Only what `forward` itself recorded is out of every other graph's reach.
+        if (
+            is_input or source.node is None or source.base is not None
+            or not node.sequence_nr < source.node.sequence_nr
+        ):
             make_view(tensor, source, IN_NO_GRAD)
+            inherit_carriers(tensor, source)
     if differentiable:
         set_history(tensor, node, nr)
         if tensor.base is not None:

@@ -57,6 +57,7 @@ class TensorHooks:
         self.on_gradient: Hooks = OrderedDict()
         self.after_accumulation: Hooks = OrderedDict()
         self.retains_grad = False
+        self.carriers: dict[Any, Any] | None = None  # See `tangents`.
 
 
 class NodeHooks:

@@ -3,16 +3,23 @@
 A tangent is never written in place: a write gives the base a new one, from which its views derive
 theirs. While the tangent of one level is computed, that level and all later ones are hidden, so
 that outer transforms see the work of inner ones, and never the reverse.
+
+A view from `make_dual` or `unpack_dual` shares its base's values and history, but not its tangent
+at that level. It and its own views have a carrier: an alias that stands for the base at that level.
 """
+
+from cpython.object cimport PyObject
 
 from cygrad._core.geometry cimport geometry_of
 from cygrad._core.history cimport flags_of
+from cygrad._core.layout cimport is_dense, same_strides
 from cygrad._core.levels cimport Tangents
 from cygrad._core.modes cimport NO_GRAD, thread_state
-from cygrad._core.tensor cimport DUAL, REQUIRES_GRAD, has_shape
+from cygrad._core.tensor cimport DUAL, REQUIRES_GRAD, TRANSFORMED, alias, has_shape, is_tensor
 
 from cygrad._core.geometry import span
-from cygrad._core.levels import level_id
+from cygrad._core.hooks import tensor_hooks_of
+from cygrad._core.levels import level_id, tensors_in
 from cygrad._core.registry import ops
 
 
@@ -25,21 +32,75 @@ cdef inline Tensor holder_of(Tensor tensor):
     return tensor
 
 
-cdef int collect(object values, list found, unsigned hidden_from) except -1:
-    cdef Tensor holder
+cdef dict carriers_of(Tensor tensor):
+    """By level, or None if there are none."""
     cdef Level level
-    if isinstance(values, Tensor):
-        holder = holder_of(<Tensor>values)
-        if holder.tangents is None:
-            return 0
-        for level in (<Tangents>holder.tangents).by_level:
+    cdef Tensor carrier
+    if tensor._hooks is None or tensor._hooks.carriers is None:
+        return None
+    return {
+        level: carrier for level, carrier in tensor._hooks.carriers.items()
+        if level.alive and carrier.storage is tensor.storage
+    } or None
+
+
+def inherit_carriers(Tensor view not None, Tensor source not None):
+    if (carriers := carriers_of(source)) is not None and view.storage is source.storage:
+        tensor_hooks_of(view).carriers = carriers
+        view.flags |= DUAL
+
+
+def separate_tangent(Tensor view not None, Level level not None, Tensor tangent):
+    """Give a new view a tangent, or none, that is not its base's, whatever is written later."""
+    cdef Tensor carrier = alias(view)
+    if tangent is not None:
+        set_tangent(view, level, tangent)
+        set_tangent(carrier, level, tangent_of(view, level))
+    carriers = {**(carriers_of(view) or {}), level: carrier}
+    tensor_hooks_of(view).carriers = carriers
+    view.flags |= DUAL
+
+
+cdef inline dict held_by(Tensor holder):
+    return None if holder.tangents is None else (<Tangents>holder.tangents).by_level
+
+
+cdef Tensor holder_at(Tensor tensor, Level level):
+    cdef dict carriers = carriers_of(tensor)
+    if carriers is None or level not in carriers:
+        return holder_of(tensor)
+    if level in (held_by(tensor) or ()) and (
+        (<Tangents>tensor.tangents).version == tensor.storage.version
+    ):
+        return tensor
+    return carriers[level]
+
+
+cdef int collect_own(Tensor tensor, list found, unsigned hidden_from) except -1:
+    cdef Level level
+    cdef dict levels = held_by(holder_of(tensor)), carriers = carriers_of(tensor)
+    if carriers is not None:
+        levels = {
+            level: None for level in (*(levels or ()), *carriers)
+            if level in (held_by(holder_at(tensor, level)) or ())
+        }
+    if levels is not None:
+        for level in levels:
             if level not in found and (
                 hidden_from == 0 or level.id < hidden_from or level.hidden_from == hidden_from
             ):
                 found.append(level)
+    return 0
+
+
+cdef int collect(object values, list found, unsigned hidden_from, int depth=0) except -1:
+    if is_tensor(<PyObject*>values):
+        collect_own(<Tensor>values, found, hidden_from)
     elif type(values) is tuple or type(values) is list:
         for each in values:
-            collect(each, found, hidden_from)
+            if depth and (type(each) is tuple or type(each) is list):
+                return collect(tensors_in(values), found, hidden_from)
+            collect(each, found, hidden_from, depth + 1)
     return 0
 
 
@@ -71,7 +132,7 @@ def hide_levels_from(unsigned first):
 
 
 cpdef Tensor tangent_of(Tensor tensor, Level level):
-    cdef Tensor holder = holder_of(<Tensor?>tensor), tangent
+    cdef Tensor holder = holder_at(<Tensor?>tensor, level), tangent
     if holder.tangents is None:
         return None
     tangent = (<Tangents>holder.tangents).by_level.get(level)
@@ -81,7 +142,29 @@ cpdef Tensor tangent_of(Tensor tensor, Level level):
         holder.is_complex() or tensor.is_complex()
     ):
         return None
-    return ops._relayout(tangent, geometry_of(holder), geometry_of(tensor))
+    whole, part = geometry_of(holder), geometry_of(tensor)
+    if holder is not tensor.base and whole == part:
+        return tangent
+    if lies_alike(tangent, holder) and whole.dtype is part.dtype and is_within(part, whole):
+        offset = part.offset - whole.offset + geometry_of(tangent).offset
+        return ops._strided_view(tangent, part._replace(offset=offset))
+    return ops._relayout(tangent, whole, part)
+
+
+cdef inline bint lies_alike(Tensor tangent, Tensor holder) noexcept:
+    """Whether a view of the holder has its tangent at the same place in the holder's tangent."""
+    return (
+        not flags_of(tangent) & TRANSFORMED
+        and tangent.array.dtype == holder.array.dtype
+        and has_shape(&tangent.array, holder.array.ndim, holder.array.shape)
+        and is_dense(&holder.array)
+        and same_strides(&tangent.array, &holder.array)
+    )
+
+
+cdef bint is_within(object part, object whole) except -1:
+    (start, stop), (first, last) = span(part), span(whole)
+    return first <= start < stop <= last
 
 
 cdef Tangents own_tangents(Tensor tensor):
@@ -109,6 +192,8 @@ cdef int share_tangents(Tensor tensor, Tensor source) except -1:
     """Give a stand-in for `source`, which is not a view, the tangents that `source` has now."""
     cdef Level level
     cdef unsigned hidden_from = thread_state().hidden_from
+    if source._hooks is not None:
+        inherit_carriers(tensor, source)
     if holder_of(source) is source:
         if source.tangents is not None:
             tensor.tangents = source.tangents
@@ -139,6 +224,12 @@ cpdef int detach_tangents(Tensor target) except -1:
 
 cpdef int write_tangent(Tensor target, Level level, Tensor tangent) except -1:
     cdef Tensor base = (<Tensor?>target).base, whole
+    cdef dict carriers = carriers_of(target)
+    if carriers is not None and level in carriers:
+        base = carriers[level]
+        (held_by(target) or {}).pop(level, None)
+        if geometry_of(base) == geometry_of(target):
+            return set_tangent(base, level, tangent)
     if base is None or base.storage is not target.storage:
         return set_tangent(target, level, tangent)
     whole = tangent_of(base, level)

@@ -5,7 +5,13 @@ from typing import Any, NamedTuple
 
 from cygrad._core.levels import Level
 from cygrad._core.registry import ops
-from cygrad._core.tangents import dual_levels_in, hide_levels_from, set_tangent, tangent_of
+from cygrad._core.tangents import (
+    dual_levels_in,
+    hide_levels_from,
+    separate_tangent,
+    set_tangent,
+    tangent_of,
+)
 from cygrad._core.tensor import Tensor
 
 __all__ = [
@@ -68,10 +74,12 @@ def _refuse_inner_tangents(tensors: Any, level: Level) -> None:
         )
 
 
-def _join(primal: Tensor, tangent: Tensor, level: Level) -> Tensor:
+def _check_pair(primal: Tensor, tangent: Tensor, level: Level) -> None:
     for name, tensor in (("primal", primal), ("tangent", tangent)):
         if not (tensor.is_floating_point() or tensor.is_complex()):
             raise ValueError(f"Expected {name} to be floating point or complex: {tensor.dtype}")
+    if tangent.is_complex() and not primal.is_complex():
+        raise ValueError("a real primal cannot carry the imaginary part of a complex tangent")
     if tangent.shape != primal.shape:
         raise RuntimeError(
             "Trying to set a forward gradient that has a different size than that of the original "
@@ -80,36 +88,48 @@ def _join(primal: Tensor, tangent: Tensor, level: Level) -> Tensor:
     if level in dual_levels_in((primal, tangent)):
         raise RuntimeError("the primal or the tangent already has a forward gradient at this level")
     _refuse_inner_tangents((primal, tangent), level)
+
+
+def _join(primal: Tensor, tangent: Tensor, level: Level) -> Tensor:
+    """For transforms: an alias, which is quicker to write to than a view, and needs `Loans`."""
+    _check_pair(primal, tangent, level)
     dual: Tensor = ops._same_memory(primal)
     set_tangent(dual, level, tangent)
     return dual
 
 
-def _split(dual: Tensor, level: Level) -> UnpackedDualTensor:
+def _split(dual: Tensor, level: Level, as_view: bool = False) -> UnpackedDualTensor:
     if level not in dual_levels_in(dual):
         return UnpackedDualTensor(dual, None)
     _refuse_inner_tangents(dual, level)
     hidden = hide_levels_from(level.id)
     try:
-        return UnpackedDualTensor(ops._same_memory(dual), tangent_of(dual, level))
+        primal = ops.alias(dual) if as_view else ops._same_memory(dual)
+        if as_view:
+            separate_tangent(primal, level, None)
+        return UnpackedDualTensor(primal, tangent_of(dual, level))
     finally:
         hide_levels_from(hidden)
 
 
 def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> Tensor:
-    """The values of `tensor`, carrying `tangent`, by default at the last level.
+    """A view of `tensor` that carries `tangent`, by default at the last level.
 
-    It shares the memory of a tensor that has no derivatives. Another is copied, since its history
-    and its tangents could not follow a write to the dual.
+    A write to either reaches the values and the history of both. `tensor` gets no tangent.
     """
     chosen = _numbered(level)
     if not (isinstance(tensor, Tensor) and isinstance(tangent, Tensor)):
         raise TypeError("make_dual takes two tensors")
-    return _join(tensor.clone() if tensor._is_differentiated() else tensor, tangent, chosen)
+    _check_pair(tensor, tangent, chosen)
+    dual: Tensor = tensor.view(tensor.shape)
+    separate_tangent(dual, chosen, tangent)
+    return dual
 
 
 def unpack_dual(tensor: Tensor, *, level: int | None = None) -> UnpackedDualTensor:
-    """The value of a tensor without its tangent at a level, and that tangent."""
-    if not _open_levels and level is None:
+    """A view of a tensor without its tangent at a level, and that tangent."""
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"unpack_dual takes a tensor, but got {type(tensor).__name__}")
+    if not _open_levels or (level is not None and level < 0):
         return UnpackedDualTensor(tensor, None)
-    return _split(tensor, _numbered(level))
+    return _split(tensor, _numbered(level), as_view=True)

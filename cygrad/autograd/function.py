@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from cygrad._core.engine import retains_graph
 from cygrad._core.function import FunctionNode, run_function
 from cygrad._core.levels import levels_in
 from cygrad._core.modes import is_grad_enabled
@@ -43,7 +44,7 @@ class FunctionCtx(FunctionNode):
 
     def save_for_forward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `jvp`, which reads them from `saved_tensors`."""
-        self._to_save_for_forward = tensors
+        self.saved_for_forward = tensors
 
     def mark_dirty(self, *args: Tensor) -> None:
         """Name the inputs that `forward` writes to. It must also return them."""
@@ -60,6 +61,11 @@ class FunctionCtx(FunctionNode):
         """Whether `backward` gets zeros, rather than None, for outputs that were not used."""
         self.materialize_grads = value
 
+    def maybe_clear_saved_tensors(self) -> None:
+        """In `backward`, free the saved tensors now, unless the graph is being retained."""
+        if not retains_graph():
+            self._release()
+
 
 class BackwardCFunction(FunctionCtx):
     """The base of each custom function's node class."""
@@ -68,6 +74,11 @@ class BackwardCFunction(FunctionCtx):
 
     def apply(self, *args: Any) -> Any:
         """Call the function's `backward`, or its other name `vjp`."""
+        if self._forward_cls.boxed_grads_call:
+            return self._run_backward(list(args))
+        return self._run_backward(*args)
+
+    def _run_backward(self, *args: Any) -> Any:
         function = self._forward_cls
         if function.vjp is Function.vjp:
             return function.backward(self, *args)
@@ -108,6 +119,10 @@ class Function(metaclass=FunctionMeta):
 
     # True if the methods only call operators, so that they batch by themselves.
     generate_vmap_rule = False
+    # True to free the saved tensors when `ctx.saved_tensors` is read, which it then is only once.
+    clear_saved_tensors_on_access = False
+    # True if `backward` takes one list of gradients, which it may empty to free them.
+    boxed_grads_call = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         warnings.warn(
@@ -180,11 +195,15 @@ def _signature(forward: Callable[..., Any]) -> Any:
 def _by_position(
     forward: Callable[..., Any], takes_context: bool, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Any, ...]:
+    """`setup_context` gets the defaults too. Without it, only what was passed is an input."""
     bound = _signature(forward).bind(*[None] * takes_context, *args, **kwargs)
     bound.apply_defaults()
-    if bound.kwargs:
-        raise TypeError(f"apply() cannot pass the keyword-only arguments {list(bound.kwargs)}")
-    positional: tuple[Any, ...] = bound.args[takes_context:]
+    if refused := [name for name in bound.kwargs if name in kwargs]:
+        raise TypeError(f"apply() cannot pass the keyword-only arguments {refused}")
+    count = None
+    if takes_context:
+        count = 1 + max(i for i, name in enumerate(bound.arguments) if name in kwargs)
+    positional: tuple[Any, ...] = bound.args[takes_context:count]
     return positional
 
 
@@ -227,18 +246,20 @@ class InplaceFunction(Function):
         self.inplace = inplace
 
 
-def _tensors_in(nest: Any) -> Iterator[Tensor]:
-    if isinstance(nest, Tensor):
-        yield nest
-    elif isinstance(nest, (list, tuple)):
-        for each in nest:
-            yield from _tensors_in(each)
+def _leaves(nest: Any) -> list[Any]:
+    from cygrad.func import _trees  # noqa: PLC0415
+
+    return _trees.leaves(nest)
+
+
+def _tensors_in(nest: Any) -> list[Tensor]:
+    return [each for each in _leaves(nest) if isinstance(each, Tensor)]
 
 
 def _refill(nest: Any, values: Iterator[Any]) -> Any:
-    if isinstance(nest, (list, tuple)):
-        return type(nest)(_refill(each, values) for each in nest)
-    return next(values) if isinstance(nest, Tensor) else nest
+    from cygrad.func import _trees  # noqa: PLC0415
+
+    return _trees.map_tensors(lambda _: next(values), nest)
 
 
 class NestedIOFunction(Function):
@@ -292,11 +313,3 @@ class NestedIOFunction(Function):
     def mark_non_differentiable(self, *args: Any) -> None:
         """Name the nested outputs that have no gradient."""
         self._context.mark_non_differentiable(*_tensors_in(args))
-
-
-def _leaves(nest: Any) -> Iterator[Any]:
-    if isinstance(nest, (list, tuple)):
-        for each in nest:
-            yield from _leaves(each)
-    else:
-        yield nest

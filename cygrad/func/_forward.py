@@ -57,13 +57,13 @@ def jvp(
         pairs = zip(values, directions, strict=True)
         duals = [_join(_savable(x), _savable(v), level) for x, v in pairs]
         loans = Loans(values, duals)
-        with running:
+        with running, loans:
             tree, aux = split_aux(func(*rebuild(primals, duals)), has_aux, _JVP)
         loans.settle(lambda _, dual: _split(dual, level).primal)
         outputs = tensor_leaves(tree, f"{_JVP}: Expected the output of f")
         parts = [_split(each, level) for each in outputs]
-        results = rebuild(tree, [loans.hand_over(each.primal) for each in parts])
-        aux = map_tensors(lambda each: loans.hand_over(_split(each, level).primal), aux)
+        results = rebuild(tree, map(loans.hand_over, [each.primal for each in parts], outputs))
+        aux = map_tensors(lambda each: loans.hand_over(_split(each, level).primal, each), aux)
     finally:
         swap_inference_mode(inference)
         level.close()

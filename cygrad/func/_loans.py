@@ -5,69 +5,92 @@ cannot follow a write from one to the other, and this module makes up for that.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
-from cygrad._core.geometry import geometry_of, span
 from cygrad._core.history import copy_history
-from cygrad._core.tangents import dual_levels_in
+from cygrad._core.lending import Watch, make_view_like, overlap
+from cygrad._core.registry import ops
+from cygrad._core.tangents import dual_levels_in, inherit_carriers
 from cygrad._core.tensor import Tensor
 
 
-def _memory_history(tensor: Tensor) -> Any:
+def _base_of(tensor: Tensor) -> Tensor:
     base = tensor._base
-    return (tensor if base is None else base).grad_fn
+    return tensor if base is None else base
 
 
-def _overlap(first: Tensor, second: Tensor) -> bool:
-    if first._storage_id() != second._storage_id():
-        return False
-    starts, stops = zip(span(geometry_of(first)), span(geometry_of(second)), strict=True)
-    return bool(max(starts) < min(stops))
+def _refuse() -> NoReturn:
+    raise RuntimeError(
+        "a transformed function wrote in-place to memory that it reaches both as an argument and "
+        "in another way, so its derivatives would be wrong; clone() that argument"
+    )
 
 
 class Loans:
+    """The function runs inside this block, and `settle` follows it."""
+
     def __init__(self, arguments: Sequence[Any], aliases: Sequence[Any]) -> None:
         """An argument that is passed on as it is stands for itself among the aliases."""
         self._arguments = arguments
         self._loans = [
-            (position, alias, x._write_count(), _memory_history(x), alias.grad_fn)
+            (position, alias, x._write_count(), _base_of(x).grad_fn, alias.grad_fn)
             for position, (x, alias) in enumerate(zip(arguments, aliases, strict=True))
             if alias is not x
         ]
+        self._lent_as = {id(loan[1]): arguments[loan[0]] for loan in self._loans}
         self._storages = {loan[1]._storage_id() for loan in self._loans}
+
+    def __enter__(self) -> None:
+        self._watches = list(map(Watch, self._lent_as.values()))
+
+    def __exit__(self, *exc_info: object) -> None:
+        for watch in self._watches:
+            watch.end()
 
     def settle(self, outside: Callable[[int, Tensor], Tensor]) -> None:
         """Record the function's writes. `outside(position, alias)` undoes the transform."""
         written = []
-        for position, alias, version, history, alias_history in self._loans:
+        for loan, watch in zip(self._loans, self._watches, strict=True):
+            position, alias, version, history, alias_history = loan
             argument = self._arguments[position]
             if argument._write_count() == version:
                 continue
-            recorded = alias.grad_fn is not alias_history or dual_levels_in(alias)
-            if _memory_history(argument) is not history or (recorded and self._is_shared(position)):
-                raise RuntimeError(
-                    "a transformed function wrote in-place to memory that it reaches both as an "
-                    "argument and in another way, so its derivatives would be wrong; clone() that "
-                    "argument"
-                )
-            if recorded:
-                written.append((argument, outside(position, alias)))
+            if _base_of(argument).grad_fn is not history:
+                _refuse()
+            if watch.written and (alias.grad_fn or dual_levels_in((alias, argument))):
+                _refuse()
+            if alias.grad_fn is not alias_history or dual_levels_in(alias):
+                if self._is_shared(position):
+                    _refuse()
+                value = outside(position, alias)
+                if value._is_differentiated():
+                    if watch.read_after_write:
+                        _refuse()
+                    written.append((argument, value))
         for argument, value in written:
-            if value._is_differentiated():
-                copy_history(argument, value)
+            copy_history(argument, value)
 
     def _is_shared(self, position: int) -> bool:
         return any(
             i != position
             and isinstance(other, Tensor)
-            and _overlap(other, self._arguments[position])
+            and overlap(other, self._arguments[position])
             for i, other in enumerate(self._arguments)
         )
 
-    def hand_over(self, result: Tensor) -> Tensor:
-        """A result that is safe to write to: a copy, if it aliases an argument or a result."""
+    def hand_over(self, result: Tensor, inner: Tensor) -> Tensor:
+        """`result`, which the function returned as `inner`, made safe to write to.
+
+        A view of an alias becomes one of the argument. Whatever else shares memory is copied.
+        """
         storage = result._storage_id()
-        if storage in self._storages and result._is_differentiated():
-            return result.clone()
-        self._storages.add(storage)
-        return result
+        if storage not in self._storages:
+            self._storages.add(storage)
+            return result
+        argument = self._lent_as.get(id(_base_of(inner)))
+        if argument is None or argument._storage_id() != storage:
+            return result.clone() if result._is_differentiated() else result
+        view: Tensor = ops._same_memory(result) if result is inner else result
+        make_view_like(view, argument, inner)
+        inherit_carriers(view, argument)
+        return view

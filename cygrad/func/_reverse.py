@@ -65,7 +65,7 @@ class _Recording:
                     self.inputs[position] = ops._same_memory(each)
             self.edges = [gradient_edge(each) for each in self.inputs]
             self.loans = Loans(arguments, self.inputs)
-            with running:
+            with running, self.loans:
                 returned = func(*rebuild(primals, self.inputs))
         finally:
             self._set_running(False)
@@ -86,7 +86,7 @@ class _Recording:
         return tensor if self.recording and reaches_a_leaf([tensor]) else _without_history(tensor)
 
     def _handed_over(self, tree: Any) -> Any:
-        return map_tensors(lambda each: self.loans.hand_over(self._outside(each)), tree)
+        return map_tensors(lambda each: self.loans.hand_over(self._outside(each), each), tree)
 
     def result(self) -> Any:
         return self._handed_over(self.tree)

@@ -36,7 +36,7 @@ def vmap(
     if chunk_size is not None and chunk_size <= 0:
         raise ValueError(f"vmap: chunk_size should be None or greater than 0. (got {chunk_size})")
     if not isinstance(in_dims, (int, tuple)):
-        raise ValueError(f"vmap: expected `in_dims` to be int or a tuple, got {in_dims!r}")
+        raise ValueError(f"vmap: expected `in_dims` to be int or a tuple, got {type(in_dims)}")
     if not all(dim is None or isinstance(dim, int) for dim in leaves(out_dims)):
         raise ValueError(f"vmap: `out_dims` must hold only int and None, got {out_dims!r}")
 
@@ -105,7 +105,8 @@ def _run(
     loans = Loans(values, inputs)
     set_batch_levels((*outer, level))
     try:
-        tree = call(inputs)
+        with loans:
+            tree = call(inputs)
         loans.settle(lambda position, example: ops._unbatch(example, level, dims[position]))
         return tree, *_unbatched(tree, out_dims, level, loans)
     finally:
@@ -128,7 +129,7 @@ def _unbatched(tree: Any, out_dims: Any, level: Level, loans: Loans) -> tuple[li
                 raise ValueError("vmap: a batched result cannot have an out_dim of None")
         elif isinstance(value, Tensor):
             dims[position] = normalize_dim(dim, value.ndim + 1)
-            value = loans.hand_over(ops._unbatch(value, level, dims[position]))
+            value = loans.hand_over(ops._unbatch(value, level, dims[position]), value)
         else:
             raise ValueError(
                 f"vmap: the function must only return Tensors, got type {type(value).__name__}. "

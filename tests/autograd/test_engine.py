@@ -285,3 +285,12 @@ class TestTruncate:
         y = x * x
         (on_backward(y, lambda: torch.autograd.truncate(y)) + x).backward()
         check(x.grad, 1)
+
+
+def test_materialize_grads_takes_edges_that_get_a_gradient():
+    x, unused = leaf(2.0), leaf([1.0])
+    y, edge = x * 3, torch.autograd.graph.get_gradient_edge
+    grads = torch.autograd.grad(y, (edge(x), unused), materialize_grads=True, retain_graph=True)
+    assert [each.tolist() for each in grads] == [3, [0]]
+    with pytest.raises(RuntimeError, match="GradientEdge"):
+        torch.autograd.grad(y, (x, edge(unused)), materialize_grads=True)

@@ -146,7 +146,7 @@ def test_returned_gradient_is_reduced_and_cast():
         (lambda g: (g, None, g), RuntimeError, "number of gradients"),
         (lambda g: (g, g), RuntimeError, "position 2"),
         (lambda g: (g[:1], None), RuntimeError, "shape"),
-        (lambda g: (1.0, None), (RuntimeError, TypeError), "float"),
+        (lambda g: (1.0, None), RuntimeError, "float"),
     ],
     ids=["too few", "too many", "for a number", "shape", "type"],
 )
@@ -248,6 +248,123 @@ def test_output_returned_twice_gets_both_gradients():
     a, b = function(lambda ctx, x: (x + 0,) * 2, lambda ctx, a, b: a + b)(x)
     (a + 10 * b).backward()
     check(x.grad, 11)
+    assert (a is b, a.output_nr) == (True, 1)
+
+
+def test_input_returned_twice_is_one_tensor_only_if_it_is_dirty():
+    def forward(ctx, x):
+        ctx.mark_dirty(x)
+        return x.mul_(2), x
+
+    x = leaf(1.0)
+    written = x + 0
+    a, b = function(forward, lambda ctx, a, b: 2 * (a + b))(written)
+    assert a is b is written
+    (a + 10 * b).backward()
+    check(x.grad, 22)
+    a, b = function(lambda ctx, x: (x, x))(x)
+    assert (a.output_nr, b.output_nr) == (0, 1)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_view_returned_while_nothing_is_recorded_follows_the_rules_of_such_views(mode):
+    x = leaf([1.0, 2.0])
+    with mode():
+        view = function(lambda ctx, x: x[:])(x)
+    assert (view.requires_grad, view._base is x, view.grad_fn) == (True, True, None)
+    with pytest.raises(RuntimeError, match="A view was created in"):
+        view.zero_()
+    check(x, [1, 2])
+
+
+@pytest.mark.beyond_torch
+def test_captured_result_keeps_its_history_and_is_not_overwritten():
+    captured = leaf([1.0]) * 2
+    y = function(lambda ctx, x: captured)(leaf([1.0]))
+    assert captured.grad_fn.name() == "MulBackward0"
+    with pytest.raises(RuntimeError, match="custom Function"):
+        y.mul_(2)
+
+
+def test_only_the_arguments_that_were_passed_are_inputs():
+    scaled = function(lambda ctx, x, a=2, b=3, *, c=5: x * a * b * c, lambda ctx, g: (g, None))
+    x = leaf(1.0)
+    y = scaled(x, a=7)
+    y.backward()
+    assert (y.item(), x.grad.item()) == (105, 1)
+
+
+def test_anything_may_be_saved_while_nothing_is_recorded():
+    check(function(lambda ctx, x: ctx.save_for_backward(3) or x + 1)(const(1.0)), 2)
+
+
+def test_saved_tensors_can_be_cleared_on_access():
+    class Once(Cube):
+        clear_saved_tensors_on_access = True
+
+    x = leaf(2.0)
+    y = Once.apply(x)
+    assert y.grad_fn.saved_tensors[0] is x
+    with pytest.raises(RuntimeError, match="accessed once"):
+        y.backward()
+    x = leaf(2.0)
+    Once.apply(x).backward()
+    check(x.grad, 12)
+
+
+@pytest.mark.parametrize("retain_graph", [False, True])
+def test_backward_may_free_the_saved_tensors_early(retain_graph):
+    def backward(ctx, grad):
+        ctx.maybe_clear_saved_tensors()
+        assert (memory() is not None) == retain_graph
+        return grad
+
+    kept, memory = watched(1.0)
+    x = leaf(1.0)
+    y = function(lambda ctx, x: ctx.save_for_backward(pile.pop()) or x + 0, backward)
+    pile = [kept]
+    del kept
+    y(x).backward(retain_graph=retain_graph)
+    check(x.grad, 1)
+
+
+def test_boxed_gradients_can_be_freed_by_backward():
+    memories = []
+
+    class Boxed(Function):
+        boxed_grads_call = True
+
+        @staticmethod
+        def forward(ctx, x):
+            return x * 2, x * 3
+
+        @staticmethod
+        def backward(ctx, grads):
+            total = 2 * grads[0] + 3 * grads[1]
+            grads.clear()
+            assert memories[0]() is None
+            return total
+
+    def fresh_gradient(ctx, grad):
+        gradient, memory = watched(5.0)
+        memories.append(memory)
+        return gradient
+
+    x = leaf(1.0)
+    function(copy_of, fresh_gradient)(Boxed.apply(x)[0]).backward()
+    check(x.grad, 10)
+
+
+def test_zeros_for_constant_outputs_can_be_declined():
+    def forward(ctx, x):
+        constant = x * 3
+        ctx.mark_non_differentiable(constant)
+        ctx._materialize_non_diff_grads = False
+        return x * 1, x * 2, constant
+
+    seen = []
+    function(forward, lambda ctx, *grads: seen.extend(grads))(leaf(1.0))[0].backward()
+    assert [each is None for each in seen] == [False, False, True]
 
 
 def test_non_differentiable_input_that_is_returned_is_detached():

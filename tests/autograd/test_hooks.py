@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cygrad as torch
-from tests.autograd.helpers import check, const, leaf, no_collector
+from tests.autograd.helpers import check, const, function, leaf, no_collector
 
 
 def note(log, name):
@@ -243,3 +243,10 @@ def test_reading_grad_of_a_non_leaf_warns():
     y.retain_grad()
     with warnings.catch_warnings(action="error"):
         assert y.grad is None
+
+
+def test_post_accumulate_hook_runs_when_the_gradient_is_none():
+    x, seen = leaf(1.0), []
+    x.register_post_accumulate_grad_hook(lambda each: seen.append(each.grad))
+    function(lambda ctx, x: x + 0, lambda ctx, grad: None)(x).backward()
+    assert seen == [None]

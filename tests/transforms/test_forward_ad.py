@@ -49,18 +49,137 @@ def test_a_write_leaves_the_given_tangent_alone():
     close(given, V)
 
 
-def test_a_write_to_a_dual_cannot_spoil_the_gradient_of_its_primal():
+WRITES = {
+    "dual": lambda primal, dual: dual.mul_(3),
+    "primal": lambda primal, dual: primal.mul_(3),
+    "unpacked": lambda primal, dual: unpack_dual(dual).primal.mul_(3),
+    "views": lambda primal, dual: [dual[:1].mul_(3), dual[1:].view(1, 3).mul_(3)],
+}
+
+
+@pytest.mark.parametrize("name", WRITES)
+def test_a_write_reaches_the_values_and_the_history_of_every_alias(name):
     source = X.clone().requires_grad_()
     primal = source * 2
     with dual_level():
-        make_dual(primal, V.clone()).mul_(3)
-    primal.sum().backward()
-    close(source.grad * X, primal.detach())
+        dual = make_dual(primal, V.clone())
+        unpacked, part = unpack_dual(dual).primal, dual[2:]
+        WRITES[name](primal, dual)
+        assert tangent(primal) is tangent(unpacked) is tangent(unpacked[1:]) is None
+        expected = V * (3 if name in ("dual", "views") else 1)
+        close([tangent(dual), tangent(part)], [expected, expected[2:]])
+        for each in (primal, dual, unpacked):
+            close(each, 6 * X)
+            close(torch.autograd.grad(each.sum(), source, retain_graph=True)[0], [6] * 4)
+
+
+def test_a_constant_primal_joins_the_graph_with_its_dual():
+    primal, weight = X.clone(), V.clone().requires_grad_()
+    with dual_level():
+        make_dual(primal, V.clone()).mul_(weight)
+    close(torch.autograd.grad(primal.sum(), weight)[0], X)
+
+
+def test_the_dual_of_a_leaf_is_written_to_as_the_leaf_is():
+    source = X.clone().requires_grad_()
+    with dual_level():
+        dual = make_dual(source, V.clone())
+        with pytest.raises(RuntimeError, match="leaf"):
+            dual.mul_(2)
+        with torch.no_grad():
+            dual.mul_(2)
+        close([source, tangent(dual)], [2 * X, 2 * V])
+
+
+@pytest.mark.beyond_torch
+def test_a_write_to_an_inner_dual_reaches_the_outer_tangent_of_its_primal(x):
+    with dual_level():
+        inner = make_dual(x, X.clone())
+        inner[1:].mul_(3)
+        scale = torch.tensor([1, 3, 3, 3])
+        close(tangent(inner), scale * X)
+        assert tangent(x) is None
+    close([x, tangent(x), tangent(inner)], [scale * X, scale * V, scale * V])
+
+
+@pytest.mark.beyond_torch
+@pytest.mark.parametrize(
+    "alias",
+    cases(
+        {
+            "subclass": lambda x: x.as_subclass(type("Mine", (torch.Tensor,), {})),
+            "reshaped in place": lambda x: x.view(4).unsqueeze_(0),
+            "one of many": lambda x: x.split(4)[0],
+            "function": type(torch.autograd.Function)(
+                "Same",
+                (torch.autograd.Function,),
+                {"forward": lambda ctx, x: x, "jvp": lambda ctx, v: v.view_as(v)},
+            ).apply,
+            "vmap": torch.vmap(lambda x: x),
+        }
+    ),
+)
+def test_every_kind_of_view_of_a_dual_follows_its_tangent(x, alias):
+    view = alias(x)
+    x.mul_(2)
+    close(tangent(view).flatten(), 2 * V)
+
+
+def test_the_tangent_of_a_view_is_a_view_of_the_tangent(x):
+    view = x[:2]
+    x.mul_(2)
+    tangent(view).zero_()
+    close(tangent(x), torch.cat([0 * V[:2], 2 * V[2:]]))
+
+
+@pytest.mark.parametrize("func", cases({"add": lambda x: x + 1, "frac": torch.frac}))
+def test_a_new_value_has_a_tangent_of_its_own(x, func):
+    direction = V.clone()
+    tangent(func(x)).zero_()
+    torch.func.jvp(func, (X,), (direction,))[1].zero_()
+    close([tangent(x), direction], [V, V])
+
+
+@pytest.mark.beyond_torch
+def test_a_real_primal_refuses_a_complex_tangent(x):
+    with pytest.raises(ValueError, match="complex tangent"):
+        make_dual(X, V * 1j)
+
+
+def test_jvp_reads_only_what_was_saved_for_it(x):
+    seen = []
+
+    class Saving(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, for_forward):
+            ctx.save_for_backward(x, x)
+            if for_forward:
+                ctx.save_for_forward(V)
+            return x.clone()
+
+        @staticmethod
+        def jvp(ctx, direction, _):
+            seen.append([each is V for each in ctx.saved_tensors])
+            return direction.clone()
+
+    tracked = x * X.clone().requires_grad_()
+    results = [Saving.apply(tracked, flag) for flag in (False, True)]
+    assert seen == [[], [True]]
+    assert [len(each.grad_fn.saved_tensors) for each in results] == [2, 2]
+
+
+def test_a_dual_prints_its_tangent():
+    with dual_level():
+        dual = make_dual(torch.ones(2, requires_grad=True), torch.tensor([2.0, 3.0]))
+        assert repr(dual) == "tensor([1., 1.], grad_fn=<ViewBackward0>, tangent=tensor([2., 3.]))"
+        assert repr(dual.detach()) == "tensor([1., 1.])"
+        assert repr(make_dual(torch.tensor(1.0), torch.tensor(2.0))) == "tensor(1., tangent=2.0)"
+    assert "tangent" not in repr(dual)
 
 
 CONSTANTS = {
     "detach": lambda x: x.detach(),
-    "detach_": lambda x: x.detach_(),
+    "detach_": lambda x: x.clone().detach_(),
     "data": lambda x: x.data,
     "comparison": lambda x: x > 0,
     "integers": lambda x: x.long(),
