@@ -51,6 +51,15 @@ def test_a_huge_offset_leaves_the_gradient_alone(size):
     assert_allclose(gradient, by_paths(np.zeros((5, 3)), [2, 1])[1], 1e-6)
 
 
+def test_a_huge_penalty_that_every_path_pays_once():
+    scores = np.zeros((3, 2))
+    scores[:, 1] = -1e30
+    loss, gradient = computed(scores, [1], torch.float32)
+    assert loss == pytest.approx(1e30)
+    assert_allclose(gradient.sum(1), -1, 1e-6)
+    assert gradient[:, 1].sum() == pytest.approx(-1)
+
+
 @pytest.mark.parametrize("labels", LABELS, ids=str)
 @pytest.mark.parametrize("value", [1e30, math.inf, math.nan])
 def test_scores_that_no_path_reads_do_not_matter(labels, value):
