@@ -1,6 +1,7 @@
 """What all schedules share."""
 
 import copy
+import math
 import warnings
 from typing import Any
 
@@ -31,12 +32,42 @@ def copied(rate: Any) -> Any:
     return rate.clone() if isinstance(rate, Tensor) else rate
 
 
-def set_rate(group: Group, rate: Any) -> None:
-    """A rate that is a tensor stays that tensor."""
-    if isinstance(group["lr"], Tensor):
-        group["lr"].fill_(float(rate))
-    else:
-        group["lr"] = rate
+def check_not_negative(**values: Any) -> None:
+    for name, value in values.items():
+        if not value >= 0:
+            raise ValueError(f"{name} cannot be negative, but is {value}")
+
+
+def check_last_epoch(last_epoch: int) -> None:
+    if not last_epoch >= -1:
+        raise ValueError(f"last_epoch must be -1, or the epoch to go on from, but is {last_epoch}")
+
+
+def progress_through(name: str, length: float, epoch: float) -> float:
+    """A decay of no epochs is an error only once it is stepped, so that it may be skipped."""
+    if epoch and not length:
+        raise ValueError(f"{name} is 0, so the schedule has no epoch {epoch}")
+    return epoch / length if epoch else 0.0
+
+
+def set_rates(optimizer: Optimizer, rates: list[Any]) -> None:
+    """A rate that is a tensor stays that tensor, unless groups that share it come to differ."""
+    groups = optimizer.param_groups
+    if len(rates) != len(groups):
+        raise ValueError(
+            f"the schedule has rates for {len(rates)} parameter groups, but the optimizer has "
+            f"{len(groups)}; make the scheduler after adding the last group"
+        )
+    if any(isinstance(g["lr"], Tensor) and not g["lr"].is_floating_point() for g in groups):
+        raise TypeError("a learning rate that is a tensor must have a floating-point dtype")
+    written: dict[int, float] = {}
+    for group, rate in zip(groups, map(copied, rates), strict=True):
+        if isinstance(group["lr"], Tensor):
+            if written.setdefault(id(group["lr"]), float(rate)) != float(rate):
+                group["lr"] = group["lr"].clone()
+            group["lr"].fill_(float(rate))
+        else:
+            group["lr"] = rate
 
 
 def state_of_function(function: Any) -> dict[str, Any] | None:
@@ -58,9 +89,11 @@ class LRScheduler:
 
     _is_initial = False  # True in the step that the constructor takes.
     _get_lr_called_within_step = False
+    _displaced_rates = False  # Whether the constructor changed the optimiser's rates.
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         check_optimizer(optimizer)
+        check_last_epoch(last_epoch)
         for number, group in enumerate(optimizer.param_groups):
             if last_epoch == -1:
                 group.setdefault("initial_lr", copied(group["lr"]))
@@ -72,7 +105,9 @@ class LRScheduler:
         self.optimizer = optimizer
         self.base_lrs = [copied(group["initial_lr"]) for group in optimizer.param_groups]
         self.last_epoch = last_epoch
+        found = self._rates()
         self._initial_step()
+        self._displaced_rates = self._rates() != found
 
     def _initial_step(self) -> None:
         self._step_count, self._is_initial = 0, True
@@ -80,6 +115,11 @@ class LRScheduler:
             self.step()
         finally:
             self._is_initial = False
+
+    def _start_over(self) -> None:
+        """Take the constructor's step again, from the rates as they are."""
+        self.last_epoch = -1
+        self._initial_step()
 
     def get_lr(self) -> list[Any]:
         """The rates for `last_epoch`, which `step` has just advanced."""
@@ -101,12 +141,26 @@ class LRScheduler:
         self._go_to(epoch)
 
     def _go_to(self, epoch: Any) -> None:
+        if added := self.optimizer.param_groups[len(self.base_lrs) :]:
+            self._take_in(added)
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         self._get_lr_called_within_step = True
         try:
             self._set_rates(self.get_lr() if epoch is None else self._get_closed_form_lr())
         finally:
             self._get_lr_called_within_step = False
+
+    def _take_in(self, groups: list[Group]) -> None:
+        """Extend the schedule to groups that were added after it began."""
+        firsts = [copied(each.setdefault("initial_lr", copied(each["lr"]))) for each in groups]
+        self.base_lrs = [*self.base_lrs, *firsts]
+
+    def _require(self, groups: list[Group], *options: str) -> None:
+        if missing := [name for name in options if any(name not in each for each in groups)]:
+            raise ValueError(
+                f"a parameter group that is added after {type(self).__name__} began needs its own "
+                f"{', '.join(missing)}"
+            )
 
     def _get_closed_form_lr(self) -> list[Any]:
         """The rates from `base_lrs` alone, where `get_lr` builds on the current ones."""
@@ -116,9 +170,7 @@ class LRScheduler:
         return [copied(group["lr"]) for group in self.optimizer.param_groups]
 
     def _set_rates(self, rates: list[Any]) -> None:
-        # Groups that were added after the schedule began are left alone.
-        for group, rate in zip(self.optimizer.param_groups, rates, strict=False):
-            set_rate(group, rate)
+        set_rates(self.optimizer, list(rates))
         self._last_lr = self._rates()
 
     def state_dict(self) -> dict[str, Any]:
@@ -127,4 +179,39 @@ class LRScheduler:
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Take over what `state_dict()` gave. The rates themselves are in the optimiser's."""
+        restores = self._holds_up_rates()
         vars(self).update({key: copy.copy(value) for key, value in state_dict.items()})
+        if restores and len(self._last_lr) == len(self.optimizer.param_groups):
+            self._set_rates(self._last_lr)
+
+    def _holds_up_rates(self) -> bool:
+        """Whether rates that the constructor set, perhaps over loaded ones, are still in force."""
+        is_new = self._displaced_rates and self.last_epoch == 0
+        return is_new and self._rates() == getattr(self, "_last_lr", None)
+
+
+class Chainable(LRScheduler):
+    """Has a closed form, but builds on the current rate, which others may have changed too."""
+
+    def _rate_at(self, base: Any, epoch: float) -> Any:
+        raise NotImplementedError
+
+    def _rate_after(self, rate: Any, base: Any, epoch: int) -> Any:
+        """The rate at `epoch`, from that of the epoch before. Before 0 comes the first rate."""
+        raise NotImplementedError
+
+    def get_lr(self) -> list[Any]:
+        return [self._next(*pair) for pair in zip(self._rates(), self.base_lrs, strict=False)]
+
+    def _next(self, rate: Any, base: Any) -> Any:
+        epoch = self.last_epoch
+        if epoch > 0 and self._is_initial:
+            # Resuming. The rate is already this epoch's, unless it is the first or the previous.
+            is_behind = math.isclose(rate, self._rate_at(base, epoch - 1), rel_tol=1e-9)
+            return self._rate_at(base, epoch) if is_behind or rate == base else rate
+        if epoch > 0 and isinstance(rate, Tensor) and rate == self._rate_at(base, epoch - 1):
+            return self._rate_at(base, epoch)  # In float32, small changes would round away.
+        return self._rate_after(rate, base, epoch)
+
+    def _get_closed_form_lr(self) -> list[Any]:
+        return [self._rate_at(base, self.last_epoch) for base in self.base_lrs]

@@ -1,12 +1,16 @@
 """Schedules that are made of others."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
-from cygrad.optim.lr_scheduler._base import LRScheduler, set_rate
+from cygrad.optim.lr_scheduler._base import LRScheduler, check_last_epoch, set_rates
 from cygrad.optim.lr_scheduler._plateau import ReduceLROnPlateau
 from cygrad.optim.optimizer import Optimizer
+
+_MOST_REPLAYED = 10_000_000
 
 
 class _Combined(LRScheduler):
@@ -23,28 +27,37 @@ class _Combined(LRScheduler):
                 raise ValueError(f"{name} expects all schedulers to belong to the same optimizer")
         self.optimizer = schedulers[0].optimizer
         self._schedulers = list(schedulers)
+        self._displaced_rates = any(getattr(s, "_displaced_rates", False) for s in schedulers)
+        self.last_epoch = 0
         self._last_lr = self._rates()
+
+    def _go_to(self, epoch: Any) -> None:
+        # The parts build on the current rates, so only taking the steps gives their result.
+        if epoch > _MOST_REPLAYED:
+            raise ValueError(
+                f"{type(self).__name__} replays at most {_MOST_REPLAYED} steps, not {epoch}; "
+                "resume it with load_state_dict"
+            )
+        groups = self.optimizer.param_groups
+        self._set_rates([each.get("initial_lr", each["lr"]) for each in groups])
+        self._start_over()
+        self.optimizer._has_stepped |= epoch > 0  # It did in the run that is resumed.
+        for _ in range(epoch):
+            self.step()
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), "_schedulers": [s.state_dict() for s in self._schedulers]}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        rates = self._rates()
         for scheduler, state in zip(self._schedulers, state_dict["_schedulers"], strict=True):
             scheduler.load_state_dict(state)
+        set_rates(self.optimizer, rates)  # A part knows only the rates that it set itself.
         super().load_state_dict({**state_dict, "_schedulers": self._schedulers})
 
 
-def _rewind(scheduler: LRScheduler) -> None:
-    """Take back the step that the constructor took."""
-    if isinstance(scheduler, _Combined):
-        for each in scheduler._schedulers:
-            _rewind(each)
-    else:
-        scheduler.last_epoch -= 1
-
-
 class ChainedScheduler(_Combined):
-    """Steps each of the schedulers in turn, so that their factors multiply."""
+    """Steps each of the schedulers in turn. The factors of those that scale the rate multiply."""
 
     def __init__(
         self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None
@@ -52,24 +65,23 @@ class ChainedScheduler(_Combined):
         super().__init__(schedulers, optimizer)
 
     def step(self) -> None:  # type: ignore[override]
+        self.last_epoch += 1
         for scheduler in self._schedulers:
             scheduler.step()
         self._last_lr = self._rates()
 
-    def _initial_step(self) -> None:
+    def _start_over(self) -> None:
+        self.last_epoch = 0
         for scheduler in self._schedulers:
-            scheduler._initial_step()
+            scheduler._start_over()
         self._last_lr = self._rates()
-
-    def _go_to(self, epoch: Any) -> None:
-        # Each would start from its own base, and undo those before it.
-        for group in self.optimizer.param_groups:
-            set_rate(group, group["initial_lr"])
-        self._initial_step()
 
 
 class SequentialLR(_Combined):
-    """Follows one scheduler at a time, and starts the next at each milestone."""
+    """Follows one scheduler at a time, and starts the next at each milestone.
+
+    A phase of no epochs is skipped.
+    """
 
     def __init__(
         self,
@@ -79,31 +91,32 @@ class SequentialLR(_Combined):
         last_epoch: int = -1,
     ) -> None:
         super().__init__(schedulers, optimizer)
+        check_last_epoch(last_epoch)
+        self._milestones = list(milestones)
         if len(milestones) != len(schedulers) - 1:
             raise ValueError(
                 f"SequentialLR expects one milestone between each two of its {len(schedulers)} "
                 f"schedulers, but got {len(milestones)}"
             )
-        self._milestones = list(milestones)
-        self.last_epoch = last_epoch + 1
-        for group in optimizer.param_groups:
-            set_rate(group, group["initial_lr"])
-        _rewind(self)
-        self._initial_step()
+        if not all(a <= b for a, b in pairwise([0, *milestones, math.inf])):
+            raise ValueError(f"milestones must ascend from 0, but are {self._milestones}")
+        self._displaced_rates = True
+        self._go_to(last_epoch + 1)
 
-    def _initial_step(self) -> None:
-        self._schedulers[0]._initial_step()
-        self._last_lr = self._rates()
+    def _phase(self, epoch: int) -> int:
+        return bisect_right(self._milestones, epoch)
 
-    def _go_to(self, epoch: Any) -> None:
-        self._schedulers[0]._go_to(epoch)
+    def _start_over(self) -> None:
+        self.last_epoch = 0
+        self._schedulers[self._phase(0)]._start_over()
         self._last_lr = self._rates()
 
     def step(self) -> None:  # type: ignore[override]
         self.last_epoch += 1
-        scheduler = self._schedulers[bisect_right(self._milestones, self.last_epoch)]
-        if self.last_epoch in self._milestones:
-            scheduler._go_to(0)
+        phase = self._phase(self.last_epoch)
+        if phase == self._phase(self.last_epoch - 1):
+            self._schedulers[phase].step()
         else:
-            scheduler.step()
+            self._schedulers[phase]._step_count = 1  # It may have served in an earlier phase.
+            self._schedulers[phase]._go_to(0)
         self._last_lr = self._rates()

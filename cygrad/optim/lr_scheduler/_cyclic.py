@@ -6,10 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cygrad.optim.lr_scheduler._base import (
+    Chainable,
     LRScheduler,
+    check_not_negative,
+    copied,
     per_group,
+    progress_through,
     restore_function,
-    set_rate,
     state_of_function,
 )
 from cygrad.optim.optimizer import Group, Optimizer
@@ -31,29 +34,31 @@ def curve_named(name: str) -> Callable[[Any, Any, float], Any]:
     return cosine if name == "cos" else line
 
 
-class CosineAnnealingLR(LRScheduler):
+class CosineAnnealingLR(Chainable):
     """Follows half a cosine down to `eta_min` in `T_max` epochs (Loshchilov and Hutter, 2017)."""
 
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
     ) -> None:
+        check_not_negative(T_max=T_max)
         self.T_max, self.eta_min = T_max, eta_min
         super().__init__(optimizer, last_epoch)
 
-    def get_lr(self) -> list[Any]:
-        if self._is_initial:
-            return self._rates()
-        if self._step_count == 1 and self.last_epoch > 0:
-            return self._get_closed_form_lr()
-        height = cosine(1, 0, self.last_epoch / self.T_max)
-        if (self.last_epoch - 1) % (2 * self.T_max) == self.T_max:  # No ratio leads up from zero.
-            rates = zip(self._rates(), self.base_lrs, strict=False)
-            return [rate + (base - self.eta_min) * height for rate, base in rates]
-        change = height / cosine(1, 0, (self.last_epoch - 1) / self.T_max)
-        return [line(self.eta_min, rate, change) for rate in self._rates()]
+    def _height(self, epoch: float) -> float:
+        return cosine(1, 0, progress_through("T_max", self.T_max, epoch))
 
-    def _get_closed_form_lr(self) -> list[Any]:
-        return [cosine(base, self.eta_min, self.last_epoch / self.T_max) for base in self.base_lrs]
+    def _rate_at(self, base: Any, epoch: float) -> Any:
+        return line(self.eta_min, base, self._height(epoch)) if epoch else base
+
+    def _rate_after(self, rate: Any, base: Any, epoch: int) -> Any:
+        if epoch == 0:
+            return rate
+        if self._step_count == 1:  # A wrapper has set `last_epoch` itself.
+            return self._rate_at(base, epoch)
+        before, now = self._height(epoch - 1), self._height(epoch)
+        if before == 0:  # No ratio leads up from zero.
+            return rate + (base - self.eta_min) * now
+        return line(self.eta_min, rate, now / before)
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
@@ -151,19 +156,36 @@ class CyclicLR(_WithMomentum):
             if mode not in ("triangular", "triangular2", "exp_range"):
                 raise ValueError(f"mode {mode!r} is invalid and scale_fn is None")
             scale_mode = "iterations" if mode == "exp_range" else "cycle"
-        base_lrs = per_group("base_lr", base_lr, optimizer)
+        elif scale_mode not in ("cycle", "iterations"):
+            raise ValueError(f"scale_mode must be 'cycle' or 'iterations', but is {scale_mode!r}")
+        self._lowest = [copied(rate) for rate in per_group("base_lr", base_lr, optimizer)]
         self.max_lrs = per_group("max_lr", max_lr, optimizer)
         step_size_down = step_size_up if step_size_down is None else step_size_down
+        check_not_negative(step_size_up=step_size_up, step_size_down=step_size_down)
         self.total_size = float(step_size_up + step_size_down)
+        if not self.total_size:
+            raise ValueError("step_size_up and step_size_down cannot both be 0")
         self.step_ratio = step_size_up / self.total_size
         self.mode, self.gamma, self.scale_mode = mode, gamma, scale_mode
         self._scale_fn_custom = scale_fn
         self._start_momentum(optimizer, cycle_momentum, base_momentum, max_momentum, last_epoch)
         if last_epoch == -1:
-            for group, rate in zip(optimizer.param_groups, base_lrs, strict=True):
-                set_rate(group, rate)
+            for group, rate in zip(optimizer.param_groups, self._lowest, strict=True):
+                group.setdefault("initial_lr", copied(rate))
         super().__init__(optimizer, last_epoch)
-        self.base_lrs = base_lrs
+
+    def _initial_step(self) -> None:
+        # An earlier scheduler may have left another "initial_lr" in the groups.
+        self.base_lrs = vars(self).pop("_lowest", self.base_lrs)
+        super()._initial_step()
+
+    def _take_in(self, groups: list[Group]) -> None:
+        self._require(groups, "max_lr", *["base_momentum", "max_momentum"] * self.cycle_momentum)
+        self.max_lrs = self.max_lrs + [each["max_lr"] for each in groups]
+        if self.cycle_momentum:
+            self.base_momentums = self.base_momentums + [each["base_momentum"] for each in groups]
+            self.max_momentums = self.max_momentums + [each["max_momentum"] for each in groups]
+        super()._take_in(groups)
 
     def scale_fn(self, x: float) -> float:
         """The height of a triangle, as a share of the whole range."""
@@ -176,7 +198,7 @@ class CyclicLR(_WithMomentum):
     def get_lr(self) -> list[Any]:
         done, position = divmod(self.last_epoch, self.total_size)
         position /= self.total_size
-        if position <= self.step_ratio:
+        if position < self.step_ratio:
             height = position / self.step_ratio
         else:
             height = (1 - position) / (1 - self.step_ratio)
@@ -232,6 +254,11 @@ class OneCycleLR(_WithMomentum):
             )
         if not 0 <= pct_start <= 1:
             raise ValueError(f"pct_start must be between 0 and 1, but is {pct_start}")
+        if not (div_factor > 0 and final_div_factor > 0):
+            raise ValueError(
+                f"div_factor and final_div_factor must be positive, but are {div_factor} and "
+                f"{final_div_factor}"
+            )
         curve_named(anneal_strategy)
         self.total_steps, self._anneal_func_type = math.prod(counts), anneal_strategy
         # Each turning point has its step, and the group's keys for the rate and the momentum there.
@@ -253,6 +280,11 @@ class OneCycleLR(_WithMomentum):
                 group.update(initial_lr=first, max_lr=top, min_lr=first / final_div_factor)
         super().__init__(optimizer, last_epoch)
 
+    def _take_in(self, groups: list[Group]) -> None:
+        momenta = ["base_momentum", "max_momentum"] * self.cycle_momentum
+        self._require(groups, "initial_lr", "max_lr", "min_lr", *momenta)
+        super()._take_in(groups)
+
     def get_lr(self) -> list[Any]:
         if self.last_epoch > self.total_steps:
             raise ValueError(
@@ -266,6 +298,8 @@ class OneCycleLR(_WithMomentum):
         length = phase["end_step"] - start
         progress = (self.last_epoch - start) / length if length else 1.0
         curve = curve_named(self._anneal_func_type)
+        if curve is line:  # The call after the last step would take it below zero.
+            progress = min(progress, 1.0)
 
         def now(group: Group, option: str) -> Any:
             return curve(group[phase[f"start_{option}"]], group[phase[f"end_{option}"]], progress)

@@ -27,8 +27,8 @@ class ReduceLROnPlateau(LRScheduler):
         min_lr: float | Sequence[float] = 0,
         eps: float = 1e-8,
     ) -> None:
-        if factor >= 1:
-            raise ValueError(f"factor must be below 1, but is {factor}")
+        if not 0 <= factor < 1:
+            raise ValueError(f"factor must be at least 0 and below 1, but is {factor}")
         if mode not in ("min", "max"):
             raise ValueError(f"mode must be 'min' or 'max', but is {mode!r}")
         if threshold_mode not in ("rel", "abs"):
@@ -49,7 +49,10 @@ class ReduceLROnPlateau(LRScheduler):
 
     def _improves(self, value: float) -> bool:
         margin = -self.threshold if self.mode == "min" else self.threshold
-        bar = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
+        if self.threshold_mode == "abs" or math.isinf(self.best):
+            bar = self.best + margin
+        else:  # A share of its size, or a negative metric would improve by standing still.
+            bar = self.best * (1 + margin if self.best > 0 else 1 - margin)
         return value < bar if self.mode == "min" else value > bar
 
     def step(self, metrics: SupportsFloat, epoch: Any = None) -> None:  # type: ignore[override]
