@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
+import cygrad
 from cygrad import Tensor
 from cygrad.distributed._channel import Collective
 from cygrad.distributed._groups import Group, ProcessGroup, resolve
 from cygrad.distributed._reductions import ReduceOp, finished, operation_name, working_dtype
-from cygrad.distributed._staging import check_tensor, describe, lend, pack, room, unpack
+from cygrad.distributed._staging import check_tensor, delivery, describe, lend, pack, room
 from cygrad.distributed._work import Transfer, Work, seconds_in
 
 __all__ = [
@@ -40,9 +41,15 @@ def entered(name: str, group: Group, **tensors: Any) -> ProcessGroup | None:
 
 
 def _conclude(
-    transfer: Transfer | None, result: Callable[[], Tensor], outputs: list[Tensor], async_op: bool
+    transfer: Transfer | None,
+    result: Callable[[], Tensor],
+    outputs: list[Tensor],
+    async_op: bool,
+    adds: bool = False,
 ) -> Work | None:
-    work = Work(transfer, (lambda: unpack(result(), outputs)) if outputs else None, outputs)
+    with cygrad.set_grad_enabled(cygrad.is_grad_enabled() and transfer is not None):
+        deliver = delivery(result, outputs, adds)  # A rank that is alone changes no gradient.
+    work = Work(transfer, deliver if outputs else None, outputs)
     if async_op:
         return work
     work.wait()
@@ -143,7 +150,7 @@ def all_reduce(
     dtype = working_dtype(tensor.dtype)
     flat = pack([tensor], dtype, route.device) if async_op else lend(tensor, dtype, route.device)
     transfer = route.all_reduce(f"all_reduce({op.name}) of {describe(tensor)}", flat, name)
-    return _conclude(transfer, lambda: finished(flat, op, size), [tensor], async_op)
+    return _conclude(transfer, lambda: finished(flat, op, size), [tensor], async_op, name == "SUM")
 
 
 def reduce(
@@ -163,7 +170,7 @@ def reduce(
     what = f"reduce({op.name}) of {describe(tensor)} to rank {found._ranks[root]}"
     transfer = route.reduce(what, flat, name, root)
     outputs = [tensor] if found.rank() == root else []
-    return _conclude(transfer, lambda: finished(flat, op, size), outputs, async_op)
+    return _conclude(transfer, lambda: finished(flat, op, size), outputs, async_op, name == "SUM")
 
 
 def _all_gather(

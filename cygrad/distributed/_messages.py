@@ -8,7 +8,7 @@ from cygrad import Tensor
 from cygrad.distributed._channel import Channel, Receive, Send
 from cygrad.distributed._collectives import entered
 from cygrad.distributed._groups import Group, ProcessGroup
-from cygrad.distributed._staging import pack, room, unpack
+from cygrad.distributed._staging import delivery, pack, room
 from cygrad.distributed._work import Work
 
 __all__ = ["irecv", "isend", "recv", "send"]
@@ -57,7 +57,7 @@ def irecv(
     peer = None if src is group_src is None else found._position("src", src, group_src)
     channel, flat = _channel_to(found, peer, tag), room([tensor], tensor.dtype, _HOST)
     transfer = Receive(channel, _bytes_of(flat), peer, tag)
-    return Work(transfer, lambda: unpack(flat, [tensor]), [tensor])
+    return Work(transfer, delivery(lambda: flat, [tensor]), [tensor])
 
 
 def send(

@@ -1,6 +1,9 @@
 """Between users' tensors, of any layout and device, and the flat ones that are sent."""
 
-from collections.abc import Iterator, Sequence
+import contextlib
+import functools
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import cygrad
@@ -57,3 +60,33 @@ def unpack(flat: Tensor, tensors: Sequence[Tensor]) -> None:
     for slot, each in zip(slots(flat, tensors), tensors, strict=True):
         if (slot.data_ptr(), slot.device) != (each.data_ptr(), each.device):  # Or it was lent.
             overwrite(each, slot)
+
+
+def delivery(
+    result: Callable[[], Tensor], outputs: Sequence[Tensor], adds: bool = False
+) -> Callable[[], None]:
+    """What writes a result to the outputs. With `adds`, their old values are a term of it."""
+    watched = outputs if cygrad.is_grad_enabled() else ()
+
+    def deliver() -> None:
+        unpack(result(), outputs)
+        for tensor in watched:
+            # A node of its own, so that uses of the old value keep their gradients. Some views
+            # cannot be given one, and those refuse a backward pass after any write.
+            with cygrad.enable_grad(), contextlib.suppress(RuntimeError):
+                if tensor.grad_fn is not None:
+                    tensor.mul_(1).register_hook(functools.partial(_meet_gradient, adds))
+
+    return deliver
+
+
+def _meet_gradient(adds: bool, _: Tensor) -> None:
+    if not adds:
+        raise RuntimeError(
+            "a gradient has reached a tensor that cygrad.distributed overwrote, so its history is "
+            "that of other values: detach() it, or communicate inside an autograd.Function"
+        )
+    warnings.warn(
+        "a gradient passes through a sum or a mean over ranks to this rank's term alone",
+        stacklevel=2,
+    )

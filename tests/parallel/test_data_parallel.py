@@ -200,3 +200,26 @@ def test_bad_modules_are_refused():
         nn.DataParallel(nn.LazyLinear(2), TWO)(torch.ones(2, 3))
     with pytest.raises(TypeError, match="takes a Module"):
         nn.DataParallel(torch.sin, TWO)
+
+
+def test_what_forward_assigns_reaches_the_module():
+    def forward(self, x):
+        self.calls += 1
+        self.total = self.total + x[0]
+        return x
+
+    model = Calls(forward, calls=0, total=nn.Buffer(torch.zeros(())))
+    for _ in range(2):
+        nn.DataParallel(model, TWO)(torch.tensor([3.0, 4.0]))
+    assert (model.calls, model.state_dict()["total"].item()) == (2, 6)
+
+
+def test_an_attribute_that_differs_between_replicas_is_not_left_stale_in_silence():
+    def forward(self, x):
+        self.has_seen, self.seen = True, x
+        return x
+
+    model = Calls(forward, has_seen=False, seen=None)
+    with pytest.warns(UserWarning, match="their own has_seen, seen"):
+        nn.DataParallel(model, TWO)(torch.ones(2))
+    assert (model.has_seen, model.seen) == (False, None)

@@ -19,7 +19,7 @@ _BATCH_BYTES = 32 << 20  # Bounds the extra memory that a broadcast takes.
 
 def shared(module: Module, members: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
     """The members, less those that the module lists as each rank's own."""
-    own = vars(module).get("_ddp_params_and_buffers_to_ignore", ())
+    own = set(vars(module).get("_ddp_params_and_buffers_to_ignore", ()))
     return [(name, member) for name, member in members if name not in own]
 
 

@@ -69,6 +69,7 @@ class Averaging:
         self._copied: dict[int, tuple[Tensor | None, int]] = {}  # Each gradient, and its version.
         self._stale: set[int] = set()
         self._consumed: list[str] = []
+        self._versions = [each._write_count() for each in self._parameters]
         self._is_closed = False
 
     def arrivals(self) -> dict[str, int]:
@@ -121,6 +122,12 @@ class Averaging:
                 f"a hook took the gradient of {self._consumed[0]!r} away before it was averaged: "
                 "DistributedDataParallel needs the optimiser to step after backward"
             )
+        for name, each, version in zip(self._names, self._parameters, self._versions, strict=True):
+            if each._write_count() != version:
+                raise RuntimeError(
+                    f"{name!r} was changed before its gradient was averaged, so the ranks would "
+                    "drift apart: DistributedDataParallel needs the step to follow backward"
+                )
         buckets = range(len(self._layout.buckets))
         for bucket in buckets[len(self._sent) :]:
             self._send(bucket)

@@ -8,7 +8,7 @@ from cygrad._core.devices import device as Device
 from cygrad.nn.modules.module import Module
 from cygrad.nn.parallel._devices import DeviceLike, all_live, all_named, live
 from cygrad.nn.parallel.parallel_apply import parallel_apply
-from cygrad.nn.parallel.replicate import replicate
+from cygrad.nn.parallel.replicate import replicate, watch_assignments
 from cygrad.nn.parallel.scatter_gather import gather, scatter_kwargs
 
 __all__ = ["DataParallel", "data_parallel"]
@@ -78,7 +78,10 @@ class DataParallel(Module, Generic[_M]):
                 return output
             return self.gather([output], self.output_device)
         replicas = self.replicate(self.module, self.device_ids[: len(parts)])
-        return self.gather(self.parallel_apply(replicas, parts, keywords), self.output_device)
+        keep_assignments = watch_assignments(self.module, replicas)
+        outputs = self.parallel_apply(replicas, parts, keywords)
+        keep_assignments()
+        return self.gather(outputs, self.output_device)
 
     def replicate(self, module: _M, device_ids: Sequence[DeviceLike]) -> list[_M]:
         """Make the replicas for one call. A subclass may override this step and the next three."""

@@ -56,6 +56,20 @@ def check_cores_are_shared():
     assert 0 < max(pool["num_threads"] for pool in threadpool_info()) <= share
 
 
+def check_gradients_do_not_pass_in_silence():
+    x = torch.ones(2, requires_grad=True)
+    summed, largest = x * 2, x * 3
+    earlier = largest + 1
+    dist.all_reduce(summed)
+    dist.all_reduce(largest, ReduceOp.MAX)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        (summed + earlier).sum().backward(retain_graph=True)
+    assert (x.grad.tolist(), len(caught)) == ([5, 5], SIZE > 1)
+    if SIZE > 1:
+        with raises(RuntimeError, "overwrote"):
+            largest.sum().backward()
+
+
 def check_reductions():
     exact = {"SUM": np.add, "PRODUCT": np.multiply, "MIN": np.minimum, "MAX": np.maximum}
     bitwise = {"BAND": np.bitwise_and, "BOR": np.bitwise_or, "BXOR": np.bitwise_xor}

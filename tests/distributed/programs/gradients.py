@@ -279,6 +279,9 @@ def check_misuse_is_refused():
     taken = weight.register_post_accumulate_grad_hook(lambda each: setattr(each, "grad", None))
     with taken, raises(RuntimeError, "layers.0.weight"):
         plain(model, RANK)
+    stepped = weight.register_post_accumulate_grad_hook(lambda _: torch.optim.SGD([weight]).step())
+    with stepped, raises(RuntimeError, "layers.0.weight.*drift apart"):
+        plain(model, RANK)
     weight.requires_grad_(RANK == 0)
     with raises(RuntimeError, "6 trained parameters.*5 trained parameters"):
         plain(model, RANK)
