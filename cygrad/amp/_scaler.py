@@ -54,7 +54,8 @@ class GradScaler:
             return outputs
         if isinstance(outputs, Tensor):
             self._has_scaled = True
-            # As a tensor, the scale widens a float16 loss, which could not hold the product.
+            if outputs.dtype is cygrad.float16:  # It could not hold the product.
+                outputs = outputs.float()
             return outputs * outputs.new_full((), self._scale, dtype=cygrad.float32)
         if not isinstance(outputs, Iterable) or isinstance(outputs, str):
             raise ValueError(f"outputs must be a Tensor or several, not {type(outputs).__name__}")
@@ -71,14 +72,18 @@ class GradScaler:
         if id(optimizer) in self._overflowed:
             raise RuntimeError("unscale_() was already called on this optimizer since update()")
         groups = optimizer.param_groups
-        grads = [p.grad for group in groups for p in group["params"] if p.grad is not None]
+        listed = (p.grad for group in groups for p in group["params"] if p.grad is not None)
+        grads = list({id(grad): grad for grad in listed}.values())
         if any(grad.dtype is cygrad.float16 for grad in grads):
             raise ValueError(
                 "unscaled FP16 gradients would round to zero; keep the parameters in float32"
             )
         inverse = _single(1 / self._scale) if self._scale else cygrad.inf
         with cygrad.no_grad():
-            finite = [grad.mul_(inverse).isfinite().all() for grad in grads]
+            # Looking takes memory, and must not fail with only some gradients unscaled.
+            finite = [(grad * inverse if inverse > 1 else grad).isfinite().all() for grad in grads]
+            for grad in grads:
+                grad.mul_(inverse)
         self._overflowed[id(optimizer)] = not all(finite)
 
     def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -91,8 +96,9 @@ class GradScaler:
             raise RuntimeError("step() was already called on this optimizer since update()")
         if id(optimizer) not in self._overflowed:
             self.unscale_(optimizer)
+        result = None if self._overflowed[id(optimizer)] else optimizer.step(*args, **kwargs)
         self._stepped.add(id(optimizer))
-        return None if self._overflowed[id(optimizer)] else optimizer.step(*args, **kwargs)
+        return result
 
     def update(self, new_scale: float | Tensor | None = None) -> None:
         """End an iteration: adapt the scale to what its steps found, or set it."""

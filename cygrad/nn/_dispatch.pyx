@@ -1,11 +1,12 @@
-"""The two things that every forward pass asks of a module: a call, and a registered attribute."""
+"""What every forward pass asks of a module: a call, and a member by its name or its position."""
 
 cimport cython
-from cpython.dict cimport PyDict_GetItemWithError
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
 from cpython.object cimport Py_TYPE, PyObject, PyObject_Call, PyObject_GenericGetAttr, PyTypeObject
 from cpython.type cimport PyType_Modified
 
 from collections import OrderedDict
+from itertools import islice
 
 
 cdef extern from "Python.h":
@@ -87,6 +88,19 @@ cdef object get_attribute(object module, object name):
     state = PyObject_GenericGetDict(module, NULL)
     found = PyDict_GetItemWithError(state, name)
     return <object>found if found != NULL else find_registered(module, state, name)
+
+
+def key_at(registry, Py_ssize_t position):
+    """The key at a position, found at once in a dict from which nothing has been deleted."""
+    cdef Py_ssize_t entry = len(registry)
+    cdef PyObject* key
+    if not 0 <= position < entry:
+        raise IndexError(f"index {position} is out of range")
+    # If no entry lies beyond the length then there are no gaps, and entries are positions.
+    if type(registry) is dict and not PyDict_Next(registry, &entry, NULL, NULL):
+        if PyDict_Next(registry, &position, &key, NULL):
+            return <object>key
+    return next(islice(registry, position, None))
 
 
 def speed_up_attributes(cls):

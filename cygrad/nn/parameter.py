@@ -1,9 +1,11 @@
 """The tensors that a module registers when they are assigned to it."""
 
+import copy
 from typing import Any, Self
 
 import cygrad
 from cygrad import Tensor
+from cygrad.nn._frozen import watch_gradient
 
 __all__ = [
     "Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter",
@@ -26,13 +28,20 @@ class Parameter(Tensor):
         return f"Parameter containing:\n{super().__repr__()}"
 
     def __deepcopy__(self, memo: dict[Any, Any]) -> Self:
-        return Tensor._make_subclass(type(self), self.detach().clone(), self.requires_grad)
+        made = Tensor._make_subclass(type(self), self.detach().clone(), self.requires_grad)
+        memo[id(self)] = made  # An attribute may lead back here.
+        if vars(self):
+            Parameter.__setstate__(made, copy.deepcopy(vars(self), memo))
+        return made
 
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        reduced = super().__reduce_ex__(protocol)
-        # No handle could thaw a copy, so copies are not frozen.
-        state = {k: v for k, v in vars(self).items() if not k.startswith("_frozen")}
-        return *reduced[:2], state or None
+    def __copy__(self) -> Self:
+        made = Tensor._make_subclass(type(self), self, self.requires_grad)
+        Parameter.__setstate__(made, vars(self))
+        return made
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        watch_gradient(self)
 
 
 class _MarkedAsBuffer(type):

@@ -3,23 +3,31 @@
 A stage is `(operator, target, *operands)`, for a pointwise operator. An operand is a number or a
 name: "param", "grad", one of the state's buffers, or the temporaries "update" and "spare". On the
 host all stages run on one small tile before the next, so memory is passed over once.
+
+A step has two phases. The first checks and allocates all that the parameters need, and is undone if
+it fails. The second writes, and needs no more memory.
 """
 
 cimport cython
 from libc.stdint cimport int64_t
 
 from cygrad._backends.cpu.backend cimport lend, share_work
-from cygrad._backends.interface cimport FLOAT32, FLOAT64, MAX_INPUTS, Kernel, itemsize, lane_of
+from cygrad._backends.interface cimport (
+    FLOAT16, FLOAT32, FLOAT64, MAX_INPUTS, Kernel, itemsize, lane_of,
+)
 from cygrad._core.binding cimport Function
+from cygrad._core.dtypes cimport dtype_of
 from cygrad._core.history cimport flags_of
 from cygrad._core.layout cimport is_dense, same_strides
 from cygrad._core.modes cimport WATCHES_WRITES, thread_state
 from cygrad._core.operator cimport Operator
+from cygrad._core.storage cimport Storage
 from cygrad._core.tensor cimport REQUIRES_GRAD, SUBCLASS, Tensor, has_shape
 
 from cygrad._core.factories import zeros_like
 from cygrad._core.registry import ops
 from cygrad.autograd.grad_mode import no_grad
+from cygrad.optim._operands import Scratch, real_operands, write
 
 ctypedef void (*Loop)(void* out, const void* const* inputs, int64_t count) noexcept nogil
 
@@ -189,63 +197,145 @@ cdef bint lies_like(Tensor tensor, Tensor param) noexcept:
     return same_strides(&tensor.array, &param.array) and is_dense(&tensor.array)
 
 
-cdef bint run_in_one_pass(Update update, list tensors) except -1:
-    """Give up, with nothing written, unless all are separate blocks with one layout."""
-    cdef Tensor param = <Tensor>tensors[0], tensor
-    cdef Pass* work = &update.work
-    cdef int i, k, dtype = param.array.dtype
+@cython.final
+@cython.no_gc
+@cython.freelist(64)
+cdef class Move:
+    """One parameter's part of a step."""
+
+    cdef Update update
+    cdef list tensors  # The parameter, its gradient and the buffers; for one pass, their storages.
+    cdef int64_t nbytes  # Of each block of one pass, or -1 if operators do the work.
+    cdef int dtype
+    cdef char* blocks[MAX_TENSORS]
+    # What `undo` needs.
+    cdef object param, state
+    cdef dict old_state  # None unless entries may have been added or replaced.
+    cdef Tensor counter  # None unless it was raised in place.
+    cdef double old_count
+
+
+cdef bint plan_one_pass(Move move) except -1:
+    """Give up unless all are separate blocks with one layout."""
+    cdef list tensors = move.tensors
+    cdef Tensor param = <Tensor>tensors[0]
+    cdef int i, k, count = len(tensors), dtype = param.array.dtype
+    cdef int64_t nbytes = param.array.numel * itemsize(dtype)
+    move.nbytes = -1
     if (dtype != FLOAT32 and dtype != FLOAT64) or thread_state().modes & WATCHES_WRITES:
         return False
-    work.itemsize = itemsize(dtype)
-    work.nbytes = param.array.numel * work.itemsize
-    for i in range(work.tensor_count):
-        tensor = <Tensor>tensors[i]
-        if not lies_like(tensor, param):
+    for i in range(count):
+        if not lies_like(<Tensor>tensors[i], param):
             return False
-        work.tensors[i] = tensor.array.data
+        move.blocks[i] = (<Tensor>tensors[i]).array.data
         for k in range(i):
-            if -work.nbytes < work.tensors[i] - work.tensors[k] < work.nbytes:
+            if -nbytes < move.blocks[i] - move.blocks[k] < nbytes:
                 return False
-    for i in range(work.tensor_count):
-        tensor = <Tensor>tensors[i]
-        tensor.storage.version += update.written >> i & 1
-        tensors[i] = tensor.storage  # Another thread may give the tensor other data meanwhile.
-    spread_numbers(update, dtype, min(work.nbytes, <int64_t>TILE_BYTES) // work.itemsize)
-    cdef int64_t tiles = (work.nbytes + TILE_BYTES - 1) // TILE_BYTES
-    share_work(tiles, work.nbytes // 4 * update.cost, run_tiles, work)
+    for i in range(count):
+        # Other code may give the tensor other data meanwhile.
+        tensors[i] = (<Tensor>tensors[i]).storage
+    move.nbytes, move.dtype = nbytes, dtype
     return True
 
 
-cdef int run_by_operators(Update update, list tensors) except -1:
-    with no_grad():
-        if tensors[0].is_complex():
-            tensors = [ops.view_as_real(tensor) for tensor in tensors]
-        named = dict(zip(("param", "grad", *update.buffers), tensors))
-        for function, target, *operands in update.stages:
-            arguments = [named[each] if type(each) is str else each for each in operands]
-            if target in named:
-                function(*arguments, out=named[target])
-            else:
-                named[target] = function(*arguments)
+cdef int run_in_one_pass(Move move) except -1:
+    cdef Update update = move.update
+    cdef Pass* work = &update.work
+    cdef int i
+    work.itemsize, work.nbytes = itemsize(move.dtype), move.nbytes
+    for i in range(work.tensor_count):
+        work.tensors[i] = move.blocks[i]
+        (<Storage>move.tensors[i]).version += update.written >> i & 1
+    spread_numbers(update, move.dtype, min(work.nbytes, <int64_t>TILE_BYTES) // work.itemsize)
+    cdef int64_t tiles = (work.nbytes + TILE_BYTES - 1) // TILE_BYTES
+    share_work(tiles, work.nbytes // 4 * update.cost, run_tiles, work)
     return 0
 
 
-cdef double count_step(object state) except -1:
-    cdef Tensor counter
-    step = state["step"]
-    if isinstance(step, Tensor):
-        counter = <Tensor>step
-        if counter.array.numel == 1 and lies_like(counter, counter):
-            if counter.array.dtype == FLOAT32:
-                counter.storage.version += 1
-                (<float*>counter.array.data)[0] += 1
-                return (<float*>counter.array.data)[0]
-            if counter.array.dtype == FLOAT64:
-                counter.storage.version += 1
-                (<double*>counter.array.data)[0] += 1
-                return (<double*>counter.array.data)[0]
-    state["step"] = step + 1
-    return float(state["step"])
+cdef list temporaries_of(Move move):
+    """The names that live in scratch memory. A float16 tensor is updated as a float32 copy."""
+    cdef list names = [
+        name for i, name in enumerate(("update", "spare"), MAX_TENSORS)
+        if move.update.written >> i & 1
+    ]
+    for name, tensor in zip(("param", "grad", *move.update.buffers), move.tensors):
+        if (<Tensor>tensor).array.dtype == FLOAT16:
+            names.append(name)
+    return names
+
+
+cdef int plan_operators(Move move, object scratch) except -1:
+    state = dict(zip(move.update.buffers, move.tensors[2:]))
+    move.tensors = real_operands(move.tensors[0], move.tensors[1], state)
+    move.dtype = max((<Tensor>move.tensors[0]).array.dtype, <int>FLOAT32)
+    for name in temporaries_of(move):
+        scratch.reserve(name, move.tensors[0], dtype_of(move.dtype))
+    return 0
+
+
+cdef int run_by_operators(Move move, object scratch) except -1:
+    cdef dict given = dict(zip(("param", "grad", *move.update.buffers), move.tensors))
+    cdef dict named = dict(given)
+    for name in temporaries_of(move):
+        named[name] = scratch.like(name, move.tensors[0], dtype_of(move.dtype))
+        if name in given:
+            named[name].copy_(given[name])
+    for function, target, *operands in move.update.stages:
+        arguments = [named[each] if type(each) is str else float(each) for each in operands]
+        write(named[target], function, *arguments)
+    for name, tensor in given.items():
+        if named[name] is not tensor and name != "grad":
+            tensor.copy_(named[name])
+    return 0
+
+
+cdef inline double write_count(Tensor counter, double count) noexcept:
+    counter.storage.version += 1
+    if counter.array.dtype == FLOAT64:
+        (<double*>counter.array.data)[0] = count
+        return count
+    (<float*>counter.array.data)[0] = <float>count
+    return (<float*>counter.array.data)[0]
+
+
+cdef inline bint is_plain_counter(Tensor counter) noexcept:
+    return (
+        counter.array.numel == 1 and FLOAT32 <= counter.array.dtype <= FLOAT64
+        and lies_like(counter, counter)
+    )
+
+
+cdef double count_step(Move move) except? -1:
+    cdef char* data
+    step = move.state["step"]
+    if isinstance(step, Tensor) and is_plain_counter(<Tensor>step):
+        move.counter = <Tensor>step
+        data = move.counter.array.data
+        if move.counter.array.dtype == FLOAT32:
+            move.old_count = (<float*>data)[0]
+        else:
+            move.old_count = (<double*>data)[0]
+        return write_count(move.counter, move.old_count + 1)
+    remember_state(move)
+    move.state["step"] = step + 1
+    return float(move.state["step"])
+
+
+cdef inline int remember_state(Move move) except -1:
+    if move.old_state is None:
+        move.old_state = dict(move.state)
+    return 0
+
+
+cdef int undo(Move move, object states) except -1:
+    if move.counter is not None and is_plain_counter(move.counter):
+        write_count(move.counter, move.old_count)
+    if move.old_state is not None:
+        move.state.clear()
+        move.state.update(move.old_state)
+        if not move.old_state:
+            states.pop(move.param, None)
+    return 0
 
 
 cdef inline Tensor checked(object value):
@@ -266,35 +356,77 @@ cdef int check_shapes(list tensors, tuple buffers) except -1:
     return 0
 
 
-def update_group(optimizer, group, tuple buffers not None, bint counted, bint shared):
-    """Update each parameter that has a gradient; `StagedOptimizer` explains the arguments."""
-    cdef double rows[MAX_NUMBERS * ROW_DOUBLES]
+cdef int plan_group(
+    optimizer, group, list moves, double* rows, bint counted, bint shared
+) except -1:
+    cdef tuple buffers = <tuple?>optimizer._buffers(group)
     cdef Update update = None
     cdef Tensor param
+    cdef Move move
     cdef double step = 1, planned_step = 0
-    cdef list tensors
-    states, state = optimizer.state, None
+    states = optimizer.state
     for each in group["params"]:
         param = checked(each)
         if param.gradient is None:
             continue
-        tensors = [param, param.gradient]
+        move = Move.__new__(Move)
+        move.tensors = [param, param.gradient]
+        moves.append(move)
         if buffers:
-            state = states[param]
-            step = 1
+            move.param, move.state, step = param, states[param], 1
+            if not shared:
+                remember_state(move)
             for key in buffers:
-                if state.get(key) is None:
-                    optimizer._start_state(group, param, state)
-                    step = 0
-                tensors.append(state[key])
-        check_shapes(tensors, buffers)
+                buffer = move.state.get(key)
+                if buffer is None:
+                    remember_state(move)
+                    optimizer._start_state(group, param, move.state)
+                    buffer, step = move.state[key], 0
+                move.tensors.append(buffer)
+        check_shapes(move.tensors, buffers)
         if counted:
-            step = count_step(state)
+            step = count_step(move)
         if update is None or step != planned_step or not shared:
-            update = prepare(optimizer._stages(group, step, state), buffers, rows)
+            update = prepare(optimizer._stages(group, step, move.state), buffers, rows)
             planned_step = step
-        if not run_in_one_pass(update, tensors):
-            run_by_operators(update, tensors)
+        move.update = update
+        plan_one_pass(move)
+    return 0
+
+
+cdef int run_moves(list moves, object scratch) except -1:
+    cdef Move move
+    for move in moves:
+        # The rows are shared, but each update's moves follow one another.
+        if move.nbytes >= 0:
+            run_in_one_pass(move)
+        else:
+            run_by_operators(move, scratch)
+    return 0
+
+
+def update_groups(optimizer, bint counted, bint shared):
+    """Update each parameter that has a gradient, or none. See `StagedOptimizer`."""
+    cdef double rows[MAX_NUMBERS * ROW_DOUBLES]
+    cdef list moves = []
+    cdef Move move
+    scratch = None
+    try:
+        for group in optimizer.param_groups:
+            plan_group(optimizer, group, moves, rows, counted, shared)
+        for move in moves:
+            if move.nbytes < 0:
+                scratch = scratch or Scratch()
+                plan_operators(move, scratch)
+    except BaseException:
+        for move in reversed(moves):
+            undo(move, optimizer.state)
+        raise
+    if scratch is None:
+        run_moves(moves, None)
+    else:
+        with no_grad():
+            run_moves(moves, scratch)
 
 
 def zero_grads(groups, bint set_to_none):

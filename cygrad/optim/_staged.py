@@ -5,8 +5,8 @@ from typing import Any, ClassVar, TypeAlias
 import cygrad
 from cygrad import Tensor
 from cygrad._core.registry import ops
-from cygrad.optim._fused import update_group
-from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State
+from cygrad.optim._fused import update_groups
+from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, state_dtype
 
 Stages: TypeAlias = list[tuple[Any, ...]]
 Rate: TypeAlias = float | Tensor
@@ -76,7 +76,8 @@ class StagedOptimizer(Optimizer):
 
     # Whether the state has a "step". If not, `_stages` gets 0 for a new state and 1 afterwards.
     _counts_steps: ClassVar[bool] = True
-    # Whether parameters at the same step can share their stages.
+    # Whether parameters at the same step can share their stages. If not, `_stages` may replace
+    # entries of the state, but never write into them: a step that fails puts the old ones back.
     _shares_stages: ClassVar[bool] = True
 
     def __init__(self, params: ParamsT, arguments: dict[str, Any]) -> None:
@@ -85,8 +86,7 @@ class StagedOptimizer(Optimizer):
     def step(self, closure: Closure | None = None) -> Any:
         """Update each parameter that has a gradient, and return what `closure` does."""
         loss = None if closure is None else evaluate(closure)
-        for group in self.param_groups:
-            update_group(self, group, self._buffers(group), self._counts_steps, self._shares_stages)
+        update_groups(self, self._counts_steps, self._shares_stages)
         return loss
 
     def _buffers(self, group: Group) -> tuple[str, ...]:
@@ -101,4 +101,4 @@ class StagedOptimizer(Optimizer):
             state.setdefault("step", counter())
         for key in self._buffers(group):
             if state.get(key) is None:
-                state[key] = cygrad.zeros_like(param.detach())
+                state[key] = cygrad.zeros_like(param.detach(), dtype=state_dtype(param))

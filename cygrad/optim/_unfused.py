@@ -1,71 +1,62 @@
 """The rarer optimisers, written in plain operators."""
 
+from collections.abc import Callable
 from typing import Any
 
 import cygrad
 from cygrad import Tensor
+from cygrad._core.registry import ops
+from cygrad.optim._operands import Scratch, real_operands, write
 from cygrad.optim._staged import Rate, as_real, checked_options, counter, evaluate
-from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State
+from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, state_dtype
+
+Move = Callable[[], object]
 
 
 class _OneByOne(Optimizer):
     def step(self, closure: Closure | None = None) -> Any:
         """Update each parameter that has a gradient, and return what `closure` does."""
         loss = evaluate(closure)
+        states: dict[Tensor, State] = {}
+        moves, scratch = [], Scratch()
         with cygrad.no_grad():
             for group in self.param_groups:
                 for param in group["params"]:
                     if param.grad is None:
                         continue
-                    state = self.state[param]
-                    if not state:
-                        state.update(step=counter(), **self._new_state(group, param))
-                    state["step"] += 1
-                    grad = -param.grad if group["maximize"] else param.grad
-                    self._update(group, state, as_real(param), as_real(grad))
+                    if param not in states:
+                        old = dict(self.state.get(param, {}))
+                        states[param] = old or {"step": counter(), **self._start(group, param)}
+                    state = states[param]
+                    state["step"] = state["step"] + 1
+                    operands = _operands(param, state, self._shapes(param))
+                    moves.append(self._plan(group, state, operands, scratch))
+            for move in moves:
+                move()
+        for param, state in states.items():
+            self.state[param].update(state)
         return loss
 
-    def _new_state(self, group: Group, param: Tensor) -> State:
+    def _shapes(self, param: Tensor) -> dict[str, tuple[int, ...]]:
+        """The tensors of the state."""
         raise NotImplementedError
 
-    def _update(self, group: Group, state: State, param: Tensor, grad: Tensor) -> None:
+    def _start(self, group: Group, param: Tensor) -> State:
+        raise NotImplementedError
+
+    def _plan(self, group: Group, state: State, operands: list[Tensor], scratch: Scratch) -> Move:
+        """Do all that can fail, and return the writes. Entries of `state` may be replaced."""
         raise NotImplementedError
 
 
-class ASGD(_OneByOne):
-    """SGD whose state "ax" averages the iterates from step `t0` on (Polyak and Juditsky, 1992)."""
-
-    _counters = ("step", "eta", "mu")
-
-    def __init__(
-        self,
-        params: ParamsT,
-        lr: Rate = 1e-2,
-        lambd: float = 1e-4,
-        alpha: float = 0.75,
-        t0: float = 1e6,
-        weight_decay: float = 0,
-        foreach: bool | None = None,
-        maximize: bool = False,
-        differentiable: bool = False,
-        capturable: bool = False,
-    ) -> None:
-        super().__init__(params, checked_options(locals()))
-
-    def _new_state(self, group: Group, param: Tensor) -> State:
-        eta = counter(float(group["lr"]))
-        return {"eta": eta, "mu": counter(1.0), "ax": cygrad.zeros_like(param)}
-
-    def _update(self, group: Group, state: State, param: Tensor, grad: Tensor) -> None:
-        step, eta, mu = (float(state[key]) for key in self._counters)
-        if group["weight_decay"]:
-            grad = grad.add(param, alpha=group["weight_decay"])
-        param.mul_(1 - group["lambd"] * eta).add_(grad, alpha=-eta)
-        average = as_real(state["ax"])
-        average.copy_(param if mu == 1 else average + (param - average) * mu)
-        lr = float(group["lr"])
-        state["eta"].fill_(lr / (1 + group["lambd"] * lr * step) ** group["alpha"])
-        state["mu"].fill_(1 / max(1, step - group["t0"]))
+def _operands(param: Any, state: State, shapes: dict[str, tuple[int, ...]]) -> list[Tensor]:
+    operands = real_operands(param, param.grad, {name: state[name] for name in shapes})
+    for name, shape in {"grad": param.shape, **shapes}.items():
+        if (found := (param.grad if name == "grad" else state[name]).shape) != shape:
+            raise RuntimeError(
+                f"a parameter has shape {list(param.shape)}, but its {name} has shape {list(found)}"
+            )
+    return operands
 
 
 class Rprop(_OneByOne):
@@ -87,19 +78,34 @@ class Rprop(_OneByOne):
             raise ValueError(f"Invalid eta values: {etas[0]}, {etas[1]}")
         super().__init__(params, checked_options(locals()))
 
-    def _new_state(self, group: Group, param: Tensor) -> State:
-        sizes = cygrad.empty_like(param)
-        as_real(sizes).fill_(float(group["lr"]))
-        return {"prev": cygrad.zeros_like(param), "step_size": sizes}
+    def _shapes(self, param: Tensor) -> dict[str, tuple[int, ...]]:
+        return {"prev": param.shape, "step_size": param.shape}
 
-    def _update(self, group: Group, state: State, param: Tensor, grad: Tensor) -> None:
-        previous, sizes = as_real(state["prev"]), as_real(state["step_size"])
-        agreement = grad * previous
-        shrink, grow = group["etas"]
-        grown = cygrad.where(agreement > 0, sizes * grow, sizes)
-        sizes.copy_(cygrad.where(agreement < 0, sizes * shrink, grown).clamp(*group["step_sizes"]))
-        previous.copy_(grad.masked_fill(agreement < 0, 0))
-        param.sub_(previous.sign() * sizes)
+    def _start(self, group: Group, param: Tensor) -> State:
+        sizes = cygrad.empty_like(param, dtype=state_dtype(param))
+        as_real(sizes).fill_(float(group["lr"]))
+        return {"prev": cygrad.zeros_like(sizes), "step_size": sizes}
+
+    def _plan(self, group: Group, state: State, operands: list[Tensor], scratch: Scratch) -> Move:
+        param, grad, previous, sizes = operands
+        shrink, grow = map(float, group["etas"])
+        least, most = map(float, group["step_sizes"])
+        sign = -1.0 if group["maximize"] else 1.0
+        temporaries = {"spare": state_dtype(param), "turns": cygrad.bool, "holds": cygrad.bool}
+        for name, dtype in temporaries.items():
+            scratch.reserve(name, param, dtype)
+
+        def move() -> None:
+            spare, turns, holds = (scratch.like(k, param, v) for k, v in temporaries.items())
+            write(spare, ops.sign, previous).mul_(write(previous, ops.mul, grad, sign))
+            write(turns, ops.lt, spare, 0.0)
+            write(holds, ops.gt, spare, 0.0)
+            write(spare, ops.where, turns, shrink, spare.fill_(1))
+            sizes.mul_(write(spare, ops.where, holds, grow, spare)).clamp_(least, most)
+            write(previous, ops.where, turns, 0.0, previous)
+            param.sub_(write(spare, ops.sign, previous).mul_(sizes))
+
+        return move
 
 
 class Adafactor(_OneByOne):
@@ -121,34 +127,48 @@ class Adafactor(_OneByOne):
             raise ValueError(f"expected beta2_decay <= 0 and d >= 1, but got {beta2_decay} and {d}")
         super().__init__(params, checked_options(locals()))
 
-    def _new_state(self, group: Group, param: Tensor) -> State:
+    def _shapes(self, param: Tensor) -> dict[str, tuple[int, ...]]:
         if param.is_complex():
             raise RuntimeError("Adafactor does not support complex parameters")
         if param.ndim < 2:
-            return {"variance": cygrad.zeros_like(param)}
+            return {"variance": param.shape}
         *leading, rows, columns = param.shape
-        return {
-            "row_var": param.new_zeros((*leading, rows, 1)),
-            "col_var": param.new_zeros((*leading, 1, columns)),
-        }
+        return {"row_var": (*leading, rows, 1), "col_var": (*leading, 1, columns)}
 
-    def _update(self, group: Group, state: State, param: Tensor, grad: Tensor) -> None:
-        step, lr = float(state["step"]), float(group["lr"])
+    def _start(self, group: Group, param: Tensor) -> State:
+        shapes, dtype = self._shapes(param), state_dtype(param)
+        return {name: param.new_zeros(shape, dtype=dtype) for name, shape in shapes.items()}
+
+    def _plan(self, group: Group, state: State, operands: list[Tensor], scratch: Scratch) -> Move:
+        param, grad, *moments = operands
+        if not param.numel():
+            return lambda: None
+        step, lr, dtype = float(state["step"]), float(group["lr"]), state_dtype(param)
         least_root, least_scale = group["eps"]
-        if least_root is None:
-            least_root = cygrad.finfo(param.dtype).eps
-        rate = _root_mean_square(param).clamp(min=least_scale) * min(lr, step**-0.5)
-        param.mul_(1 - lr * group["weight_decay"])
-        take, square = step ** group["beta2_decay"], grad * grad
+        least_root = cygrad.finfo(dtype).eps if least_root is None else float(least_root)
+        spare = scratch.like("spare", param, dtype)
+        scale = _root_mean_square(param if param.dtype is dtype else spare.copy_(param))
+        take, square = step ** group["beta2_decay"], spare.copy_(grad).mul_(spare)
+        moments = [each.to(dtype) for each in moments]
         if param.ndim < 2:
-            variance = state["variance"].lerp_(square, take)
+            state["variance"] = moments[0].lerp(square, take)
+            factors: tuple[Any, Any] = state["variance"], 1.0
         else:
-            rows = state["row_var"].lerp_(square.mean(-1, keepdim=True), take)
-            columns = state["col_var"].lerp_(square.mean(-2, keepdim=True), take)
-            variance = rows * columns / rows.mean(-2, keepdim=True).clamp(min=least_root)
-        update = grad * variance.clamp(min=least_root**2).rsqrt()
-        param.sub_(update * (rate / (_root_mean_square(update) / group["d"]).clamp(min=1)))
+            rows = state["row_var"] = moments[0].lerp(square.mean(-1, keepdim=True), take)
+            state["col_var"] = moments[1].lerp(square.mean(-2, keepdim=True), take)
+            factors = rows / rows.mean(-2, keepdim=True).clamp(min=least_root), state["col_var"]
+
+        def variance() -> Tensor:
+            """Made twice, since keeping it for every parameter would undo the factoring."""
+            room = scratch.like("spare", param, dtype)
+            return write(room, ops.mul, *factors).clamp_(min=least_root**2)
+
+        excess = _root_mean_square(variance().rsqrt_().mul_(grad)) / group["d"]
+        rate = max(scale, least_scale) * min(lr, step**-0.5) / max(excess, 1)
+        keep, sign = 1 - lr * group["weight_decay"], -1 if group["maximize"] else 1
+        numbers = float(keep), float(sign * rate), 1.0, 0.0
+        return lambda: write(param, ops._adaptive_step, param, grad, variance(), *numbers)
 
 
-def _root_mean_square(tensor: Tensor) -> Tensor:
-    return tensor.norm() / tensor.numel() ** 0.5
+def _root_mean_square(tensor: Tensor) -> float:
+    return float(tensor.norm()) / tensor.numel() ** 0.5

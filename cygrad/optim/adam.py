@@ -165,7 +165,7 @@ class NAdam(StagedOptimizer):
         beta1, beta2 = map(float, group["betas"])
         mu = beta1 * (1 - 0.5 * 0.96 ** (step * group["momentum_decay"]))
         next_mu = beta1 * (1 - 0.5 * 0.96 ** ((step + 1) * group["momentum_decay"]))
-        state["mu_product"] *= mu
+        state["mu_product"] = state["mu_product"] * mu
         product = float(state["mu_product"])
         weights = (1 - mu) / (1 - product), next_mu / (1 - product * next_mu)
         numbers = keep, float(group["lr"]), (1 - beta2**step) ** -0.5, group["eps"]

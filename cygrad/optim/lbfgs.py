@@ -5,8 +5,9 @@ from typing import Any
 import cygrad
 from cygrad import Tensor
 from cygrad.optim._line_search import Point, strong_wolfe
+from cygrad.optim._operands import real_operands
 from cygrad.optim._staged import Rate, as_real, checked_options, evaluate
-from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State
+from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, state_dtype
 
 __all__ = ["LBFGS"]
 
@@ -18,6 +19,7 @@ class LBFGS(Optimizer):
     """A quasi-Newton method for full batches (Liu and Nocedal, 1989).
 
     Each `step` takes up to `max_iter` iterations. `line_search_fn` is None or "strong_wolfe".
+    An iteration that fails is undone, and those before it stand.
     """
 
     def __init__(
@@ -47,9 +49,10 @@ class LBFGS(Optimizer):
         group = self.param_groups[0]
         if group["line_search_fn"] not in (None, "strong_wolfe"):
             raise RuntimeError("only 'strong_wolfe' is supported as line_search_fn")
-        state = self.state[group["params"][0]]
-        state.setdefault("n_iter", 0)
-        last_evaluation = state.setdefault("func_evals", 0) + group["max_eval"]
+        # The optimiser's own state only ever describes where the parameters are.
+        owner = group["params"][0]
+        state = _copy_of({"n_iter": 0, "func_evals": 0, **self.state.get(owner, {})})
+        last_evaluation = state["func_evals"] + group["max_eval"]
         first_loss, grad = self._evaluate(closure, state)
         loss = float(first_loss)
         for remaining in reversed(range(group["max_iter"])):
@@ -70,6 +73,7 @@ class LBFGS(Optimizer):
                 t, loss, grad, _ = self._search(closure, state, start, budget)
                 state["t"] = t
             self._move(direction, t)
+            self.state[owner].update(_copy_of(state))
             if group["line_search_fn"] is None and remaining:
                 result, grad = self._evaluate(closure, state)
                 loss = float(result)
@@ -79,6 +83,7 @@ class LBFGS(Optimizer):
                 or abs(loss - state["prev_loss"]) < group["tolerance_change"]
             ):
                 break
+        self.state[owner].update(state)
         return first_loss
 
     def _evaluate(self, closure: Closure, state: State) -> tuple[Any, Tensor]:
@@ -86,13 +91,14 @@ class LBFGS(Optimizer):
         state["func_evals"] += 1
         params = self.param_groups[0]["params"]
         grads = [cygrad.zeros_like(each) if each.grad is None else each.grad for each in params]
-        return loss, cygrad.cat([as_real(grad).reshape(-1) for grad in grads])
+        flat = cygrad.cat([as_real(grad).reshape(-1) for grad in grads])
+        return loss, flat.to(state_dtype(flat))
 
     def _move(self, direction: Tensor, t: float) -> None:
         params = [as_real(each) for each in self.param_groups[0]["params"]]
-        parts = direction.split([each.numel() for each in params])
-        for param, part in zip(params, parts, strict=True):
-            param.add_(part.view_as(param), alpha=t)
+        parts = zip(params, direction.split([each.numel() for each in params]), strict=True)
+        for param, part in [real_operands(p, part.view_as(p), {}) for p, part in parts]:
+            param.add_(part, alpha=t)
 
     def _search(self, closure: Closure, state: State, start: Point, budget: int) -> Point:
         params, direction = self.param_groups[0]["params"], state["d"]
@@ -108,6 +114,10 @@ class LBFGS(Optimizer):
                     param.copy_(origin)
 
         return strong_wolfe(probe, start, state["t"], _largest(direction), budget)
+
+
+def _copy_of(state: State) -> State:
+    return {key: list(value) if isinstance(value, list) else value for key, value in state.items()}
 
 
 def _largest(vector: Tensor) -> float:

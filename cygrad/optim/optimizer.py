@@ -11,8 +11,10 @@ from typing import Any, ClassVar, TypeAlias
 import cygrad
 from cygrad import Tensor
 from cygrad._core.hooks import Hook, Hooks, RemovableHandle, add_hook
+from cygrad._core.registry import ops
 from cygrad._core.watch import is_watched
 from cygrad.optim._fused import frozen_among, zero_grads
+from cygrad.optim._operands import write
 
 __all__ = [
     "Optimizer",
@@ -25,6 +27,8 @@ Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
 Closure: TypeAlias = Callable[[], Any]
 ParamsT: TypeAlias = Iterable[Tensor] | Iterable[Group] | Iterable[tuple[str, Tensor]]
+
+_FEW_GROUPS = 32
 
 _before_any_step: Hooks = OrderedDict()
 _after_any_step: Hooks = OrderedDict()
@@ -46,6 +50,11 @@ def register_optimizer_step_pre_hook(hook: Hook) -> RemovableHandle:
 def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
     """`Optimizer.register_step_post_hook` for all optimisers."""
     return add_hook(_after_any_step, hook)
+
+
+def state_dtype(param: Tensor) -> cygrad.dtype:
+    """float16 can hold neither the square of a small gradient nor a slow running mean."""
+    return cygrad.float32 if param.dtype is cygrad.float16 else param.dtype
 
 
 def _in_profile(optimizer: "Optimizer", method: str) -> Any:
@@ -91,16 +100,19 @@ def _step_with_hooks(step: Callable[..., Any], args: tuple[Any, ...], kwargs: An
 
 
 def _step_around_frozen(step: Callable[..., Any], args: tuple[Any, ...], kwargs: Any) -> Any:
-    held: list[Any] = [
-        (param, vars(param)["_frozen"].to(param.device), param.detach().clone())
-        for param in frozen_among(args[0].param_groups)
-    ]
-    if not held:
+    frozen = frozen_among(args[0].param_groups)
+    if not frozen:
         return step(*args, **kwargs)
+    from cygrad.nn._frozen import watch_gradient  # noqa: PLC0415
+
+    held = []
+    for param in frozen:
+        watch_gradient(param)  # A plain tensor that was copied has only its mask.
+        held.append((param, vars(param)["_frozen"].to(param.device), param.detach().clone()))
 
     def put_back() -> None:
         for param, mask, before in held:
-            param.data.copy_(cygrad.where(mask, before, param.detach()))
+            write(param.data, ops.where, mask, before, param.data)
 
     def after_putting_back(closure: Closure) -> Closure:
         # A line search evaluates the model between its own moves.
@@ -139,6 +151,8 @@ class Optimizer:
     _hooks: dict[str, Hooks] | None = None
     _stepping_thread: int | None = None
     _has_stepped = False
+    # The list of groups, how many of them are indexed, and the ids of their parameters.
+    _index: tuple[list[Group] | None, int, set[int]] = (None, 0, set())
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
@@ -187,7 +201,7 @@ class Optimizer:
             warnings.warn(
                 "optimizer contains a parameter group with duplicate parameters", stacklevel=3
             )
-        if any(not set(params).isdisjoint(group["params"]) for group in self.param_groups):
+        if self._holds_any(params):
             raise ValueError("some parameters appear in more than one parameter group")
         param_group["params"] = params
         if names:
@@ -195,6 +209,19 @@ class Optimizer:
         for option, default in self.defaults.items():
             param_group.setdefault(option, default)
         self.param_groups.append(param_group)
+
+    def _holds_any(self, params: list[Tensor]) -> bool:
+        groups, (indexed, count, known) = self.param_groups, self._index
+        # Users edit groups by hand, so the index only spares a search where there are many.
+        if len(groups) > _FEW_GROUPS:
+            if indexed is not groups or count != len(groups) - 1:
+                count, known = 0, set()
+            known.update(id(each) for group in groups[count:] for each in group["params"])
+            self._index = groups, len(groups), known
+            if known.isdisjoint(map(id, params)):
+                return False
+        given = set(params)
+        return any(not given.isdisjoint(group["params"]) for group in groups)
 
     def state_dict(self) -> dict[str, Any]:
         """The state and the groups, with numbers in place of parameters. Nothing is copied."""
@@ -211,7 +238,7 @@ class Optimizer:
         return self._through("after state_dict", {"state": state, "param_groups": groups})
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Take a copy of what `state_dict()` gave, in the parameters' dtypes and devices."""
+        """Take a copy of what `state_dict()` gave, in the dtypes and on the devices of a step."""
         state_dict = self._through("before load", dict(state_dict))
         groups = copy.deepcopy(state_dict["param_groups"])
         if len(groups) != len(self.param_groups):
@@ -243,7 +270,7 @@ class Optimizer:
             if key in self._counters:
                 return value.detach().to("cpu", copy=True)
             inexact = value.is_floating_point() and param.is_floating_point()
-            dtype = param.dtype if inexact else value.dtype
+            dtype = state_dtype(param) if inexact else value.dtype
             if value.shape == param.shape:  # A step is fastest when the layouts agree too.
                 return cygrad.empty_like(param.detach(), dtype=dtype).copy_(value.detach())
             return value.detach().to(param.device, dtype, copy=True)

@@ -100,14 +100,53 @@ def test_overlapping_freezes_thaw_separately():
     assert (gradient_of_sum(w), hasattr(w, "_frozen")) == ([1, 1, 1], False)
 
 
-def test_freezing_survives_a_cast_and_a_pause_but_not_a_copy():
+def test_freezing_survives_a_cast_and_a_pause():
     layer = nn.Linear(2, 2)
     utils.freeze(layer.weight, torch.tensor([True, False]))
     layer.requires_grad_(False).double().requires_grad_()
     assert gradient_of_sum(layer.weight) == [[0, 1], [0, 1]]
-    for other in (copy.deepcopy(layer), pickle.loads(pickle.dumps(layer))):
-        assert not hasattr(other.weight, "_frozen")
-        assert gradient_of_sum(other.weight) == [[1, 1], [1, 1]]
+
+
+each_copy = pytest.mark.parametrize(
+    "clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
+
+
+@each_copy
+def test_a_copy_has_the_attributes_and_thaws_on_its_own(clone):
+    layer = nn.Linear(3, 1)
+    layer.weight.notes, layer.weight.owner = ["no decay"], layer
+    layer.handle = utils.freeze(layer.weight, torch.tensor([True, False, False]))
+    utils.freeze(layer.weight, torch.tensor([False, True, False]))
+    twin = clone(layer)
+    assert twin.weight.notes == layer.weight.notes and twin.weight.notes is not layer.weight.notes
+    assert twin.weight.owner is twin
+    assert gradient_of_sum(twin.weight) == [[0, 0, 1]]
+    twin.handle.remove()
+    assert gradient_of_sum(twin.weight) == [[1, 0, 1]]
+    utils.thaw(twin.weight)
+    assert (gradient_of_sum(twin.weight), gradient_of_sum(layer.weight)) == ([[1] * 3], [[0, 0, 1]])
+
+
+@each_copy
+@pytest.mark.parametrize("kind", [nn.Parameter, torch.Tensor.requires_grad_])
+def test_no_optimizer_moves_the_frozen_elements_of_a_copy(clone, kind):
+    utils.freeze(original := kind(torch.ones(2)), torch.tensor([True, False]))
+    twin = clone(original)
+    twin.sum().backward()
+    torch.optim.SGD([twin], lr=1, weight_decay=1).step()
+    assert (twin.tolist(), twin.grad.tolist()) == ([1, -1], [0, 1])
+    # Loaders that run no code read these attributes.
+    assert {type(each) for each in vars(twin).values()} == {torch.Tensor, dict}
+
+
+@pytest.mark.parametrize(("dtype", "size"), [(torch.float16, 1e4), (torch.float32, 1e25)])
+def test_clipping_gradients_whose_squares_overflow(dtype, size):
+    a, b = (nn.Parameter(torch.zeros(100, dtype=dtype)) for _ in range(2))
+    a.grad, b.grad = torch.full_like(a, 3 * size), torch.full_like(b, 4 * size)
+    total = utils.clip_grad_norm_([a, b], 0.01, error_if_nonfinite=True)
+    assert [total.item(), a.grad[0].item()] == pytest.approx([50 * size, 6e-4], rel=1e-3)
+    assert utils.get_total_norm([a.grad, b.grad], 0) == 200
 
 
 @pytest.mark.parametrize("mask", [torch.ones(2), torch.ones(3, dtype=torch.bool)])

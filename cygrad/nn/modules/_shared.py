@@ -9,6 +9,14 @@ from cygrad.nn.parameter import Parameter
 
 Ints = int | Sequence[int]
 
+MOST_REPEATS = 100_000
+
+
+def check_repeats(name: str, count: int) -> None:
+    """Refuse a count that a loop would work on until time or memory ran out."""
+    if not 0 <= count <= MOST_REPEATS:
+        raise ValueError(f"{name} must be from 0 to {MOST_REPEATS}, but is {count}")
+
 
 def per_dim(dims: int, value: Any) -> tuple[Any, ...]:
     """A sequence as a tuple, or one value repeated for every dim."""

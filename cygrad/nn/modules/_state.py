@@ -166,10 +166,13 @@ class Stateful(Members):
         def load(module: Stateful, state: dict[str, Any], prefix: str) -> None:
             metadata = {**versions.get(prefix[:-1], {}), "assign_to_params_buffers": assign}
             module._load_from_state_dict(state, prefix, metadata, True, *keys, errors)
+            by_child: dict[str, list[str]] = {}
+            for key in state if module._modules else ():
+                by_child.setdefault(key.removeprefix(prefix).partition(".")[0], []).append(key)
             for name, child in module._modules.items():
                 if child is not None:
-                    below = f"{prefix}{name}."
-                    load(child, {k: v for k, v in state.items() if k.startswith(below)}, below)
+                    below, near = f"{prefix}{name}.", by_child.get(name.partition(".")[0], ())
+                    load(child, {k: state[k] for k in near if k.startswith(below)}, below)
             for hook in module._load_state_dict_post_hooks.values():
                 if hook(module, keys) is not None:
                     raise RuntimeError("a load_state_dict post-hook must return None")

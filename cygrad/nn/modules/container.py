@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from cygrad import Tensor
+from cygrad.nn._dispatch import key_at
 from cygrad.nn.modules._members import check_value
+from cygrad.nn.modules._shared import check_repeats
 from cygrad.nn.modules.module import Module
 from cygrad.nn.parameter import Buffer, Parameter
 
@@ -52,15 +54,18 @@ class _ModuleSequence(Module):
         raise NotImplementedError
 
     def _key(self, index: int) -> str:
-        return next(itertools.islice(self._modules, _position(index, len(self)), None))
+        return key_at(self._modules, _position(index, len(self)))
 
     def _renumber(self, modules: list[Module]) -> None:
         self._modules = {str(i): each for i, each in enumerate(modules)}
 
     def append(self, module: Module) -> Self:
         """Add a module at the end."""
+        first = len(self)
         # A slice of a Sequential keeps its keys, so the next number may be taken.
-        keys = map(str, itertools.count(len(self)))
+        if str(first) in self._modules and (last := self._key(-1)).isdecimal():
+            first = max(first, int(last))
+        keys = map(str, itertools.count(first))
         self.add_module(next(key for key in keys if key not in self._modules), module)
         return self
 
@@ -110,6 +115,7 @@ class Sequential(_ModuleSequence):
     def __mul__(self, other: int) -> "Sequential":
         if operator.index(other) <= 0:
             raise ValueError(f"a Sequential is repeated a positive number of times, not {other}")
+        check_repeats("the number of repeats", other)
         return Sequential(*list(self) * other)
 
     __rmul__ = __mul__
@@ -127,6 +133,17 @@ class ModuleList(_ModuleSequence):
 
     def _from_items(self, items: list[tuple[str, Module]]) -> Self:
         return type(self)([module for _, module in items])
+
+    def __delitem__(self, idx: int | slice) -> None:
+        if not isinstance(idx, slice) and _position(idx, len(self)) == len(self) - 1:
+            self._modules.popitem()  # No other module changes its number.
+        else:
+            super().__delitem__(idx)
+
+    def insert(self, index: int, module: Module) -> Self:
+        """Add a module before a position, and number those after it anew."""
+        is_last = operator.index(index) >= len(self)
+        return self.append(module) if is_last else super().insert(index, module)
 
     def __add__(self, other: Iterable[Module]) -> "ModuleList":
         return ModuleList([*self, *other])
@@ -222,7 +239,7 @@ class ParameterList(Module):
 
     def __getitem__(self, idx: int | slice) -> Any:
         if isinstance(idx, slice):
-            return type(self)(list(self)[idx])
+            return type(self)([self[i] for i in range(self._size)[idx]])
         return getattr(self, str(_position(idx, self._size)))
 
     def __setitem__(self, idx: int, param: Any) -> None:
@@ -319,8 +336,10 @@ class ParameterDict(Module):
 
     def popitem(self) -> tuple[str, Any]:
         """Remove the last name and its value, and return both."""
-        key, _ = dict(self._keys).popitem()
-        return key, self.pop(key)
+        key, _ = self._keys.popitem()
+        value = getattr(self, key)
+        delattr(self, key)
+        return key, value
 
     def clear(self) -> None:
         """Remove every value."""

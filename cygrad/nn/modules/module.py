@@ -8,6 +8,7 @@ import cygrad
 from cygrad import Tensor
 from cygrad._core.hooks import Hook, Hooks, RemovableHandle
 from cygrad.nn._dispatch import global_hooks
+from cygrad.nn._frozen import masks_of, set_masks
 from cygrad.nn.modules._hooks import call_with_hooks, register
 from cygrad.nn.modules._state import Stateful
 from cygrad.nn.parameter import is_lazy
@@ -285,8 +286,8 @@ def _convert_in_place(leaf: Any, fn: Callable[[Tensor], Tensor]) -> None:
     leaf.data = converted
     if grad is not None:
         leaf.grad = converted_grad
-    if hasattr(leaf, "_frozen"):
-        leaf._frozen = leaf._frozen.to(leaf.device)
+    if masks := masks_of(leaf):
+        set_masks(leaf, masks)
 
 
 def register_module_forward_pre_hook(hook: Hook) -> RemovableHandle:

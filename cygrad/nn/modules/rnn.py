@@ -10,7 +10,7 @@ from cygrad._ops.recurrence import GATES, State
 from cygrad.nn import functional as F
 from cygrad.nn import init
 from cygrad.nn.modules._recurrence import Cell
-from cygrad.nn.modules._shared import new_parameter, require_dims, unusual
+from cygrad.nn.modules._shared import check_repeats, new_parameter, require_dims, unusual
 from cygrad.nn.modules.module import Module
 from cygrad.nn.utils.rnn import PackedSequence
 
@@ -81,6 +81,7 @@ class RNNBase(_Recurrent):
             raise ValueError(f"dropout should be a probability, but got {dropout}")
         if min(input_size, hidden_size, num_layers) <= 0:
             raise ValueError("input_size, hidden_size and num_layers must be greater than zero")
+        check_repeats("num_layers", num_layers)
         if not 0 <= proj_size < hidden_size or (proj_size and mode != "LSTM"):
             raise ValueError("proj_size is only for LSTM, and has to be smaller than hidden_size")
         if dropout and num_layers == 1:

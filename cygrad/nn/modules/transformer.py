@@ -10,6 +10,7 @@ from cygrad import Tensor
 from cygrad.nn import functional as F
 from cygrad.nn import init
 from cygrad.nn.modules._attention import MultiheadAttention
+from cygrad.nn.modules._shared import check_repeats
 from cygrad.nn.modules.container import ModuleList
 from cygrad.nn.modules.dropout import Dropout
 from cygrad.nn.modules.linear import Linear
@@ -145,6 +146,7 @@ class TransformerDecoderLayer(_Layer):
 class _Stack(Module):
     def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
         super().__init__()
+        check_repeats("the number of layers", num_layers)
         self.layers = ModuleList(copy.deepcopy(layer) for _ in range(num_layers))
         self.num_layers, self.norm = num_layers, norm
 

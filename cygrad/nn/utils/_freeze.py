@@ -1,39 +1,37 @@
 """Hold single elements of a parameter still."""
 
-import functools
-import operator
+import itertools
 import weakref
 from typing import Any, Self
 
 import cygrad
 from cygrad import Tensor
+from cygrad.nn._frozen import masks_of, set_masks
+
+_numbers = itertools.count()
 
 
 class FreezeHandle:
     """Thaws the elements of one `freeze`, when `remove()` is called or its `with` block ends."""
 
-    def __init__(self, parameter: Any, mask: Tensor) -> None:
-        self._parameter = weakref.ref(parameter)
-        self._mask = mask
-        # Only a tensor that requires grad takes a hook, but this one may be trained later.
-        trained = parameter.requires_grad
-        self._hook = parameter.requires_grad_().register_hook(self._zero_frozen)
-        parameter.requires_grad_(trained)
-        _set_handles(parameter, [*getattr(parameter, "_frozen_by", ()), self])
-
-    def _zero_frozen(self, grad: Tensor | None) -> Tensor | None:
-        if grad is None:
-            return None
-        self._mask = self._mask.to(grad.device)
-        return grad.masked_fill(self._mask, 0)
+    def __init__(self, parameter: Tensor, number: int) -> None:
+        self.__setstate__((parameter, number))
 
     def remove(self) -> None:
         """Thaw the elements that no other handle holds. A second call does nothing."""
-        self._hook.remove()
-        parameter = self._parameter()
+        parameter, self._parameter = self._parameter and self._parameter(), None
         if parameter is not None:
-            held = getattr(parameter, "_frozen_by", ())
-            _set_handles(parameter, [each for each in held if each is not self])
+            masks = masks_of(parameter)
+            masks.pop(self._number, None)
+            set_masks(parameter, masks)
+
+    def __getstate__(self) -> tuple[Any, int]:
+        return self._parameter and self._parameter(), self._number
+
+    def __setstate__(self, state: tuple[Any, int]) -> None:
+        # A handle that is copied together with its parameter thaws the copy.
+        parameter, self._number = state
+        self._parameter: Any = None if parameter is None else weakref.ref(parameter)
 
     def __enter__(self) -> Self:
         return self
@@ -42,21 +40,11 @@ class FreezeHandle:
         self.remove()
 
 
-def _set_handles(parameter: Any, handles: list[FreezeHandle]) -> None:
-    """Keep `_frozen`, which optimisers read, the union of the handles' masks."""
-    if handles:
-        masks = (each._mask.to(parameter.device) for each in handles)
-        vars(parameter).update(_frozen=functools.reduce(operator.or_, masks), _frozen_by=handles)
-    else:
-        vars(parameter).pop("_frozen", None)
-        vars(parameter).pop("_frozen_by", None)
-
-
 def freeze(parameter: Tensor, mask: Tensor) -> FreezeHandle:
     """Hold the elements where `mask` is true still, until the returned handle is removed.
 
     Their gradients are zero, and no optimiser moves them, whatever its momentum or weight decay.
-    The mask is copied, and broadcast to the parameter's shape.
+    The mask is copied, and broadcast to the parameter's shape. Copies of the parameter keep it.
     """
     if not (isinstance(parameter, Tensor) and parameter.is_leaf):
         raise TypeError("freeze() takes a parameter or another leaf tensor")
@@ -64,6 +52,15 @@ def freeze(parameter: Tensor, mask: Tensor) -> FreezeHandle:
     if mask.dtype is not cygrad.bool:
         raise TypeError(f"freeze() takes a mask of bools, not of {mask.dtype}")
     mask = mask.expand(parameter.shape).clone(memory_format=cygrad.contiguous_format)
-    handle = FreezeHandle(parameter, mask)
-    parameter.grad = handle._zero_frozen(parameter.grad)
-    return handle
+    masks = masks_of(parameter)
+    # A parameter that was loaded has numbers from another process.
+    number = next(each for each in _numbers if each not in masks)
+    set_masks(parameter, {**masks, number: mask})
+    return FreezeHandle(parameter, number)
+
+
+def thaw(parameter: Tensor) -> None:
+    """Undo every `freeze` of the parameter. This is for a copy, which has no handles."""
+    if not isinstance(parameter, Tensor):
+        raise TypeError(f"thaw() takes a tensor, not {type(parameter).__name__}")
+    set_masks(parameter, {})

@@ -5,6 +5,7 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor, no_grad
+from cygrad.nn.modules._shared import check_repeats
 from cygrad.nn.modules.module import Module
 from cygrad.nn.parameter import Parameter
 
@@ -36,6 +37,7 @@ class PowerIteration:
     def __post_init__(self) -> None:
         if self.steps <= 0:
             raise ValueError(f"Expected n_power_iterations to be positive, but got {self.steps}")
+        check_repeats("n_power_iterations", self.steps)
 
     def _matrix(self, weight: Tensor) -> Tensor:
         return weight.movedim(self.dim, 0).reshape(weight.shape[self.dim], -1)

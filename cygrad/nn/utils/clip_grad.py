@@ -1,9 +1,11 @@
 """Limit gradients in place. `foreach` picks an implementation in PyTorch; here there is one."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import cygrad
 from cygrad import Tensor, no_grad
+from cygrad._ops.checks import anywhere
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
 
@@ -15,22 +17,34 @@ def _gradients(parameters: _Tensors) -> list[Tensor]:
     return [grad for each in parameters if (grad := each.grad) is not None]
 
 
+def _joint_norm(parts: list[Tensor], order: float, narrow: Any, wide: Any) -> Tensor:
+    norms = [
+        each.norm(order, dtype=wide) if each.dtype in (cygrad.float16, narrow) else each.norm(order)
+        for each in parts
+    ]
+    device = norms[0].device
+    joined = cygrad.stack([n if n.device is device else n.to(device) for n in norms])
+    return joined.norm(order) if order else joined.sum()  # Order 0 counts elements.
+
+
 def get_total_norm(
     tensors: _Tensors,
     norm_type: float = 2.0,
     error_if_nonfinite: bool = False,
     foreach: bool | None = None,
 ) -> Tensor:
-    """The norm of all elements of the tensors, as if they were one vector."""
-    order = float(norm_type)
+    """The norm of all elements of the tensors, as if they were one vector.
+
+    That of float16 tensors is a float32, since it may well exceed their range.
+    """
+    order, parts = float(norm_type), [tensors] if isinstance(tensors, Tensor) else list(tensors)
+    if not parts:
+        return cygrad.tensor(0.0)
     with no_grad():
-        norms = [
-            each.norm(order) for each in ([tensors] if isinstance(tensors, Tensor) else tensors)
-        ]
-        if not norms:
-            return cygrad.tensor(0.0)
-        device = norms[0].device
-        total = cygrad.stack([n if n.device is device else n.to(device) for n in norms]).norm(order)
+        total = _joint_norm(parts, order, cygrad.float16, cygrad.float32)
+        # The squares may have overflowed. Looking at the value would make a GPU wait.
+        if total.dtype is cygrad.float32 and not total.is_cuda and anywhere(total.isinf()):
+            total = _joint_norm(parts, order, cygrad.float32, cygrad.float64).float()
     if error_if_nonfinite and not total.isfinite():
         raise RuntimeError(
             f"The total norm of order {order} is non-finite, so it cannot be clipped"
@@ -40,6 +54,8 @@ def get_total_norm(
 
 def _scale_down(grads: list[Tensor], max_norm: float, total_norm: Tensor) -> None:
     with no_grad():
+        if total_norm.dtype is cygrad.float16:
+            total_norm = total_norm.float()
         scale = (float(max_norm) / (total_norm + 1e-6)).clamp_max(1.0)
         # Looking at the value would make a GPU wait.
         if scale.is_cuda or scale.item() != 1:

@@ -24,6 +24,8 @@ else:
 
 # The others were derived from these, so a later change would silently do nothing.
 _FIXED = ("dataset", "batch_size", "sampler", "batch_sampler", "drop_last", "persistent_workers")
+_MOST_WORKERS = 1024
+_MOST_AHEAD = 100_000
 
 
 def _refuse(condition: object, fault: str) -> None:
@@ -61,6 +63,10 @@ class DataLoader(Generic[_T_co]):
         in_order: bool = True,
     ) -> None:
         _refuse(num_workers < 0, "num_workers cannot be negative; 0 means no worker processes")
+        _refuse(num_workers > _MOST_WORKERS, f"num_workers cannot exceed {_MOST_WORKERS}")
+        _refuse(
+            (prefetch_factor or 0) > _MOST_AHEAD, f"prefetch_factor cannot exceed {_MOST_AHEAD}"
+        )
         _refuse(timeout < 0, "timeout cannot be negative")
         _refuse(prefetch_factor is not None and prefetch_factor < 1, "prefetch_factor is below 1")
         for name, value in {

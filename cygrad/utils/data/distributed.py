@@ -1,6 +1,5 @@
 """The sampler that gives each process its share of a dataset."""
 
-import itertools
 import sys
 from collections.abc import Iterator, Sized
 
@@ -48,8 +47,8 @@ class DistributedSampler(Sampler[int]):
         if self.shuffle:
             generator = cygrad.Generator().manual_seed(self.seed + self.epoch)
             order = cygrad.randperm(len(order), generator=generator, device="cpu").tolist()
-        endless = itertools.cycle(order)
-        return itertools.islice(endless, self.rank, self.total_size, self.num_replicas)
+        places = range(self.rank, self.total_size, self.num_replicas)
+        return (order[place % len(order)] for place in places)
 
     def __len__(self) -> int:
         return self.num_samples
