@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from cygrad.optim import lr_scheduler
 from cygrad.optim._adaptive import Adadelta, Adagrad, RMSprop
+from cygrad.optim._asgd import ASGD
 from cygrad.optim._unfused import Adafactor, Rprop
 from cygrad.optim.adam import Adam, Adamax, AdamW, NAdam, RAdam
 from cygrad.optim.lbfgs import LBFGS
 from cygrad.optim.optimizer import Optimizer
-from cygrad.optim.sgd import ASGD, SGD
+from cygrad.optim.sgd import SGD
 
 __all__ = [
     "ASGD", "LBFGS", "SGD", "Adadelta", "Adafactor", "Adagrad", "Adam", "AdamW", "Adamax", "NAdam",

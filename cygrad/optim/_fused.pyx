@@ -9,6 +9,7 @@ it fails. The second writes, and needs no more memory.
 """
 
 cimport cython
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
 from cygrad._backends.cpu.backend cimport lend, share_work
@@ -204,10 +205,12 @@ cdef class Move:
     """One parameter's part of a step."""
 
     cdef Update update
-    cdef list tensors  # The parameter, its gradient and the buffers; for one pass, their storages.
-    cdef int64_t nbytes  # Of each block of one pass, or -1 if operators do the work.
     cdef int dtype
+    cdef list tensors  # The parameter, its gradient and the buffers, if operators do the work.
+    # For one pass. The step holds the storages, since other code may give a tensor other data.
+    cdef int64_t nbytes
     cdef char* blocks[MAX_TENSORS]
+    cdef PyObject* storages[MAX_TENSORS]
     # What `undo` needs.
     cdef object param, state
     cdef dict old_state  # None unless entries may have been added or replaced.
@@ -215,13 +218,11 @@ cdef class Move:
     cdef double old_count
 
 
-cdef bint plan_one_pass(Move move) except -1:
+cdef bint plan_one_pass(Move move, list tensors, list held) except -1:
     """Give up unless all are separate blocks with one layout."""
-    cdef list tensors = move.tensors
     cdef Tensor param = <Tensor>tensors[0]
     cdef int i, k, count = len(tensors), dtype = param.array.dtype
     cdef int64_t nbytes = param.array.numel * itemsize(dtype)
-    move.nbytes = -1
     if (dtype != FLOAT32 and dtype != FLOAT64) or thread_state().modes & WATCHES_WRITES:
         return False
     for i in range(count):
@@ -232,8 +233,8 @@ cdef bint plan_one_pass(Move move) except -1:
             if -nbytes < move.blocks[i] - move.blocks[k] < nbytes:
                 return False
     for i in range(count):
-        # Other code may give the tensor other data meanwhile.
-        tensors[i] = (<Tensor>tensors[i]).storage
+        held.append((<Tensor>tensors[i]).storage)
+        move.storages[i] = <PyObject*>(<Tensor>tensors[i]).storage
     move.nbytes, move.dtype = nbytes, dtype
     return True
 
@@ -245,7 +246,7 @@ cdef int run_in_one_pass(Move move) except -1:
     work.itemsize, work.nbytes = itemsize(move.dtype), move.nbytes
     for i in range(work.tensor_count):
         work.tensors[i] = move.blocks[i]
-        (<Storage>move.tensors[i]).version += update.written >> i & 1
+        (<Storage>move.storages[i]).version += update.written >> i & 1
     spread_numbers(update, move.dtype, min(work.nbytes, <int64_t>TILE_BYTES) // work.itemsize)
     cdef int64_t tiles = (work.nbytes + TILE_BYTES - 1) // TILE_BYTES
     share_work(tiles, work.nbytes // 4 * update.cost, run_tiles, work)
@@ -321,6 +322,10 @@ cdef double count_step(Move move) except? -1:
     return float(move.state["step"])
 
 
+cdef inline object entry_of(object state, object key):
+    return (<dict>state).get(key) if type(state) is dict else state.get(key)
+
+
 cdef inline int remember_state(Move move) except -1:
     if move.old_state is None:
         move.old_state = dict(move.state)
@@ -357,40 +362,43 @@ cdef int check_shapes(list tensors, tuple buffers) except -1:
 
 
 cdef int plan_group(
-    optimizer, group, list moves, double* rows, bint counted, bint shared
+    optimizer, group, list moves, list held, double* rows, bint counted, bint shared
 ) except -1:
     cdef tuple buffers = <tuple?>optimizer._buffers(group)
+    cdef list tensors = [None] * (len(buffers) + 2)
     cdef Update update = None
     cdef Tensor param
     cdef Move move
     cdef double step = 1, planned_step = 0
+    cdef int i
     states = optimizer.state
     for each in group["params"]:
         param = checked(each)
         if param.gradient is None:
             continue
         move = Move.__new__(Move)
-        move.tensors = [param, param.gradient]
+        tensors[0], tensors[1] = param, param.gradient
         moves.append(move)
         if buffers:
             move.param, move.state, step = param, states[param], 1
             if not shared:
                 remember_state(move)
-            for key in buffers:
-                buffer = move.state.get(key)
+            for i in range(len(buffers)):
+                buffer = entry_of(move.state, buffers[i])
                 if buffer is None:
                     remember_state(move)
                     optimizer._start_state(group, param, move.state)
-                    buffer, step = move.state[key], 0
-                move.tensors.append(buffer)
-        check_shapes(move.tensors, buffers)
+                    buffer, step = move.state[buffers[i]], 0
+                tensors[i + 2] = buffer
+        check_shapes(tensors, buffers)
         if counted:
             step = count_step(move)
         if update is None or step != planned_step or not shared:
             update = prepare(optimizer._stages(group, step, move.state), buffers, rows)
             planned_step = step
         move.update = update
-        plan_one_pass(move)
+        if not plan_one_pass(move, tensors, held):
+            move.tensors = list(tensors)
     return 0
 
 
@@ -398,7 +406,7 @@ cdef int run_moves(list moves, object scratch) except -1:
     cdef Move move
     for move in moves:
         # The rows are shared, but each update's moves follow one another.
-        if move.nbytes >= 0:
+        if move.tensors is None:
             run_in_one_pass(move)
         else:
             run_by_operators(move, scratch)
@@ -408,14 +416,14 @@ cdef int run_moves(list moves, object scratch) except -1:
 def update_groups(optimizer, bint counted, bint shared):
     """Update each parameter that has a gradient, or none. See `StagedOptimizer`."""
     cdef double rows[MAX_NUMBERS * ROW_DOUBLES]
-    cdef list moves = []
+    cdef list moves = [], held = []
     cdef Move move
     scratch = None
     try:
         for group in optimizer.param_groups:
-            plan_group(optimizer, group, moves, rows, counted, shared)
+            plan_group(optimizer, group, moves, held, rows, counted, shared)
         for move in moves:
-            if move.nbytes < 0:
+            if move.tensors is not None:
                 scratch = scratch or Scratch()
                 plan_operators(move, scratch)
     except BaseException:

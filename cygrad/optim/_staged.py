@@ -6,7 +6,7 @@ import cygrad
 from cygrad import Tensor
 from cygrad._core.registry import ops
 from cygrad.optim._fused import update_groups
-from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, state_dtype
+from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, _state_dtype
 
 Stages: TypeAlias = list[tuple[Any, ...]]
 Rate: TypeAlias = float | Tensor
@@ -101,4 +101,4 @@ class StagedOptimizer(Optimizer):
             state.setdefault("step", counter())
         for key in self._buffers(group):
             if state.get(key) is None:
-                state[key] = cygrad.zeros_like(param.detach(), dtype=state_dtype(param))
+                state[key] = cygrad.zeros_like(param.detach(), dtype=_state_dtype(param))

@@ -8,7 +8,7 @@ from cygrad import Tensor
 from cygrad._core.registry import ops
 from cygrad.optim._operands import Scratch, real_operands, write
 from cygrad.optim._staged import Rate, as_real, checked_options, counter, evaluate
-from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, state_dtype
+from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, _state_dtype
 
 Move = Callable[[], object]
 
@@ -82,7 +82,7 @@ class Rprop(_OneByOne):
         return {"prev": param.shape, "step_size": param.shape}
 
     def _start(self, group: Group, param: Tensor) -> State:
-        sizes = cygrad.empty_like(param, dtype=state_dtype(param))
+        sizes = cygrad.empty_like(param, dtype=_state_dtype(param))
         as_real(sizes).fill_(float(group["lr"]))
         return {"prev": cygrad.zeros_like(sizes), "step_size": sizes}
 
@@ -91,7 +91,7 @@ class Rprop(_OneByOne):
         shrink, grow = map(float, group["etas"])
         least, most = map(float, group["step_sizes"])
         sign = -1.0 if group["maximize"] else 1.0
-        temporaries = {"spare": state_dtype(param), "turns": cygrad.bool, "holds": cygrad.bool}
+        temporaries = {"spare": _state_dtype(param), "turns": cygrad.bool, "holds": cygrad.bool}
         for name, dtype in temporaries.items():
             scratch.reserve(name, param, dtype)
 
@@ -136,14 +136,14 @@ class Adafactor(_OneByOne):
         return {"row_var": (*leading, rows, 1), "col_var": (*leading, 1, columns)}
 
     def _start(self, group: Group, param: Tensor) -> State:
-        shapes, dtype = self._shapes(param), state_dtype(param)
+        shapes, dtype = self._shapes(param), _state_dtype(param)
         return {name: param.new_zeros(shape, dtype=dtype) for name, shape in shapes.items()}
 
     def _plan(self, group: Group, state: State, operands: list[Tensor], scratch: Scratch) -> Move:
         param, grad, *moments = operands
         if not param.numel():
             return lambda: None
-        step, lr, dtype = float(state["step"]), float(group["lr"]), state_dtype(param)
+        step, lr, dtype = float(state["step"]), float(group["lr"]), _state_dtype(param)
         least_root, least_scale = group["eps"]
         least_root = cygrad.finfo(dtype).eps if least_root is None else float(least_root)
         spare = scratch.like("spare", param, dtype)

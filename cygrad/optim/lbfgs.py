@@ -7,7 +7,7 @@ from cygrad import Tensor
 from cygrad.optim._line_search import Point, strong_wolfe
 from cygrad.optim._operands import real_operands
 from cygrad.optim._staged import Rate, as_real, checked_options, evaluate
-from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, state_dtype
+from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, _state_dtype
 
 __all__ = ["LBFGS"]
 
@@ -92,7 +92,7 @@ class LBFGS(Optimizer):
         params = self.param_groups[0]["params"]
         grads = [cygrad.zeros_like(each) if each.grad is None else each.grad for each in params]
         flat = cygrad.cat([as_real(grad).reshape(-1) for grad in grads])
-        return loss, flat.to(state_dtype(flat))
+        return loss, flat.to(_state_dtype(flat))
 
     def _move(self, direction: Tensor, t: float) -> None:
         params = [as_real(each) for each in self.param_groups[0]["params"]]

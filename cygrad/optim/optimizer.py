@@ -52,7 +52,7 @@ def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
     return add_hook(_after_any_step, hook)
 
 
-def state_dtype(param: Tensor) -> cygrad.dtype:
+def _state_dtype(param: Tensor) -> cygrad.dtype:
     """float16 can hold neither the square of a small gradient nor a slow running mean."""
     return cygrad.float32 if param.dtype is cygrad.float16 else param.dtype
 
@@ -270,7 +270,7 @@ class Optimizer:
             if key in self._counters:
                 return value.detach().to("cpu", copy=True)
             inexact = value.is_floating_point() and param.is_floating_point()
-            dtype = state_dtype(param) if inexact else value.dtype
+            dtype = _state_dtype(param) if inexact else value.dtype
             if value.shape == param.shape:  # A step is fastest when the layouts agree too.
                 return cygrad.empty_like(param.detach(), dtype=dtype).copy_(value.detach())
             return value.detach().to(param.device, dtype, copy=True)

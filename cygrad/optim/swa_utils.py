@@ -9,7 +9,7 @@ import cygrad
 from cygrad import Tensor, nn
 from cygrad.optim.lr_scheduler._base import LRScheduler, per_group
 from cygrad.optim.lr_scheduler._cyclic import curve_named
-from cygrad.optim.optimizer import Group, Optimizer, state_dtype
+from cygrad.optim.optimizer import Group, Optimizer, _state_dtype
 
 __all__ = [
     "SWALR", "AveragedModel", "get_ema_avg_fn", "get_ema_multi_avg_fn", "get_swa_avg_fn",
@@ -24,7 +24,7 @@ MultiAverage = Callable[[Sequence[Tensor], Sequence[Tensor], Any], None]
 
 def _towards(average: Tensor, newest: Tensor, share: float) -> Tensor:
     is_inexact = average.is_floating_point() or average.is_complex()
-    wide = state_dtype(average) if is_inexact else cygrad.float64
+    wide = _state_dtype(average) if is_inexact else cygrad.float64
     mixed = average.to(wide).lerp(newest.to(wide), share).to(average.dtype)
     # A constant stays what it is, be it an index or the infinity of a mask.
     return cygrad.where(average == newest, average, mixed)

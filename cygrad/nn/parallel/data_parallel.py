@@ -6,9 +6,10 @@ from typing import Any, Generic, TypeVar
 import cygrad
 from cygrad._core.devices import device as Device
 from cygrad.nn.modules.module import Module
+from cygrad.nn.parallel._assignments import watch_assignments
 from cygrad.nn.parallel._devices import DeviceLike, all_live, all_named, live
 from cygrad.nn.parallel.parallel_apply import parallel_apply
-from cygrad.nn.parallel.replicate import replicate, watch_assignments
+from cygrad.nn.parallel.replicate import replicate
 from cygrad.nn.parallel.scatter_gather import gather, scatter_kwargs
 
 __all__ = ["DataParallel", "data_parallel"]
