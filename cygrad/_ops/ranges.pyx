@@ -29,7 +29,8 @@ cdef bint scan(
             size = fabsf(values[i])
         else:
             size = fabs(values[i])
-        outside |= <int>(not size <= high) | <int>(size < low) & (<int>(size != 0) | <int>(not zeros))
+        outside |= <int>(not size <= high)
+        outside |= <int>(size < low) & (<int>(size != 0) | <int>(not zeros))
     return not outside
 
 
