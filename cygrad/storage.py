@@ -1,5 +1,6 @@
 """The whole block of memory behind a tensor, for programs that measure or compare it."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -43,6 +44,32 @@ class _Storage:
         """Where the memory is."""
         return self._elements.device
 
+    @property
+    def is_cuda(self) -> bool:
+        """Whether the memory is on a GPU."""
+        return self._elements.is_cuda
+
+    def to(self, device: Any, non_blocking: bool = False) -> Self:
+        """This storage if it is on the device, or else a copy there."""
+        moved = self._elements.to(device=device, non_blocking=non_blocking)
+        return self if moved is self._elements else self._over(moved)
+
+    def cpu(self) -> Self:
+        """This storage on the CPU."""
+        return self.to("cpu")
+
+    def cuda(self, device: Any = None, non_blocking: bool = False) -> Self:
+        """This storage on a GPU, as a `map_location` of `load` may ask."""
+        return self.to("cuda" if device is None else device, non_blocking)
+
+    def clone(self) -> Self:
+        """A copy in memory of its own."""
+        return self._over(self._elements.clone())
+
+    def pin_memory(self) -> Self:
+        """As `Tensor.pin_memory`."""
+        return self._over(self._elements.pin_memory())
+
     def data_ptr(self) -> int:
         """The address of the first byte, which all views of a tensor agree on."""
         return self._elements.data_ptr()
@@ -65,6 +92,8 @@ class _Storage:
 
     def untyped(self) -> "UntypedStorage":
         """The same memory as bytes."""
+        if isinstance(self, UntypedStorage):
+            return self
         return UntypedStorage._over(self._as(named("uint8")))
 
     def is_shared(self) -> bool:
@@ -96,6 +125,8 @@ class _Storage:
 class UntypedStorage(_Storage):
     """What `Tensor.untyped_storage` gives: the memory as bytes."""
 
+    _is_safetensors = False
+
     @classmethod
     def from_file(cls, filename: str, shared: bool = False, nbytes: int = 0) -> Self:
         """The first `nbytes` of a file, as `safetensors` asks for them. Writes stay in memory."""
@@ -105,7 +136,16 @@ class UntypedStorage(_Storage):
         data = np.fromfile(filename, np.uint8, nbytes)
         if len(data) != nbytes:
             raise RuntimeError(f"{filename} has {len(data)} bytes, but {nbytes} were asked for")
-        return cls._over(from_numpy(data))
+        storage = cls._over(from_numpy(data))
+        storage._is_safetensors = data[8:9].tobytes() == b"{"
+        return storage
+
+    def __getitem__(self, index: int | slice) -> Any:
+        part = super().__getitem__(index)
+        # `safetensors` cuts out each tensor and gives it a dtype, which needs aligned memory.
+        if self._is_safetensors and isinstance(index, slice):
+            return part.clone() if part.data_ptr() % math.gcd(len(part), 8) else part
+        return part
 
 
 class TypedStorage(_Storage):

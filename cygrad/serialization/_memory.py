@@ -1,6 +1,6 @@
 """From a file's bytes to tensors on their devices, for every format."""
 
-import pickle
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,39 +10,34 @@ import cygrad
 from cygrad import Tensor
 from cygrad._core.geometry import Geometry
 from cygrad._core.registry import ops
+from cygrad.serialization._errors import CheckpointError, require
+from cygrad.storage import TypedStorage, UntypedStorage
 
 DTYPES: dict[str, Any] = ops.dtypes
 
 
-class CheckpointError(RuntimeError, pickle.UnpicklingError):
-    """A file is truncated or corrupt, or holds something that cygrad does not load."""
-
-
-def require(condition: object, fault: str) -> None:
-    if not condition:
-        raise CheckpointError(fault)
-
-
 def element_size(dtype: str) -> int:
-    return 2 if dtype == "bfloat16" else np.dtype(dtype).itemsize
+    return 2 if dtype == "bfloat16" else int(DTYPES[dtype].itemsize)
 
 
-def array_from(data: Any, dtype: str, byte_order: Any = "<") -> Any:
-    """A flat array in the machine's form, over the writable buffer `data` if possible."""
-    if dtype == "bool":  # Kernels rely on its bytes being 0 or 1.
-        return np.frombuffer(data, np.uint8) != 0
+def elements(memory: Tensor, dtype: str, byte_order: str = "little") -> Tensor:
+    """A file's bytes as a vector in the machine's form, in the same memory if possible."""
+    if byte_order != sys.byteorder:
+        memory.numpy().view("u2" if dtype == "bfloat16" else dtype).byteswap(inplace=True)
     if dtype == "bfloat16":  # The upper half of a float32.
-        wide = np.frombuffer(data, byte_order + "u2").astype(np.uint32)
-        return np.left_shift(wide, 16, out=wide).view(np.float32)
-    stored = np.frombuffer(data, np.dtype(dtype).newbyteorder(byte_order))
-    return np.require(stored, np.dtype(dtype), ["ALIGNED", "WRITEABLE"])
+        wide = cygrad.empty(len(memory) // 2, dtype=cygrad.float32, device="cpu")
+        np.left_shift(memory.numpy().view("u2"), 16, out=wide.numpy().view("u4"), dtype="u4")
+        return wide
+    if dtype == "bool" and memory.numpy().max(initial=0) > 1:  # Kernels rely on 0 and 1.
+        return memory != 0
+    return view_of(memory, [len(memory) // element_size(dtype)], [1], 0, DTYPES[dtype])
 
 
 def view_of(memory: Tensor, shape: Any, strides: Any, offset: Any, dtype: Any) -> Tensor:
     """A tensor inside `memory`. Strides and offset count elements of `dtype`."""
     require(
         all(isinstance(each, (list, tuple)) and len(each) <= 64 for each in (shape, strides))
-        and all(type(each) is int for each in (*shape, *strides, offset))
+        and all(type(each) is int and each.bit_length() < 63 for each in (*shape, *strides, offset))
         and all(length >= 0 for length in shape),
         "a tensor's shape, strides or offset is not valid",
     )
@@ -57,6 +52,13 @@ def view_of(memory: Tensor, shape: Any, strides: Any, offset: Any, dtype: Any) -
     return ops._strided_view(memory, Geometry(tuple(shape), tuple(strides), start, dtype)).detach()
 
 
+def plain(tensor: Tensor) -> Tensor:
+    """The same memory, without history, subclass or attributes."""
+    if tensor._is_batched():
+        raise RuntimeError("vmap: a batched tensor cannot be saved")
+    return Tensor._make_subclass(Tensor, tensor, False)
+
+
 class Placer:
     """Applies `map_location`."""
 
@@ -68,32 +70,37 @@ class Placer:
             self._rule = cygrad.device(map_location)
         self.failure: Exception | None = None  # An error that is no fault of the file.
 
-    def place(self, array: Any, location: str) -> Tensor:
-        require(array.dtype.name in DTYPES, f"cygrad has no tensors of {array.dtype.name}")
-        require(type(location) is str, "a device's name is not a string")
-        tensor = cygrad.from_numpy(array)
+    def place(self, vector: Tensor, location: str) -> Tensor:
+        require(type(location) is str and len(location) < 100, "a device's name is not valid")
         try:
-            return self._moved(tensor, location)
+            return self._moved(vector, location)
         except Exception as error:
             self.failure = error
             raise
 
-    def _moved(self, tensor: Tensor, location: str) -> Tensor:
+    def _moved(self, vector: Tensor, location: str) -> Tensor:
         target: Any = location
         if callable(self._rule):
-            moved = self._rule(tensor, location)
+            moved = self._rule(UntypedStorage._over(vector.view(cygrad.uint8)), location)
             if moved is not None:
-                if not isinstance(moved, Tensor) or moved.nbytes != tensor.nbytes:
-                    raise TypeError("map_location must return its block on some device, or None")
-                return moved
+                is_storage = isinstance(moved, (TypedStorage, UntypedStorage))
+                if not is_storage or moved.nbytes() != vector.nbytes:
+                    raise TypeError("map_location must return its storage on some device, or None")
+                return view_of(moved._elements, vector.shape, [1], 0, vector.dtype)
         elif isinstance(self._rule, Mapping):
             target = self._rule.get(location, location)
         elif self._rule is not None:
             target = self._rule
-        kind = str(target).partition(":")[0]
-        if kind != "cpu" and not (kind == "cuda" and cygrad.cuda.is_available()):
+        kind = "cuda" if isinstance(target, int) else str(target).partition(":")[0]
+        if kind == "cpu":
+            return vector
+        if not (
+            kind == "cuda"
+            and cygrad.cuda.is_available()
+            and (cygrad.device(target).index or 0) < cygrad.cuda.device_count()
+        ):
             raise CheckpointError(
                 f"a tensor belongs on the device {str(target)[:40]!r}, which is not available; "
                 "pass map_location='cpu'"
             )
-        return tensor if kind == "cpu" else tensor.to(target)
+        return vector.to(target)

@@ -1,15 +1,21 @@
 """What the kept files hold. They were written once, and must never be written again.
 
-version1.safetensors: `cygrad.save(contents(cygrad), path)`.
+version1.safetensors: `cygrad.save(contents(cygrad), path)`, when that wrote format version 1.
+version1_run.safetensors: likewise, of `run(cygrad)` and the next draws of its generators.
+torch_model.pt: PyTorch 2.13's `torch.save` of `model(torch)`, an input and its output.
 torch_zip.pt: PyTorch 2.13's `torch.save(foreign_contents(torch), path)`.
 torch_old.pt: the same, with `_use_new_zipfile_serialization=False`.
 bfloat16.safetensors: `safetensors.torch.save_file` of {"x": [1.5, -2] in bfloat16, "n": [3]}.
 """
 
+import io
+import zipfile
 from collections import Counter, OrderedDict
 from pathlib import Path
 
 import numpy as np
+
+import cygrad
 
 FILES = Path(__file__).parent / "files"
 DTYPES = [
@@ -44,6 +50,55 @@ def foreign_contents(torch):
         "bfloat16": torch.tensor([1.5, -2], dtype=narrow),
         "conjugate": torch.tensor([1 + 2j]).conj(),
     }
+
+
+def run(torch):
+    """A model, its optimiser and its schedule after one step."""
+    torch.manual_seed(5)
+    net = torch.nn.Sequential(torch.nn.Linear(2, 3), torch.nn.BatchNorm1d(3))
+    optimizer = torch.optim.AdamW(net.parameters())
+    scheduler = torch.optim.lr_scheduler.MultiStepLR(optimizer, [1, 2])
+    net(torch.randn(4, 2)).square().sum().backward()
+    optimizer.step()
+    scheduler.step()
+    return net, optimizer, scheduler
+
+
+def model(torch):
+    nn = torch.nn
+    return nn.Sequential(
+        nn.utils.spectral_norm(nn.Conv1d(2, 2, 2, padding="same", padding_mode="reflect")),
+        nn.TransformerEncoderLayer(4, 2, 3, activation="gelu"),
+        nn.Flatten(),
+        nn.LSTM(8, 2, bidirectional=True),
+    ).eval()
+
+
+def saved(value, **options):
+    file = io.BytesIO()
+    cygrad.save(value, file, **options)
+    return file.getvalue()
+
+
+def loaded(data, *args, **options):
+    return cygrad.load(io.BytesIO(data), *args, **options)
+
+
+def round_trip(value, **options):
+    return loaded(saved(value), **options)
+
+
+def members_of(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
+
+
+def packed(members, compression=zipfile.ZIP_STORED):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", compression) as archive:
+        for name, data in members.items():
+            archive.writestr(f"archive/{name}", data)
+    return file.getvalue()
 
 
 def described(value):

@@ -158,6 +158,38 @@ def test_safetensors_reads_and_writes(launch):
     """)
 
 
+def test_safetensors_reads_data_that_is_not_aligned(launch):
+    launch("""
+        import json, numpy as np, torch
+        from safetensors.torch import load, load_file
+
+        arrays = {"U8": np.ones(3, "u1"), "F64": np.arange(2.0), "I16": np.arange(3, dtype="i2")}
+        entries, data = {}, b""
+        for code, array in arrays.items():
+            place = [len(data), len(data := data + array.tobytes())]
+            entries[code] = {"dtype": code, "shape": array.shape, "data_offsets": place}
+        for padding in range(8):
+            header = json.dumps(entries).encode() + b" " * padding
+            whole = len(header).to_bytes(8, "little") + header + data
+            with open("file", "wb") as file:
+                file.write(whole)
+            for found in load_file("file"), load(whole), torch.load("file", mmap=True):
+                assert all(found[code].tolist() == arrays[code].tolist() for code in arrays)
+    """)
+
+
+def test_checkpoints_name_pytorch_and_need_no_launcher(launch, python):
+    launch("""
+        import torch
+        model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(2, 1))
+        torch.save([model, torch.float16, torch.Size([2]), torch.__version__], "file")
+        assert b"cygrad" not in open("file", "rb").read()
+        assert repr(torch.load("file", weights_only=False)[0]) == repr(model)
+    """)
+    done = python("-c", "import cygrad; print(cygrad.load('file', weights_only=False)[1:])")
+    assert done.stdout == "[cygrad.float16, cygrad.Size([2]), '2.13.0']\n", done.stderr
+
+
 def test_what_cygrad_lacks_is_said_to_be_lacking(launch):
     lines = launch("""
         import importlib.util, torch
