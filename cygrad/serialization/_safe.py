@@ -37,13 +37,18 @@ class SafeUnpickler(Machine):
         self._allowed = names_of(allowed)
         # By id: the allowed things that the file has named, and all that it has made.
         self._trusted: dict[int, Any] = {}
-        self.instances: dict[int, Any] = {}
+        self._instances: dict[int, Any] = {}
         self._unfinished = 0
 
-    def load(self, stream: IO[bytes]) -> Any:
-        value = self.read(stream)
-        require(not self._unfinished, "a value in its pickle lacks its state")
-        return value
+    def load(self, stream: IO[bytes]) -> tuple[Any, list[Any]]:
+        """The value, and the instances of allowed classes in it. It can be called once."""
+        try:
+            value = self.read(stream)
+            require(not self._unfinished, "a value in its pickle lacks its state")
+            return value, list(self._instances.values())
+        finally:  # Both are in cycles, which must not keep what was loaded alive.
+            vars(self._budget).clear()
+            vars(self).clear()
 
     def admits(self, module: str, name: str) -> Any:
         """What a name stands for, or None."""
@@ -78,7 +83,7 @@ class SafeUnpickler(Machine):
         return self._values.frozenset_of(items)
 
     def _check_target(self, target: Any, *kinds: type) -> None:
-        if type(target) not in kinds and id(target) not in self.instances:
+        if type(target) not in kinds and id(target) not in self._instances:
             raise CheckpointError(f"its pickle changes a {type(target).__name__}")
 
     def append(self, target: Any, items: list[Any]) -> None:
@@ -125,7 +130,7 @@ class SafeUnpickler(Machine):
             function.__new__(function, *arguments, **keywords) if is_new else function(*arguments)
         )
         if id(type(made)) in self._trusted:
-            self.instances[id(made)] = made
+            self._instances[id(made)] = made
         return made
 
     def _finish(self, pending: Pending, state: Any) -> Any:
@@ -134,7 +139,7 @@ class SafeUnpickler(Machine):
 
     def set_state(self, target: Any, state: Any) -> None:
         self._check_target(target, *WITH_ATTRIBUTES)
-        if id(target) not in self.instances:
+        if id(target) not in self._instances:
             for name in self._budget.taken(state, dict):
                 require(
                     type(name) is str

@@ -28,7 +28,7 @@ def load(contents: Contents, rules: Rules) -> Any:
     try:
         if rules.pickle_module is None:
             safe = _safe_unpickler(contents, rebuilder, rules)
-            value, made = safe.load(contents.open_pickle()), safe.instances.values()
+            value, made = safe.load(contents.open_pickle())
         else:
             value, made = _load_trusted(contents.open_pickle(), rebuilder, rules)
     finally:
