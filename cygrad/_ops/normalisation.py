@@ -33,8 +33,9 @@ class _Frame(NamedTuple):
         floor = eps if self.unit is None else eps / self.unit / self.unit
         return (self.var + floor).rsqrt().to(self.values.dtype)
 
-    def standardised(self, scale: Tensor, *weight_and_bias: Tensor) -> Tensor:
-        weight, bias = (*weight_and_bias, *(1.0, 0.0)[len(weight_and_bias) :])
+    def standardised(
+        self, scale: Tensor, weight: Tensor | float = 1.0, bias: Tensor | float = 0.0
+    ) -> Tensor:
         return ops._standardise(self.values, self.mean.to(self.values.dtype), scale, weight, bias)
 
 
