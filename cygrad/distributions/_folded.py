@@ -22,9 +22,6 @@ class Folded(TransformedDistribution):
         doubled = self.base_dist.log_prob(self._checked(value)) + math.log(2)
         return doubled.masked_fill(value < 0, -math.inf)
 
-    def cdf(self, value: Tensor) -> Tensor:
-        return (2 * self.base_dist.cdf(self._checked(value)) - 1).clamp_min(0)
-
     def icdf(self, value: Tensor) -> Tensor:
         return self.base_dist.icdf(0.5 + 0.5 * value)
 

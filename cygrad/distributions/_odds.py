@@ -6,6 +6,7 @@ from typing import Any, Self
 import cygrad
 from cygrad import Size, Tensor
 from cygrad.distributions import constraints
+from cygrad.distributions._precise import safe_log
 from cygrad.distributions.distribution import Distribution
 from cygrad.distributions.utils import (
     _Shape,
@@ -23,6 +24,13 @@ def one_of(**choices: Any) -> dict[str, Any]:
     if len(given) != 1:
         raise ValueError(f"exactly one of {' and '.join(choices)} must be given")
     return given
+
+
+def shares_of(x: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """x and 1 - x, and their logarithms."""
+    is_whole = x == 1
+    log_rest = (-x.masked_fill(is_whole, 0)).log1p().masked_fill(is_whole, -math.inf)
+    return x, 1 - x, safe_log(x), log_rest
 
 
 class Trials(Distribution):
@@ -59,6 +67,13 @@ class Trials(Distribution):
     def param_shape(self) -> Size:
         """The shape of the probabilities."""
         return self._param.shape
+
+    def _chances(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Those of a success and a failure, then their logarithms: in float64, and not clamped."""
+        given = self._param.double()
+        if self._is_given_by_logits:
+            return given.sigmoid(), (-given).sigmoid(), -_softplus(-given), -_softplus(given)
+        return shares_of(given)
 
     def _log_likelihood(self, successes: Tensor, failures: Tensor) -> Tensor:
         losses = _softplus(-self.logits), _softplus(self.logits)

@@ -3,9 +3,11 @@
 import cygrad
 from cygrad import Tensor
 from cygrad.distributions import constraints
+from cygrad.distributions._odds import shares_of
+from cygrad.distributions._precise import log_beta_density, widened
 from cygrad.distributions.dirichlet import Dirichlet
 from cygrad.distributions.distribution import Distribution
-from cygrad.distributions.utils import _log_beta, _Parameter, _power_term, _Shape
+from cygrad.distributions.utils import _Parameter, _Shape
 
 __all__ = ["Beta"]
 
@@ -42,8 +44,8 @@ class Beta(Distribution):
         return self._dirichlet.rsample(sample_shape)[..., 0]
 
     def log_prob(self, value: Tensor) -> Tensor:
-        a, b = self.concentration1, self.concentration0
-        return _power_term(a, self._checked(value)) + _power_term(b, 1 - value) - _log_beta(a, b)
+        dtype, a, b, x = widened(self.concentration1, self.concentration0, self._checked(value))
+        return log_beta_density(a, b, *shares_of(x)).to(dtype)
 
     def entropy(self) -> Tensor:
         return self._dirichlet.entropy()

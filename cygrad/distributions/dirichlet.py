@@ -4,8 +4,9 @@ import cygrad
 from cygrad import Tensor
 from cygrad.distributions import constraints
 from cygrad.distributions._gamma_draws import log_gamma_draws
+from cygrad.distributions._precise import gamma_entropy, log_gamma_density, widened
 from cygrad.distributions.distribution import Distribution
-from cygrad.distributions.utils import _power_term, _Shape
+from cygrad.distributions.utils import _Shape
 
 __all__ = ["Dirichlet"]
 
@@ -18,7 +19,6 @@ class Dirichlet(Distribution):
     has_rsample = True
     _parts = ("concentration",)
     mean = property(lambda self: self.concentration / self._total)
-    variance = property(lambda self: self.mean * (1 - self.mean) / (self._total + 1))
     _total = property(lambda self: self.concentration.sum(-1, keepdim=True))
 
     def __init__(self, concentration: Tensor, validate_args: bool | None = None) -> None:
@@ -26,6 +26,13 @@ class Dirichlet(Distribution):
             raise ValueError("concentration must have at least one dim")
         self.concentration = concentration
         super().__init__(concentration.shape[:-1], concentration.shape[-1:], validate_args)
+
+    @property
+    def variance(self) -> Tensor:
+        """The variance of each share."""
+        dtype, a = widened(self.concentration)
+        total = a.sum(-1, keepdim=True)
+        return (a * (total - a) / (total.square() * (total + 1))).to(dtype)
 
     @property
     def mode(self) -> Tensor:
@@ -41,16 +48,16 @@ class Dirichlet(Distribution):
         limits = cygrad.finfo(logs.dtype)
         return logs.softmax(-1).clamp(limits.tiny, 1 - limits.eps / 2)
 
-    def _log_normaliser(self) -> Tensor:
-        return self.concentration.lgamma().sum(-1) - self.concentration.sum(-1).lgamma()
-
-    def _mean_logs(self) -> Tensor:
-        return self.concentration.digamma() - self._total.digamma()
-
     def log_prob(self, value: Tensor) -> Tensor:
-        return (
-            _power_term(self.concentration, self._checked(value)).sum(-1) - self._log_normaliser()
-        )
+        dtype, a, x = widened(self.concentration, self._checked(value))
+        # Gamma draws, given their sum. The last term is 0 on the simplex.
+        total = a.sum(-1)
+        parts = log_gamma_density(a, total.unsqueeze(-1) * x).sum(-1)
+        whole = log_gamma_density(total, total) - (a.shape[-1] - 1) * total.log()
+        return (parts - whole + total * (x.sum(-1) - 1)).to(dtype)
 
     def entropy(self) -> Tensor:
-        return self._log_normaliser() - ((self.concentration - 1) * self._mean_logs()).sum(-1)
+        dtype, a = widened(self.concentration)
+        total = a.sum(-1)
+        whole = gamma_entropy(total) + (a.shape[-1] - 1) * total.digamma()
+        return (gamma_entropy(a).sum(-1) - whole).to(dtype)

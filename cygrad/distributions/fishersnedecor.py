@@ -6,8 +6,9 @@ import cygrad
 from cygrad import Tensor
 from cygrad.distributions import constraints
 from cygrad.distributions._gamma_draws import _standard_gamma
+from cygrad.distributions._precise import log_beta_density, widened
 from cygrad.distributions.distribution import Distribution
-from cygrad.distributions.utils import _log_beta, _Parameter, _Shape
+from cygrad.distributions.utils import _Parameter, _Shape
 
 __all__ = ["FisherSnedecor"]
 
@@ -40,9 +41,11 @@ class FisherSnedecor(Distribution):
         return (above / below).clamp(limits.tiny, limits.max)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        a, b = self.df1 / 2, self.df2 / 2
-        odds = self._checked(value) * a / b
-        return a * odds.log() - (a + b) * odds.log1p() - value.log() - _log_beta(a, b)
+        dtype, df1, df2, x = widened(self.df1, self.df2, self._checked(value))
+        odds = x * df1 / df2  # Those of a beta draw.
+        logs = -odds.reciprocal().log1p(), -odds.log1p()
+        beta = log_beta_density(df1 / 2, df2 / 2, odds / (1 + odds), 1 / (1 + odds), *logs)
+        return (beta + logs[0] + logs[1] - x.log()).to(dtype)
 
 
 def _excess(df: Tensor, least: int) -> Tensor:

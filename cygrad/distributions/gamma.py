@@ -4,8 +4,9 @@ import cygrad
 from cygrad import Tensor
 from cygrad.distributions import constraints
 from cygrad.distributions._gamma_draws import _standard_gamma
+from cygrad.distributions._precise import gamma_entropy, log_gamma_density, result_dtype, widened
 from cygrad.distributions.distribution import Distribution
-from cygrad.distributions.utils import _Parameter, _power_term, _Shape
+from cygrad.distributions.utils import _Parameter, _Shape
 
 __all__ = ["Gamma"]
 
@@ -33,15 +34,15 @@ class Gamma(Distribution):
         return (drawn / self.rate).clamp_min(cygrad.finfo(drawn.dtype).tiny)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        a, x = (
-            self.concentration,
-            self._checked(cygrad.as_tensor(value, self.rate.dtype, self.rate.device)),
-        )
-        return _power_term(a, x) - self.rate * x + (a * self.rate.log() - a.lgamma())
+        if not isinstance(value, Tensor):
+            value = self.rate.new_tensor(value, dtype=cygrad.float64)
+        a, rate, x = widened(self.concentration, self.rate, self._checked(value))[1:]
+        return (log_gamma_density(a, rate * x) + rate.log()).to(result_dtype(self.rate))
 
     def cdf(self, value: Tensor) -> Tensor:
-        return cygrad.igamma(self.concentration, self.rate * self._checked(value))
+        dtype, a, rate, x = widened(self.concentration, self.rate, self._checked(value))
+        return cygrad.igamma(a, rate * x).to(dtype)
 
     def entropy(self) -> Tensor:
-        a = self.concentration
-        return a.lgamma() - (a - 1) * a.digamma() + a - self.rate.log()
+        dtype, a, rate = widened(self.concentration, self.rate)
+        return (gamma_entropy(a) - rate.log()).to(dtype)

@@ -15,7 +15,7 @@ class Geometric(Trials):
 
     support = constraints.nonnegative_integer
     _parts = ("probs", "logits")
-    mean = property(lambda self: (1 - self.probs) / self.probs)
+    mean = property(lambda self: self._chances()[1].to(self._param.dtype) / self.probs)
     mode = property(lambda self: cygrad.zeros_like(self.probs))
     variance = property(lambda self: self.mean / self.probs)
 
@@ -34,10 +34,9 @@ class Geometric(Trials):
         return (waits / -(-self.probs.detach()).log1p()).floor()
 
     def log_prob(self, value: Tensor) -> Tensor:
-        value = self._checked(value).to(self._param.dtype)
-        if self._is_given_by_logits:
-            return self._log_likelihood(value.new_ones(()), value)
-        return self.probs.log() + _times_log(value, (-self.probs.where(value > 0, 0)).log1p())
+        _, _, log_p, log_q = self._chances()
+        return (log_p + _times_log(self._checked(value).double(), log_q)).to(self._param.dtype)
 
     def entropy(self) -> Tensor:
-        return -self._log_likelihood(self.probs, 1 - self.probs) / self.probs
+        p, q, log_p, log_q = self._chances()
+        return (-log_p - _times_log(q, log_q) / p).to(self._param.dtype)

@@ -3,6 +3,7 @@
 import math
 
 import cygrad
+from cygrad import Tensor
 from cygrad.distributions._folded import Folded
 from cygrad.distributions.cauchy import Cauchy
 from cygrad.distributions.transforms import AbsTransform
@@ -19,3 +20,6 @@ class HalfCauchy(Folded):
 
     def __init__(self, scale: _Parameter, validate_args: bool | None = None) -> None:
         super().__init__(Cauchy(0, scale, validate_args=False), AbsTransform(), validate_args)
+
+    def cdf(self, value: Tensor) -> Tensor:
+        return ((self._checked(value) / self.scale).atan() * (2 / math.pi)).clamp_min(0)

@@ -2,6 +2,7 @@
 
 import math
 
+from cygrad import Tensor
 from cygrad.distributions._folded import Folded
 from cygrad.distributions.normal import Normal
 from cygrad.distributions.transforms import AbsTransform
@@ -19,3 +20,6 @@ class HalfNormal(Folded):
 
     def __init__(self, scale: _Parameter, validate_args: bool | None = None) -> None:
         super().__init__(Normal(0, scale, validate_args=False), AbsTransform(), validate_args)
+
+    def cdf(self, value: Tensor) -> Tensor:
+        return (self._checked(value) / (self.scale * math.sqrt(2))).erf().clamp_min(0)

@@ -1,7 +1,9 @@
 """The inverse gamma distribution."""
 
+import cygrad
 from cygrad import Tensor
 from cygrad.distributions import constraints
+from cygrad.distributions._precise import gamma_entropy, log_gamma_density, widened
 from cygrad.distributions.gamma import Gamma
 from cygrad.distributions.transformed_distribution import TransformedDistribution
 from cygrad.distributions.transforms import PowerTransform
@@ -33,6 +35,14 @@ class InverseGamma(TransformedDistribution):
         base = Gamma(concentration, rate, validate_args)
         super().__init__(base, PowerTransform(base.rate.new_full((), -1)), validate_args)
 
+    def log_prob(self, value: Tensor) -> Tensor:
+        dtype, a, rate, x = widened(self.concentration, self.rate, self._checked(value))
+        return (log_gamma_density(a, rate / x) + rate.log() - 2 * x.log()).to(dtype)
+
+    def cdf(self, value: Tensor) -> Tensor:
+        dtype, a, rate, x = widened(self.concentration, self.rate, value)
+        return cygrad.igammac(a, rate / x).to(dtype)
+
     def entropy(self) -> Tensor:
-        a = self.concentration
-        return a.lgamma() - (a + 1) * a.digamma() + a + self.rate.log()
+        dtype, a, rate = widened(self.concentration, self.rate)
+        return (gamma_entropy(a) - 2 * a.digamma() + rate.log()).to(dtype)

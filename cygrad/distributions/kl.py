@@ -1,5 +1,6 @@
 """Kullback-Leibler divergences in closed form."""
 
+import copy
 import itertools
 import math
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias
 import cygrad
 from cygrad import Tensor
 from cygrad._ops.checks import anywhere
+from cygrad.distributions._precise import deviance, gamma_divergence, result_dtype, widened
 from cygrad.distributions.bernoulli import Bernoulli
 from cygrad.distributions.beta import Beta
 from cygrad.distributions.binomial import Binomial
@@ -25,7 +27,11 @@ from cygrad.distributions.half_normal import HalfNormal
 from cygrad.distributions.independent import Independent
 from cygrad.distributions.laplace import Laplace
 from cygrad.distributions.lowrank_multivariate_normal import LowRankMultivariateNormal
-from cygrad.distributions.multivariate_normal import MultivariateNormal
+from cygrad.distributions.multivariate_normal import (
+    MultivariateNormal,
+    _batch_mahalanobis,
+    _half_log_det,
+)
 from cygrad.distributions.normal import Normal
 from cygrad.distributions.one_hot_categorical import OneHotCategorical
 from cygrad.distributions.pareto import Pareto
@@ -90,15 +96,31 @@ def _to_uniform(p: Any, q: Uniform) -> Tensor:
     return _infinite_where((q.low > lowest) | (q.high < highest), q.entropy() - p.entropy())
 
 
+def _in_float64(rule: _Rule) -> _Rule:
+    """For a rule whose terms grow with the parameters, and cancel."""
+
+    def precise(p: Any, q: Any) -> Tensor:
+        given, pair = [], (copy.copy(p), copy.copy(q))
+        for each in pair:
+            tensors = {k: v for k in each._parts if isinstance(v := vars(each).get(k), Tensor)}
+            vars(each).update({name: tensor.double() for name, tensor in tensors.items()})
+            given += tensors.values()
+        return rule(*pair).to(result_dtype(*given))
+
+    return precise
+
+
 for _kind in (Beta, Exponential, Gamma, Gumbel, Laplace, Normal, Pareto, Uniform):
     _RULES.setdefault((_kind, Normal), _to_normal)
     _RULES[_kind, Exponential], _RULES[_kind, Uniform] = _to_exponential, _to_uniform
+for _kind in (Beta, Gamma):  # A sharp one's mean must not be rounded.
+    _RULES[_kind, Normal] = _in_float64(_to_normal)
 
 
 @register_kl(Gamma, Gamma)
+@_in_float64
 def _gamma(p: Gamma, q: Gamma) -> Tensor:
-    a, b, ratio = p.concentration, q.concentration, q.rate / p.rate
-    return (a - b) * a.digamma() - a.lgamma() + b.lgamma() - b * ratio.log() + a * (ratio - 1)
+    return gamma_divergence(p.concentration, q.concentration, q.rate / p.rate)
 
 
 @register_kl(Exponential, Gamma)
@@ -107,9 +129,12 @@ def _exponential_to_gamma(p: Exponential, q: Gamma) -> Tensor:
 
 
 @register_kl(Dirichlet, Dirichlet)
+@_in_float64
 def _dirichlet(p: Dirichlet, q: Dirichlet) -> Tensor:
-    pull = ((p.concentration - q.concentration) * p._mean_logs()).sum(-1)
-    return pull + q._log_normaliser() - p._log_normaliser()
+    # That between gamma draws, less that between their sums. This ratio keeps both small.
+    ratio = q._total / p._total
+    parts = gamma_divergence(p.concentration, q.concentration, ratio).sum(-1)
+    return parts - gamma_divergence(p._total, q._total, ratio).squeeze(-1)
 
 
 @register_kl(Beta, Beta)
@@ -143,6 +168,7 @@ def _gumbel(p: Gumbel, q: Gumbel) -> Tensor:
 
 
 @register_kl(Pareto, Pareto)
+@_in_float64
 def _pareto(p: Pareto, q: Pareto) -> Tensor:
     ratio = q.alpha / p.alpha
     finite = q.alpha * (p.scale / q.scale).log() + ratio - ratio.log() - 1
@@ -150,8 +176,9 @@ def _pareto(p: Pareto, q: Pareto) -> Tensor:
 
 
 @register_kl(Poisson, Poisson)
+@_in_float64
 def _poisson(p: Poisson, q: Poisson) -> Tensor:
-    return cygrad.xlogy(p.rate, p.rate) - cygrad.xlogy(p.rate, q.rate) + q.rate - p.rate
+    return deviance(p.rate, q.rate)
 
 
 def _never(trials: Any, outcome: int) -> Tensor:
@@ -168,16 +195,24 @@ def _trial(p: Any, q: Any) -> Tensor:
     return _infinite_where(_never(q, 0) & ~_never(p, 0) | _never(q, 1) & ~_never(p, 1), finite)
 
 
+def _precise_trial(p: Any, q: Any) -> Tensor:
+    """That of one trial in float64, for a large number of trials to multiply."""
+    own, other = p._chances(), q._chances()
+    success, failure = (deviance(own[i], other[i], own[i + 2], other[i + 2]) for i in (0, 1))
+    return success + failure
+
+
 @register_kl(Geometric, Geometric)
 def _geometric(p: Geometric, q: Geometric) -> Tensor:
-    return _trial(p, q) / p.probs
+    return (_precise_trial(p, q) / p._chances()[0]).to(result_dtype(p._param, q._param))
 
 
 @register_kl(Binomial, Binomial)
 def _binomial(p: Binomial, q: Binomial) -> Tensor:
     if anywhere(p.total_count < q.total_count):
         raise _unknown(p, q)
-    return _infinite_where(p.total_count > q.total_count, p.total_count * _trial(p, q))
+    finite = _times_log(p._exact_count, _precise_trial(p, q)).to(result_dtype(p._param, q._param))
+    return _infinite_where(p.total_count > q.total_count, finite)
 
 
 @register_kl(Categorical, Categorical)
@@ -187,19 +222,46 @@ def _choice(p: Any, q: Any) -> Tensor:
     return _infinite_where(_never(q, 1) & ~_never(p, 1), terms).sum(-1)
 
 
-def _normal_vectors(p: Any, q: Any) -> Tensor:
+def _check_events(p: Distribution, q: Distribution) -> None:
     if p.event_shape != q.event_shape:
         raise ValueError(f"the events differ in shape: {p.event_shape} and {q.event_shape}")
-    own, other = (
-        each._unbroadcasted_scale_tril if isinstance(each, MultivariateNormal) else each.scale_tril
-        for each in (p, q)
-    )
-    spread = cygrad.linalg.solve_triangular(other, own, upper=False).square().sum((-2, -1))
-    return spread / 2 - q.log_prob(p.loc) - p.entropy()
 
 
-for _first, _second in itertools.product((LowRankMultivariateNormal, MultivariateNormal), repeat=2):
-    _RULES[_first, _second] = _normal_vectors
+def _solved_squares(factor: Tensor, columns: Tensor) -> Tensor:
+    return cygrad.linalg.solve_triangular(factor, columns, upper=False).square()
+
+
+@register_kl(MultivariateNormal, MultivariateNormal)
+def _normal_vectors(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
+    _check_events(p, q)
+    spread = _solved_squares(q._unbroadcasted_scale_tril, p._unbroadcasted_scale_tril)
+    return spread.sum((-2, -1)) / 2 - q.log_prob(p.loc) - p.entropy()
+
+
+@register_kl(LowRankMultivariateNormal, LowRankMultivariateNormal)
+@register_kl(LowRankMultivariateNormal, MultivariateNormal)
+@register_kl(MultivariateNormal, LowRankMultivariateNormal)
+def _low_rank_vectors(p: Any, q: Any) -> Tensor:
+    """In float64. The covariance of `p` is `factor @ factor.mT`, and perhaps a diagonal."""
+    _check_events(p, q)
+    dtype, own_loc, other_loc = widened(p.loc, q.loc)
+    shift, size, diagonal = own_loc - other_loc, p.event_shape[0], None
+    if isinstance(p, MultivariateNormal):
+        factor = p._unbroadcasted_scale_tril.double()
+        own_volume = _half_log_det(factor)
+    else:
+        (factor, diagonal), own_volume = p._precise_parts(), p._decomposition[2]
+    if isinstance(q, MultivariateNormal):
+        other = q._unbroadcasted_scale_tril.double()
+        identity = cygrad.eye(size, dtype=other.dtype, device=other.device)
+        spread = _solved_squares(other, factor).sum((-2, -1)) + _batch_mahalanobis(other, shift)
+        precisions, other_volume = _solved_squares(other, identity).sum(-2), _half_log_det(other)
+    else:
+        spread = sum(q._squared_lengths(rows).sum(-1) for rows in (factor.mT, shift.unsqueeze(-2)))
+        precisions, other_volume = q._precision_diagonal(), q._decomposition[2]
+    if diagonal is not None:
+        spread = spread + (precisions * diagonal).sum(-1)
+    return ((spread - size) / 2 + other_volume - own_volume).to(dtype)
 
 
 @register_kl(Independent, Independent)

@@ -5,13 +5,12 @@ import math
 import cygrad
 from cygrad import Tensor
 from cygrad.distributions import constraints
+from cygrad.distributions._precise import log_rising, widened
 from cygrad.distributions.beta import Beta
 from cygrad.distributions.distribution import Distribution
 from cygrad.distributions.utils import (
-    _log_beta,
     _open_uniform,
     _Parameter,
-    _power_term,
     _Shape,
     euler_constant,
 )
@@ -28,8 +27,7 @@ class Kumaraswamy(Distribution):
     support = constraints.unit_interval
     has_rsample = True
     _parts = ("concentration1", "concentration0")
-    mean = property(lambda self: self._moment(1))
-    variance = property(lambda self: self._moment(2) - self._moment(1).square())
+    mean = property(lambda self: self._log_moment(1).exp().to(self.concentration0.dtype))
 
     def __init__(
         self,
@@ -39,9 +37,15 @@ class Kumaraswamy(Distribution):
     ) -> None:
         self._take(validate_args, concentration1=concentration1, concentration0=concentration0)
 
-    def _moment(self, order: int) -> Tensor:
-        b = self.concentration0
-        return b * _log_beta(1 + order / self.concentration1, b).exp()
+    def _log_moment(self, order: int) -> Tensor:
+        step = order / self.concentration1.double()
+        return (1 + step).lgamma() - log_rising(1 + self.concentration0.double(), step)
+
+    @property
+    def variance(self) -> Tensor:
+        """The variance of the share."""
+        square = 2 * self._log_moment(1)
+        return (square.exp() * (self._log_moment(2) - square).expm1()).to(self.concentration0.dtype)
 
     @property
     def mode(self) -> Tensor:
@@ -55,8 +59,9 @@ class Kumaraswamy(Distribution):
         return drawn.clamp(limits.tiny, 1 - limits.eps / 2)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        a, b = self.concentration1, self.concentration0
-        return (a * b).log() + _power_term(a, self._checked(value)) + _power_term(b, 1 - value**a)
+        dtype, a, b, x = widened(self.concentration1, self.concentration0, self._checked(value))
+        powers = cygrad.xlogy(a - 1, x) + cygrad.special.xlog1py(b - 1, -(x**a))
+        return ((a * b).log() + powers).to(dtype)
 
     def cdf(self, value: Tensor) -> Tensor:
         rest = (-(self._checked(value) ** self.concentration1)).log1p()
@@ -66,5 +71,6 @@ class Kumaraswamy(Distribution):
         return (-((-value).log1p() / self.concentration0).expm1()) ** (1 / self.concentration1)
 
     def entropy(self) -> Tensor:
-        a, b = self.concentration1, self.concentration0
-        return 1 - 1 / b + (1 - 1 / a) * ((b + 1).digamma() + euler_constant) - (a * b).log()
+        dtype, a, b = widened(self.concentration1, self.concentration0)
+        harmonic = (b + 1).digamma() + euler_constant
+        return (1 - 1 / b + (1 - 1 / a) * harmonic - (a * b).log()).to(dtype)

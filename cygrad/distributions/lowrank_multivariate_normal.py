@@ -1,10 +1,12 @@
 """Normal vectors whose covariance is diagonal but for a part of low rank."""
 
 import math
+from typing import Any, Self
 
 import cygrad
 from cygrad import Tensor
 from cygrad.distributions import constraints
+from cygrad.distributions._precise import widened
 from cygrad.distributions.distribution import Distribution
 from cygrad.distributions.multivariate_normal import _batch_mv, _half_log_det
 from cygrad.distributions.utils import _Shape, _standard_normal, lazy_property
@@ -36,7 +38,21 @@ class LowRankMultivariateNormal(Distribution):
         batch = cygrad.broadcast_shapes(loc.shape[:-1], cov_factor.shape[:-2], cov_diag.shape[:-1])
         self.loc, self.cov_diag = loc.expand(*batch, -1), cov_diag.expand(*batch, -1)
         self.cov_factor = cov_factor.expand(*batch, -1, -1)
+        self._unbroadcasted_cov_factor, self._unbroadcasted_cov_diag = cov_factor, cov_diag
         super().__init__(batch, event, validate_args)
+
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        new = super().expand(batch_shape, _instance)
+        new._unbroadcasted_cov_factor = self._unbroadcasted_cov_factor
+        new._unbroadcasted_cov_diag = self._unbroadcasted_cov_diag
+        return new
+
+    def _for_batch(self, matrix: Tensor) -> Tensor:
+        return matrix.to(self.cov_diag.dtype).expand(*self.batch_shape, -1, -1)
+
+    def _precise_parts(self) -> tuple[Tensor, Tensor]:
+        """W and the diagonal of D in float64, where a small D does not vanish beside W W'."""
+        return self._unbroadcasted_cov_factor.double(), self._unbroadcasted_cov_diag.double()
 
     @lazy_property
     def covariance_matrix(self) -> Tensor:
@@ -46,26 +62,38 @@ class LowRankMultivariateNormal(Distribution):
     @lazy_property
     def scale_tril(self) -> Tensor:
         """The lower Cholesky factor of the covariance."""
-        return cygrad.linalg.cholesky(self.covariance_matrix)
+        factor, diagonal = self._precise_parts()
+        return self._for_batch(cygrad.linalg.cholesky(factor @ factor.mT + diagonal.diag_embed()))
 
     @lazy_property
     def precision_matrix(self) -> Tensor:
         """The inverse of the covariance."""
-        return self.cov_diag.reciprocal().diag_embed() - self._correction.mT @ self._correction
+        root, basis, _ = self._decomposition
+        scaled = basis[..., : self.event_shape[0], :] / root.unsqueeze(-1)
+        return self._for_batch(root.pow(-2).diag_embed() - scaled @ scaled.mT)
 
     @lazy_property
-    def _inner_factor(self) -> Tensor:
-        """The Cholesky factor of I + W' D^-1 W, which is all that Woodbury's identity inverts."""
-        inner = self.cov_factor.mT @ (self.cov_factor / self.cov_diag.unsqueeze(-1))
-        return cygrad.linalg.cholesky(
-            inner + cygrad.eye(inner.shape[-1], dtype=inner.dtype, device=inner.device)
-        )
+    def _decomposition(self) -> tuple[Tensor, Tensor, Tensor]:
+        """D^1/2, the Q of Q R = [D^-1/2 W; I], and half the covariance's log-determinant."""
+        factor, diagonal = self._precise_parts()
+        root, rank = diagonal.sqrt(), factor.shape[-1]
+        scaled = factor / root.unsqueeze(-1)
+        identity = cygrad.eye(rank, dtype=root.dtype, device=root.device)
+        stacked = cygrad.cat([scaled, identity.expand(*scaled.shape[:-2], -1, -1)], -2)
+        basis, triangle = cygrad.linalg.qr(stacked)
+        return root, basis, _half_log_det(triangle.abs()) + root.log().sum(-1)
 
-    @lazy_property
-    def _correction(self) -> Tensor:
-        """The wide matrix C for which the precision is D^-1 - C' C."""
-        scaled = self.cov_factor.mT / self.cov_diag.unsqueeze(-2)
-        return cygrad.linalg.solve_triangular(self._inner_factor, scaled, upper=False)
+    def _squared_lengths(self, rows: Tensor) -> Tensor:
+        """x' C^-1 x for each row x, as a residual. Woodbury's difference would cancel."""
+        (root, basis, _), size = self._decomposition, self.event_shape[0]
+        whitened, top = rows / root.unsqueeze(-2), basis[..., :size, :]
+        along = whitened @ top
+        below = along @ basis[..., size:, :].mT
+        return (whitened - along @ top.mT).square().sum(-1) + below.square().sum(-1)
+
+    def _precision_diagonal(self) -> Tensor:
+        root, basis, _ = self._decomposition
+        return (1 - basis[..., : self.event_shape[0], :].square().sum(-1)) / root.square()
 
     def rsample(self, sample_shape: _Shape = ()) -> Tensor:
         shape, options = self._extended_shape(sample_shape), (self.loc.dtype, self.loc.device)
@@ -74,12 +102,13 @@ class LowRankMultivariateNormal(Distribution):
         return self.loc + _batch_mv(self.cov_factor, shared) + own
 
     def _log_normaliser(self) -> Tensor:
-        return _half_log_det(self._inner_factor) + (math.tau * self.cov_diag).log().sum(-1) / 2
+        return self._decomposition[2] + self.event_shape[0] / 2 * math.log(math.tau)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        offset = self._checked(value) - self.loc
-        explained = _batch_mv(self._correction, offset).square().sum(-1)
-        return (explained - (offset.square() / self.cov_diag).sum(-1)) / 2 - self._log_normaliser()
+        dtype, loc, x = widened(self.loc, self._checked(value))
+        distance = self._squared_lengths((x - loc).unsqueeze(-2)).squeeze(-1)
+        return (-0.5 * distance - self._log_normaliser()).to(dtype)
 
     def entropy(self) -> Tensor:
-        return self._log_normaliser() + self.event_shape[0] / 2
+        entropy = self._log_normaliser() + self.event_shape[0] / 2
+        return entropy.to(self.cov_diag.dtype).expand(self.batch_shape)

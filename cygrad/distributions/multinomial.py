@@ -1,15 +1,16 @@
 """The multinomial distribution."""
 
-import math
-
 import cygrad
 from cygrad import Tensor
 from cygrad.distributions import constraints
 from cygrad.distributions._odds import Choices
+from cygrad.distributions._precise import log_gamma_density, safe_log
 from cygrad.distributions.binomial import Binomial
 from cygrad.distributions.utils import _Shape, _times_log
 
 __all__ = ["Multinomial"]
+
+_FEW = 1024
 
 
 class Multinomial(Choices):
@@ -35,17 +36,46 @@ class Multinomial(Choices):
         self._take_weights(probs, logits, validate_args, event=True)
 
     def sample(self, sample_shape: _Shape = ()) -> Tensor:
+        if self.total_count > _FEW + self._num_events:
+            return self._sample_by_halves(sample_shape)
         chosen = self._indices((self.total_count, *sample_shape)).movedim(0, -1)
         counts = chosen.new_zeros(self._extended_shape(sample_shape))
         return counts.scatter_add(-1, chosen, cygrad.ones_like(chosen)).to(self._param.dtype)
 
+    def _sample_by_halves(self, sample_shape: _Shape) -> Tensor:
+        """Deal the count between halves of the categories, then quarters, and so on."""
+        shares = self._shares()[0].detach()
+        padding = (1 << (self._num_events - 1).bit_length()) - self._num_events
+        shares = cygrad.cat([shares, shares.new_zeros((*self.batch_shape, padding))], -1)
+        counts = shares.new_full((*sample_shape, *self.batch_shape, 1), float(self.total_count))
+        while (parts := counts.shape[-1]) < shares.shape[-1]:
+            halves = shares.unflatten(-1, (parts, 2, shares.shape[-1] // parts // 2)).sum(-1)
+            chance = (halves[..., 0] / halves.sum(-1)).nan_to_num(0)
+            first = cygrad.binomial(counts, chance.expand(counts.shape))
+            counts = cygrad.stack([first, counts - first], -1).flatten(-2)
+        return counts[..., : self._num_events].to(self._param.dtype).contiguous()
+
+    def _shares(self) -> tuple[Tensor, Tensor]:
+        """The probabilities and their logarithms, normalised again in float64."""
+        given = self._param.double()
+        if self._is_given_by_logits:
+            return given.softmax(-1), given.log_softmax(-1)
+        return (shares := given / given.sum(-1, keepdim=True)), safe_log(shares)
+
+    def _log_poisson(self, counts: Tensor, expected: Tensor) -> Tensor:
+        """The counts are independent Poisson draws, given their sum."""
+        shares, logs = self._shares()
+        return log_gamma_density(counts + 1, expected * shares, expected.log() + logs)
+
     def log_prob(self, value: Tensor) -> Tensor:
-        value = self._checked(value).to(self._param.dtype)
-        ways = (value.sum(-1) + 1).lgamma() - (value + 1).lgamma().sum(-1)
-        return ways + _times_log(value, self.logits).sum(-1)
+        counts = self._checked(value).double()
+        scale = counts.sum(-1) + 1
+        parts = self._log_poisson(counts, scale.unsqueeze(-1)).sum(-1)
+        return (parts - log_gamma_density(scale, scale)).to(self._param.dtype)
 
     def entropy(self) -> Tensor:
-        each = Binomial(self.total_count, self.probs, validate_args=False)
-        counts = each.enumerate_support(expand=False)
-        factorials = (each.log_prob(counts).exp() * (counts + 1).lgamma()).sum((0, -1))
-        return self.total_count * self._entropy() + factorials - math.lgamma(self.total_count + 1)
+        each = Binomial(self.total_count, self._shares()[0], validate_args=False)
+        counts, _, weights = each._outcomes()
+        scale = counts.new_full((), self.total_count + 1.0)
+        parts = _times_log(weights, self._log_poisson(counts, scale)).sum((0, -1))
+        return (log_gamma_density(scale, scale) - parts).to(self._param.dtype)

@@ -5,6 +5,7 @@ from cygrad import Tensor
 from cygrad.distributions import constraints
 from cygrad.distributions._gamma_draws import _standard_gamma
 from cygrad.distributions._odds import Trials, one_of
+from cygrad.distributions._precise import log_beta_density, safe_log, widened
 from cygrad.distributions.utils import _Parameter, _Shape
 
 __all__ = ["NegativeBinomial"]
@@ -21,9 +22,9 @@ class NegativeBinomial(Trials):
     }
     support = constraints.nonnegative_integer
     _parts = ("total_count", "probs", "logits")
-    mean = property(lambda self: self.total_count * self.logits.exp())
-    variance = property(lambda self: self.mean * (1 + self.logits.exp()))
-    mode = property(lambda self: ((self.total_count - 1) * self.logits.exp()).floor().clamp_min(0))
+    mean = property(lambda self: self.total_count * self._odds)
+    variance = property(lambda self: self.mean * (1 + self._odds))
+    mode = property(lambda self: ((self.total_count - 1) * self._odds).floor().clamp_min(0))
 
     def __init__(
         self,
@@ -35,12 +36,18 @@ class NegativeBinomial(Trials):
         self._take(validate_args, **one_of(probs=probs, logits=logits), total_count=total_count)
         self.total_count = self.total_count.to(self._param.dtype)
 
+    @property
+    def _odds(self) -> Tensor:
+        return self.logits.exp() if self._is_given_by_logits else self.probs / (1 - self.probs)
+
     def sample(self, sample_shape: _Shape = ()) -> Tensor:
         counts = self.total_count.detach().expand(self._extended_shape(sample_shape))
-        return cygrad.poisson(_standard_gamma(counts) * self.logits.exp())
+        return cygrad.poisson(_standard_gamma(counts) * self._odds)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        value, count = self._checked(value).to(self._param.dtype), self.total_count
-        safe = count.masked_fill(count + value == 0, 1)  # No trials can happen in one way.
-        ways = (safe + value).lgamma() - safe.lgamma() - (value + 1).lgamma()
-        return ways + self._log_likelihood(value, count)
+        count, successes = widened(self.total_count, self._checked(value))[1:]
+        trials = count + successes
+        # As a binomial whose last trial fails. No trials can happen in one way.
+        last = safe_log((count / trials.masked_fill(trials == 0, 1)).masked_fill(trials == 0, 1))
+        logs = log_beta_density(successes + 1, count + 1, *self._chances()) - trials.log1p()
+        return (logs + last).to(self._param.dtype)

@@ -2,6 +2,7 @@
 
 from cygrad import Tensor
 from cygrad.distributions import constraints
+from cygrad.distributions._precise import widened
 from cygrad.distributions.exponential import Exponential
 from cygrad.distributions.transformed_distribution import TransformedDistribution
 from cygrad.distributions.transforms import AffineTransform, ExpTransform
@@ -30,6 +31,14 @@ class Pareto(TransformedDistribution):
         self.scale, self.alpha = broadcast_all(scale, alpha)
         steps = [ExpTransform(), AffineTransform(0, self.scale)]
         super().__init__(Exponential(self.alpha, validate_args=False), steps, validate_args)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        dtype, scale, alpha, x = widened(self.scale, self.alpha, self._checked(value))
+        return ((alpha / x).log() - alpha * (x / scale).log()).to(dtype)
+
+    def cdf(self, value: Tensor) -> Tensor:
+        dtype, scale, alpha, x = widened(self.scale, self.alpha, value)
+        return -(-alpha * (x / scale).log()).expm1().to(dtype)
 
     def entropy(self) -> Tensor:
         return 1 + self.alpha.reciprocal() + (self.scale / self.alpha).log()

@@ -3,8 +3,9 @@
 import cygrad
 from cygrad import Tensor
 from cygrad.distributions import constraints
+from cygrad.distributions._precise import log_gamma_density, result_dtype, widened
 from cygrad.distributions.distribution import Distribution
-from cygrad.distributions.utils import _Parameter, _Shape, broadcast_all
+from cygrad.distributions.utils import _Parameter, _Shape
 
 __all__ = ["Poisson"]
 
@@ -26,5 +27,5 @@ class Poisson(Distribution):
         return cygrad.poisson(self.rate.expand(self._extended_shape(sample_shape)))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        value = broadcast_all(self.rate, self._checked(value))[1].to(self.rate.dtype)
-        return cygrad.xlogy(value, self.rate) - (value + 1).lgamma() - self.rate
+        rate, count = widened(self.rate, self._checked(value))[1:]
+        return log_gamma_density(count + 1, rate).to(result_dtype(self.rate))

@@ -5,10 +5,13 @@ import math
 from cygrad import Tensor
 from cygrad.distributions import constraints
 from cygrad.distributions._gamma_draws import _standard_gamma
+from cygrad.distributions._precise import digamma_rest, log_rising, widened
 from cygrad.distributions.distribution import Distribution
-from cygrad.distributions.utils import _log_beta, _Parameter, _Shape, _standard_normal
+from cygrad.distributions.utils import _Parameter, _Shape, _standard_normal
 
 __all__ = ["StudentT"]
+
+_NORMAL_DF = 1e100  # It stands in for more, and for infinity.
 
 
 class StudentT(Distribution):
@@ -48,15 +51,19 @@ class StudentT(Distribution):
         z = _standard_normal(half.shape, half.dtype, half.device)
         return self.loc + self.scale * z * half.sqrt() * _standard_gamma(half).rsqrt()
 
-    def _log_normaliser(self) -> Tensor:
-        return (self.scale * self.df.sqrt()).log() + _log_beta(
-            self.df / 2, self.df.new_full((), 0.5)
-        )
-
     def log_prob(self, value: Tensor) -> Tensor:
-        z = (self._checked(value) - self.loc) / self.scale
-        return (z.square() / self.df).log1p() * (self.df + 1) / -2 - self._log_normaliser()
+        dtype, df, loc, scale, x = widened(self.df, self.loc, self.scale, self._checked(value))
+        df = df.clamp_max(_NORMAL_DF)
+        tail = (((x - loc) / scale).square() / df).log1p() * ((df + 1) / -2)
+        return (tail - _log_normaliser(df, scale)).to(dtype)
 
     def entropy(self) -> Tensor:
-        power = (self.df + 1) / 2
-        return power * (power.digamma() - (self.df / 2).digamma()) + self._log_normaliser()
+        dtype, df, scale = widened(self.df, self.scale)
+        df = df.clamp_max(_NORMAL_DF)
+        power = (df + 1) / 2
+        digammas = df.reciprocal().log1p() + digamma_rest(df / 2) - digamma_rest(power)
+        return (power * digammas + _log_normaliser(df, scale)).to(dtype)
+
+
+def _log_normaliser(df: Tensor, scale: Tensor) -> Tensor:
+    return scale.log() + (0.5 * (math.pi * df).log() - log_rising(df / 2, 0.5))

@@ -62,18 +62,9 @@ def _softplus(x: Tensor) -> Tensor:
     return cygrad.logaddexp(x, x.new_zeros(()))
 
 
-def _log_beta(a: Tensor, b: Tensor) -> Tensor:
-    return a.lgamma() + b.lgamma() - (a + b).lgamma()
-
-
 def _times_log(weight: Tensor, logarithm: Tensor) -> Tensor:
     """Their product, where a weight of 0 cancels an infinite logarithm."""
     return weight * logarithm.masked_fill((weight == 0) & logarithm.isinf(), 0)
-
-
-def _power_term(a: Tensor, x: Tensor) -> Tensor:
-    """log(x ** (a - 1)), which is 0 at a = 1 even for x = 0."""
-    return cygrad.xlogy(a - 1, x)
 
 
 def clamp_probs(probs: Tensor) -> Tensor:
@@ -88,8 +79,10 @@ def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
 
 
 def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
-    """The log-odds or the logarithms of clamped probabilities."""
-    inside = clamp_probs(probs)
+    """The log-odds or the logarithms. They are finite: 0 and 1 move by a rounding error."""
+    limits = cygrad.finfo(probs.dtype)
+    inside = probs.clamp_min(limits.tiny).masked_fill(probs <= 0, limits.eps)
+    inside = inside.masked_fill(probs >= 1, 1 - limits.eps)
     return inside.log() - (-inside).log1p() if is_binary else inside.log()
 
 

@@ -8,8 +8,9 @@ from cygrad._ops.checks import anywhere
 from cygrad.distributions import constraints
 from cygrad.distributions._gamma_draws import _standard_gamma
 from cygrad.distributions._odds import one_of
+from cygrad.distributions._precise import gamma_entropy, widened
 from cygrad.distributions.distribution import Distribution
-from cygrad.distributions.multivariate_normal import MultivariateNormal, _half_log_det
+from cygrad.distributions.multivariate_normal import MultivariateNormal, _factor_of, _half_log_det
 from cygrad.distributions.utils import _Parameter, _Shape, _standard_normal
 
 __all__ = ["Wishart"]
@@ -20,7 +21,7 @@ class Wishart(Distribution):
 
     support = constraints.positive_definite
     has_rsample = True
-    _parts = ("df", "_vectors")
+    _parts = ("df", "_vectors", "_given")
     arg_constraints = {"df": constraints.positive}
     scale_tril = property(lambda self: self._vectors.scale_tril, doc="The covariance's factor.")
     covariance_matrix = property(
@@ -44,7 +45,8 @@ class Wishart(Distribution):
             precision_matrix=precision_matrix,
             scale_tril=scale_tril,
         )
-        [matrix] = given.values()
+        [self._given] = given.items()
+        matrix = self._given[1]
         df = cygrad.as_tensor(df, matrix.dtype, matrix.device)
         batch, event = cygrad.broadcast_shapes(df.shape, matrix.shape[:-2]), matrix.shape[-2:]
         zeros = matrix.new_zeros((*batch, *event[-1:]))
@@ -67,31 +69,36 @@ class Wishart(Distribution):
         products = diagonal.unsqueeze(-1) * diagonal.unsqueeze(-2)
         return self.df[..., None, None] * (self.covariance_matrix.square() + products)
 
-    def _shapes(self) -> Tensor:
+    def _shapes(self, df: Tensor) -> Tensor:
         """Those of the gamma draws on the diagonal of Bartlett's triangular factor."""
-        row = cygrad.arange(self.event_shape[0], dtype=self.df.dtype, device=self.df.device)
-        return (self.df.unsqueeze(-1) - row) / 2
+        row = cygrad.arange(self.event_shape[0], dtype=df.dtype, device=df.device)
+        return (df.unsqueeze(-1) - row) / 2
 
     def rsample(self, sample_shape: _Shape = ()) -> Tensor:
         shape = self._extended_shape(sample_shape)
-        diagonal = (2 * _standard_gamma(self._shapes().expand(shape[:-1]))).sqrt()
+        diagonal = (2 * _standard_gamma(self._shapes(self.df).expand(shape[:-1]))).sqrt()
         below = _standard_normal(shape, self.df.dtype, self.df.device).tril(-1)
         factor = self.scale_tril @ (below + diagonal.diag_embed())
         return factor @ factor.mT
 
-    def _log_normaliser(self) -> Tensor:
-        size = self.event_shape[0]
-        gamma = self._shapes().lgamma().sum(-1) + size * (size - 1) / 4 * math.log(math.pi)
-        return self.df * (size * math.log(2) / 2 + _half_log_det(self.scale_tril)) + gamma
+    def _precise_factor(self) -> Tensor:
+        """`scale_tril` in float64, since `df` multiplies its rounding errors."""
+        name, matrix = self._given
+        return _factor_of(name, matrix.double())
 
     def log_prob(self, value: Tensor) -> Tensor:
-        trace = (self.precision_matrix * self._checked(value)).sum((-2, -1))
-        power = self.df - self.event_shape[0] - 1
-        return (power * cygrad.linalg.slogdet(value)[1] - trace) / 2 - self._log_normaliser()
+        dtype, df, x = widened(self.df, self._checked(value))
+        factor, size = self._precise_factor(), self.event_shape[0]
+        trace = (cygrad.cholesky_inverse(factor) * x).sum((-2, -1))
+        gamma = self._shapes(df).lgamma().sum(-1) + size * (size - 1) / 4 * math.log(math.pi)
+        normaliser = df * (size * math.log(2) / 2 + _half_log_det(factor)) + gamma
+        return (((df - size - 1) * cygrad.linalg.slogdet(x)[1] - trace) / 2 - normaliser).to(dtype)
 
     def entropy(self) -> Tensor:
-        size = self.event_shape[0]
-        log_det = (self._shapes().digamma() + math.log(2)).sum(-1) + 2 * _half_log_det(
-            self.scale_tril
-        )
-        return self._log_normaliser() + (self.df * size - (self.df - size - 1) * log_det) / 2
+        (dtype, df), size = widened(self.df), self.event_shape[0]
+        shapes = self._shapes(df)
+        stretch = cygrad.arange(size - 1, -1, -1, dtype=df.dtype, device=df.device) / 2
+        gammas = (gamma_entropy(shapes) + stretch * shapes.digamma()).sum(-1)
+        normals = size * (size - 1) / 4 * (1 + math.log(math.pi))
+        scale = (size + 1) * (_half_log_det(self._precise_factor()) + size * math.log(2) / 2)
+        return (gammas + normals + scale).to(dtype)
