@@ -1,4 +1,4 @@
-"""Operations on tensors that every rank of a group calls. None of them is differentiable."""
+"""Operations on tensors that every rank of a group calls. No gradient crosses ranks."""
 
 import warnings
 import zlib

@@ -200,7 +200,7 @@ cdef bint lies_like(Tensor tensor, Tensor param) noexcept:
 
 @cython.final
 @cython.no_gc
-@cython.freelist(64)
+@cython.freelist(1024)
 cdef class Move:
     """One parameter's part of a step."""
 
