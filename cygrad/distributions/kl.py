@@ -100,7 +100,8 @@ def _in_float64(rule: _Rule) -> _Rule:
     """For a rule whose terms grow with the parameters, and cancel."""
 
     def precise(p: Any, q: Any) -> Tensor:
-        given, pair = [], (copy.copy(p), copy.copy(q))
+        given: list[Tensor] = []
+        pair = copy.copy(p), copy.copy(q)
         for each in pair:
             tensors = {k: v for k in each._parts if isinstance(v := vars(each).get(k), Tensor)}
             vars(each).update({name: tensor.double() for name, tensor in tensors.items()})
@@ -257,7 +258,8 @@ def _low_rank_vectors(p: Any, q: Any) -> Tensor:
         spread = _solved_squares(other, factor).sum((-2, -1)) + _batch_mahalanobis(other, shift)
         precisions, other_volume = _solved_squares(other, identity).sum(-2), _half_log_det(other)
     else:
-        spread = sum(q._squared_lengths(rows).sum(-1) for rows in (factor.mT, shift.unsqueeze(-2)))
+        spread = q._squared_lengths(factor.mT).sum(-1)
+        spread = spread + q._squared_lengths(shift.unsqueeze(-2)).squeeze(-1)
         precisions, other_volume = q._precision_diagonal(), q._decomposition[2]
     if diagonal is not None:
         spread = spread + (precisions * diagonal).sum(-1)

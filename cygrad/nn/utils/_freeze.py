@@ -14,6 +14,8 @@ _numbers = itertools.count()
 class FreezeHandle:
     """Thaws the elements of one `freeze`, when `remove()` is called or its `with` block ends."""
 
+    _parameter: Any  # A weak reference, until the handle is removed.
+
     def __init__(self, parameter: Tensor, number: int) -> None:
         self.__setstate__((parameter, number))
 
@@ -31,7 +33,7 @@ class FreezeHandle:
     def __setstate__(self, state: tuple[Any, int]) -> None:
         # A handle that is copied together with its parameter thaws the copy.
         parameter, self._number = state
-        self._parameter: Any = None if parameter is None else weakref.ref(parameter)
+        self._parameter = None if parameter is None else weakref.ref(parameter)
 
     def __enter__(self) -> Self:
         return self

@@ -1,11 +1,9 @@
 """Limit gradients in place. `foreach` picks an implementation in PyTorch; here there is one."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import cygrad
 from cygrad import Tensor, no_grad
-from cygrad._ops.checks import anywhere
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
 
@@ -15,16 +13,6 @@ _Tensors = Tensor | Iterable[Tensor]
 def _gradients(parameters: _Tensors) -> list[Tensor]:
     parameters = [parameters] if isinstance(parameters, Tensor) else parameters
     return [grad for each in parameters if (grad := each.grad) is not None]
-
-
-def _joint_norm(parts: list[Tensor], order: float, narrow: Any, wide: Any) -> Tensor:
-    norms = [
-        each.norm(order, dtype=wide) if each.dtype in (cygrad.float16, narrow) else each.norm(order)
-        for each in parts
-    ]
-    device = norms[0].device
-    joined = cygrad.stack([n if n.device is device else n.to(device) for n in norms])
-    return joined.norm(order) if order else joined.sum()  # Order 0 counts elements.
 
 
 def get_total_norm(
@@ -41,10 +29,15 @@ def get_total_norm(
     if not parts:
         return cygrad.tensor(0.0)
     with no_grad():
-        total = _joint_norm(parts, order, cygrad.float16, cygrad.float32)
-        # The squares may have overflowed. Looking at the value would make a GPU wait.
-        if total.dtype is cygrad.float32 and not total.is_cuda and anywhere(total.isinf()):
-            total = _joint_norm(parts, order, cygrad.float32, cygrad.float64).float()
+        norms = [
+            each.norm(order, dtype=cygrad.float32)
+            if each.dtype is cygrad.float16
+            else each.norm(order)
+            for each in parts
+        ]
+        device = norms[0].device
+        joined = cygrad.stack([n if n.device is device else n.to(device) for n in norms])
+        total = joined.norm(order) if order else joined.sum()  # Order 0 counts elements.
     if error_if_nonfinite and not total.isfinite():
         raise RuntimeError(
             f"The total norm of order {order} is non-finite, so it cannot be clipped"
