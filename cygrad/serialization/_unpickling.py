@@ -3,7 +3,7 @@
 import io
 import pickle
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import IO, Any, NamedTuple
 
 from cygrad.serialization import _legacy, _names
@@ -33,7 +33,7 @@ def load(contents: Contents, rules: Rules) -> Any:
             value, made = _load_trusted(contents.open_pickle(), rebuilder, rules)
     finally:
         vars(rebuilder).clear()  # It is in a cycle, which must not keep the storages alive.
-    _translate_modules(made)
+    _translate(made)
     return value
 
 
@@ -84,7 +84,12 @@ def _load_trusted(stream: IO[bytes], rebuilder: Rebuilder, rules: Rules) -> tupl
     return value, unpickler.memo.copy().values()
 
 
-def _translate_modules(made: Iterable[Any]) -> None:
+def _translate(made: Collection[Any]) -> None:
+    """Give whole modules and schedulers the attributes that cygrad's have."""
+    if schedulers := sys.modules.get("cygrad.optim.lr_scheduler"):
+        for each in made:
+            if issubclass(type(each), schedulers.ChainedScheduler):  # PyTorch's counts no steps.
+                vars(each).setdefault("last_epoch", getattr(each._schedulers[0], "last_epoch", 0))
     if "cygrad.nn" in sys.modules:
         from cygrad.serialization import _modules  # noqa: PLC0415
 

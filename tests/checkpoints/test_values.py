@@ -189,6 +189,15 @@ def test_a_whole_model_with_its_hooks_and_optimiser():
     assert torch.equal(twin(x)[0] * 2, net(x))
 
 
+def test_a_chain_of_schedulers_as_pytorch_saves_it():
+    schedulers, optimizer = torch.optim.lr_scheduler, torch.optim.SGD([torch.ones(1)], lr=1)
+    chain = schedulers.ChainedScheduler([schedulers.ExponentialLR(optimizer, 0.5)])
+    optimizer.step()
+    chain.step()
+    del chain.last_epoch
+    assert round_trip(chain, weights_only=False).last_epoch == 1
+
+
 def test_a_model_of_allowed_classes():
     net = nn.Sequential(nn.Flatten(), nn.GRU(4, 2))
     with safe_globals([nn.Sequential, nn.Flatten, nn.GRU]):
