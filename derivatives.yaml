@@ -660,12 +660,12 @@
 # == complex numbers ==
 
 - name: conj(Tensor self) -> Tensor
-  doc: Complex conjugate, as a new tensor. A real tensor is returned as it is.
-  composite: _conj(self) if self.is_complex() else self
+  doc: Complex conjugate, as a view. A real tensor is returned as it is.
+  composite: mirrors.conjugate
 
 - name: conj_physical(Tensor self) -> Tensor
-  doc: Another name for `conj`, which has an in-place form.
-  composite: conj(self)
+  doc: Complex conjugate, as a new tensor. A real tensor is returned as it is.
+  composite: _conj(self) if self.is_complex() else self
   inplace: true
 
 - name: _conj(Tensor self) -> Tensor
@@ -750,8 +750,8 @@
   composite: _imag_part(self) == 0
 
 - name: resolve_conj(Tensor self) -> Tensor
-  doc: The tensor itself, since conjugation and negation are never put off.
-  composite: self
+  doc: A copy of a view that `conj` made, and any other tensor as it is.
+  composite: mirrors.resolved
   aliases: [resolve_neg]
 
 # == views ==

@@ -11,6 +11,10 @@ from typing import Any
 DIRECTIVES = {
     "language_level": 3,
     "binding": True,
+    # A class switches `binding` off, since Cython's own methods do not check the type of `self`.
+    # These give CPython's methods their signatures.
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
     "auto_pickle": False,
     "annotation_typing": False,
     # Without quoted source, most edits to a .pxd leave the C++ of its users as it was.

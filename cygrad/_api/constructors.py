@@ -107,6 +107,8 @@ def asarray(
     elif hasattr(obj, "_as"):  # A storage.
         shared = obj._as(dtype or get_default_dtype())
     elif isinstance(obj, np.ndarray) and copy is False:
+        if obj.dtype.kind == "u" and obj.itemsize > 1:
+            raise ValueError(f"a tensor cannot share the memory of an array of {obj.dtype}")
         shared = conversion.from_numpy(obj)
     elif isinstance(obj, np.ndarray):
         shared = conversion.as_tensor(obj, dtype)
@@ -117,7 +119,7 @@ def asarray(
     elif copy is False:
         raise ValueError(f"a tensor cannot share the memory of a {type(obj).__name__}")
     else:
-        return conversion.tensor(obj, dtype=dtype, device=device, requires_grad=bool(requires_grad))
+        shared, copy = conversion.as_tensor(obj, dtype, device), None
     made = shared.to(device, dtype, copy=bool(copy))
     if copy is False and made is not shared:
         raise ValueError("a tensor cannot share memory across dtypes or devices")

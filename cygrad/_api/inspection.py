@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Callable
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 from cygrad._core import bfloat
@@ -52,6 +53,16 @@ def _special_memory() -> Any:
     return importlib.import_module("cygrad._api.special_memory")
 
 
+def _send_as_shared(cls: type[Tensor]) -> None:
+    # The pickler of `multiprocessing` looks a class up without its bases.
+    ForkingPickler.register(cls, lambda tensor: _special_memory().reduce_for_a_process(tensor))
+
+
+def _init_subclass(cls: type[Tensor], **options: Any) -> None:
+    super(Tensor, cls).__init_subclass__(**options)
+    _send_as_shared(cls)
+
+
 def bfloat16(self: Tensor, memory_format: Any = None) -> Tensor:
     """Raises, since cygrad has no tensors of bfloat16."""
     return self.to(bfloat.bfloat16, memory_format=memory_format)
@@ -88,3 +99,5 @@ for _method in (
     untyped_storage, storage,
 ):  # fmt: skip
     install(_method.__name__, _method)
+install("__init_subclass__", classmethod(_init_subclass))
+_send_as_shared(Tensor)

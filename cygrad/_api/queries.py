@@ -60,7 +60,7 @@ def is_same_size(input: Tensor, other: Tensor) -> bool:
 
 
 def is_conj(input: Tensor) -> bool:
-    """Whether conjugation has been put off. It never is: `conj` makes a new tensor at once."""
+    """Whether conjugation has been put off. It never is: `conj` computes its values at once."""
     return False
 
 

@@ -173,7 +173,7 @@ def multinomial(
     )
     largest = weights.amax(-1, keepdim=True)
     _require(largest > 0, "invalid multinomial distribution (sum of probabilities <= 0)")
-    weights = weights / largest
+    given, positive, weights = weights, weights > 0, weights / largest
     if num_samples == 1:
         bounds = weights.cumsum(-1)
         chosen = (bounds <= _even(largest, generator) * bounds[..., -1:]).sum(-1, True)
@@ -183,7 +183,12 @@ def multinomial(
         chosen = ops.searchsorted(bounds, _even(totals, generator) * totals, right=True)
     else:
         # Exponential clocks with these rates ring in the order of draws without replacement.
-        chosen = (weights / _exponential(weights, generator)).topk(num_samples).indices
+        _require(
+            positive.sum(-1) >= num_samples,
+            f"cannot draw {num_samples} categories without replacement: too few have any weight",
+        )
+        clocks = _exponential(weights, generator).log_()
+        chosen = (given.log() - clocks).topk(num_samples).indices
     return sampling.finish(chosen, out=out)
 
 

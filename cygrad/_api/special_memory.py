@@ -1,10 +1,12 @@
 """Host memory that is shared between processes, or pinned for a GPU."""
 
+import contextlib
 import mmap
 import os
+import resource
 import tempfile
 import weakref
-from multiprocessing.reduction import DupFd, ForkingPickler
+from multiprocessing.reduction import DupFd
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,13 @@ import numpy as np
 from cygrad._backends import cuda
 from cygrad._core import conversion, geometry
 from cygrad._core.registry import ops
-from cygrad._core.relocation import memory_owner, memory_range, relocate
+from cygrad._core.relocation import (
+    MemoryInUseError,
+    memory_owner,
+    memory_range,
+    refuse_writes,
+    relocate,
+)
 from cygrad._core.tensor import Tensor
 
 _ALIGNMENT = 64
@@ -23,15 +31,29 @@ class _Block:
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
+        self.was_asked_for = False
         weakref.finalize(self, os.close, descriptor).atexit = False
         self.memory = mmap.mmap(descriptor, 0)
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if soft // 2 < descriptor:  # A pool's results alone can use up the usual 1024.
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (min(4 * soft, hard % 2**63), hard))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _received_block, (DupFd(self.descriptor),)
+        return _received_block, (DupFd(self.descriptor), self.was_asked_for)
 
 
-def _received_block(handle: Any) -> _Block:
-    return _Block(handle.detach())
+def _received_block(handle: Any, was_asked_for: bool) -> _Block | None:
+    """The sender's block, or None if it has ended and has sent the values as well."""
+    try:
+        descriptor = handle.detach()
+    except (ConnectionError, EOFError, FileNotFoundError):
+        if was_asked_for:
+            raise
+        return None
+    block = _Block(descriptor)
+    block.was_asked_for = was_asked_for
+    return block
 
 
 def _new_block(size: int) -> _Block:
@@ -64,18 +86,16 @@ def _part_of(block: _Block, start: int, size: int) -> _SharedBytes:
     return part
 
 
-def _received_bytes(block: _Block, start: int, size: int) -> Tensor:
-    return conversion.from_numpy(_part_of(block, start, size))
+def _received_bytes(block: _Block | None, start: int, size: int) -> Tensor | None:
+    return None if block is None else conversion.from_numpy(_part_of(block, start, size))
 
 
 def is_shared(tensor: Tensor) -> bool:
     return isinstance(memory_owner(tensor), _SharedBytes)
 
 
-def share(tensors: list[Tensor]) -> None:
-    """Move the tensors into one block, since each block takes two file descriptors."""
-    if any(each.is_cuda for each in tensors):
-        raise NotImplementedError("cygrad cannot share a GPU's memory between processes")
+def _move_to_a_block(tensors: list[Tensor]) -> None:
+    """One block serves them all, since each block takes two file descriptors."""
     moving = [each for each in tensors if not is_shared(each)]
     starts, end = {}, 0
     for address, size in dict.fromkeys(map(memory_range, moving)):
@@ -83,31 +103,43 @@ def share(tensors: list[Tensor]) -> None:
         end += (size // _ALIGNMENT + 1) * _ALIGNMENT
     if moving:
         block = _new_block(end)
-        relocate(moving, {key: _part_of(block, start, key[1]) for key, start in starts.items()})
-    _send_by_reference(Tensor)
+        relocate(moving, lambda key: _part_of(block, starts[key], key[1]))
 
 
-def _send_by_reference(kind: type[Tensor]) -> None:
-    """The pickler of `multiprocessing` looks a class up without its bases."""
-    ForkingPickler.register(kind, _reduce)
-    for subclass in kind.__subclasses__():
-        _send_by_reference(subclass)
+def share(tensors: list[Tensor]) -> None:
+    if any(each.is_cuda for each in tensors):
+        raise NotImplementedError("cygrad cannot share a GPU's memory between processes")
+    _move_to_a_block(tensors)
+    for each in tensors:
+        memory_owner(each).block.was_asked_for = True
 
 
-def _reduce(tensor: Tensor) -> Any:
-    if not is_shared(tensor):
-        return tensor.__reduce_ex__(4)
+def reduce_for_a_process(tensor: Tensor) -> tuple[Any, ...]:
+    """Send the tensor as the same memory. If that cannot move, send a copy that refuses writes."""
     if tensor.requires_grad and not tensor.is_leaf:
         raise RuntimeError("a tensor's history cannot go to another process; detach() it first")
-    place = geometry.geometry_of(tensor)
-    arguments = (type(tensor), memory_owner(tensor), tuple(place), tensor.requires_grad)
+    if not tensor.is_cuda:
+        with contextlib.suppress(MemoryInUseError):
+            _move_to_a_block([tensor])
+    memory = memory_owner(tensor) if is_shared(tensor) else None
+    # The memory is fetched from the sender, which may have ended by then.
+    needs_values = memory is None or not memory.block.was_asked_for
+    values = (tensor.numpy(force=True), str(tensor.device)) if needs_values else None
+    place = None if memory is None else tuple(geometry.geometry_of(tensor))
+    arguments = (type(tensor), memory, place, values, tensor.requires_grad)
     return _received_tensor, arguments, vars(tensor) or None
 
 
-def _received_tensor(cls: type, memory: Tensor, place: Any, requires_grad: bool) -> Tensor:
-    _send_by_reference(Tensor)
-    view = ops._strided_view(memory, geometry.Geometry(*place))
-    return Tensor._make_subclass(cls, view, requires_grad)
+def _received_tensor(
+    cls: type, memory: Tensor | None, place: Any, values: Any, requires_grad: bool
+) -> Tensor:
+    if memory is not None:
+        data = ops._strided_view(memory, geometry.Geometry(*place))
+    else:
+        data = conversion.tensor(values[0], device=values[1])
+        if place is None:
+            refuse_writes(data)
+    return Tensor._make_subclass(cls, data, requires_grad)
 
 
 class _PinnedBytes(np.ndarray):
@@ -126,7 +158,7 @@ def pinned(tensor: Tensor) -> Tensor:
     if reason := cuda.unavailable_reason():
         raise RuntimeError(f"pinned memory comes from CUDA. {reason}")
     copy = tensor.clone()
-    key = memory_range(copy)
-    memory = cuda.libraries.cupy().cuda.alloc_pinned_memory(max(key[1], 1))
-    relocate([copy], {key: np.frombuffer(memory, np.uint8, key[1]).view(_PinnedBytes)})
+    size = memory_range(copy)[1]
+    memory = cuda.libraries.cupy().cuda.alloc_pinned_memory(max(size, 1))
+    relocate([copy], lambda _: np.frombuffer(memory, np.uint8, size).view(_PinnedBytes))
     return copy

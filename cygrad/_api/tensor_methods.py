@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core import conversion, formats, geometry
+from cygrad._core import conversion, formats, geometry, relocation
 from cygrad._core.bfloat import refuse_bfloat16
 from cygrad._core.devices import device as Device
 from cygrad._core.devices import resolve_device
@@ -243,19 +243,22 @@ def _refuse_history(tensor: Tensor, action: str) -> None:
 
 @_method
 def resize_(self: Tensor, *sizes: Any, memory_format: Any = None) -> Tensor:
-    """Take a new contiguous shape over the same memory, which moves if it has to grow."""
+    """Take a new contiguous shape over the same memory. If that has to grow, its views follow."""
     shape = Size(sizes[0] if len(sizes) == 1 and isinstance(sizes[0], (tuple, list)) else sizes)
     if shape == self.shape and memory_format is None:
         return self
     _refuse_history(self, "resize")
     _refuse_tangents(self, "resize")
+    if self._is_batched():
+        raise RuntimeError("vmap: a batched tensor cannot be resized")
     resized = ops.empty(shape, dtype=self.dtype, device=self.device, memory_format=memory_format)
-    room = geometry.room_after(self)
-    if resized.numel() <= room:
-        resized = self.detach().as_strided(shape, resized.stride())
-    else:
-        resized.as_strided((room,), (1,)).copy_(self.as_strided((room,), (1,)))
-    return take_header(self, resized)
+    strides, needed = resized.stride(), resized.nbytes
+    del resized
+    if needed and needed > geometry.all_bytes(self).numel() - geometry.geometry_of(self).offset:
+        if self.is_shared():
+            raise RuntimeError("memory that is shared between processes cannot grow")
+        relocation.grow(self, geometry.geometry_of(self).offset + needed)
+    return take_header(self, self.detach().as_strided(shape, strides))
 
 
 @_method

@@ -1,6 +1,9 @@
 """The base class of the back ends. Its contract is in the declarations beside this file."""
 
+cimport cython
 
+
+@cython.binding(False)
 cdef class Backend:
     def array_module(self):
         """NumPy, or the module that stands for it on this device."""

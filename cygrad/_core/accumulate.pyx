@@ -28,6 +28,7 @@ os.register_at_fork(after_in_child=after_fork)
 
 @cython.final
 @cython.no_gc_clear  # The leaf's borrowed pointer must be reset before `variable` is lost.
+@cython.binding(False)
 cdef class AccumulateGrad(Node):
     """The node of a leaf."""
 

@@ -38,6 +38,7 @@ cdef dict aliases = ALIASES
 cdef object UNFIT = object()
 
 
+@cython.binding(False)
 cdef class Function:
     """An operator, with all its overloads."""
 
@@ -74,6 +75,7 @@ cdef class Function:
 
 
 @cython.final
+@cython.binding(False)
 cdef class Method(Function):
     """An operator as an attribute of `Tensor`."""
 

@@ -1,5 +1,6 @@
 """Values in and out: Python numbers and lists, and NumPy and CuPy arrays."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint8_t
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cygrad._backends.interface cimport (
-    BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, MAX_DIMS, itemsize,
+    BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, MAX_DIMS, itemsize,
 )
 from cygrad._core cimport watch
 from cygrad._core.devices cimport host, resolve
@@ -21,16 +22,17 @@ from cygrad._core.dtypes cimport (
 from cygrad._core.history cimport flags_of
 from cygrad._core.layout cimport check_fits, converted
 from cygrad._core.modes cimport UNRECORDED, thread_state
-from cygrad._core.size cimport read_lengths
+from cygrad._core.size cimport count_elements, read_lengths
 from cygrad._core.storage cimport borrow_storage
 from cygrad._core.tangents cimport dual_levels_in
 from cygrad._core.tensor cimport (
-    DUAL, REQUIRES_GRAD, allocate, backend_of, is_differentiable, is_tensor, new_header,
-    refuse_batch, seal,
+    BATCHED, DUAL, REQUIRES_GRAD, allocate, backend_of, catch_up, is_differentiable, is_tensor,
+    new_header, refuse_batch, seal,
 )
 
 from cygrad._core.bfloat import refuse_bfloat16
 from cygrad._core.dtypes import from_numpy_dtype
+from cygrad._core.registry import ops
 
 cnp.import_array()
 
@@ -64,6 +66,7 @@ cdef Tensor as_leaf(Tensor tensor, object requires_grad):
 cdef object read_item(Tensor tensor):
     cdef int dtype = tensor.array.dtype
     refuse_batch(tensor)
+    catch_up(tensor)
     if tensor.array.numel != 1:
         raise RuntimeError(
             f"a Tensor with {tensor.array.numel} elements cannot be converted to Scalar"
@@ -134,10 +137,27 @@ cdef Tensor over_array(object array, Device device):
     return tensor
 
 
+cdef inline bint is_wide_unsigned(object dtype) except -1:
+    return dtype.kind == "u" and dtype.itemsize > 1
+
+
+cdef object widened(object array):
+    """An array of uint16, uint32 or uint64, in the signed type that holds its values."""
+    if array.dtype.itemsize == 8 and array.size and (largest := array.max()) >> 63:
+        raise OverflowError(f"{largest} does not fit int64; convert the array to a float dtype")
+    return np.array(array, np.int32 if array.dtype.itemsize == 2 else np.int64)
+
+
 def from_numpy(ndarray):
-    """A tensor that shares the memory of a NumPy array."""
+    """A tensor that shares the memory of a NumPy array.
+
+    uint16, uint32 and uint64 give a copy in int32 or int64, which refuses writes.
+    """
     if not cnp.PyArray_Check(ndarray):
         raise TypeError(f"expected np.ndarray (got {type(ndarray).__name__})")
+    if is_wide_unsigned(ndarray.dtype):
+        ndarray = widened(ndarray)
+        ndarray.flags.writeable = False
     return over_array(ndarray, host)
 
 
@@ -156,6 +176,7 @@ def from_cupy(array):
 def expose(Tensor tensor not None, writable=False):
     """The tensor's memory as an array of its device's kind, whatever its history."""
     refuse_batch(tensor)
+    catch_up(tensor)
     return backend_of(tensor).expose(
         &tensor.array, tensor.storage, writable and not tensor.storage.readonly
     )
@@ -181,6 +202,7 @@ def item(Tensor self not None):
 def tolist(Tensor self not None):
     """The elements as nested lists of Python numbers."""
     _span = watch.span("tolist", self)
+    catch_up(self)
     return expose(
         self if self.array.on_host else converted(self, host, self.array.dtype, False)
     ).tolist()
@@ -192,28 +214,66 @@ cdef inline bint is_sequence(object value) except -1:
     )
 
 
-cdef int flatten(object data, int depth, list shape, list values, int* dtype) except -1:
-    """Collect nested numbers, the lengths that hold them, and their promoted dtype."""
+cdef bint is_array_like(object value) except -1:
+    """Whether NumPy can convert it, as it can a pandas Series. Tensors and arrays do not count."""
+    return hasattr(type(value), "__array__") and not (
+        is_tensor(<PyObject*>value) or cnp.PyArray_Check(value)
+        or isinstance(value, numpy_scalar) or is_cupy_array(value)
+    )
+
+
+cdef inline bint is_tracked(Tensor tensor) except -1:
+    """Whether reading it as a number would lose something."""
+    catch_up(tensor)
+    return (
+        flags_of(tensor) & REQUIRES_GRAD and not thread_state().modes & UNRECORDED
+        or flags_of(tensor) & DUAL and dual_levels_in(tensor) or tensor.flags & BATCHED
+    )
+
+
+@cython.final
+cdef class Nest:
+    """The numbers in nested sequences, the lengths that hold them, and their promoted dtype."""
+
+    cdef list shape, values
+    cdef int dtype
+    cdef bint has_tracked  # Tracked tensors stay among the values as they are.
+
+
+cdef int flatten(object data, int depth, Nest nest, bint promotes) except -1:
+    cdef int64_t lengths[MAX_DIMS]
+    cdef list shape = nest.shape
     cdef int code
     if type(data) is float or type(data) is int or type(data) is bool:
         code = number_code(data)
     elif is_tensor(<PyObject*>data):
         if (<Tensor>data).array.numel != 1:
-            raise ValueError("only one element tensors can be converted to Python scalars")
-        code, data = (<Tensor>data).array.dtype, read_item(<Tensor>data)
+            raise ValueError(
+                "only one element tensors can be converted to Python scalars; stack() joins tensors"
+            )
+        code = (<Tensor>data).array.dtype
+        if is_tracked(<Tensor>data):
+            nest.has_tracked = True
+        else:
+            data = read_item(<Tensor>data)
     elif cnp.PyArray_Check(data) or isinstance(data, numpy_scalar):
-        code = (<DType>from_numpy_dtype(data.dtype)).code
-        dtype[0] = code if dtype[0] == NO_DTYPE else promote(dtype[0], code)
-        code = NO_DTYPE
-        return flatten(data.tolist(), depth, shape, values, &code)
+        code = (
+            (INT32 if data.dtype.itemsize == 2 else INT64) if is_wide_unsigned(data.dtype)
+            else (<DType>from_numpy_dtype(data.dtype)).code
+        )
+        nest.dtype = code if nest.dtype == NO_DTYPE else promote(nest.dtype, code)
+        return flatten(data.tolist(), depth, nest, False)
     elif isinstance(data, (float, int, complex)):
         code = number_code(data)
     elif is_sequence(data):
         if depth == MAX_DIMS:
             raise ValueError(f"too many dimensions '{type(data).__name__}'")
         data = tuple(data)
-        if depth == len(shape) and not values:
+        if depth == len(shape) and not nest.values:
             shape.append(len(data))
+            # Lists that hold one list many times can stand for more than any memory holds.
+            if count_elements(lengths, read_lengths(shape, lengths)) >> 36:
+                raise MemoryError(f"nested sequences of shape {shape} have too many elements")
         if depth == len(shape):
             raise TypeError(f"expected a number at dim {depth}, but got a sequence")
         if shape[depth] != len(data):
@@ -221,26 +281,44 @@ cdef int flatten(object data, int depth, list shape, list values, int* dtype) ex
                 f"expected sequence of length {shape[depth]} at dim {depth} (got {len(data)})"
             )
         for each in <tuple>data:
-            flatten(each, depth + 1, shape, values, dtype)
+            flatten(each, depth + 1, nest, promotes)
         return 0
     elif isinstance(data, (str, bytes)):
         raise TypeError(f"invalid data type '{type(data).__name__}'")
+    elif is_array_like(data):
+        return flatten(np.asarray(data), depth, nest, promotes)
     else:
         raise RuntimeError(f"Could not infer dtype of {type(data).__name__}")
     if depth != len(shape):
         raise TypeError(f"expected a sequence at dim {depth}, but got a number")
-    dtype[0] = code if dtype[0] == NO_DTYPE else promote(dtype[0], code)
-    values.append(data)
+    if promotes:
+        nest.dtype = code if nest.dtype == NO_DTYPE else promote(nest.dtype, code)
+    nest.values.append(data)
     return 0
 
 
-cdef Tensor from_nested(object data, object dtype, Device device):
-    cdef list shape = [], values = []
+cdef Tensor stacked(Nest nest, int code, object device):
+    """The nest as a tensor that keeps the history of those in it."""
+    tracked = [each for each in nest.values if isinstance(each, Tensor)]
+    options = {"dtype": dtype_of(code), "device": tracked[0].device if device is None else device}
+    parts = [
+        each.reshape(()).to(**options) if isinstance(each, Tensor) else tensor(each, **options)
+        for each in nest.values
+    ]
+    return ops.stack(parts).view(nest.shape)
+
+
+cdef Tensor from_nested(object data, object dtype, object place):
+    cdef Nest nest = Nest.__new__(Nest)
     cdef int64_t lengths[MAX_DIMS]
-    cdef int found = NO_DTYPE
     cdef Py_ssize_t i
-    flatten(data, 0, shape, values, &found)
-    cdef int code = dtype_code(dtype, default_code() if found == NO_DTYPE else found)
+    cdef list shape = [], values = []
+    nest.shape, nest.values, nest.dtype = shape, values, NO_DTYPE
+    flatten(data, 0, nest, True)
+    cdef int code = dtype_code(dtype, default_code() if nest.dtype == NO_DTYPE else nest.dtype)
+    if nest.has_tracked:
+        return stacked(nest, code, place)
+    cdef Device device = host if place is None else resolve(place)
     cdef Tensor wide = allocate(host, widest(code), read_lengths(shape, lengths), lengths)
     cdef char* into = wide.array.data
     if wide.array.numel != len(values):
@@ -263,28 +341,57 @@ cdef Tensor from_nested(object data, object dtype, Device device):
     return converted(wide, device, code, False)
 
 
+cdef Tensor over_any_array(object array, object dtype):
+    """A tensor over a NumPy array, or over a copy if its layout or dtype has no counterpart."""
+    try:
+        return over_array(array, host)
+    except ValueError:
+        return over_array(np.array(array, array.dtype.newbyteorder("=")), host)
+    except TypeError:
+        if dtype is not None and array.dtype.kind in "uf" and dtype_code(dtype, 0) >= FLOAT16:
+            return over_array(array.astype(dtype_of(dtype_code(dtype, 0))._numpy), host)
+        if not is_wide_unsigned(array.dtype):
+            raise
+        return over_array(widened(array), host)
+
+
 cdef Tensor from_data(object data, object dtype, object device):
-    """A new tensor with a copy of the values."""
+    """A new tensor with a copy of the values. Those in a list keep their history."""
     cdef Tensor source
     if is_tensor(<PyObject*>data):
         source = <Tensor>data
+        catch_up(source)
     elif cnp.PyArray_Check(data):
-        try:
-            source = over_array(data, host)
-        except ValueError:
-            source = over_array(np.array(data, data.dtype.newbyteorder("=")), host)
-        except TypeError:
-            if dtype is None or data.dtype.kind not in "uf":
-                raise
-            source = over_array(data.astype(dtype_of(dtype_code(dtype, 0))._numpy), host)
-    elif isinstance(data, (float, int, list, tuple)) or not is_cupy_array(data):
-        return from_nested(data, dtype, host if device is None else resolve(device))
-    else:
+        source = over_any_array(data, dtype)
+    elif isinstance(data, (float, int, list, tuple)):
+        return from_nested(data, dtype, device)
+    elif is_cupy_array(data):
         source = from_cupy(data)
+    elif is_array_like(data):
+        source = over_any_array(np.asarray(data), dtype)
+    else:
+        return from_nested(data, dtype, device)
     return converted(
         source, source.storage.device if device is None else resolve(device),
         dtype_code(dtype, source.array.dtype), True,
     )
+
+
+cdef Tensor copy_as_constant(object data, object dtype, object device):
+    """`from_data` with no history, and a warning if there was one to drop."""
+    cdef Tensor made = from_data(data, dtype, device)
+    if is_tensor(<PyObject*>data):
+        warnings.warn(
+            "To copy construct from a tensor, use source.detach().clone(): tensor(source) drops "
+            "its history."
+        )
+    elif made.flags & (REQUIRES_GRAD | DUAL):
+        warnings.warn(
+            "Converting a tensor with requires_grad=True to a scalar drops its gradient, and so "
+            "does tensor([...]). Use as_tensor([...]) or stack([...]) to keep it."
+        )
+        return made.detach()
+    return made
 
 
 cdef inline object or_default(object device):
@@ -298,12 +405,7 @@ cdef inline object or_default(object device):
 def tensor(data, *, dtype=None, device=None, requires_grad=False):
     """A new leaf with a copy of `data`: a number, nested sequences, an array or a tensor."""
     _span = watch.span("tensor")
-    if is_tensor(<PyObject*>data) and flags_of(<Tensor>data) & REQUIRES_GRAD:
-        warnings.warn(
-            "To copy construct from a tensor, use source.detach().clone(): tensor(source) drops "
-            "its history."
-        )
-    return as_leaf(from_data(data, dtype, or_default(device)), requires_grad)
+    return as_leaf(copy_as_constant(data, dtype, or_default(device)), requires_grad)
 
 
 def as_tensor(data, dtype=None, device=None):

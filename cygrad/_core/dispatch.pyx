@@ -3,8 +3,9 @@
 from libc.stdint cimport uint64_t
 
 import warnings
+from functools import partial
 
-from cygrad._core cimport watch
+from cygrad._core cimport modes as switches, watch
 from cygrad._core.batching cimport run_batched
 from cygrad._core.devices cimport device as Device
 from cygrad._core.dtypes cimport dtype_of, kind_of
@@ -19,17 +20,19 @@ from cygrad._core.modes cimport (
 )
 from cygrad._core.node cimport Node, reserve
 from cygrad._core.operator cimport (
-    INDEX_LIST, MASK, MAX_PARAMETERS, TENSOR_LIST, Variant, choose_variant,
+    INDEX_LIST, MASK, MAX_PARAMETERS, OPERAND, TENSOR_LIST, Variant, choose_variant,
 )
 from cygrad._core.operator_node cimport OperatorNode, open_node, save_inputs, save_results
 from cygrad._core.pointwise cimport computing_dtype, run_pointwise
 from cygrad._core.tangents cimport share_tangents
 from cygrad._core.tensor cimport (
     BATCHED, DUAL, IN_INFERENCE, IN_NO_GRAD, ONE_OF_MANY, ORDINARY, RARE, REQUIRES_GRAD, SUBCLASS,
-    TRANSFORMED, VOLATILE, Tensor, ViewOrigin, alias, alias_as, has_shape, is_differentiable,
-    is_tensor, rebind,
+    TRANSFORMED, VOLATILE, Tensor, ViewOrigin, alias, alias_as, catch_up, has_shape,
+    is_differentiable, is_tensor, rebind,
 )
-from cygrad._core.writes cimport check_rewritable, check_writable, rebase, spread_volatile
+from cygrad._core.writes cimport (
+    check_inference, check_rewritable, check_writable, rebase, spread_volatile,
+)
 
 from cygrad._core.registry import ops
 
@@ -39,6 +42,7 @@ cdef extern from "Python.h":
 
 
 cdef inline int flags_for(Tensor tensor, bint recording) except -1:
+    catch_up(tensor)
     if tensor.base is None:
         return tensor.flags
     if recording:
@@ -66,7 +70,25 @@ cdef int gather_flags(Operator op, PyObject** args, unsigned modes) except -1:
         flags |= own if op.differentiable >> i & 1 else own & ~(REQUIRES_GRAD | DUAL)
     if modes & (UNTRACKED | INFERENCE):
         return flags & BATCHED if modes & UNTRACKED else flags & ~(REQUIRES_GRAD | DUAL)
+    if switches.inference_was_used and flags & REQUIRES_GRAD and are_all_inference(op, args):
+        recording = False
     return flags if recording and not flags & VOLATILE else flags & ~REQUIRES_GRAD
+
+
+cdef bint are_all_inference(Operator op, PyObject** args) noexcept:
+    """A number in a tensor's place counts as an ordinary tensor, as it does in PyTorch."""
+    cdef int i
+    for i in range(op.count):
+        if op.types[i] <= MASK and is_tensor(args[i]):
+            if not (<Tensor>args[i]).storage.inference:
+                return False
+        elif op.types[i] == OPERAND and <object>args[i] is not None:
+            return False
+        elif op.types[i] == TENSOR_LIST:
+            for each in <tuple>args[i]:
+                if not (<Tensor>each).storage.inference:
+                    return False
+    return True
 
 
 cdef inline void pin(Operator op, PyObject** args, int change) noexcept:
@@ -202,7 +224,7 @@ cdef Tensor finish(
         result = alias(result) if op.is_view else snapshot(result)
     if flags & SUBCLASS:
         result = alias_as(class_of_results(op, args), result)
-    if op.is_view and not modes & UNTRACKED:
+    if op.is_view and not modes & UNTRACKED and not result.storage.inference:
         if modes & (NO_GRAD | INFERENCE):
             origin = IN_INFERENCE if modes & INFERENCE else IN_NO_GRAD
         make_view(result, <Tensor>args[0], origin)
@@ -234,6 +256,9 @@ cdef object call_in_place(Operator op, PyObject** args):
         return reshape_in_place(op, args)
     cdef unsigned modes = thread_state().modes
     cdef int flags = gather_flags(op, args, modes), dtype = 0
+    if target.storage.mirrors:
+        write = partial(write_with, op, arguments_of(op, args))
+        return target.storage.owner.write(target, write, flags & REQUIRES_GRAD)
     if not op.mutates and (
         op.kernel is not None or flags & DUAL
         or op.make_node == NULL and flags_of(target) & (REQUIRES_GRAD | DUAL)
@@ -268,6 +293,14 @@ cdef object call_in_place(Operator op, PyObject** args):
     elif flags & VOLATILE and not modes & UNRECORDED:
         spread_volatile(target)
     return target
+
+
+cdef object write_with(Operator op, tuple arguments):
+    cdef PyObject* args[MAX_PARAMETERS]
+    cdef int i
+    for i in range(op.count):
+        args[i] = <PyObject*>arguments[i]
+    return call_in_place(op, args)
 
 
 cdef Tensor stand_in(Tensor values, Tensor original):
@@ -315,15 +348,18 @@ cdef object write_result(Tensor target, Tensor result):
 cdef object reshape_in_place(Operator op, PyObject** args):
     """The in-place form of a view, which changes the header alone."""
     cdef Tensor target = <Tensor>args[0], result
-    cdef bint recorded = flags_of(target) & REQUIRES_GRAD and not thread_state().modes & UNRECORDED
-    if recorded:
+    cdef ThreadState* state = thread_state()
+    cdef unsigned modes = state.modes
+    check_inference(target, modes)
+    if flags_of(target) & REQUIRES_GRAD and not modes & UNRECORDED:
         check_rewritable(target)
     elif target.node is not None:
-        raise RuntimeError(
-            f"{op.name}_() cannot change the shape of a tensor that has history while nothing is "
-            "recorded; detach() it first"
-        )
-    result = call(op, args)
+        # No value changes, and the gradient has to find its way back to the old shape.
+        state.modes &= ~UNRECORDED
+    try:
+        result = call(op, args)
+    finally:
+        state.modes = modes
     rebind(target, result, target.storage)
     target.storage.version += 1
     target.accumulator = NULL

@@ -13,6 +13,7 @@ from cygrad._core.registry import ops
 
 
 @cython.final
+@cython.binding(False)
 cdef class dtype:
     """dtype()\n--\n
     The type of a tensor's elements, such as `cygrad.float32`. No new one can be made.

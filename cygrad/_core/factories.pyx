@@ -7,9 +7,9 @@ import operator
 
 import numpy as np
 
-from cygrad._backends.interface cimport COMPLEX64, FLOAT64, INT64, MAX_DIMS, itemsize
+from cygrad._backends.interface cimport COMPLEX64, FLOAT64, INT64, MAX_DIMS, UINT8, itemsize
 from cygrad._core cimport watch
-from cygrad._core.conversion cimport as_leaf, dtype_code, from_data
+from cygrad._core.conversion cimport as_leaf, copy_as_constant, dtype_code, from_data
 from cygrad._core.devices cimport host, resolve
 from cygrad._core.dtypes cimport default_code, dtype_of, number_code, promote
 from cygrad._core.geometry cimport window
@@ -211,7 +211,7 @@ def new_full(
 def new_tensor(Tensor self not None, data, *, dtype=None, device=None, requires_grad=False):
     """`tensor`, with this tensor's dtype and device."""
     _span = watch.span("new_tensor", self)
-    tensor = from_data(data, dtype or self.dtype, self.device if device is None else device)
+    tensor = copy_as_constant(data, dtype or self.dtype, self.device if device is None else device)
     return as_leaf(tensor, requires_grad)
 
 
@@ -255,6 +255,14 @@ cdef Tensor brought_to(Tensor fresh, int dtype, object device):
     return converted(fresh, place, dtype, False)
 
 
+cdef int check_ends(object first, object last, int dtype) except -1:
+    for end in (first, last):
+        check_fits(end, dtype)
+        if dtype == UINT8 and end <= -1:
+            raise RuntimeError(f"value {end} cannot be converted to type uint8 without overflow")
+    return 0
+
+
 def arange(
     start=None, end=None, step=1, *, out=None, dtype=None, layout=None, device=None,
     requires_grad=False, pin_memory=False,
@@ -276,6 +284,8 @@ def arange(
         raise RuntimeError(f"invalid size: arange would have {count} elements")
     values = progression(count, start, step, integers)
     cdef int code = dtype_code(dtype, INT64 if integers else default_code())
+    if count:
+        check_ends(start, start + (count - 1) * step, code)
     return deliver(brought_to(values, code, device), requires_grad, out, layout, pin_memory)
 
 
@@ -291,6 +301,7 @@ def linspace(
     cdef int code = promote(number_code(start), promote(number_code(end), default_code()))
     if code >= COMPLEX64 > dtype_code(dtype, code):
         raise RuntimeError(f"linspace(): complex ends do not fit {dtype}")
+    check_ends(start, end if steps > 1 else start, dtype_code(dtype, code))
     if code >= COMPLEX64 or operator.index(steps) < 2:
         tensor = from_data(np.linspace(start, end, steps), dtype or dtype_of(code), resolve(device))
     else:

@@ -1,5 +1,6 @@
 """The node of a user's `autograd.Function`, and how its results join the graph."""
 
+cimport cython
 from cpython.object cimport PyObject
 
 from cygrad._core cimport watch
@@ -25,6 +26,7 @@ from cygrad._core.lending import note_uses
 from cygrad._core.tangents import inherit_carriers
 
 
+@cython.binding(False)
 cdef class FunctionNode(Node):
     """FunctionNode()\n--\n
     The `ctx` of a custom function, and the `grad_fn` of its results.

@@ -7,7 +7,7 @@ from collections import namedtuple
 from cygrad._backends.interface cimport MAX_DIMS, UINT8, itemsize
 from cygrad._core.dtypes cimport dtype as DType, dtype_of, real_code
 from cygrad._core.size cimport make_tuple, read_lengths
-from cygrad._core.tensor cimport new_header, seal
+from cygrad._core.tensor cimport catch_up, new_header, seal
 
 # `offset` is in bytes, because a complex tensor and its parts share a storage.
 Geometry = namedtuple("Geometry", "shape strides offset dtype")
@@ -71,14 +71,9 @@ cdef Tensor window(Storage storage, object geometry):
 
 def all_bytes(Tensor tensor not None):
     """The whole storage behind a tensor."""
+    catch_up(tensor)
     return window(tensor.storage, ((tensor.storage.nbytes,), (1,), 0, dtype_of(UINT8)))
 
 
 def is_row_major(Tensor tensor not None):
     return tensor.array.contiguous != 0
-
-
-def room_after(Tensor tensor not None):
-    """How many elements the storage holds from the tensor's first one on."""
-    used = tensor.array.data - tensor.storage.data
-    return (tensor.storage.nbytes - used) // itemsize(tensor.array.dtype)

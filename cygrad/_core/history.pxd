@@ -1,5 +1,5 @@
 from cygrad._core.node cimport Node
-from cygrad._core.tensor cimport DUAL, REQUIRES_GRAD, VOLATILE, Tensor, ViewOrigin
+from cygrad._core.tensor cimport DUAL, REQUIRES_GRAD, VOLATILE, Tensor, ViewOrigin, catch_up
 
 
 cdef int refresh_view(Tensor view) except -1
@@ -14,6 +14,7 @@ cdef int forget_history(Tensor tensor) except -1
 
 cdef inline int refresh(Tensor tensor) except -1:
     """Bring a view's history up to date with writes to its base."""
+    catch_up(tensor)
     if tensor.base is not None and tensor.base_version != tensor.storage.version:
         return refresh_view(tensor)
     return 0

@@ -33,6 +33,7 @@ def overlap(Tensor first not None, Tensor second not None):
 
 
 @cython.final
+@cython.binding(False)
 cdef class Watch:
     """Watch(argument)\n--\n
     What operators do to an argument's memory through its own base, until `end` is called."""

@@ -18,6 +18,7 @@ cdef unsigned last_id = 1
 
 
 @cython.final
+@cython.binding(False)
 cdef class Level:
     """One running `vmap`, which has a size, or one running forward-mode transform."""
 

@@ -1,5 +1,6 @@
 """The vertex of the backward graph: its edges, its outputs and the slots of what it saved."""
 
+cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport PyTypeObject, inquiry, traverseproc, visitproc
 
@@ -14,6 +15,7 @@ cdef list cut_off = []  # Nodes that wait to let go of their edges.
 cdef bint freeing = False
 
 
+@cython.binding(False)
 cdef class Node:
     """Node()\n--\n
     A step of the backward pass, which turns gradients of outputs into gradients of inputs.

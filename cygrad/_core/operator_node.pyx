@@ -1,5 +1,6 @@
 """The base of every generated node: what it saves, and its fused backward pass."""
 
+cimport cython
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_DECREF
 
@@ -32,6 +33,7 @@ from cygrad._core.tensor cimport allocate, has_shape, is_exclusive, is_tensor, r
 from cygrad._core.registry import ops
 
 
+@cython.binding(False)
 cdef class OperatorNode(Node):
     """A node that was generated from the table. `_saved_<name>` gives what it saved."""
 
@@ -130,7 +132,10 @@ cdef object shielded(object value, Tensor target):
     if not is_tensor(<PyObject*>value):
         return value
     cdef Tensor tensor = <Tensor>value
-    if tensor.storage is not target.storage and not may_overlap(&tensor.array, &target.array):
+    if not (
+        tensor.storage is target.storage or tensor.storage.mirrors
+        or may_overlap(&tensor.array, &target.array)
+    ):
         return value
     cdef Tensor copy = snapshot(tensor)
     share_tangents(copy, tensor)

@@ -3,20 +3,25 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from cygrad._backends.interface cimport BOOL, FLOAT16, FLOAT64, MAX_DIMS, MAX_INPUTS, Array, Kernel
+from cygrad._backends.interface cimport (
+    BOOL, FLOAT16, FLOAT64, INT64, MAX_DIMS, MAX_INPUTS, UINT8, Array, Kernel, itemsize,
+)
 from cygrad._core.devices cimport device as Device, host
 from cygrad._core.dtypes cimport (
     KIND_COMPLEX, KIND_FLOAT, NO_DTYPE, default_code, dtype_of, kind_of, number_code, promote,
     promote_weaker, real_code,
 )
 from cygrad._core.layout cimport (
-    Scalar, allocate_like, broadcast_into, clobbers, duplicate, read_number,
+    Scalar, allocate_like, broadcast_into, check_fits, clobbers, converted, copy_into, duplicate,
+    read_number,
 )
 from cygrad._core.operator cimport (
     MASK, NUMBER, OPERAND, RETURNS_BOOL, RETURNS_REAL, SCALAR, addition,
 )
 from cygrad._core.size cimport make_tuple
 from cygrad._core.tensor cimport allocate, backend_of, has_shape, is_tensor
+
+from cygrad._core.registry import ops
 
 # Their results wrap around, so they can take an unsigned 64-bit number, as hashes do.
 cdef tuple MODULAR = ("add", "sub", "rsub", "mul", "bitwise_and", "bitwise_or", "bitwise_xor")
@@ -166,7 +171,42 @@ cdef Tensor run_pointwise(Operator op, Variant* variant, PyObject** args, int dt
             copies = [duplicate(<Tensor>arg), copies]
             arg = <PyObject*>copies[0]
         inputs[i] = &(<Tensor>arg).array
+    if BOOL < out_dtype < INT64 and has_unfit_operand(op, args, dtype):
+        return run_checked(op, kernel, inputs, out)
     device._backend.map(kernel, dtype, &out.array, inputs)
+    return out
+
+
+cdef bint has_unfit_operand(Operator op, PyObject** args, int dtype) except -1:
+    """Whether a number or a 0-d tensor lies outside `dtype`, which it was too weak to widen."""
+    cdef int64_t count = <int64_t>1 << 8 * itemsize(dtype)
+    cdef int64_t least = 0 if dtype == UINT8 else -count // 2
+    cdef int i
+    for i in range(op.count):
+        value = <object>args[i]
+        if is_tensor(args[i]):
+            if op.types[i] == MASK or promote((<Tensor>value).array.dtype, dtype) == dtype:
+                continue
+            value = value.item() if (<Tensor>value).array.numel == 1 else count
+        if isinstance(value, int) and not least <= value < least + count:
+            if MASK in op.types[:op.count] and (<object>args[i] is value or value != count):
+                check_fits(value, dtype)  # A value to select is stored as `fill_` would store it.
+            elif op.name not in MODULAR:
+                return True
+    return False
+
+
+cdef Tensor run_checked(Operator op, Kernel* kernel, const Array** inputs, Tensor out):
+    """Compute in int64, and refuse a result that only wrapping around would fit into `out`."""
+    cdef Device device = out.storage.device
+    cdef Tensor exact = allocate_like(device, INT64, &out.array)
+    device._backend.map(kernel, INT64, &exact.array, inputs)
+    if not ops.eq(converted(exact, device, out.array.dtype, True), exact).all():
+        raise RuntimeError(
+            f"{op.name}(): an argument and the result cannot be converted to type {out.dtype} "
+            "without overflow"
+        )
+    copy_into(out, exact)
     return out
 
 

@@ -1,7 +1,10 @@
 """Generators, and the draws that every sampler is built on."""
 
+cimport cython
+
 import os
 import threading
+import weakref
 
 from cygrad._backends.interface cimport (
     BITS, COMPLEX64, FLOAT16, FLOAT32, INT64, NORMAL, UINT8, UNIFORM, Distribution,
@@ -27,12 +30,14 @@ class Defaults(threading.local):
 
 
 cdef object defaults = Defaults()
+cdef object living = weakref.WeakSet()
 
 
 cdef object entropy():
     return int.from_bytes(os.urandom(8), "little")
 
 
+@cython.binding(False)
 cdef class Generator:
     """Generator(device="cpu")\n--\n
     A stream of random numbers for one `device`.
@@ -41,10 +46,12 @@ cdef class Generator:
     cdef readonly Device device
     cdef object first_seed
     cdef object state  # Made on first use, which spares other programs importing numpy.random.
+    cdef object __weakref__
 
     def __cinit__(self, device="cpu"):
         self.device = resolve(device)
         self.first_seed = 67280421310721
+        living.add(self)
 
     def manual_seed(self, seed):
         """Restart the stream from `seed`, and return the generator."""
@@ -102,6 +109,16 @@ cdef class Generator:
 
         self.manual_seed(snapshot[0])
         self.state = copy.deepcopy(snapshot[1])
+
+
+def unlock_generators():
+    """A thread that was drawing holds its generator's lock, and is not in a forked child."""
+    for generator in living:
+        if (bits := getattr((<Generator>generator).state, "bit_generator", None)) is not None:
+            bits.lock._at_fork_reinit()
+
+
+os.register_at_fork(after_in_child=unlock_generators)
 
 
 def default_generator_of(device):

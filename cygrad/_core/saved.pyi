@@ -1,6 +1,10 @@
 from collections.abc import Callable
 from typing import Any, final
 
+from cygrad._core.tensor import Tensor
+
+def without_history(tensor: Tensor) -> Tensor: ...
+
 @final
 class SavedVariable:
     data: Any

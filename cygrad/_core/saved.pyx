@@ -14,13 +14,14 @@ from cygrad._core.node cimport (
     SavedKind, borrowed, name_of, store,
 )
 from cygrad._core.tangents cimport share_tangents
-from cygrad._core.tensor cimport DUAL, ORDINARY, alias, is_tensor
+from cygrad._core.tensor cimport DUAL, ORDINARY, REQUIRES_GRAD, alias, catch_up, is_tensor
 
 cdef enum:
     NO_HISTORY = -1  # In place of the output number of a saved tensor that had no node.
 
 
 @cython.final
+@cython.binding(False)
 cdef class SavedVariable:
     """A saved tensor that is in a list, has passed through a hook, or may be given one."""
 
@@ -45,6 +46,11 @@ cdef inline Tensor stand_in(Tensor source):
     return tensor
 
 
+def without_history(Tensor tensor not None):
+    """For a pack hook that keeps an input's values and tangents, but must not keep its graph."""
+    return stand_in(tensor)
+
+
 cdef int pack(SavedVariable variable, pack_hook, unpack_hook) except -1:
     cdef Tensor tensor = <Tensor>variable.data
     cdef ThreadState* state = thread_state()
@@ -52,7 +58,8 @@ cdef int pack(SavedVariable variable, pack_hook, unpack_hook) except -1:
     cdef uint64_t version = tensor.storage.version
     state.modes |= NO_GRAD
     try:
-        data = pack_hook(stand_in(tensor))
+        # An output comes without its history, or a hook that keeps it would make a cycle.
+        data = pack_hook(stand_in(tensor) if variable.is_output else tensor)
     finally:
         state.modes = state.modes & ~NO_GRAD | modes & NO_GRAD
     if tensor.storage.version != version:
@@ -193,14 +200,15 @@ cdef Tensor unpack_variable(SavedVariable variable, Node owner):
     elif data is None:
         return None
     cdef Tensor tensor = <Tensor>data
+    catch_up(tensor)
     if tensor.storage.version != variable.version:
         if not hooked or tensor.storage.serial == variable.serial:
             refuse_modified(tensor, variable.version, owner)
     if variable.is_output:
         return with_history(tensor, owner, variable.output_nr)
-    if hooked:
+    if hooked and (variable.source is not None or flags_of(tensor) & REQUIRES_GRAD):
         return with_history(tensor, variable.source, variable.output_nr)
-    if tensor.node is None and variable.output_nr != NO_HISTORY:
+    if not hooked and tensor.node is None and variable.output_nr != NO_HISTORY:
         check_lost_history(owner)
     return tensor
 
@@ -213,6 +221,7 @@ cdef Tensor peek(Saved* slot, Node owner):
         refuse_released(owner)
     if not is_tensor(slot.value):
         return None
+    catch_up(<Tensor>slot.value)
     if (<Tensor>slot.value).storage.version != slot.version:
         refuse_modified(<Tensor>slot.value, slot.version, owner)
     return <Tensor>slot.value

@@ -19,7 +19,14 @@ from cygrad._core import registry
 cdef extern from *:
     """
     #define cygrad_mul_overflow(a, b, out) __builtin_mul_overflow(a, b, out)
-    #define cygrad_alloc_tuple(type, n) (type)->tp_alloc(type, n)
+    static PyObject* cygrad_alloc_tuple(PyTypeObject* type, Py_ssize_t count) {
+        PyObject* items = type->tp_alloc(type, count);
+    #if PY_VERSION_HEX >= 0x030E0000
+        // Tuples remember their hash, and zeroed memory would pass for one.
+        if (items) ((PyTupleObject*)items)->ob_hash = -1;
+    #endif
+        return items;
+    }
     static PyObject* (*cygrad_general_subscript)(PyObject*, PyObject*);
     static PyObject* cygrad_size_subscript(PyObject* size, PyObject* key) {
         if (PyLong_CheckExact(key)) return PyTuple_Type.tp_as_mapping->mp_subscript(size, key);

@@ -4,13 +4,14 @@ from cygrad._core.devices cimport device as Device
 
 
 cdef class Storage:
-    cdef char* data  # Never moves: a tensor that grows gets another storage.
+    cdef char* data  # Never moves: `relocation` gives its tensors another storage.
     cdef int64_t nbytes
     cdef Device device
     cdef object owner  # An array or another storage, or None if the memory is this one's own.
     cdef uint64_t version  # Rises on every write.
     cdef uint64_t serial  # Tells storages apart after one has died.
     cdef bint allocated, readonly, inference
+    cdef bint mirrors  # It holds the conjugate of other memory, and its owner is a `Mirror`.
     cdef double small[8]  # Holds tiny host tensors, to spare them an allocation.
 
 

@@ -92,4 +92,5 @@ cdef Storage alias_storage(Storage source):
         source.readonly,
     )
     storage.inference = source.inference
+    storage.mirrors = source.mirrors
     return storage

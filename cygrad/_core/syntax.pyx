@@ -11,7 +11,7 @@ import numpy as np
 from cygrad._backends.interface cimport BOOL, FLOAT16, UINT8
 from cygrad._core cimport watch
 from cygrad._core.binding cimport Function, apply, as_number
-from cygrad._core.conversion cimport from_data, read_item
+from cygrad._core.conversion cimport from_data, is_array_like, read_item
 from cygrad._core.dtypes cimport dtype_of
 from cygrad._core.layout cimport check_fits, fill, has_repeats, same_strides
 from cygrad._core.modes cimport thread_state
@@ -70,8 +70,10 @@ cdef object normalized(object item):
         index = from_data(item, None, None)
         if index.array.numel == 0 and not isinstance(item, ndarray):
             index = index.long()
-    elif hasattr(type(item), "__index__"):
+    elif hasattr(type(item), "__index__") and not getattr(item, "ndim", 0):
         return operator.index(item)
+    elif is_array_like(item):
+        index = from_data(item, None, None)
     else:
         raise IndexError(
             "only integers, slices (`:`), ellipsis (`...`), None and long or byte Variables are "
@@ -195,7 +197,7 @@ cdef int setitem(Tensor tensor, object key, object value) except -1:
         fill(source, number)
     elif is_tensor(<PyObject*>value):
         source = <Tensor>value
-    elif isinstance(value, ndarray):
+    elif isinstance(value, ndarray) or is_array_like(value):
         source = from_data(value, dtype_of(view.array.dtype), view.storage.device)
     else:
         raise TypeError(f"can't assign a {type(value).__name__} to a tensor")

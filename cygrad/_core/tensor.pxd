@@ -92,6 +92,13 @@ cdef inline Backend backend_of(Tensor tensor):
     return tensor.storage.device._backend
 
 
+cdef inline int catch_up(Tensor tensor) except -1:
+    """Before reading the result of `conj()`: bring in what was written to its source."""
+    if tensor.storage.mirrors:
+        tensor.storage.owner.catch_up(tensor)
+    return 0
+
+
 cdef inline int refuse_batch(Tensor tensor) except -1:
     """For code that reads memory itself, and would see only the first element of a batch."""
     if tensor.batch is not None:

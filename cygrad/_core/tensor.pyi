@@ -57,6 +57,7 @@ class Tensor(TableMethods):
     real: Tensor
     imag: Tensor
     requires_grad: builtins.bool
+    grad_dtype: _DType
     @property
     def is_leaf(self) -> builtins.bool: ...
     @property

@@ -1,5 +1,6 @@
 """The tensor header. Methods that need operators or the graph are added by the layers above."""
 
+cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyTypeObject, inquiry, traverseproc, visitproc
 from cpython.ref cimport Py_CLEAR, Py_XINCREF
@@ -27,6 +28,7 @@ cdef extern from "type_slots.h":
     object PyObject_GenericGetDict(object obj, void* context)
 
 
+@cython.binding(False)
 cdef class Tensor:
     """Tensor(*args, device=None)\n--\n
     An n-dimensional array that can record the operators applied to it.

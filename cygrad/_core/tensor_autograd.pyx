@@ -14,6 +14,7 @@ from cygrad._core.tensor cimport (
     ORDINARY, REQUIRES_GRAD, SUBCLASS, VOLATILE, Tensor, alias, alias_as, has_shape,
     is_differentiable, rebind,
 )
+from cygrad._core.writes cimport check_inference
 
 from cygrad._core.backward import backward as run_backward
 from cygrad._core.hooks import add_hook, hooks_of, tensor_hooks_of
@@ -129,6 +130,16 @@ def delete_grad(Tensor self not None):
     self.gradient = None
 
 
+def get_grad_dtype(Tensor self not None):
+    """The dtype of `.grad`, which is always the tensor's own."""
+    return self.dtype
+
+
+def set_grad_dtype(Tensor self not None, value):
+    if value is not self.dtype:
+        raise NotImplementedError(f"the gradient of a {self.dtype} tensor has that dtype too")
+
+
 def detach(Tensor self not None):
     """The same memory and version counter, with no history."""
     return alias_as(type(self), self) if self.flags & SUBCLASS else alias(self)
@@ -195,7 +206,11 @@ cdef int replace_header(Tensor tensor, Tensor source, Storage storage) except -1
 def take_header(Tensor self not None, Tensor source not None):
     """Become an alias of `source`, as a write that saved copies of `self` will notice."""
     cdef Storage storage = source.storage
-    if storage is self.storage or storage.version <= self.storage.version and self.array.numel:
+    check_inference(self, thread_state().modes)
+    if storage.inference != self.storage.inference:
+        storage = alias_storage(storage)
+        storage.inference, storage.version = self.storage.inference, self.storage.version + 1
+    elif storage is self.storage or storage.version <= self.storage.version and self.array.numel:
         # Raising the counter of other memory would look like a write to those who saved that.
         if storage is not self.storage:
             storage = alias_storage(storage)
@@ -285,5 +300,6 @@ for each in (grad_fn, is_leaf, output_nr, volatile, retains_grad):
 install("requires_grad", property(get_requires_grad, set_requires_grad))
 install("grad", property(get_grad, set_grad, delete_grad))
 install("_grad", property(get_grad, set_grad, delete_grad))
+install("grad_dtype", property(get_grad_dtype, set_grad_dtype))
 install("data", property(get_data, set_data))
 install("_make_subclass", staticmethod(_make_subclass))

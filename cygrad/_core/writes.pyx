@@ -42,16 +42,21 @@ cdef int check_rewritable(Tensor target) except -1:
     return 0
 
 
-cdef int check_writable(Tensor target, bint recorded, unsigned modes) except -1:
-    if recorded:
-        check_rewritable(target)
-    if target.storage.readonly:
-        raise RuntimeError("cannot write to a tensor over read-only memory; clone() it first")
+cdef int check_inference(Tensor target, unsigned modes) except -1:
     if target.storage.inference and not modes & INFERENCE:
         raise RuntimeError(
             "Inplace update to inference tensor outside InferenceMode is not allowed. Clone it "
             "to get a tensor that can be updated."
         )
+    return 0
+
+
+cdef int check_writable(Tensor target, bint recorded, unsigned modes) except -1:
+    if recorded:
+        check_rewritable(target)
+    if target.storage.readonly:
+        raise RuntimeError("cannot write to a tensor over read-only memory; clone() it first")
+    check_inference(target, modes)
     if not target.array.contiguous and has_repeats(&target.array) and overlaps_itself(target):
         raise RuntimeError(
             "unsupported operation: more than one element of the written-to tensor refers to a "
@@ -87,6 +92,7 @@ cdef int spread_volatile(Tensor target) except -1:
 
 
 @cython.final
+@cython.binding(False)
 cdef class CopySlices(Node):
     """The node of a tensor that was written through a view."""
 

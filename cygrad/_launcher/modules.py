@@ -30,7 +30,7 @@ _ELSEWHERE = {
 # Modules that the import system must not bind in their parent: a function there has the same name,
 # or the parent is no package.
 _HIDDEN = {
-    "torch.autograd": {"gradcheck": "autograd._gradcheck"},
+    "torch.autograd": {"gradcheck": "autograd.gradcheck"},
     "torch.cuda.amp": dict.fromkeys(("autocast_mode", "grad_scaler"), "cuda.amp"),
     "torch.multiprocessing": {"spawn": "multiprocessing._spawn"},
     "torch.nn.utils": dict.fromkeys(("spectral_norm", "weight_norm"), "nn.utils._weight_norms"),

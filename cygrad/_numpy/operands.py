@@ -84,8 +84,6 @@ def _precision() -> DType:
 def constant(values: Any) -> Tensor:
     """A copy of an array, in its own dtype, on the device of the call."""
     array = np.asarray(values)
-    if array.dtype.kind == "u" and array.itemsize > 1 and array.max(initial=0) < 2**63:
-        array = array.astype(np.int64)
     try:
         return conversion.tensor(array, device=device())
     except (TypeError, OverflowError):

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 import warnings
 
-from cygrad._backends.interface cimport BOOL, COMPLEX64, MAX_DIMS, Array, itemsize
+from cygrad._backends.interface cimport BOOL, COMPLEX64, INT64, MAX_DIMS, Array, itemsize
 from cygrad._core.devices cimport device as Device
 from cygrad._core.dtypes cimport dtype as DType, dtype_of, promote
 from cygrad._core.layout cimport check_fits, converted, copy_into, fill as fill_with
@@ -79,6 +79,10 @@ def fill_from(self, value):
             f"fill_ only supports 0-dimension value tensor but got tensor with {value.ndim} "
             "dimensions."
         )
+    if BOOL < (<Tensor?>self).array.dtype < (<Tensor?>value).array.dtype <= INT64 and (
+        (<Tensor>value).batch is None
+    ):
+        check_fits(value.item(), (<Tensor>self).array.dtype)
     ops.copy_(self, value)
 
 

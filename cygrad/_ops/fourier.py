@@ -148,7 +148,7 @@ def transform(name: str, tensor: Tensor, sizes: Lengths, dims: Lengths, norm: st
         raise RuntimeError(f"{name} expects a real input tensor, but got {tensor.dtype}")
     if name == "rfft":
         return ops._rfft(tensor, dims, norm)
-    return ops._rfft(tensor, dims, _OPPOSITE[norm]).conj()
+    return ops._rfft(tensor, dims, _OPPOSITE[norm]).conj_physical()
 
 
 def along(name: str, tensor: Tensor, length: int | None, dim: int, norm: str | None) -> Tensor:

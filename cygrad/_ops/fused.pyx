@@ -244,6 +244,7 @@ def maxima_backward(Tensor grad not None, Tensor indices not None, shape, int co
 
 
 @cython.final
+@cython.binding(False)
 cdef class Resampler:
     """A sparse map for each of the last dims, from (inputs, outputs, sources, targets, weights)."""
 

@@ -164,6 +164,8 @@ def chunk(Tensor self not None, chunks, dim):
         )
     length = self.array.shape[wrap_dim(dim, self.array.ndim)]
     if length == 0:
+        if chunks > 1 << 20:
+            raise RuntimeError(f"chunk makes at most {1 << 20} empty parts, not {chunks}")
         return ops.split_with_sizes(self, [0] * chunks, dim)
     return ops.split(self, -(-length // chunks), dim)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from cygrad._core import engine, history, modes
 from cygrad._core.hooks import RemovableHandle
 from cygrad._core.node import Node
+from cygrad._core.saved import without_history
 from cygrad._core.tensor import Tensor
 from cygrad.autograd._task_local import TaskLocal
 
@@ -150,7 +151,7 @@ class _CopyOnWrite:
         )
 
     def pack(self, tensor: Tensor) -> tuple[_Saved, object]:
-        saved = _Saved(tensor)
+        saved = _Saved(without_history(tensor))
         sharers = self._by_storage.setdefault(tensor._storage_id(), weakref.WeakSet())
         sharers.add(saved)
         return saved, sharers  # The set lives as long as any of its members.

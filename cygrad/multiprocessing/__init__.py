@@ -1,6 +1,6 @@
 """Python's `multiprocessing`, and `spawn`.
 
-A tensor after `share_memory_()` goes to another process as the same memory. Others go as copies.
+A tensor goes to another process as the same memory.
 """
 
 import multiprocessing as _multiprocessing
@@ -36,6 +36,6 @@ def set_sharing_strategy(new_strategy: str) -> None:
     """Choose one of `get_all_sharing_strategies()`."""
     if new_strategy not in get_all_sharing_strategies():
         raise NotImplementedError(
-            f"cygrad lacks the sharing strategy {new_strategy!r}. Tensors that are not shared, "
-            "such as a loader's batches, hold no file descriptors, so the call can be dropped"
+            f"cygrad lacks the sharing strategy {new_strategy!r}. A loader's batches hold no "
+            "file descriptors, and their limit rises as needed, so the call can be dropped"
         )

@@ -121,6 +121,7 @@ cdef void end(Track track, Record record, int64_t time) noexcept:
 
 @cython.final
 @cython.no_gc
+@cython.binding(False)
 cdef class Span:
     """Ends its record when it is closed or dies. It keeps no tensor alive."""
 
@@ -142,6 +143,7 @@ cdef uint64_t last_serial = 0
 
 @cython.final
 @cython.no_gc
+@cython.binding(False)
 cdef class Recording:
     """What all threads do from now until `finish`."""
 

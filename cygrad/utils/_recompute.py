@@ -15,6 +15,7 @@ from cygrad._api.substitutions import Substitutions
 from cygrad._core import devices, modes
 from cygrad._core.levels import Level, levels_in
 from cygrad._core.registry import ops
+from cygrad._core.saved import without_history
 from cygrad._core.tangents import dual_levels_in, first_hidden_level, hide_levels_from
 from cygrad._core.tensor import Tensor
 from cygrad.autograd._task_local import TaskLocal
@@ -219,6 +220,8 @@ class Region:
 
         def collect(tensor: Tensor) -> Tensor:
             nonlocal count
+            if tensor.requires_grad:  # The second run's graph is to be freed as it ends.
+                tensor = without_history(tensor)
             if not surroundings.can_recompute(tensor):
                 return tensor
             slot = self._slots[count]() if count < expected else None

@@ -324,3 +324,14 @@ def test_a_pass_says_whether_a_reentrant_checkpoint_may_run():
     (x * 2).backward()
     torch.autograd.grad(x * 2, x)
     assert answers == [True, True, False]
+
+
+def test_a_saved_constant_comes_back_as_the_same_object():
+    seen, constant = [], const(2.0)
+    saving = function(
+        lambda ctx, x, c: ctx.save_for_backward(c) or x + 0,
+        lambda ctx, grad: seen.extend(ctx.saved_tensors) or (grad, None),
+    )
+    checkpoint(saving, leaf(1.0), constant, use_reentrant=False).backward()
+    checkpoint(lambda x: saving(x, constant), leaf(1.0), use_reentrant=False).backward()
+    assert [each is constant for each in seen] == [True, True]

@@ -294,3 +294,12 @@ def test_materialize_grads_takes_edges_that_get_a_gradient():
     assert [each.tolist() for each in grads] == [3, [0]]
     with pytest.raises(RuntimeError, match="GradientEdge"):
         torch.autograd.grad(y, (x, edge(unused)), materialize_grads=True)
+
+
+@pytest.mark.beyond_torch
+def test_another_dtype_for_the_gradient_is_refused():
+    x = leaf(1.0)
+    x.grad_dtype = torch.float64
+    with pytest.raises(NotImplementedError, match="dtype"):
+        x.grad_dtype = torch.float32
+    assert x.grad_dtype is torch.float64

@@ -291,3 +291,11 @@ def test_multi_grad_hook_makes_no_cycle():
         log_all([x, y])
         del x, y
         assert memory() is None
+
+
+def test_a_pack_hook_gets_an_input_itself():
+    weight, constant, seen = torch.nn.Parameter(const(2.0)), const(3.0), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: seen.append(x) or x, lambda x: x):
+        y = weight.sin() * constant
+    assert [seen[0] is weight, seen[1] is constant] == [True, True]
+    assert y.grad_fn._saved_other is constant

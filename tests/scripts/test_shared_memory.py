@@ -5,6 +5,9 @@ import gc
 import multiprocessing
 import os
 import pickle
+import resource
+import signal
+import threading
 from multiprocessing.reduction import ForkingPickler
 
 import numpy as np
@@ -25,11 +28,72 @@ def in_a_fork(action):
 def test_every_alias_follows(size, through):
     x = torch.arange(float(size))
     aliases = [x[2:], x.data[2:], x.detach()[2:], torch.nn.Parameter(x)[2:]]
-    array = x.numpy()
     through(x).share_memory_()
     in_a_fork(lambda: x.add_(10))
     assert [(each.is_shared(), each[0].item()) for each in aliases] == [(True, 12)] * 4
-    assert array[2] == 2  # The old memory stays valid.
+
+
+def test_memory_that_an_array_sees_does_not_move():
+    array, x = np.zeros(3), torch.zeros(100)
+    exported = x.numpy()
+    for tensor, seen in ((torch.from_numpy(array), array), (x, exported)):
+        with pytest.raises(RuntimeError, match="left behind"):
+            tensor.share_memory_()
+        tensor.add_(1)
+        assert seen.all()
+        received = pickle.loads(ForkingPickler.dumps(tensor))
+        assert received.tolist() == seen.tolist()
+        with pytest.raises(RuntimeError, match="read-only"):
+            received.add_(1)
+
+
+@pytest.mark.parametrize("kind", ["SimpleQueue", "Queue"])
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: torch.nn.Parameter(x[:], False)])
+def test_a_write_to_a_tensor_from_a_queue_arrives(kind, wrap):
+    context = multiprocessing.get_context("fork")
+    x, queue = torch.zeros(2), getattr(context, kind)()
+    worker = context.Process(target=lambda: queue.get().add_(1))
+    worker.start()
+    queue.put(wrap(x))
+    worker.join()
+    assert x.tolist() == [1, 1]
+
+
+def test_a_tensor_outlives_its_sender():
+    queue = multiprocessing.get_context("fork").SimpleQueue()
+    in_a_fork(lambda: queue.put(torch.arange(3)[1:]))
+    assert queue.get().add_(1).tolist() == [2, 3]
+
+
+def test_more_tensors_travel_than_there_were_descriptors():
+    def send():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (128, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        kept = [pickle.loads(ForkingPickler.dumps(torch.ones(1))) for _ in range(200)]
+        assert all(each.is_shared() for each in kept)
+
+    in_a_fork(send)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_during_a_draw_can_draw():
+    generator, stop = torch.Generator(), threading.Event()
+
+    def draw():
+        while not stop.is_set():
+            torch.rand(1_000_000, generator=generator)
+
+    def draw_in_time():
+        signal.alarm(20)
+        torch.rand(3, generator=generator)
+
+    thread = threading.Thread(target=draw)
+    thread.start()
+    try:
+        for _ in range(10):
+            in_a_fork(draw_in_time)
+    finally:
+        stop.set()
+        thread.join()
 
 
 def test_history_and_versions_survive_the_move():

@@ -90,6 +90,7 @@ class AllocationError(RuntimeError, MemoryError):
 
 
 @cython.final
+@cython.binding(False)
 cdef class CpuBackend(Backend):
     def array_module(self):
         return np

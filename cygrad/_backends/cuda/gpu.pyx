@@ -55,6 +55,7 @@ cdef class PhiloxState:
 # Tensors release their memory through it until the very end, so the collector must not clear it.
 @cython.final
 @cython.no_gc
+@cython.binding(False)
 cdef class CudaBackend(Backend):
     cdef Context context
     cdef object cupy

@@ -28,6 +28,7 @@ cdef inline int classify(size_t* nbytes) noexcept:
 
 @cython.final
 @cython.no_gc
+@cython.binding(False)
 cdef class Allocator:
     def __cinit__(self, cupy, int index):
         cdef size_t largest = LARGEST_LISTED
