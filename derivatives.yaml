@@ -3409,7 +3409,8 @@
 
 - name: linalg_qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)
   doc: "`A = Q @ R`, with orthonormal columns in `Q` and an upper triangle `R`. The mode `complete`
-    makes `Q` square, and `r` leaves it empty. The derivative needs independent leading columns."
+    makes `Q` square, and `r` leaves it empty. From the first dependent column on, the columns of
+    `Q` and the rows of `R` have no derivative."
   composite: orthogonal.qr
   exports: [linalg]
   samples: {calls: ["x(3, 2)", "x(2, 2), 'r'"]}
@@ -3455,8 +3456,8 @@
 
 - name: linalg_eigh(Tensor self, str UPLO="L") -> (Tensor eigenvalues, Tensor eigenvectors)
   doc: Rising eigenvalues and orthonormal eigenvectors of a Hermitian matrix, from one triangle. The
-    gradient is Hermitian. That of the vectors needs distinct values, and a loss that their phases
-    do not change.
+    gradient is Hermitian. That of the vectors needs a loss that is the same for every valid choice
+    of them.
   composite: spectra.eigh
   exports: [linalg]
   samples: {calls: ["up_to_phase(definite(2)), 'U'"]}
@@ -3506,7 +3507,7 @@
 
 - name: linalg_eig(Tensor self) -> (Tensor eigenvalues, Tensor eigenvectors)
   doc: Complex eigenvalues, and eigenvectors of length 1, computed on the host. The gradient of the
-    vectors needs distinct values, and a loss that their phases do not change.
+    vectors needs a loss that reads none of a repeated value, and that their phases do not change.
   composite: _eig(matrices.checked("linalg.eig", self, True))
   exports: [linalg]
   samples: {calls: ["up_to_phase(x(2, 2))"]}
@@ -3526,8 +3527,8 @@
   samples: {calls: ["up_to_phase(x(3, 3))", "up_to_phase(x(2, 2, 2))", "x(0, 0)"]}
 
 - name: linalg_svd(Tensor A, bool full_matrices=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)
-  doc: "`A = U @ diag(S) @ Vh`, with falling `S`. The gradient of the vectors needs distinct values
-    above zero, and a loss that is the same for every valid choice of them."
+  doc: "`A = U @ diag(S) @ Vh`, with falling `S`. The gradient of the vectors needs a loss that is
+    the same for every valid choice of them."
   composite: spectra.svd
   exports: [linalg]
   samples: {calls: ["up_to_phase(x(2, 2))"]}
@@ -4161,7 +4162,7 @@
 - name: ctc_loss(Tensor log_probs, Tensor targets, object input_lengths, object target_lengths, int blank=0, str reduction="mean", bool zero_infinity=False) -> Tensor
   doc: >-
     Minus the log-likelihood of each sequence of labels, over all its alignments to the frames. The
-    gradient is right only through `log_softmax`. Targets and lengths are read on the host.
+    scores need not be normalised. Targets and lengths are read on the host.
   composite: alignment.ctc_loss
   dtypes: [float]
   exports: [functional]
@@ -4655,6 +4656,16 @@
   batch: composed
   dtypes: all
   samples: {calls: ["x(2, 3, 4), (('adaptive_mean', 3, 2), ('padded', 4, 1, 2, 'reflect')), False"]}
+
+- name: _weighted(Tensor self, Tensor weight) -> Tensor
+  pointwise: where(weight == 0, 0, self * weight)
+  self: _weighted(grad, weight)
+  weight: _weighted(self, grad)
+
+- name: _joint_weight(Tensor self, Tensor other) -> Tensor
+  pointwise: self * other
+  self: _weighted(grad, other)
+  other: _weighted(grad, self)
 
 - name: grid_sample(Tensor self, Tensor grid, str mode="bilinear", str padding_mode="zeros", bool? align_corners=None) -> Tensor
   doc: Reads images or volumes at the grid's coordinates, which run from -1 to 1, x first.

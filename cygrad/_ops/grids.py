@@ -91,9 +91,10 @@ def grid_sample(
     for corner in itertools.product(*neighbours):
         index, exists, weight = corner[0]
         for length, (place, present, share) in zip(lengths[1:], corner[1:], strict=True):
-            index, exists, weight = index * length + place, exists & present, weight * share
+            index, exists = index * length + place, exists & present
+            weight = ops._joint_weight(weight, share)
         index = ops.where(exists, index, math.prod(lengths)).expand(samples, channels, points)
-        terms.append(pixels.gather(2, index) * weight)
+        terms.append(ops._weighted(pixels.gather(2, index), weight))
     return sum(terms[1:], terms[0]).view(samples, channels, *grid.shape[1:-1]).to(input.dtype)
 
 

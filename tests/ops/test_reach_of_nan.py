@@ -231,3 +231,28 @@ def test_a_point_of_a_grid_that_is_nowhere(mode, padding):
     far = {"zeros": 0, "border": 6, "reflection": NAN}[padding]
     found = F.grid_sample(x, grid, mode, padding, True)
     np.testing.assert_array_equal(found.numpy(force=True).ravel(), [NAN, NAN, 5, far])
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+def test_pixels_of_no_weight_in_a_grid(mode, padding):
+    x, across = random(1, 1, 5, 5), [-1.5, -1, -0.3, 0, 0.5, 1]
+    grid = put(np.stack(np.meshgrid(across, across), -1)[None])
+
+    def sampled(x, grid=grid):
+        return F.grid_sample(x, grid, mode, padding, True)
+
+    for place in np.ndindex(x.shape):
+        assert_reach(sampled, x, place)
+    y = random(1, 1, 6, 6)
+    for place in np.ndindex(y.shape):
+        assert_reach(lambda y: torch.func.vjp(sampled, put(x))[1](y)[0], y, place)
+
+
+def test_the_slope_of_a_grid_reads_the_pixels_along_it():
+    def slope(x):
+        grid = put([[[[0.0, 0.0]]]])
+        return torch.func.grad(lambda g: F.grid_sample(x, g, align_corners=True).sum())(grid)
+
+    for place in np.ndindex(1, 1, 3, 3):
+        assert_reach(slope, random(1, 1, 3, 3), place)

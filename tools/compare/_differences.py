@@ -15,6 +15,7 @@ _KNOWN = (
         _DERIVATIVES,
         "Of several writes to one place, only the last has a gradient.",
     ),
+    ("ctc_loss", _DERIVATIVES, "PyTorch's gradient is right only through `log_softmax`."),
     ("polar", _DERIVATIVES, "PyTorch's derivative has the wrong sign for a negative magnitude."),
     (
         "scatter_reduce triangular_solve",
