@@ -270,8 +270,10 @@ def fractional_max_pool(
         if windows + width - 1 > length:
             raise RuntimeError(f"{name}: {windows} windows of {width} do not fit in {length}")
         numbers = ops.arange(windows, device=input.device)
-        step, offset = (length - width) / max(windows - 1, 1), offset.unsqueeze(1)
-        starts = ((numbers + offset) * step).long() - (offset * step).long()
+        # Dividing last, and in float64, keeps the starts that are whole numbers exact.
+        scaled = (numbers + offset.double().unsqueeze(1)) * (length - width)
+        starts = (scaled / max(windows - 1, 1)).long()
+        starts = starts - starts[:, :1]
         starts = ops.where(numbers == windows - 1, length - width, starts)
         along = starts.unsqueeze(2) + ops.arange(width, device=input.device)
         places = places[:, :, None, :, None] * length + along[:, None, :, None, :]

@@ -59,3 +59,11 @@ def test_a_grid_between_two_pixels_takes_the_even_one(dtype):
     grid = torch.stack([across, across * 0], -1).view(1, 1, -1, 2)
     found = F.grid_sample(x, grid, "nearest", align_corners=False)
     assert found.view(-1).tolist() == [2, 6, 8, 12, 14, 18, 20]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64], ids=str)
+def test_fractional_windows_that_start_on_whole_numbers(dtype):
+    for length, count in [*((n, k) for n in range(4, 60) for k in range(2, n, 3)), (3000, 2500)]:
+        x, offsets = torch.zeros(1, 1, 2, length, dtype=dtype), torch.zeros(1, 1, 2, dtype=dtype)
+        found = F.fractional_max_pool2d(x, (1, 2), (1, count), None, True, offsets)[1] - length
+        assert found.view(-1).tolist() == [i * (length - 2) // (count - 1) for i in range(count)]
