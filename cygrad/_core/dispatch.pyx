@@ -1,5 +1,6 @@
 """What happens around every operator: checks, the kernel, and recording its node."""
 
+from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.stdint cimport uint64_t
 
 import warnings
@@ -205,7 +206,7 @@ cdef object finish_many(
     if node is not None:
         reserve(node, 0, len(results))
     finished = [
-        finish(op, args, <PyObject*>results[i], node, i, flags, modes, ONE_OF_MANY)
+        finish(op, args, PyTuple_GET_ITEM(results, i), node, i, flags, modes, ONE_OF_MANY)
         for i in range(len(results))
     ]
     return tuple(finished) if op.result_type is None else tuple.__new__(op.result_type, finished)

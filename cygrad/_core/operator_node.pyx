@@ -4,7 +4,7 @@ cimport cython
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_DECREF
 
-from cygrad._backends.interface cimport COMPLEX64, FLOAT32, MAX_INPUTS, Array, Kernel
+from cygrad._backends.interface cimport COMPLEX64, FLOAT16, FLOAT32, MAX_INPUTS, Array, Kernel
 from cygrad._core.devices cimport device as Device, host
 from cygrad._core.dtypes cimport dtype_of, promote
 from cygrad._core.geometry cimport geometry_of
@@ -285,6 +285,8 @@ cdef inline Tensor launch(
             out = allocate(device, receiver.dtype, receiver.ndim, receiver.shape)
             device._backend.map_sum(kernel, node.dtype, &out.array, &grad.array, inputs)
             return out
+        elif dtype == FLOAT16:  # The engine sums these terms before it rounds.
+            dtype = FLOAT32
     if may_reuse and dtype == grad.array.dtype and is_dense(&grad.array):
         out = grad
     else:
@@ -305,9 +307,10 @@ cdef object operand(OperatorNode node, object value):
         tensor = allocate(host, promote(node.dtype, FLOAT32), 0, NULL)
         fill(tensor, value)
         return tensor
-    if (<Tensor>value).array.dtype == node.dtype:
+    cdef int dtype = FLOAT32 if node.dtype == FLOAT16 else node.dtype
+    if (<Tensor>value).array.dtype == dtype:
         return value
-    return ops._to_copy(value, dtype_of(node.dtype))
+    return ops._to_copy(value, dtype_of(dtype))
 
 
 cdef object conjugate(object value):

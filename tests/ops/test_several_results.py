@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 import cygrad
+from cygrad._ops import fused
 from cygrad.nn import functional as F
 
 SPLITS = [
@@ -91,3 +92,15 @@ def test_logits_that_are_written_before_backward_are_noticed(dtype, shape):
     logits.detach()[0].zero_()
     with pytest.raises(RuntimeError, match="modified by an inplace"):
         loss.backward()
+
+
+def test_results_of_a_kernel_are_not_copied(monkeypatch):
+    kernel, addresses = fused.normalise, []
+
+    def watched(*args):
+        results = kernel(*args)
+        addresses.append(results[0].data_ptr())
+        return results
+
+    monkeypatch.setattr(fused, "normalise", watched)
+    assert [F.layer_norm(cygrad.randn(50, 50), (50,)).data_ptr()] == addresses

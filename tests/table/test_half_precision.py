@@ -190,3 +190,7 @@ def test_mean_loss_of_many_terms(loss):
 
 def test_log_softmax_over_many_classes():
     follows_float64(lambda x: x.log_softmax(0), [noise(20_000) / 4], float16, 1e-3)
+
+
+def test_a_recorded_pointwise_gradient_is_rounded_once():
+    follows_float64(lambda x, y: x / y / 128, [[1e-2], [2e-4]], float16, 2e-3)

@@ -16,8 +16,6 @@ SCALES = [(1, 1), (1, 2**13), (2**7, 1), (2**7, 2**-10), (2**14, 1), (2**-13, 1)
 EXCUSED = {
     "sigmoid": "Its gradient comes from the result, which is 1 from 9 on.",
     "rms_norm": "Its default eps depends on the dtype.",
-    "addcdiv": "The terms of a broadcast gradient are rounded before they are summed.",
-    "_sigmoid_backward": "The terms of a broadcast gradient are rounded before they are summed.",
     **dict.fromkeys(
         ("_log_softmax_backward", "_cdist", "_recurrence", "_eig", "_eigvals"),
         "The entry that calls it widens or refuses float16.",
