@@ -188,7 +188,7 @@ cdef bint has_unfit_operand(Operator op, PyObject** args, int dtype) except -1:
             if op.types[i] == MASK or promote((<Tensor>value).array.dtype, dtype) == dtype:
                 continue
             value = value.item() if (<Tensor>value).array.numel == 1 else count
-        if isinstance(value, int) and not least <= value < least + count:
+        if isinstance(value, (int, float)) and not least <= value < least + count:
             if MASK in op.types[:op.count] and (<object>args[i] is value or value != count):
                 check_fits(value, dtype)  # A value to select is stored as `fill_` would store it.
             elif op.name not in MODULAR:

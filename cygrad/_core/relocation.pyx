@@ -108,8 +108,8 @@ cdef list movers_with(list tensors):
             return list({id(each): each for each in tensors + movers}.values())
         elif collected:
             raise MemoryInUseError(
-                "the tensor's memory has to move, but an array or a tensor with other bounds looks "
-                "at it too, and would be left behind. Delete that, or clone() the tensor first."
+                "the tensor's memory has to move, but an array or another library looks at it too, "
+                "and would be left behind. Delete that, or clone() the tensor first."
             )
         else:
             everyone = movers = None

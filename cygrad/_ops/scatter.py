@@ -94,7 +94,10 @@ def masked_fill(tensor: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor
             )
         if value.is_complex() and not tensor.is_complex():
             raise RuntimeError(f"masked_fill cannot write a complex value into {tensor.dtype}")
-        value = value.to(tensor.dtype)
+        if tensor.dtype is ops.dtypes["bool"] or value.is_floating_point() or value.is_complex():
+            value = value.to(tensor.dtype)
+        else:  # `fill_` refuses an integer that does not fit.
+            value = value.new_empty((), dtype=tensor.dtype).fill_(value)
     elif not tensor.is_floating_point() or isinstance(value, complex):
         value = ops.full((), value, dtype=tensor.dtype, device="cpu")
     return ops._masked_fill(tensor, mask, value)

@@ -74,8 +74,14 @@ def deep():
     return functools.reduce(lambda inner, _: [inner], range(100_000), [])
 
 
+class Unprintable(list):
+    """Python's own `repr` would never end, and error messages call it."""
+
+    __repr__ = object.__repr__
+
+
 def shared():
-    return functools.reduce(lambda inner, _: [inner, inner], range(60), 1.0)
+    return Unprintable(functools.reduce(lambda inner, _: [inner, inner], range(60), 1.0))
 
 
 def optimizer():

@@ -67,7 +67,8 @@ def test_copies_are_independent():
 def test_an_array_cannot_write_to_a_mirror_unless_its_source_is_gone():
     z = torch.tensor(VALUES)
     assert not z.conj().numpy().flags.writeable
-    assert (z + 1).conj().numpy().flags.writeable
+    array = (z + 1).conj().numpy()
+    assert array.flags.writeable
 
 
 def through_the_mirror(x, y):

@@ -46,7 +46,8 @@ def test_memory_that_an_array_sees_does_not_move():
             tensor.resize_(100)
         assert tensor.resize_(1).shape == (1,)
     del part
-    assert exported.resize_(100).shape == torch.from_numpy(np.zeros(4)).resize_(100).shape
+    alone = torch.from_numpy(np.zeros(4))
+    assert exported.resize_(100).shape == alone.resize_(100).shape
 
 
 def test_shared_memory_does_not_grow():
