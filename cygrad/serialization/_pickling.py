@@ -74,7 +74,6 @@ class _Saved(NamedTuple):
     function: _Hole | None
     place: _Hole
     options: _Hole
-    is_conjugate: bool = False
     is_untyped: bool = False
 
 
@@ -176,9 +175,7 @@ class _Reducer:
 
     def _data(self, tensor: Tensor, tracked: bool) -> tuple[_Hole, tuple[Any, ...]]:
         data, function = plain(tensor), _Hole()
-        saved = _Saved(
-            data.conj() if data.is_conj() else data, function, _Hole(), _Hole(), data.is_conj()
-        )
+        saved = _Saved(data, function, _Hole(), _Hole())
         self.saved.append(saved)
         # A tuple of four is written after a mark, so its holes may stand for more or fewer values.
         return function, (saved.place, tracked, OrderedDict(), saved.options)
@@ -272,10 +269,7 @@ class _Storages:
         saved.function.code = _global("torch._utils", f"_rebuild_tensor_{version}")
         geometry = map(_literal, (offset, tuple(data.shape), strides))
         saved.place.code = b"".join([self._reference(block), *geometry])
-        options = b"" if block.dtype else _dtype(data.dtype)
-        if saved.is_conjugate:
-            options += pickle.EMPTY_DICT + _literal("conj") + pickle.NEWTRUE + pickle.SETITEM
-        saved.options.code = options
+        saved.options.code = b"" if block.dtype else _dtype(data.dtype)
 
 
 def _without_frames(code: bytes) -> bytes:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import cygrad
 from cygrad import Tensor
+from cygrad.nn._frozen import watch_gradient
 from cygrad.serialization._errors import require
 from cygrad.serialization._memory import DTYPES, Placer, element_size, elements, plain, view_of
 from cygrad.serialization._names import is_ours
@@ -30,7 +31,7 @@ Fetch = Callable[[str, int, int], Tensor]
 
 def is_private(attribute: object) -> bool:
     """Whether it is one of cygrad's own marks on a tensor, which no file holds."""
-    return isinstance(attribute, str) and attribute.startswith(("_frozen", "_results_take_class"))
+    return attribute == "_results_take_class"
 
 
 def sets_own_state(kind: type) -> bool:
@@ -194,6 +195,7 @@ class Rebuilder:
                     setattr(tensor, name, value)
                 elif not (is_private(name) or (name.startswith("_") and hasattr(Tensor, name))):
                     vars(tensor)[name] = value
+        watch_gradient(tensor)
         return tensor
 
 

@@ -62,7 +62,7 @@ def loses_something(value: dict[str, Tensor]) -> bool:
 
 
 def write(stream: IO[bytes], value: dict[str, Tensor]) -> None:
-    tensors = {key: plain(each).resolve_conj() for key, each in value.items()}
+    tensors = {key: plain(each) for key, each in value.items()}
     order = sorted(tensors, key=lambda key: -tensors[key].element_size())  # This aligns them all.
     offsets, end = {}, 0
     for key in order:

@@ -133,7 +133,6 @@ def test_the_pickle_has_only_what_pytorch_admits_by_default():
         "torch LongStorage", "torch Size", "torch float32", "torch device",
         "torch._utils _rebuild_tensor_v2", "torch._utils _rebuild_parameter_with_state",
     }  # fmt: skip
-    assert b"frozen" not in code
     assert zipfile.ZipFile(io.BytesIO(data)).testzip() is None
 
 
@@ -349,3 +348,11 @@ def test_a_loaded_tensor_is_an_ordinary_one(tmp_path, name):
     a, b = torch.load(tmp_path / name).values()
     assert a.resize_(999)[:99].sum() == 99
     assert b.share_memory_().is_shared()
+
+
+def test_a_frozen_parameter_is_loaded_frozen():
+    weight = torch.nn.Parameter(torch.ones(2))
+    torch.nn.utils.freeze(weight, torch.tensor([True, False]))
+    loaded = torch.load(io.BytesIO(saved(weight)))
+    loaded.sum().backward()
+    assert loaded.grad.tolist() == [0, 1]
