@@ -19,8 +19,6 @@ import warnings
 import zlib
 from pathlib import Path
 
-import numpy as np
-
 import cygrad as torch
 from cygrad.testing._choosing import samples_of
 from cygrad.testing._entries import built_in_entries
@@ -181,7 +179,9 @@ def fitting_arguments(cls, rng):
 
 
 def is_compiled(cls):
-    return not cls.__flags__ & (1 << 9) or cls.__flags__ & (1 << 8)  # Not on the heap, or immutable.
+    return not cls.__flags__ & (1 << 9) or cls.__flags__ & (
+        1 << 8
+    )  # Not on the heap, or immutable.
 
 
 def targets():

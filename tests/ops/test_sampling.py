@@ -241,8 +241,8 @@ def test_randomness_under_vmap(name):
 
 
 def test_multinomial_never_draws_a_weight_of_zero():
-    weights = torch.tensor([[0.0, 1e-300, 0.0, 1e300, 0.0]] * 200, dtype=torch.float64)
-    assert torch.multinomial(weights, 2).tolist() == [[3, 1]] * 200
-    assert set(torch.multinomial(weights, 50, True).flatten().tolist()) == {3}
+    weights = cygrad.tensor([[0.0, 1e-300, 0.0, 1e300, 0.0]] * 200, dtype=cygrad.float64)
+    assert cygrad.multinomial(weights, 2).tolist() == [[3, 1]] * 200
+    assert set(cygrad.multinomial(weights, 50, True).flatten().tolist()) == {3}
     with pytest.raises(RuntimeError, match="too few"):
-        torch.multinomial(weights, 3)
+        cygrad.multinomial(weights, 3)

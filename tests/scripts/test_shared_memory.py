@@ -67,7 +67,9 @@ def test_a_tensor_outlives_its_sender():
 
 def test_more_tensors_travel_than_there_were_descriptors():
     def send():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (128, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (128, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        )
         kept = [pickle.loads(ForkingPickler.dumps(torch.ones(1))) for _ in range(200)]
         assert all(each.is_shared() for each in kept)
 
