@@ -114,7 +114,7 @@ class _Reducer:
             return _Hole(_literal(str(value)))
         if kind in (TypedStorage, UntypedStorage):
             untyped = kind is UntypedStorage
-            self.saved.append(_Saved(value._elements, None, _Hole(), _Hole(), False, untyped))
+            self.saved.append(_Saved(value._elements, None, _Hole(), _Hole(), untyped))
             return self.saved[-1].place
         name = _names.name_in_files(value) if callable(value) else None
         return _Hole(_global(*name)) if name else None

@@ -130,7 +130,7 @@ def test_the_pickle_has_only_what_pytorch_admits_by_default():
     code = members_of(data)["data.pkl"]
     assert {name for opcode, name, _ in pickletools.genops(code) if opcode.name == "GLOBAL"} == {
         "collections OrderedDict", "collections Counter", "_codecs encode", "torch FloatStorage",
-        "torch LongStorage", "torch Size", "torch float32", "torch device",
+        "torch BoolStorage", "torch LongStorage", "torch Size", "torch float32", "torch device",
         "torch._utils _rebuild_tensor_v2", "torch._utils _rebuild_parameter_with_state",
     }  # fmt: skip
     assert zipfile.ZipFile(io.BytesIO(data)).testzip() is None
