@@ -9,6 +9,7 @@
   self: grad
   other: grad * conj(alpha)
   dtypes: all
+  wraps: true
 
 - name: sub(Operand self, Operand other, *, Scalar alpha=1) -> Tensor
   doc: "`self - alpha * other`."
@@ -16,6 +17,7 @@
   self: grad
   other: -grad * conj(alpha)
   dtypes: [int, float, complex]
+  wraps: true
   aliases: [subtract]
 
 - name: rsub(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor
@@ -26,6 +28,7 @@
   dtypes: [int, float, complex]
   node: RsubBackward1
   inplace: false
+  wraps: true
   exports: [function]
 
 - name: mul(Operand self, Operand other) -> Tensor
@@ -34,6 +37,7 @@
   self: grad * conj(other)
   other: grad * conj(self)
   dtypes: all
+  wraps: true
   aliases: [multiply]
 
 - name: div(Operand self, Operand other) -> Tensor
@@ -632,18 +636,21 @@
   pointwise: bit_and(self, other)
   differentiable: false
   dtypes: [bool, int]
+  wraps: true
 
 - name: bitwise_or(Operand self, Operand other) -> Tensor
   doc: "`self | other`."
   pointwise: bit_or(self, other)
   differentiable: false
   dtypes: [bool, int]
+  wraps: true
 
 - name: bitwise_xor(Operand self, Operand other) -> Tensor
   doc: "`self ^ other`."
   pointwise: bit_xor(self, other)
   differentiable: false
   dtypes: [bool, int]
+  wraps: true
 
 - name: bitwise_left_shift(Operand self, Operand other) -> Tensor
   doc: "`self << other`."
@@ -1039,6 +1046,7 @@
   self: grad
   result: linear
   dtypes: all
+  batch: batch_rules.clone
 
 - name: contiguous(Tensor self, *, object memory_format=None) -> Tensor
   doc: The tensor itself if it is laid out in the format, and otherwise such a copy.
@@ -1059,6 +1067,7 @@
   self: copies.moved_back(grad, self.device)
   result: linear
   dtypes: all
+  batch: broadcast
 
 - name: copy_(Tensor self, Tensor src, bool non_blocking=False) -> Tensor
   doc: Writes `src` into the tensor, broadcast, converted and moved as needed.
@@ -1069,6 +1078,7 @@
   dtypes: all
   mixes_devices: true
   node: CopyBackwards
+  batch: broadcast
   exports: [method]
   samples: {calls: ["x(3, 4), x(4)", "x(), x()"]}
 
@@ -1079,6 +1089,7 @@
   result: zeros_like(self_t)
   dtypes: all
   node: FillBackward2
+  batch: broadcast
   samples: {calls: ["x(3, 4), 2.0"]}
 
 - name: fill_.tensor(Tensor self, Tensor value) -> Tensor
@@ -1098,6 +1109,7 @@
   self: zeros_like(grad)
   result: linear
   dtypes: all
+  batch: broadcast
 
 - name: cat(TensorList tensors, int dim=0) -> Tensor
   doc: Joins tensors along a dim that they have.
@@ -1169,6 +1181,7 @@
   self: reductions.spread(grad, self.shape, dim, keepdim)
   result: linear
   dtypes: all
+  batch: along_dims
   samples: &along_dims
     calls: ["x(2, 3, 4), 1", "x(2, 3, 2), (0, -1), keepdim=True", "x(), 0", "x(0, 2), 1"]
 
@@ -1192,6 +1205,7 @@
   self: reductions.spread(grad / reductions.count(self.shape, dim), self.shape, dim, keepdim)
   result: linear
   dtypes: all
+  batch: along_dims
   samples: *along_dims
 
 - name: prod(Tensor self, *, dtype? dtype=None) -> Tensor
@@ -1206,18 +1220,21 @@
   kernel: reductions.prod
   self: statistics.prod_backward(grad, self, dim, keepdim)
   dtypes: all
+  batch: along_dims
   samples: &along_dim {calls: ["x(3, 5), 1", "x(2, 3, 2), -2, True", "x(), 0", "x(0, 2), 1"]}
 
 - name: amax(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
   doc: Largest value along dims. Ties share the gradient.
   kernel: reductions.amax
   self: statistics.extreme_backward(grad, self, result, dim, keepdim)
+  batch: along_dims
   samples: *along_dims
 
 - name: amin(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
   doc: Smallest value along dims. Ties share the gradient.
   kernel: reductions.amin
   self: statistics.extreme_backward(grad, self, result, dim, keepdim)
+  batch: along_dims
   samples: *along_dims
 
 - name: max(Tensor self) -> Tensor
@@ -1233,6 +1250,7 @@
   kernel: reductions.max_along
   self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
   node: MaxBackward0
+  batch: along_dims
   samples: *along_dim
 
 - name: max.other(Tensor self, Tensor other) -> Tensor
@@ -1252,6 +1270,7 @@
   kernel: reductions.min_along
   self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
   node: MinBackward0
+  batch: along_dims
   samples: *along_dim
 
 - name: min.other(Tensor self, Tensor other) -> Tensor
@@ -1378,6 +1397,7 @@
   self: _softmax_backward(grad, result, dim)
   result: _softmax_backward(self_t, result, dim)
   dtypes: [float]
+  batch: along_dims
   samples: *scan
 
 - name: _softmax_backward(Tensor incoming, Tensor output, int dim) -> Tensor
@@ -1386,6 +1406,7 @@
   output: >-
     grad * (incoming - sum(incoming * output, dim, True)) - incoming * sum(grad * output, dim, True)
   dtypes: [float]
+  batch: along_dims
   samples: &softmax_gradient {calls: ["x(3, 4), x(3, 4), 0", "x(), x(), 0"]}
 
 - name: log_softmax(Tensor self, int dim, dtype? dtype=None) -> Tensor
@@ -1407,6 +1428,7 @@
   self: _log_softmax_backward(grad, result, dim)
   result: self_t - sum(self_t * exp(result), dim, True)
   dtypes: [float]
+  batch: along_dims
   samples: *scan
 
 - name: _log_softmax_backward(Tensor incoming, Tensor output, int dim) -> Tensor
@@ -1414,6 +1436,7 @@
   incoming: grad - sum(grad * exp(output), dim, True)
   output: -grad * exp(output) * sum(incoming, dim, True)
   dtypes: [float]
+  batch: along_dims
   samples: *softmax_gradient
 
 # == products ==
@@ -1438,6 +1461,7 @@
   tensor: grad * conj(self)
   result: multilinear
   dtypes: [int, float, complex]
+  batch: batch_rules.dot
   samples: {calls: ["x(4), x(4)", "x(0), x(0)"]}
 
 - name: mv(Tensor self, Tensor vec) -> Tensor
@@ -1447,6 +1471,7 @@
   vec: mv(conj(t(self)), grad)
   result: multilinear
   dtypes: [int, float, complex]
+  batch: batch_rules.mv
   samples: {calls: ["x(3, 4), x(4)", "x(2, 0), x(0)"]}
 
 - name: mm(Tensor self, Tensor mat2) -> Tensor
@@ -1456,6 +1481,7 @@
   mat2: products.mm_like(conj(t(self)), grad, geometry(mat2))
   result: multilinear
   dtypes: [int, float, complex]
+  batch: batch_rules.mm
   samples: {calls: ["x(3, 4), x(4, 2)", "x(2, 0), x(0, 3)", "x(1, 2), x(2, 1)"]}
 
 - name: bmm(Tensor self, Tensor mat2) -> Tensor
@@ -1465,6 +1491,7 @@
   mat2: bmm(conj(transpose(self, 1, 2)), grad)
   result: multilinear
   dtypes: [int, float, complex]
+  batch: batch_rules.bmm
   samples: {calls: ["x(2, 3, 2), x(2, 2, 3)", "x(0, 2, 2), x(0, 2, 1)"]}
 
 - name: addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
@@ -1511,6 +1538,7 @@
   self: _summed_at(grad, self.shape, indices)
   result: linear
   dtypes: all
+  batch: batch_rules.index
   exports: []
   samples:
     calls:
@@ -1537,6 +1565,7 @@
   result: linear
   dtypes: all
   mixes_devices: true
+  batch: batch_rules.index_put
   samples: &index_put
     calls:
       - x(3, 2), [index(3, 5)], x(5, 2)
@@ -1556,6 +1585,8 @@
   index: non_differentiable
   result: linear
   dtypes: all
+  batch: batch_rules.index_select
+  converts_out: false
   samples: {calls: ["x(3, 4), -1, index(4, 6)", "x(3, 2), 0, index(3)", "x(), 0, index(1, 1)"]}
 
 - name: gather(Tensor self, int dim, Tensor index) -> Tensor
@@ -1566,10 +1597,12 @@
   result: linear
   batch: along_dims
   dtypes: all
+  converts_out: false
   samples: {calls: ["x(3, 4), 1, index(4, 2, 5)", "x(), 0, index(1)", "x(3), 0, index(3, 0)"]}
 
 - name: gather.dense(Tensor self, int dim, Tensor index, *, bool sparse_grad) -> Tensor
   composite: scattering.gather_densely
+  converts_out: false
   samples: {calls: ["x(3), 0, index(3, 2), sparse_grad=False"]}
 
 - name: scatter_(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
@@ -1594,10 +1627,12 @@
 - name: scatter(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
   doc: "`scatter_` on a copy."
   composite: scatter_(scatter.writable_copy(self, index, src), dim, index, src)
+  converts_out: false
   samples: *scatter
 
 - name: scatter.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor
   composite: scatter_(scatter.writable_copy(self, index), dim, index, value)
+  converts_out: false
   samples: *scatter_value
 
 - name: scatter_add_(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
@@ -1615,6 +1650,7 @@
 - name: scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
   doc: "`scatter_add_` on a copy."
   composite: scatter_add_(scatter.writable_copy(self, index, src), dim, index, src)
+  converts_out: false
   samples: *scatter
 
 - name: nonzero(Tensor self, *, bool as_tuple=False) -> object
@@ -2340,11 +2376,14 @@
   self: grad * where(kept, scale, 0)
   dtypes: [float, complex]
   node: NativeDropoutBackward0
+  random: true
   samples: {calls: ["x(3, 4), mask(3, 4), 2.0", "x(2, 3), mask(2, 1), 1.5"]}
 
 - name: _drawn_on_host(Tensor seeds, TensorList parameters, str distribution) -> Tensor
   kernel: draws.on_host
   differentiable: false
+  batch: loop
+  random: true
   samples: {domain: probability, calls: ["index(99, 2), [index(9, 3), x(3)], 'binomial'"]}
 
 # == statistics ==
@@ -2530,6 +2569,7 @@
   kernel: sets.histc
   differentiable: false
   dtypes: [int, float]
+  batch: loop
   samples: {calls: ["x(3, 4), 3", "x(6), 2, -1, 1"]}
 
 - name: histogram(Tensor self, int bins=100, *, object range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)
@@ -2547,6 +2587,7 @@
   kernel: sets.even_edges
   differentiable: false
   dtypes: [float]
+  batch: loop
   samples: {calls: ["x(6), 3, None"]}
 
 # == sorting ==
@@ -3006,6 +3047,7 @@
 - name: index_add(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor
   doc: "`index_add_` on a copy."
   composite: index_add_(scatter.writable_copy(self, index, source), dim, index, source, alpha=alpha)
+  converts_out: false
   samples: *index_add
 
 - name: index_copy_(Tensor self, int dim, Tensor index, Tensor source) -> Tensor
@@ -3018,6 +3060,7 @@
 - name: index_copy(Tensor self, int dim, Tensor index, Tensor source) -> Tensor
   doc: "`index_copy_` on a copy."
   composite: index_copy_(scatter.writable_copy(self, index, source), dim, index, source)
+  converts_out: false
   samples: *index_copy
 
 - name: index_fill_(Tensor self, int dim, Tensor index, Operand value) -> Tensor
@@ -3029,6 +3072,7 @@
 - name: index_fill(Tensor self, int dim, Tensor index, Operand value) -> Tensor
   doc: "`index_fill_` on a copy."
   composite: index_fill_(scatter.writable_copy(self, index, value), dim, index, value)
+  converts_out: false
   samples: *index_fill
 
 - name: index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor
@@ -3036,6 +3080,7 @@
   composite: scattering.index_reduce
   inplace: true
   dtypes: [int, float]
+  converts_out: false
   samples: {calls: ["x(3, 2), 0, index(3, 4), x(4, 2), 'mean'"]}
 
 - name: scatter_reduce(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor
@@ -3043,6 +3088,7 @@
     `"amax"` or `"amin"`. Ties share the gradient.
   composite: scattering.scatter_reduce
   inplace: true
+  converts_out: false
   samples:
     calls:
       - x(2, 3), 1, index(3, 2, 4), x(2, 5), 'sum', include_self=False
@@ -3063,6 +3109,7 @@
 
 - name: scatter.reduce(Tensor self, int dim, Tensor index, Operand src, *, str reduce) -> Tensor
   composite: scattering.scatter_with
+  converts_out: false
   samples: &scatter_with {calls: ["x(3), 0, index(3, 4), 2.0, reduce='multiply'"]}
 
 - name: scatter_.reduce(Tensor self, int dim, Tensor index, Operand src, *, str reduce) -> Tensor
@@ -3084,12 +3131,14 @@
 - name: take(Tensor self, Tensor index) -> Tensor
   doc: Elements of the flattened tensor, in the shape of `index`.
   composite: scattering.take
+  converts_out: false
   samples: {calls: ["x(2, 3), index(6, 2, 2) - 3"]}
 
 - name: put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor
   doc: A copy with `source` written, or added, at the places that `take` would read.
   composite: scattering.put
   inplace: true
+  converts_out: false
   samples: {calls: ["x(2, 3), index(6, 4), x(2, 2)", "x(3), index(3, 4), x(4), True"]}
 
 - name: take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor
@@ -3100,6 +3149,7 @@
 - name: select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor
   doc: A copy with `src` in the place that `select` views.
   composite: scattering.into_view(self, src, "select", (dim, index))
+  converts_out: false
   samples: {calls: ["x(2, 3), x(2), 1, -1"]}
 
 - name: slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor

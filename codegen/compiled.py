@@ -11,17 +11,13 @@ from .formulas.calls import Helpers
 from .formulas.folding import fold, is_constant, variants_of
 from .formulas.samples import check_samples
 from .model import Entry, Field, Formula, Keep, ParameterType, Table
+from .table.primitives import letters_of, result_count
 
 MAX_FIELDS = 16
 MAX_INPUTS = 10
+MAY_RAISE = 2
 FROM_GRAD = -1
-BATCHING_RULES = ("composed", "leading", "along_dims", "never", "loop")
-# The kernels that the rest of their families are built on.
-_FAMILY_RULES = {
-    **dict.fromkeys(("dot", "mv", "mm", "bmm"), "products"),
-    **dict.fromkeys(("index", "index_put_", "index_select"), "indexing"),
-    **dict.fromkeys(("clone", "_to_copy", "copy_", "fill_", "zero_"), "copies"),
-}
+BATCHING_RULES = ("composed", "leading", "broadcast", "along_dims", "never", "loop")
 
 
 @dataclass(frozen=True)
@@ -46,6 +42,7 @@ class Gradient:
     fields: list[Field]
     is_list: bool = False
     grads: tuple[str, ...] = ("grad",)  # The names by which it reads the incoming gradients.
+    shared: tuple[int, ...] = ()  # All the edges that the code serves, if it serves several.
 
 
 @dataclass
@@ -122,6 +119,8 @@ def _compile_entry(entry: Entry, table: Table, helpers: Helpers) -> Compiled:
         kernel = general.translate_function(entry.forward, entry, table, helpers)
         compiled.kernel = kernel.code
         compiled.modules |= kernel.modules
+        if entry.primitive:
+            compiled.kernel = _with_primitive(compiled, table, helpers)
         compiled.variants = [Variant(gradients=_general_gradients(compiled, table, helpers))]
         compiled.batch = _batching_rule(compiled, table, helpers)
     if entry.tangent is not None:
@@ -129,16 +128,21 @@ def _compile_entry(entry: Entry, table: Table, helpers: Helpers) -> Compiled:
     return compiled
 
 
+def _with_primitive(compiled: Compiled, table: Table, helpers: Helpers) -> str:
+    entry, allocate = compiled.entry, general.Translation("None")
+    if entry.allocate is not None:
+        allocate = general.translate_function(entry.allocate, entry, table, helpers)
+    compiled.modules |= allocate.modules
+    constants = entry.primitive, letters_of(entry), result_count(entry), MAY_RAISE * entry.raises
+    return f"Native({', '.join(map(repr, constants))}, {allocate.code}, {compiled.kernel})"
+
+
 def _batching_rule(compiled: Compiled, table: Table, helpers: Helpers) -> str:
     entry = compiled.entry
     if entry.style == "composite" or entry.view:
         return "None"
     if entry.batching is None:
-        has_dims = entry.signature.find("dim") or entry.signature.find("dims")
-        rule = _FAMILY_RULES.get(entry.name) or (
-            "along_dims" if has_dims and entry.family == "reductions" else "loop"
-        )
-        return repr(rule)
+        raise entry.place.error("say how the kernel runs under vmap, with 'batch'")
     if ast.unparse(entry.batching.tree) in BATCHING_RULES:
         return repr(ast.unparse(entry.batching.tree))
     rule_function = general.translate_function(entry.batching, entry, table, helpers)
@@ -171,9 +175,11 @@ def _general_gradients(compiled: Compiled, table: Table, helpers: Helpers) -> li
     extra = {"Tensor": ["grad"], "Tensor[]": ["grads"]}.get(returns, ["grad", "grads", "given"])
     gradients = []
     for edge, (name, formula) in enumerate(entry.gradients.items()):
-        translation = general.translate(
-            formula, entry, table, helpers, {each: each for each in extra}, saves=True
-        )
+        served = entry.served_by(formula)
+        shared = tuple(map(list(entry.gradients).index, served)) if len(served) > 1 else ()
+        known = {each: each for each in extra} | ({"wanted": "wants"} if shared else {})
+        translation = general.translate(formula, entry, table, helpers, known, saves=True)
+        translation.names.discard("wanted")
         if not translation.names:
             raise formula.place.error(f"the formula for {name!r} does not use {extra[0]!r}")
         compiled.modules |= translation.modules
@@ -182,7 +188,9 @@ def _general_gradients(compiled: Compiled, table: Table, helpers: Helpers) -> li
         compiled.keep(translation.fields)
         is_list = entry.signature.parameters[entry.signature.position(name)].type.is_list
         grads = tuple(sorted(translation.names))
-        gradients.append(Gradient(edge, translation.code, translation.fields, is_list, grads))
+        gradients.append(
+            Gradient(edge, translation.code, translation.fields, is_list, grads, shared)
+        )
     return gradients
 
 

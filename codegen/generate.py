@@ -76,7 +76,7 @@ def describe_entries(table: Table) -> str:
             "line": entry.place.line,
             "returns": entry.signature.returns,
             "in_place": entry.in_place,
-            "random": entry.family == "sampling",
+            "random": entry.random,
             "domain": entry.samples.domain,
             "calls": None if entry.samples.calls is None else list(entry.samples.calls),
         }

@@ -149,6 +149,12 @@ class Entry:
     in_place: bool = False
     mixes_devices: bool = False
     widens: bool = False
+    wraps: bool = False
+    random: bool = False
+    converts_out: bool = True
+    primitive: str = ""
+    allocate: Formula | None = None
+    raises: bool = False
     exports: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     samples: Samples = field(default_factory=Samples)
@@ -163,8 +169,12 @@ class Entry:
 
     @property
     def formulas(self) -> list[Formula]:
-        rules = (self.tangent, self.integer_check, self.batching)
-        return [self.forward, *self.gradients.values(), *filter(None, rules)]
+        rules = (self.tangent, self.integer_check, self.batching, self.allocate)
+        return [self.forward, *dict.fromkeys(self.gradients.values()), *filter(None, rules)]
+
+    def served_by(self, formula: Formula) -> list[str]:
+        """The inputs whose gradients a formula gives, in the order in which it gives them."""
+        return [name for name, each in self.gradients.items() if each is formula]
 
 
 @dataclass

@@ -125,7 +125,6 @@ detach, detach_ = Tensor.detach, Tensor.detach_
 
 _supply("_batched_grad", "cygrad.func._batched_grad", "batched_grad")
 _supply("_checkpoint", "cygrad.utils.checkpoint", "checkpoint")
-_supply("_run_batch_rule", "cygrad._ops.batch_rules", "run")
 
 # Loaded on first use, as the table's functions are, to keep the import short.
 _SUBMODULES = (

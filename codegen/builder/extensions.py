@@ -67,5 +67,11 @@ def _read_extension(root: Path, pyx: Path) -> Extension:
                         "a module is C++, and may name its sources and libraries"
                     )
                 settings[key] += values.replace(",", " ").split()
-    sources = tuple(map(Path, dict.fromkeys(settings["sources"])))
+    sources = tuple(dict.fromkeys(path for x in settings["sources"] for path in _expand(root, x)))
     return Extension(pyx, sources, tuple(settings["libraries"]))
+
+
+def _expand(root: Path, pattern: str) -> list[Path]:
+    if "*" not in pattern:
+        return [Path(pattern)]
+    return [path.relative_to(root) for path in sorted(root.glob(pattern))]

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..errors import Fault, Place
 from ..model import DOMAINS, KINDS, Entry, Formula, ParameterType, Samples, Signature, Table
 from .document import RawEntry, read_document
+from .primitives import check_primitive
 from .signature import is_usable_name, parse_signature
 
 STYLES = ("pointwise", "kernel", "composite")
@@ -17,7 +18,7 @@ KEYS = (
     "differentiable", "integer_check", "mixes_devices", "exports", "aliases", "samples",
 )  # fmt: skip
 # Keys whose names a tensor may have too, which then means its formula.
-_YIELDING_KEYS = ("widens",)
+_YIELDING_KEYS = ("widens", "wraps", "random", "converts_out", "primitive", "allocate", "raises")
 _RESERVED = ("grad", "grads", "given", "is_complex", "is_integer", "out")
 _MAX_FORMULA_DEPTH = 60
 
@@ -77,7 +78,13 @@ def _read_entry(raw: RawEntry) -> Entry:
     entry.returns = _choice(raw, "returns", ("promoted", "bool", "real"))
     entry.view = _flag(raw, "view", False)
     entry.mixes_devices = _flag(raw, "mixes_devices", False)
-    entry.widens = not signature.find("widens") and _flag(raw, "widens", False)
+    for key in ("widens", "wraps", "random", "converts_out", "raises"):
+        if _has(raw, signature, key):
+            setattr(entry, key, _flag(raw, key, False))
+    if _has(raw, signature, "primitive"):
+        entry.primitive = _text(raw, "primitive")
+    if _has(raw, signature, "allocate"):
+        entry.allocate = _formula(raw, "allocate")
     entry.gradients = _gradients(raw, entry)
     for key, attribute in (("result", "tangent"), ("batch", "batching"), ("integer_check",) * 2):
         if key in raw.values:
@@ -90,7 +97,17 @@ def _read_entry(raw: RawEntry) -> Entry:
     _read_exports(raw, entry)
     entry.samples = _samples(raw, signature)
     _check_style(raw, entry)
+    check_primitive(entry)
     return entry
+
+
+def _has(raw: RawEntry, signature: Signature, key: str) -> bool:
+    parameter = signature.find(key)
+    return key in raw.values and not (parameter and parameter.type.takes_gradient)
+
+
+def _inputs_of(key: str) -> list[str]:
+    return [name.strip() for name in key.split(",")]
 
 
 def _check_keys(raw: RawEntry, signature: Signature) -> None:
@@ -111,6 +128,10 @@ def _check_keys(raw: RawEntry, signature: Signature) -> None:
             )
     for key, place in raw.places.items():
         if key in KEYS or key in inputs:
+            continue
+        if "," in key:
+            if [name for name in inputs if name in _inputs_of(key)] != _inputs_of(key):
+                raise place.error(f"{key!r} must list tensors that take a gradient, in their order")
             continue
         if signature.find(key):
             raise place.error(f"{key!r} has a formula, but is not a tensor that takes a gradient")
@@ -189,21 +210,29 @@ def _expression(text: str, place: Place, what: str) -> Formula:
 def _gradients(raw: RawEntry, entry: Entry) -> dict[str, Formula]:
     inputs = [each for each in entry.signature.parameters if each.type.takes_gradient]
     differentiable = _flag(raw, "differentiable", entry.returns != "bool")
+    keys: dict[str, str] = {}
+    for key in raw.values:
+        for name in set(_inputs_of(key)) & {each.name for each in inputs}:
+            if keys.setdefault(name, key) != key:
+                raise raw.places[key].error(f"{name!r} has two formulas")
     if entry.style == "composite" or not differentiable:
-        for each in inputs:
-            if each.name in raw.values:
-                reason = "a composite" if entry.style == "composite" else "not differentiable"
-                raise raw.places[each.name].error(f"the entry is {reason}, so it takes no formula")
+        for key in keys.values():
+            reason = "a composite" if entry.style == "composite" else "not differentiable"
+            raise raw.places[key].error(f"the entry is {reason}, so it takes no formula")
         return {}
-    gradients = {}
+    gradients: dict[str, Formula] = {}
+    formulas: dict[str, Formula] = {}
     for each in sorted(inputs, key=lambda each: each.type.is_list):
-        if each.name not in raw.values:
+        if each.name not in keys:
             raise raw.place.error(
                 f"the formula for {each.name!r} is missing; give one, or say "
                 f"'{each.name}: non_differentiable'"
             )
-        if raw.values[each.name] != "non_differentiable":
-            gradients[each.name] = _formula(raw, each.name)
+        key = keys[each.name]
+        if key != each.name and (each.type.is_list or entry.style == "pointwise"):
+            raise raw.places[key].error("only a kernel's single tensors can share a formula")
+        if raw.values[key] != "non_differentiable":
+            gradients[each.name] = formulas.setdefault(key, _formula(raw, key))
     if sum(each.type.is_list and each.name in gradients for each in inputs) > 1:
         raise raw.place.error("only one TensorList of an entry can have a formula")
     return gradients

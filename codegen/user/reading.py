@@ -42,6 +42,8 @@ def read_user_table(path: Path, content: bytes, built_in: Table) -> Table:
 
 
 def _check_entry(entry: Entry) -> None:
+    if entry.primitive:
+        raise entry.place.error("a loaded table takes no 'primitive': those are built into cygrad")
     if entry.samples.calls == {}:
         raise entry.place.error("'calls' is empty; leave it out to have samples chosen")
     takes_integers = entry.style == "pointwise" and {"bool", "int"} & set(entry.kinds)

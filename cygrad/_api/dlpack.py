@@ -8,6 +8,7 @@ from cygrad._core import conversion
 from cygrad._core.registry import ops
 from cygrad._core.tangents import dual_levels_in
 from cygrad._core.tensor import Tensor, install
+from cygrad._core.values import expose, module_of
 
 _CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13
 _VERSIONED = not np.__version__.startswith("2.0.")  # Whether NumPy knows DLPack 1.0.
@@ -47,7 +48,7 @@ def __dlpack__(
         raise BufferError("cannot export a tensor with negative strides without a copy")
     if backwards or (copy and exported is self):
         exported = exported.new_empty(exported.shape).copy_(exported)
-    array = conversion.expose(exported, True)
+    array = expose(exported, True)
     if kind == _CPU and stream not in (None, -1):
         raise ValueError(f"a tensor on the CPU takes no stream, but got {stream!r}")
     options = {"stream": stream} if kind == _CUDA else {}
@@ -129,7 +130,7 @@ def _shared(source: Any) -> Tensor:
         return _from_host(source)
     if kind not in (_CUDA, _CUDA_MANAGED):
         raise BufferError(f"cygrad has no device of DLPack's type {int(kind)}")
-    cupy = ops.empty(0, device=index).device._backend.array_module()
+    cupy = module_of(ops.empty(0, device=index))
     with cupy.cuda.Device(index):
         return conversion.from_cupy(cupy.from_dlpack(source))
 

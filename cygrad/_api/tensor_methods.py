@@ -19,13 +19,11 @@ from cygrad._core.size import Size
 from cygrad._core.tangents import dual_levels_in
 from cygrad._core.tensor import Tensor, install
 from cygrad._core.tensor_autograd import take_header
+from cygrad._core.values import item, tolist
 
 _PYTHON_TYPES = (bool, int, float, complex)
-_CASTS = {
-    "bool": "bool", "byte": "uint8", "char": "int8", "short": "int16", "int": "int32",
-    "long": "int64", "half": "float16", "float": "float32", "double": "float64",
-    "cfloat": "complex64", "cdouble": "complex128",
-}  # fmt: skip
+# `x.half()`, `x.cfloat()` and so on.
+_CASTS = {dtype._word.lower().replace("complex", "c"): dtype for dtype in ops.dtypes.values()}
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -421,11 +419,11 @@ def _part(name: str, doc: str) -> property:
 
 _install_operators()
 for _name, _dtype in _CASTS.items():
-    install(_name, _cast(_name, ops.dtypes[_dtype]))
+    install(_name, _cast(_name, _dtype))
 install("real", _part("real", "A view of the real parts."))
 install("imag", _part("imag", "A view of the imaginary parts of a complex tensor."))
-install("item", conversion.item)
-install("tolist", conversion.tolist)
+install("item", item)
+install("tolist", tolist)
 install("ndimension", Tensor.dim)
 install("nelement", Tensor.numel)
 install("itemsize", property(Tensor.element_size))

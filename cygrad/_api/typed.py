@@ -18,14 +18,7 @@ __all__ = [
     "IntTensor", "LongTensor", "ShortTensor", "set_default_tensor_type", "typename",
 ]  # fmt: skip
 
-_NAMES = {
-    ops.dtypes[dtype]: f"{word}Tensor"
-    for dtype, word in {
-        "bool": "Bool", "uint8": "Byte", "int8": "Char", "int16": "Short", "int32": "Int",
-        "int64": "Long", "float16": "Half", "float32": "Float", "float64": "Double",
-        "complex64": "ComplexFloat", "complex128": "ComplexDouble",
-    }.items()
-}  # fmt: skip
+_NAMES = {dtype: f"{dtype._word}Tensor" for dtype in ops.dtypes.values()}
 
 
 def _construct(args: tuple[Any, ...], dtype: DType, device: Any) -> Tensor:

@@ -1,5 +1,20 @@
-from typing import Any
+from typing import Any, NamedTuple
 
 class Backend:
     def array_module(self) -> Any: ...
     def random_state(self, seed: int) -> Any: ...
+
+class AllocationError(RuntimeError, MemoryError): ...
+
+class DTypeRow(NamedTuple):
+    name: str
+    kind: int
+    itemsize: int
+    stored: str
+    digits: int
+    exponent_bits: int
+    is_signed: bool
+    word: str
+
+DTYPE_ROWS: tuple[DTypeRow, ...]
+LANES: tuple[int, ...]

@@ -1,6 +1,65 @@
 """The base class of the back ends. Its contract is in the declarations beside this file."""
 
 cimport cython
+from cpython.mem cimport PyMem_Calloc
+
+from collections import namedtuple
+
+DTypeRow = namedtuple("DTypeRow", "name kind itemsize stored digits exponent_bits is_signed word")
+# The rows of dtypes.h, by code.
+DTYPE_ROWS = tuple([
+    DTypeRow(
+        DTYPES[code].name.decode(), DTYPES[code].kind, itemsize(code), DTYPES[code].stored.decode(),
+        DTYPES[code].digits, DTYPES[code].exponent_bits, DTYPES[code].is_signed,
+        DTYPES[code].word.decode(),
+    )
+    for code in range(DTYPE_COUNT)
+])
+LANES = tuple([lane_of(code) for code in range(DTYPE_COUNT)])
+
+
+class AllocationError(RuntimeError, MemoryError):
+    """The system refused memory for a tensor, or for a kernel to work in."""
+
+
+cdef dict declared = {}  # Primitives live for ever, and these keys hold their text.
+
+
+cdef Primitive* declare(str name, str signature, unsigned flags) except NULL:
+    cdef Primitive* primitive
+    cdef int i
+    cdef tuple key = (name.encode(), signature.encode(), flags)
+    if key not in declared:
+        primitive = <Primitive*>PyMem_Calloc(1, sizeof(Primitive))
+        if primitive == NULL:
+            raise MemoryError()
+        primitive.name, primitive.signature, primitive.flags = <bytes>key[0], <bytes>key[1], flags
+        operands = signature.partition(":")[0]
+        if operands.endswith("*"):
+            operands = operands[:-1].ljust(MAX_OPERANDS, operands[-2])
+        for i in range(len(operands)):
+            primitive.reads |= <unsigned>(operands[i] in "ru") << i
+            primitive.writes |= <unsigned>(operands[i] in "wu") << i
+        declared[key] = <size_t>primitive
+    return <Primitive*><size_t>declared[key]
+
+
+basics[<int>COPY] = declare("copy", "wr:", 0)
+basics[<int>TRANSFER] = declare("transfer", "wr:", 0)
+basics[<int>MAP] = declare("map", "wr*:ii", 0)
+basics[<int>MAP_SUM] = declare("map_sum", "wrr*:ii", 0)
+basics[<int>REDUCE] = declare("reduce", "wr:if", 0)
+basics[<int>ARG_REDUCE] = declare("arg_reduce", "wwr:ii", 0)
+basics[<int>SOFTMAX] = declare("softmax", "wr:ii", 0)
+basics[<int>SOFTMAX_BACKWARD] = declare("softmax_backward", "wrr:ii", 0)
+basics[<int>MATMUL] = declare("matmul", "wrrr:", 0)
+basics[<int>LOCATE] = declare("locate", "ur:iiiiii", MAY_RAISE)
+basics[<int>TAKE] = declare("take", "wrr:", 0)
+basics[<int>PUT] = declare("put", "uurr:i", 0)
+basics[<int>RANDOM] = declare("random", "w:i", DRAWS)
+basics[<int>CHECK] = declare("check", "r:", MAY_RAISE)
+basics[<int>COUNT_INTEGERS] = declare("count_integers", "w:ii", 0)
+basics[<int>COUNT_REALS] = declare("count_reals", "w:ffF", 0)
 
 
 @cython.binding(False)
@@ -19,65 +78,23 @@ cdef class Backend:
     cdef void release(self, char* data, size_t nbytes) noexcept:
         pass
 
-    cdef int upload(self, char* target, const char* host, size_t nbytes) except -1:
-        raise NotImplementedError
-
-    cdef int download(self, char* host, const char* source, size_t nbytes) except -1:
-        raise NotImplementedError
-
     cdef object expose(self, const Array* array, object owner, bint writable):
         raise NotImplementedError
 
     cdef char* address(self, object array) except? NULL:
         raise NotImplementedError
 
-    cdef int copy(self, const Array* out, const Array* source) except -1:
+    cdef bint offers(self, Primitive* primitive) except -1:
+        return False
+
+    cdef bint find(self, const Launch* work, Routine* routine) except -1:
+        return False
+
+    cdef int run(self, const Launch* work) except -1:
         raise NotImplementedError
 
-    cdef int map(self, Kernel* kernel, int dtype, const Array* out, const Array** inputs) except -1:
-        raise NotImplementedError
+    cdef int hold_blas(self) except -1:
+        return 0
 
-    cdef int map_sum(
-        self, Kernel* kernel, int dtype, const Array* out, const Array* extent, const Array** inputs
-    ) except -1:
-        raise NotImplementedError
-
-    cdef int reduce(
-        self, Reduction kind, const Array* out, const Array* source, double divisor
-    ) except -1:
-        raise NotImplementedError
-
-    cdef int arg_reduce(
-        self, Reduction kind, const Array* values, const Array* indices, const Array* source,
-        int dim,
-    ) except -1:
-        raise NotImplementedError
-
-    cdef int softmax(self, bint log, const Array* out, const Array* source, int dim) except -1:
-        raise NotImplementedError
-
-    cdef int softmax_backward(
-        self, bint log, const Array* out, const Array* grad, const Array* result, int dim
-    ) except -1:
-        raise NotImplementedError
-
-    cdef int matmul(self, const Array* out, const Array* left, const Array* right) except -1:
-        raise NotImplementedError
-
-    cdef int locate(
-        self, const Array* offsets, const Array* index, int64_t size, int64_t stride, int dim,
-        bint wrap, bint add
-    ) except -1:
-        raise NotImplementedError
-
-    cdef int take(self, const Array* out, const Array* table, const Array* offsets) except -1:
-        raise NotImplementedError
-
-    cdef int put(
-        self, const Array* table, const Array* values, const Array* offsets, bint accumulate,
-        const Array* whole
-    ) except -1:
-        raise NotImplementedError
-
-    cdef int random(self, Distribution kind, const Array* out, object state) except -1:
-        raise NotImplementedError
+    cdef int resume_blas(self) except -1:
+        return 0

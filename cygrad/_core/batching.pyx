@@ -5,7 +5,7 @@ from cygrad._core.operator cimport MASK, MAX_PARAMETERS
 from cygrad._core.pointwise cimport run_pointwise
 from cygrad._core.tensor cimport BATCHED, is_tensor
 
-from cygrad._core.registry import ops
+from cygrad._core.batch_rules import run_rule
 
 
 cdef object run_batched(Operator op, Variant* variant, PyObject** args, int dtype, Tensor target):
@@ -17,7 +17,7 @@ cdef object run_batched(Operator op, Variant* variant, PyObject** args, int dtyp
         return batched_pointwise(op, variant, arguments, levels, dtype, target)
     if op.is_view:
         return batched_views(op.kernel(*arguments), <Tensor>args[0])
-    return ops._run_batch_rule(op.declaration, levels, arguments)
+    return run_rule(op.declaration, levels, arguments)
 
 
 cdef int check_target(Operator op, Tensor target, tuple levels) except -1:

@@ -4,7 +4,6 @@ from cygrad._core.tensor cimport Tensor
 
 cdef int dtype_code(object dtype, int default) except -1
 cdef Tensor as_leaf(Tensor tensor, object requires_grad)
-cdef object read_item(Tensor tensor)
 cdef Tensor copy_as_constant(object data, object dtype, object device)
 cdef bint is_array_like(object value) except -1
 cdef Tensor from_data(object data, object dtype, object device)

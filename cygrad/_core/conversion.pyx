@@ -3,7 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t
 
 import sys
 import warnings
@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cygrad._backends.interface cimport (
-    BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, MAX_DIMS, itemsize,
+    BOOL, COMPLEX64, FLOAT16, INT32, INT64, MAX_DIMS, Array, itemsize,
 )
 from cygrad._core cimport watch
 from cygrad._core.devices cimport host, resolve
@@ -20,19 +20,21 @@ from cygrad._core.dtypes cimport (
     NO_DTYPE, default_code, dtype as DType, dtype_of, number_code, promote, real_code,
 )
 from cygrad._core.history cimport flags_of
-from cygrad._core.layout cimport check_fits, converted
+from cygrad._core.layout cimport check_fits, converted, fill_from
 from cygrad._core.modes cimport UNRECORDED, thread_state
 from cygrad._core.size cimport count_elements, read_lengths
 from cygrad._core.storage cimport borrow_storage
 from cygrad._core.tangents cimport dual_levels_in
 from cygrad._core.tensor cimport (
-    BATCHED, DUAL, REQUIRES_GRAD, allocate, backend_of, catch_up, is_differentiable, is_tensor,
-    new_header, refuse_batch, seal,
+    BATCHED, DUAL, REQUIRES_GRAD, allocate, catch_up, is_differentiable, is_tensor, new_header,
+    seal,
 )
+from cygrad._core.values cimport read_item, widest
 
 from cygrad._core.bfloat import refuse_bfloat16
 from cygrad._core.dtypes import from_numpy_dtype
 from cygrad._core.registry import ops
+from cygrad._core.values import expose
 
 cnp.import_array()
 
@@ -61,35 +63,6 @@ cdef Tensor as_leaf(Tensor tensor, object requires_grad):
         raise RuntimeError("Only Tensors of floating point and complex dtype can require gradients")
     tensor.flags |= REQUIRES_GRAD
     return tensor
-
-
-cdef object read_item(Tensor tensor):
-    cdef int dtype = tensor.array.dtype
-    refuse_batch(tensor)
-    catch_up(tensor)
-    if tensor.array.numel != 1:
-        raise RuntimeError(
-            f"a Tensor with {tensor.array.numel} elements cannot be converted to Scalar"
-        )
-    if not tensor.array.on_host:
-        tensor = converted(tensor, host, dtype, False)
-    if dtype == FLOAT64:
-        return (<double*>tensor.array.data)[0]
-    if dtype == FLOAT32:
-        return (<float*>tensor.array.data)[0]
-    if dtype == INT64:
-        return (<int64_t*>tensor.array.data)[0]
-    if dtype == BOOL:
-        return (<uint8_t*>tensor.array.data)[0] != 0
-    if dtype == COMPLEX128:
-        return complex((<double*>tensor.array.data)[0], (<double*>tensor.array.data)[1])
-    return read_item(converted(tensor, host, widest(dtype), False))
-
-
-cdef inline int widest(int dtype) noexcept:
-    if dtype >= FLOAT16:
-        return COMPLEX128 if dtype >= COMPLEX64 else FLOAT64
-    return BOOL if dtype == BOOL else INT64
 
 
 cdef Tensor over_array(object array, Device device):
@@ -173,15 +146,6 @@ def from_cupy(array):
     return over_array(array, resolve(array.device.id))
 
 
-def expose(Tensor tensor not None, writable=False):
-    """The tensor's memory as an array of its device's kind, whatever its history."""
-    refuse_batch(tensor)
-    catch_up(tensor)
-    return backend_of(tensor).expose(
-        &tensor.array, tensor.storage, writable and not tensor.storage.readonly
-    )
-
-
 def share(Tensor tensor not None, str method):
     if flags_of(tensor) & REQUIRES_GRAD and not thread_state().modes & UNRECORDED:
         raise RuntimeError(
@@ -191,21 +155,6 @@ def share(Tensor tensor not None, str method):
     if flags_of(tensor) & DUAL and dual_levels_in(tensor):
         raise RuntimeError(f"Can't call {method}() on a dual Tensor: it would drop the tangent.")
     return expose(tensor, True)
-
-
-def item(Tensor self not None):
-    """The one element, as a Python number."""
-    _span = watch.span("item", self)
-    return read_item(self)
-
-
-def tolist(Tensor self not None):
-    """The elements as nested lists of Python numbers."""
-    _span = watch.span("tolist", self)
-    catch_up(self)
-    return expose(
-        self if self.array.on_host else converted(self, host, self.array.dtype, False)
-    ).tolist()
 
 
 cdef inline bint is_sequence(object value) except -1:
@@ -319,10 +268,14 @@ cdef Tensor from_nested(object data, object dtype, object place):
     if nest.has_tracked:
         return stacked(nest, code, place)
     cdef Device device = host if place is None else resolve(place)
-    cdef Tensor wide = allocate(host, widest(code), read_lengths(shape, lengths), lengths)
-    cdef char* into = wide.array.data
-    if wide.array.numel != len(values):
+    cdef Tensor made = allocate(host, code, read_lengths(shape, lengths), lengths)
+    if made.array.numel != len(values):
         raise ValueError(f"the data does not have the regular shape {shape}")
+    cdef Array wide = made.array
+    wide.dtype = widest(code)
+    cdef bytearray room = bytearray(wide.numel * itemsize(wide.dtype))
+    cdef char* into = room
+    wide.data = into
     for i in range(len(values)):
         value = values[i]
         if code >= COMPLEX64:
@@ -336,9 +289,8 @@ cdef Tensor from_nested(object data, object dtype, object place):
                 raise ValueError(f"Overflow when unpacking long: {value} does not fit int64")
             check_fits(value, code)
             (<int64_t*>into)[i] = int(value)
-    if wide.array.dtype == code and device is host:
-        return wide
-    return converted(wide, device, code, False)
+    fill_from(made, &wide)
+    return made if device is host else converted(made, device, code, False)
 
 
 cdef Tensor over_any_array(object array, object dtype):

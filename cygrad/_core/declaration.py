@@ -23,6 +23,8 @@ class Declaration(NamedTuple):
     mutates: bool = False
     mixes_devices: bool = False
     widens: bool = False
+    wraps: bool = False
+    keeps_dtype: bool = False  # `out` must have the result's.
     returns: int = 0
     result_type: type | None = None
     constant_results: int = 0

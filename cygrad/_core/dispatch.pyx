@@ -6,10 +6,11 @@ from libc.stdint cimport uint64_t
 import warnings
 from functools import partial
 
+from cygrad._backends.interface cimport kind_of
 from cygrad._core cimport modes as switches, watch
 from cygrad._core.batching cimport run_batched
 from cygrad._core.devices cimport device as Device
-from cygrad._core.dtypes cimport dtype_of, kind_of
+from cygrad._core.dtypes cimport dtype_of
 from cygrad._core.forward_mode cimport give_tangents, tangents_before_write, write_tangents
 from cygrad._core.history cimport (
     attach, flags_of, make_view, node_of, refresh, set_history,
@@ -386,8 +387,7 @@ cdef int check_out(Operator op, PyObject** args, Tensor target, Tensor result) e
                 f"{op.name}(): out is also an input, so it cannot be resized from "
                 f"{list(target.shape)} to {list(result.shape)}"
             )
-    # Operators that move elements by an index do not convert them.
-    if target.array.dtype != result.array.dtype and "index" in op.names:
+    if target.array.dtype != result.array.dtype and op.declaration.keeps_dtype:
         raise RuntimeError(f"{op.name}(): out must have dtype {result.dtype}, not {target.dtype}")
     return 0
 

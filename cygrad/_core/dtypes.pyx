@@ -5,9 +5,10 @@ cimport cython
 import numpy as np
 
 from cygrad._backends.interface cimport (
-    COMPLEX128, FLOAT32, FLOAT64, INT8, INT16, INT64, UINT8, itemsize,
+    BOOL, COMPLEX64, DTYPE_COUNT, FLOAT32, INT64, KIND_COMPLEX, KIND_FLOAT, itemsize, kind_of,
 )
 
+from cygrad._backends.interface import DTYPE_ROWS
 from cygrad._core import registry
 from cygrad._core.registry import ops
 
@@ -35,12 +36,16 @@ cdef class dtype:
     @property
     def is_signed(self):
         """Whether it has negative numbers."""
-        return self.code > UINT8
+        return DTYPE_ROWS[self.code].is_signed
 
     @property
     def itemsize(self):
         """The bytes in one element."""
         return itemsize(self.code)
+
+    @property
+    def _word(self):
+        return DTYPE_ROWS[self.code].word
 
     def to_real(self):
         """The type of this one's real part."""
@@ -48,7 +53,7 @@ cdef class dtype:
 
     def to_complex(self):
         """The complex type with this one's precision."""
-        if self.code < FLOAT16:
+        if kind_of(self.code) < KIND_FLOAT:
             raise RuntimeError(f"{self} has no complex counterpart")
         return dtype_of(promote(self.code, COMPLEX64))
 
@@ -67,12 +72,7 @@ cdef dtype declare(int code, str name):
     return made
 
 
-cdef tuple all_dtypes = tuple([
-    declare(code, name)
-    for code, name in enumerate(
-        "bool uint8 int8 int16 int32 int64 float16 float32 float64 complex64 complex128".split()
-    )
-])
+cdef tuple all_dtypes = tuple([declare(code, row.name) for code, row in enumerate(DTYPE_ROWS)])
 cdef dict by_name = {each._name: each for each in all_dtypes}
 ops.dtypes = dict(by_name)
 cdef dict by_numpy = {each._numpy: each for each in all_dtypes}
@@ -89,17 +89,46 @@ cdef int default_code() noexcept:
     return default_float
 
 
+cdef int smallest(kind, rows) except -1:
+    """The smallest dtype of a kind that holds every value of the others, or else the largest."""
+    codes = [code for code, row in enumerate(DTYPE_ROWS) if row.kind == kind]
+    by_size = sorted([(DTYPE_ROWS[code].itemsize, code) for code in codes])
+    for _, code in by_size:
+        wide = DTYPE_ROWS[code]
+        if all([
+            wide.digits >= row.digits and wide.exponent_bits >= row.exponent_bits
+            and wide.is_signed >= row.is_signed
+            for row in rows
+        ]):
+            break
+    return code
+
+
+cdef unsigned char promotions[DTYPE_COUNT][DTYPE_COUNT]
+cdef unsigned char real_parts[DTYPE_COUNT]
+
+
+cdef int fill_tables() except -1:
+    cdef int i, j
+    for i, first in enumerate(DTYPE_ROWS):
+        real_parts[i] = smallest(KIND_FLOAT, [first]) if first.kind == KIND_COMPLEX else i
+        for j, second in enumerate(DTYPE_ROWS):
+            kind = max(first.kind, second.kind)
+            # Beside a float, an integer counts only by its kind.
+            rows = [row for row in (first, second) if row.kind >= min(kind, KIND_FLOAT)]
+            promotions[i][j] = smallest(kind, rows)
+    return 0
+
+
+fill_tables()
+
+
 cdef int real_code(int code) noexcept:
-    return FLOAT32 if code == COMPLEX64 else FLOAT64 if code == COMPLEX128 else code
+    return real_parts[code]
 
 
 cdef int promote(int first, int second) noexcept:
-    cdef int low = min(first, second), high = max(first, second)
-    if low == UINT8 and high == INT8:
-        return INT16
-    if low == FLOAT64 and high == COMPLEX64:
-        return COMPLEX128
-    return high
+    return promotions[first][second]
 
 
 cdef int promote_weaker(int strong, int weak) noexcept:

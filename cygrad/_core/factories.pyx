@@ -7,12 +7,16 @@ import operator
 
 import numpy as np
 
-from cygrad._backends.interface cimport COMPLEX64, FLOAT64, INT64, MAX_DIMS, UINT8, itemsize
+from cygrad._backends.interface cimport (
+    COMPLEX64, COUNT_INTEGERS, COUNT_REALS, FLOAT64, INT64, MAX_DIMS, UINT8, Launch, Word, basic,
+    itemsize,
+)
 from cygrad._core cimport watch
 from cygrad._core.conversion cimport as_leaf, copy_as_constant, dtype_code, from_data
 from cygrad._core.devices cimport host, resolve
 from cygrad._core.dtypes cimport default_code, dtype_of, number_code, promote
 from cygrad._core.geometry cimport window
+from cygrad._core.launch cimport add, begin, launch
 from cygrad._core.layout cimport allocate_like, check_fits, converted, fill
 from cygrad._core.levels cimport allocate_batch, levels_in, lower
 from cygrad._core.size cimport count_elements, read_lengths
@@ -230,21 +234,20 @@ def empty_strided(
     return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
-cdef Tensor progression(int64_t count, object start, object step, bint integers):
+cdef Tensor progression(int64_t count, object start, object step, bint integers, last=None):
     """On the host, in int64 or float64."""
     cdef Tensor tensor = allocate(host, INT64 if integers else FLOAT64, 1, &count)
-    cdef int64_t* whole = <int64_t*>tensor.array.data
-    cdef double* real = <double*>tensor.array.data
-    cdef int64_t i, whole_start, whole_step
-    cdef double real_start, real_step
+    cdef Launch work
+    cdef Word words[4]
     if integers:
-        whole_start, whole_step = start, step
-        for i in range(count):
-            whole[i] = whole_start + i * whole_step
+        words[0].integer, words[1].integer = start, step
+        begin(&work, basic(COUNT_INTEGERS), words, 2)
     else:
-        real_start, real_step = start, step
-        for i in range(count):
-            real[i] = real_start + i * real_step
+        words[0].real, words[1].real = start, step
+        words[2].integer, words[3].real = last is not None, 0 if last is None else last
+        begin(&work, basic(COUNT_REALS), words, 4)
+    add(&work, tensor)
+    launch(&work, host)
     return tensor
 
 
@@ -305,8 +308,7 @@ def linspace(
     if code >= COMPLEX64 or operator.index(steps) < 2:
         tensor = from_data(np.linspace(start, end, steps), dtype or dtype_of(code), resolve(device))
     else:
-        tensor = progression(steps, start, (float(end) - float(start)) / (steps - 1), False)
-        (<double*>tensor.array.data)[tensor.array.numel - 1] = end
+        tensor = progression(steps, start, (float(end) - float(start)) / (steps - 1), False, end)
         tensor = brought_to(tensor, dtype_code(dtype, code), device)
     return deliver(tensor, requires_grad, out, layout, pin_memory)
 

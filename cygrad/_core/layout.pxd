@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from cygrad._backends.interface cimport Array
+from cygrad._backends.interface cimport Array, Reduction
 from cygrad._core.devices cimport device as Device
 from cygrad._core.tensor cimport Tensor
 
@@ -25,4 +25,8 @@ cdef Tensor converted(Tensor source, Device device, int dtype, bint keep_order)
 cdef Tensor duplicate(Tensor source)
 cdef int copy_into(Tensor target, Tensor source) except -1
 cdef int fill(Tensor target, object number) except -1
+cdef int fill_from(Tensor target, const Array* constant) except -1
+cdef int reduce_into(
+    Tensor out, const Array* kept, Tensor source, Reduction kind, double divisor
+) except -1
 cdef Tensor summed_to(Tensor source, int dtype, int ndim, const int64_t* shape)

@@ -7,12 +7,14 @@ from libc.stdint cimport uint8_t
 from libc.stdlib cimport llabs
 
 from cygrad._backends.interface cimport (
-    BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT64, INT64, MAX_DIMS, SUM, UINT8, itemsize,
+    BOOL, COMPLEX64, COMPLEX128, COPY, FLOAT16, FLOAT64, INT64, MAX_DIMS, REDUCE, SUM, TRANSFER,
+    UINT8, Launch, Word, basic, itemsize,
 )
 from cygrad._core.devices cimport host
 from cygrad._core.dtypes cimport dtype_of
+from cygrad._core.launch cimport add, add_as, add_constant, begin, launch
 from cygrad._core.size cimport make_tuple
-from cygrad._core.tensor cimport allocate, backend_of, has_shape, refuse_batch
+from cygrad._core.tensor cimport allocate, has_shape, refuse_batch
 
 cdef object LEAST_INT64 = -(<object>1 << 63), BEYOND_INT64 = <object>1 << 63
 
@@ -229,34 +231,29 @@ cdef Tensor duplicate(Tensor source):
 
 
 cdef int copy_on_device(Tensor target, Tensor source) except -1:
-    target.pins += 1
-    source.pins += 1
-    try:
-        return backend_of(target).copy(&target.array, &source.array)
-    finally:
-        target.pins -= 1
-        source.pins -= 1
+    cdef Launch work
+    begin(&work, basic(COPY), NULL, 0)
+    add(&work, target)
+    add(&work, source)
+    return launch(&work, target.storage.device)
 
 
 cdef int transfer(Tensor target, Tensor source) except -1:
     """Between devices, into a new dense tensor of the same shape."""
     cdef Tensor staged = source
     cdef int dtype = target.array.dtype
-    cdef size_t nbytes = target.array.numel * itemsize(dtype)
-    if nbytes == 0:
+    cdef Launch work
+    if target.array.numel == 0:
         return 0
     if not (source.array.on_host or target.array.on_host):
         return transfer(target, converted(source, host, dtype, True))
     if source.array.dtype != dtype or not same_strides(&source.array, &target.array):
         staged = allocate_like(source.storage.device, dtype, &target.array)
         copy_on_device(staged, source)
-    keep_alive = staged.storage
-    if staged.array.on_host:
-        backend_of(target).upload(target.array.data, staged.array.data, nbytes)
-    else:
-        backend_of(staged).download(target.array.data, staged.array.data, nbytes)
-    del keep_alive
-    return 0
+    begin(&work, basic(TRANSFER), NULL, 0)
+    add(&work, target)
+    add(&work, staged)
+    return launch(&work, target.storage.device if staged.array.on_host else staged.storage.device)
 
 
 cdef int copy_into(Tensor target, Tensor source) except -1:
@@ -280,13 +277,18 @@ cdef int copy_into(Tensor target, Tensor source) except -1:
 
 cdef int fill(Tensor target, object number) except -1:
     cdef Scalar scalar
-    refuse_batch(target)
     read_number(number, &scalar)
-    target.pins += 1
-    try:
-        return backend_of(target).copy(&target.array, &scalar.array)
-    finally:
-        target.pins -= 1
+    return fill_from(target, &scalar.array)
+
+
+cdef int fill_from(Tensor target, const Array* constant) except -1:
+    """From host memory that is no tensor's. For a target on another device it is one value."""
+    cdef Launch work
+    refuse_batch(target)
+    begin(&work, basic(COPY), NULL, 0)
+    add(&work, target)
+    add_constant(&work, constant)
+    return launch(&work, target.storage.device)
 
 
 cdef Tensor summed_to(Tensor source, int dtype, int ndim, const int64_t* shape):
@@ -301,9 +303,18 @@ cdef Tensor summed_to(Tensor source, int dtype, int ndim, const int64_t* shape):
     for i in range(padded.ndim):
         padded.shape[i] = 1 if i < extra else shape[i - extra]
         padded.strides[i] = total.array.numel if i < extra else total.array.strides[i - extra]
-    source.pins += 1
-    try:
-        backend_of(source).reduce(SUM, &padded, &source.array, 1)
-    finally:
-        source.pins -= 1
+    reduce_into(total, &padded, source, SUM, 1)
     return total
+
+
+cdef int reduce_into(
+    Tensor out, const Array* kept, Tensor source, Reduction kind, double divisor
+) except -1:
+    """`kept` is `out` with a dim of length 1 for each that is reduced."""
+    cdef Launch work
+    cdef Word words[2]
+    words[0].integer, words[1].real = kind, divisor
+    begin(&work, basic(REDUCE), words, 2)
+    add_as(&work, out, kept)
+    add(&work, source)
+    return launch(&work, source.storage.device)

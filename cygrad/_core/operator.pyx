@@ -4,6 +4,7 @@ cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
+from cygrad._core.registry import ops
 from cygrad._core.widening import Widened
 
 cdef list shards = []
@@ -39,7 +40,6 @@ cdef class Operator:
     """Made by generated modules alone, from a `Declaration` that the generator has checked."""
 
     def __cinit__(self, Shard shard, declaration):
-        global adder
         cdef int i
         parameters = declaration.parameters
         if len(parameters) > MAX_PARAMETERS or len(declaration.fields) > MAX_FIELDS:
@@ -69,8 +69,6 @@ cdef class Operator:
         self.integer_check = declaration.integer_check
         read_derivatives(self, shard, declaration)
         read_variants(self, shard, declaration.variants)
-        if self.name == "add" and adder is None:
-            adder = self
 
     def __dealloc__(self):
         PyMem_Free(self.variants)
@@ -148,8 +146,9 @@ cdef Variant* choose_variant(Operator op, PyObject** args) except NULL:
 
 cdef Kernel* addition() except NULL:
     """The table's kernel for `a + b`, with which gradients are summed."""
+    global adder
     if adder is None:
-        raise ImportError("the generated operators are not loaded")
+        adder = <Operator?>ops.add._overloads[0]
     return adder.variants[0].forward
 
 

@@ -24,4 +24,6 @@ cdef object conjugate(object value)
 cdef tuple all_grads(OperatorNode node, Flow* flow)
 cdef bint any_wanted(Flow* flow, int first) noexcept
 cdef int give(OperatorNode node, Flow* flow, int position, object grad) except -1
+cdef tuple wanted_among(Flow* flow, tuple positions)
+cdef int give_each(OperatorNode node, Flow* flow, tuple positions, object grads) except -1
 cdef int give_list(OperatorNode node, Flow* flow, int first, object grads) except -1

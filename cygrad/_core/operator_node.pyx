@@ -4,11 +4,14 @@ cimport cython
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_DECREF
 
-from cygrad._backends.interface cimport COMPLEX64, FLOAT16, FLOAT32, MAX_INPUTS, Array, Kernel
+from cygrad._backends.interface cimport (
+    COMPLEX64, FLOAT16, FLOAT32, MAP, MAP_SUM, MAX_INPUTS, Array, Kernel, Launch, Word, basic,
+)
 from cygrad._core.devices cimport device as Device, host
 from cygrad._core.dtypes cimport dtype_of, promote
 from cygrad._core.geometry cimport geometry_of
 from cygrad._core.history cimport attach, link, node_of
+from cygrad._core.launch cimport add, add_array, begin, launch
 from cygrad._core.layout cimport (
     Scalar, allocate_like, broadcasts_to, fill, is_dense, may_overlap, read_number,
 )
@@ -223,6 +226,7 @@ cdef int fused_backward(OperatorNode node, Flow* flow) except -1:
 cdef Tensor fused_gradient(OperatorNode node, int position, PyObject* incoming, bint may_reuse):
     cdef Kernel* kernel = node.variant.gradients[position]
     cdef const Array* inputs[MAX_INPUTS]
+    cdef PyObject* storages[MAX_INPUTS]
     cdef PyObject* held[MAX_INPUTS]
     cdef Scalar numbers[MAX_INPUTS]
     cdef Tensor grad = <Tensor>incoming, tensor
@@ -232,21 +236,21 @@ cdef Tensor fused_gradient(OperatorNode node, int position, PyObject* incoming, 
     try:
         for i in range(kernel.input_count):
             if kernel.operands[i] == FROM_GRAD:
-                inputs[i] = &grad.array
+                inputs[i], storages[i] = &grad.array, <PyObject*>grad.storage
                 continue
             slot = &node.saved[kernel.operands[i]]
             tensor = peek(slot, node)
             if tensor is None:
                 read_number(<object>slot.value, &numbers[i])
-                inputs[i] = &numbers[i].array
+                inputs[i], storages[i] = &numbers[i].array, <PyObject*>NULL
                 continue
             tensor.pins += 1
             held[count] = NULL
             store(&held[count], tensor)
             count += 1
             check_still_fits(node, tensor, grad)
-            inputs[i] = &tensor.array
-        return launch(node, position, grad, inputs, may_reuse)
+            inputs[i], storages[i] = &tensor.array, <PyObject*>tensor.storage
+        return run_formula(node, position, grad, inputs, storages, may_reuse)
     finally:
         grad.pins -= 1
         for i in range(count):
@@ -268,27 +272,35 @@ cdef inline int check_still_fits(OperatorNode node, Tensor saved, Tensor grad) e
     return 0
 
 
-cdef inline Tensor launch(
-    OperatorNode node, int position, Tensor grad, const Array** inputs, bint may_reuse
+cdef inline Tensor run_formula(
+    OperatorNode node, int position, Tensor grad, const Array** inputs, PyObject** storages,
+    bint may_reuse,
 ):
     cdef Kernel* kernel = node.variant.gradients[position]
     cdef Device device = grad.storage.device
     cdef Output* receiver = NULL
     cdef const Array* model = &grad.array
     cdef int i, dtype = node.dtype
-    cdef Tensor out
+    cdef Tensor out = None
+    cdef Launch work
+    cdef Word words[2]
+    words[0].address, words[1].integer = kernel, node.dtype
+    begin(&work, basic(MAP), words, 2)
     if node.edges[position].node != NULL:
         receiver = &(<Node>node.edges[position].node).outputs[node.edges[position].output_nr]
         if has_shape(&grad.array, receiver.ndim, receiver.shape):
             dtype = receiver.dtype
         elif receiver.ndim == 0 or receiver.ndim == 1 and receiver.shape[0] == 1:
             out = allocate(device, receiver.dtype, receiver.ndim, receiver.shape)
-            device._backend.map_sum(kernel, node.dtype, &out.array, &grad.array, inputs)
-            return out
+            work.primitive = basic(MAP_SUM)
+            add(&work, out)
         elif dtype == FLOAT16:  # The engine sums these terms before it rounds.
             dtype = FLOAT32
-    if may_reuse and dtype == grad.array.dtype and is_dense(&grad.array):
+    if out is not None:
+        add(&work, grad)
+    elif may_reuse and dtype == grad.array.dtype and is_dense(&grad.array):
         out = grad
+        add(&work, out)
     else:
         # An expanded gradient says nothing about the best order of the dims.
         if not is_dense(model):
@@ -296,7 +308,10 @@ cdef inline Tensor launch(
                 if has_shape(inputs[i], model.ndim, model.shape) and is_dense(inputs[i]):
                     model = inputs[i]
         out = allocate_like(device, dtype, model)
-    device._backend.map(kernel, node.dtype, &out.array, inputs)
+        add(&work, out)
+    for i in range(kernel.input_count):
+        add_array(&work, inputs[i], storages[i])
+    launch(&work, device)
     return out
 
 
@@ -348,6 +363,20 @@ cdef int give(OperatorNode node, Flow* flow, int position, object grad) except -
     if grad is not None and not is_tensor(<PyObject*>grad):
         raise TypeError(f"a formula of {node.name()} gave {type(grad).__name__}, not a tensor")
     store(&flow.results[position], grad)
+    return 0
+
+
+cdef tuple wanted_among(Flow* flow, tuple positions):
+    return tuple([wanted(flow, position) != 0 for position in positions])
+
+
+cdef int give_each(OperatorNode node, Flow* flow, tuple positions, object grads) except -1:
+    """From a formula that serves several inputs. It may give None for those not wanted."""
+    if not isinstance(grads, (tuple, list)) or len(grads) != len(positions):
+        raise RuntimeError(f"a formula of {node.name()} must give {len(positions)} gradients")
+    for position, grad in zip(positions, grads):
+        if wanted(flow, position):
+            give(node, flow, position, grad)
     return 0
 
 

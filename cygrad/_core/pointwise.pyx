@@ -4,13 +4,14 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from cygrad._backends.interface cimport (
-    BOOL, FLOAT16, FLOAT64, INT64, MAX_DIMS, MAX_INPUTS, UINT8, Array, Kernel, itemsize,
+    BOOL, FLOAT16, FLOAT64, INT64, KIND_COMPLEX, KIND_FLOAT, MAP, MAX_DIMS, MAX_INPUTS, UINT8,
+    Array, Kernel, Launch, Word, basic, itemsize, kind_of,
 )
 from cygrad._core.devices cimport device as Device, host
 from cygrad._core.dtypes cimport (
-    KIND_COMPLEX, KIND_FLOAT, NO_DTYPE, default_code, dtype_of, kind_of, number_code, promote,
-    promote_weaker, real_code,
+    NO_DTYPE, default_code, dtype_of, number_code, promote, promote_weaker, real_code,
 )
+from cygrad._core.launch cimport add, add_constant, begin, launch
 from cygrad._core.layout cimport (
     Scalar, allocate_like, broadcast_into, check_fits, clobbers, converted, copy_into, duplicate,
     read_number,
@@ -19,12 +20,10 @@ from cygrad._core.operator cimport (
     MASK, NUMBER, OPERAND, RETURNS_BOOL, RETURNS_REAL, SCALAR, addition,
 )
 from cygrad._core.size cimport make_tuple
-from cygrad._core.tensor cimport allocate, backend_of, has_shape, is_tensor
+from cygrad._core.tensor cimport allocate, has_shape, is_tensor
 
+from cygrad._core.host import require
 from cygrad._core.registry import ops
-
-# Their results wrap around, so they can take an unsigned 64-bit number, as hashes do.
-cdef tuple MODULAR = ("add", "sub", "rsub", "mul", "bitwise_and", "bitwise_or", "bitwise_xor")
 
 
 cdef inline int joined(int so_far, int code) noexcept:
@@ -106,7 +105,7 @@ cdef int read_huge_integer(Operator op, object number, Scalar* into, int dtype) 
     if op.returns == RETURNS_BOOL:  # To a comparison it is as good as infinite.
         into.value[0] = INFINITY if number > 0 else -INFINITY
         return FLOAT64
-    if number < 0 or number.bit_length() > 64 or op.name not in MODULAR:
+    if number < 0 or number.bit_length() > 64 or not op.declaration.wraps:
         raise OverflowError(f"{op.name}(): {number} does not fit int64")
     read_number(number - (<object>1 << 64), into)  # The same bits.
     return dtype
@@ -115,7 +114,8 @@ cdef int read_huge_integer(Operator op, object number, Scalar* into, int dtype) 
 cdef Tensor run_pointwise(Operator op, Variant* variant, PyObject** args, int dtype, Tensor out):
     """Compute into `out`, or into a new tensor if that is None. The caller pins the arguments."""
     cdef Kernel* kernel = variant.forward
-    cdef const Array* inputs[MAX_INPUTS]
+    cdef Launch work
+    cdef Word words[2]
     cdef Scalar numbers[MAX_INPUTS]
     cdef int64_t shape[MAX_DIMS]
     cdef const Array* model = NULL
@@ -159,21 +159,25 @@ cdef Tensor run_pointwise(Operator op, Variant* variant, PyObject** args, int dt
     else:
         out = allocate_like(device, out_dtype, model)
 
+    begin(&work, basic(MAP), words, 2)
+    add(&work, out)
     for i in range(kernel.input_count):
         arg = args[kernel.operands[i]]
         if not is_tensor(arg):
             read_number(<object>arg, &numbers[i])
             if dtype < FLOAT16 and numbers[i].array.dtype == FLOAT64:
                 dtype = read_huge_integer(op, <object>arg, &numbers[i], dtype)
-            inputs[i] = &numbers[i].array
+            add_constant(&work, &numbers[i].array)
             continue
         if in_place and arg != <PyObject*>out and clobbers(&out.array, &(<Tensor>arg).array):
             copies = [duplicate(<Tensor>arg), copies]
             arg = <PyObject*>copies[0]
-        inputs[i] = &(<Tensor>arg).array
+        add(&work, <Tensor>arg)
+    words[0].address, words[1].integer = kernel, dtype
     if BOOL < out_dtype < INT64 and has_unfit_operand(op, args, dtype):
-        return run_checked(op, kernel, inputs, out)
-    device._backend.map(kernel, dtype, &out.array, inputs)
+        words[1].integer = INT64
+        return run_checked(op, &work, out)
+    launch(&work, device)
     return out
 
 
@@ -191,21 +195,23 @@ cdef bint has_unfit_operand(Operator op, PyObject** args, int dtype) except -1:
         if isinstance(value, (int, float)) and not least <= value < least + count:
             if MASK in op.types[:op.count] and (<object>args[i] is value or value != count):
                 check_fits(value, dtype)  # A value to select is stored as `fill_` would store it.
-            elif op.name not in MODULAR:
+            elif not op.declaration.wraps:
                 return True
     return False
 
 
-cdef Tensor run_checked(Operator op, Kernel* kernel, const Array** inputs, Tensor out):
+cdef Tensor run_checked(Operator op, Launch* work, Tensor out):
     """Compute in int64, and refuse a result that only wrapping around would fit into `out`."""
     cdef Device device = out.storage.device
     cdef Tensor exact = allocate_like(device, INT64, &out.array)
-    device._backend.map(kernel, INT64, &exact.array, inputs)
-    if not ops.eq(converted(exact, device, out.array.dtype, True), exact).all():
-        raise RuntimeError(
-            f"{op.name}(): an argument and the result cannot be converted to type {out.dtype} "
-            "without overflow"
-        )
+    work.operands[0], work.storages[0] = &exact.array, <PyObject*>exact.storage
+    launch(work, device)
+    require(
+        ops.eq(converted(exact, device, out.array.dtype, True), exact), RuntimeError,
+        f"{op.name}(): an argument and the result cannot be converted to type {out.dtype} without "
+        "overflow",
+        waits=True,
+    )
     copy_into(out, exact)
     return out
 
@@ -232,15 +238,13 @@ cdef int check_target(
 
 cdef int add_into(Tensor target, Tensor addend) except -1:
     """For tensors of one shape and device, where `target` has no repeated elements."""
-    cdef const Array* inputs[2]
+    cdef Launch work
+    cdef Word words[2]
     if clobbers(&target.array, &addend.array):
         addend = duplicate(addend)
-    inputs[0] = &target.array
-    inputs[1] = &addend.array
-    target.pins += 1
-    addend.pins += 1
-    try:
-        return backend_of(target).map(addition(), target.array.dtype, &target.array, inputs)
-    finally:
-        target.pins -= 1
-        addend.pins -= 1
+    words[0].address, words[1].integer = addition(), target.array.dtype
+    begin(&work, basic(MAP), words, 2)
+    add(&work, target)
+    add(&work, target)
+    add(&work, addend)
+    return launch(&work, target.storage.device)

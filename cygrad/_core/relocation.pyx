@@ -99,7 +99,7 @@ cdef list movers_with(list tensors):
         everyone = tensors if all([is_alone(tensor) for tensor in tensors]) else all_tensors()
         keys = {key_of(tensor) for tensor in tensors}
         movers = [tensor for tensor in everyone if key_of(tensor) in keys]
-        if any([tensor.pins for tensor in movers]):
+        if any([tensor.pins or tensor.storage.pins for tensor in movers]):
             if time.monotonic() > deadline:
                 raise RuntimeError("cannot move the memory of a tensor that an operator is using")
             everyone = movers = None

@@ -1,19 +1,22 @@
 """Generators, and the draws that every sampler is built on."""
 
 cimport cython
+from cpython.object cimport PyObject
 
 import os
 import threading
 import weakref
 
 from cygrad._backends.interface cimport (
-    BITS, COMPLEX64, FLOAT16, FLOAT32, INT64, NORMAL, UINT8, UNIFORM, Distribution,
+    BITS, COMPLEX64, FLOAT16, FLOAT32, INT64, NORMAL, RANDOM, UINT8, UNIFORM, Distribution, Launch,
+    Word, basic,
 )
 from cygrad._core cimport modes, watch
 from cygrad._core.conversion cimport dtype_code, from_data
 from cygrad._core.devices cimport device as Device, resolve
 from cygrad._core.dtypes cimport default_code, dtype_of, real_code
 from cygrad._core.factories cimport deliver, make
+from cygrad._core.launch cimport add, begin, launch
 from cygrad._core.levels cimport allocate_batch, lower
 from cygrad._core.tensor cimport Tensor
 
@@ -74,9 +77,7 @@ cdef class Generator:
         """The stream's position, as a tensor of bytes that `set_state` takes."""
         from cygrad._core.generator_state import encode
 
-        if self.state is None:
-            self.state = self.device._backend.random_state(self.first_seed)
-        data = encode(self.device.type, self.first_seed, self.state)
+        data = encode(self.device.type, self.first_seed, self._stream)
         return from_data(list(data), dtype_of(UINT8), "cpu")
 
     def set_state(self, new_state):
@@ -98,6 +99,12 @@ cdef class Generator:
 
     def __setstate__(self, state):
         self.set_state(state)
+
+    @property
+    def _stream(self):
+        if self.state is None:
+            self.state = self.device._backend.random_state(self.first_seed)
+        return self.state
 
     def _snapshot(self):
         import copy
@@ -174,13 +181,17 @@ cdef Tensor draw(Distribution kind, Tensor out, object generator):
         raise RuntimeError(
             f"Expected a '{device.type}' device type for generator but found '{source.device.type}'"
         )
-    if source.state is None:
-        source.state = device._backend.random_state(source.first_seed)
     cdef Tensor whole = out
+    cdef Launch work
+    cdef Word word
     if modes.batching_was_used and (levels := independent_levels()):
         out = allocate_batch(out, levels)
         whole = lower(out, levels)
-    device._backend.random(kind, &whole.array, source.state)
+    word.integer = kind
+    begin(&work, basic(RANDOM), &word, 1)
+    work.object = <PyObject*>source
+    add(&work, whole)
+    launch(&work, device)
     return out
 
 

@@ -10,6 +10,7 @@ cdef class Storage:
     cdef object owner  # An array or another storage, or None if the memory is this one's own.
     cdef uint64_t version  # Rises on every write.
     cdef uint64_t serial  # Tells storages apart after one has died.
+    cdef int pins  # Launches that are using it, while other threads may run.
     cdef bint allocated, readonly, inference
     cdef bint mirrors  # It holds the conjugate of other memory, and its owner is a `Mirror`.
     cdef double small[8]  # Holds tiny host tensors, to spare them an allocation.

@@ -11,7 +11,7 @@ import numpy as np
 from cygrad._backends.interface cimport BOOL, FLOAT16, UINT8
 from cygrad._core cimport watch
 from cygrad._core.binding cimport Function, apply, as_number
-from cygrad._core.conversion cimport from_data, is_array_like, read_item
+from cygrad._core.conversion cimport from_data, is_array_like
 from cygrad._core.dtypes cimport dtype_of
 from cygrad._core.layout cimport check_fits, fill, has_repeats, same_strides
 from cygrad._core.modes cimport thread_state
@@ -19,6 +19,7 @@ from cygrad._core.tensor cimport (
     ARITHMETIC_COUNT, MATMUL, ORDINARY, REQUIRES_GRAD, Arithmetic, Tensor, allocate, has_shape,
     is_tensor, protocol,
 )
+from cygrad._core.values cimport read_item
 
 from cygrad._core.modes import is_grad_enabled
 from cygrad._core.registry import ops
@@ -28,7 +29,7 @@ from cygrad._core.tensor import install
 NAMES = ("add", "sub", "rsub", "mul", "div", "floor_divide", "remainder", "pow", "matmul")
 cdef list operators = [None] * len(NAMES)  # Each is loaded when it is first used.
 assert len(operators) == ARITHMETIC_COUNT
-cdef Function negation = ops.neg  # This also loads the addition that sums gradients.
+cdef Function negation = ops.neg
 cdef object ndarray = np.ndarray
 
 

@@ -1,7 +1,7 @@
 from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport int64_t, uint64_t
 
-from cygrad._backends.interface cimport FLOAT16, Array, Backend
+from cygrad._backends.interface cimport FLOAT16, Array
 from cygrad._core.devices cimport device as Device
 from cygrad._core.lifetime cimport Link, refcount
 from cygrad._core.node cimport INLINE_DIMS, Node
@@ -31,7 +31,7 @@ cdef class Tensor:
     cdef Array array
     cdef Storage storage
     cdef unsigned flags
-    cdef int pins  # Kernels that are reading this header, perhaps without the GIL.
+    cdef int pins  # Operators that have checked this header, and rely on it.
     cdef Node node  # For a view, current only after `history.refresh`.
     cdef int node_output
     cdef ViewOrigin origin
@@ -86,10 +86,6 @@ cdef extern from "Python.h":
 
 cdef inline bint is_tensor(PyObject* value) noexcept:
     return has_type(value, <PyTypeObject*>Tensor)
-
-
-cdef inline Backend backend_of(Tensor tensor):
-    return tensor.storage.device._backend
 
 
 cdef inline int catch_up(Tensor tensor) except -1:

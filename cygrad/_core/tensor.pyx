@@ -8,9 +8,9 @@ from cpython.ref cimport Py_CLEAR, Py_XINCREF
 import operator
 import time
 
-from cygrad._backends.interface cimport MAX_DIMS, itemsize
+from cygrad._backends.interface cimport KIND_COMPLEX, KIND_FLOAT, MAX_DIMS, itemsize, kind_of
 from cygrad._core.devices cimport host
-from cygrad._core.dtypes cimport KIND_COMPLEX, KIND_FLOAT, default_code, dtype_of, kind_of
+from cygrad._core.dtypes cimport default_code, dtype_of
 from cygrad._core.lifetime cimport drop, hide, unlink
 from cygrad._core.node cimport leave_output
 from cygrad._core.pools cimport (

@@ -40,7 +40,7 @@ cdef class Widened:
     Mixed dtypes reach it unchanged, to be promoted or refused.
     """
 
-    cdef object function
+    cdef readonly object function
 
     def __cinit__(self, function):
         self.function = function

@@ -2,10 +2,10 @@
 
 from libc.stdint cimport int64_t
 
-from cygrad._backends.cpu.backend cimport lend, multiply_and_add
-from cygrad._backends.interface cimport FLOAT16, FLOAT32, FLOAT64, MAX_DIMS, Array
+from cygrad._backends.interface cimport FLOAT16, FLOAT32, MATMUL, MAX_DIMS, Array, Launch, basic
+from cygrad._core.launch cimport add, add_as, add_constant, begin, launch, try_launch
 from cygrad._core.size cimport count_elements
-from cygrad._core.tensor cimport Tensor, allocate, backend_of
+from cygrad._core.tensor cimport Tensor, allocate
 
 from cygrad._core.registry import ops
 from cygrad._ops.layer_arguments import check_same_dtype
@@ -35,11 +35,10 @@ cdef void as_matrix(Tensor tensor, bint transposed, Matrix* into) noexcept:
     into.strides[2 - transposed] = tensor.array.strides[1] if strided else 1
 
 
-cdef bint can_fuse(Tensor bias, Tensor out) noexcept:
+cdef bint is_row_of(Tensor bias, Tensor out) noexcept:
     return (
-        out.array.on_host and bias.array.on_host and FLOAT32 <= out.array.dtype <= FLOAT64
-        and bias.array.ndim == 1 and bias.array.strides[0] == 1
-        and bias.array.shape[0] == out.array.shape[out.array.ndim - 1] and lend().has_blas
+        bias.storage.device is out.storage.device and bias.array.ndim == 1
+        and bias.array.shape[0] == out.array.shape[out.array.ndim - 1]
     )
 
 
@@ -47,6 +46,7 @@ def linear(Tensor self not None, Tensor weight not None, Tensor bias):
     cdef int last = self.array.ndim - 1, dim
     cdef int64_t shape[MAX_DIMS]
     cdef Matrix left, right, product
+    cdef Launch work
     if self.array.dtype != weight.array.dtype or (
         bias is not None and bias.array.dtype != self.array.dtype
     ):
@@ -78,10 +78,17 @@ def linear(Tensor self not None, Tensor weight not None, Tensor bias):
     as_matrix(self, False, &left)
     as_matrix(weight, True, &right)
     as_matrix(out, False, &product)
-    if bias is not None and not wide and can_fuse(bias, out):
-        multiply_and_add(&product.array, &left.array, &right.array, bias.array.data)
-        return out
-    backend_of(self).matmul(&product.array, &left.array, &right.array)
+    begin(&work, basic(MATMUL), NULL, 0)
+    add_as(&work, out, &product.array)
+    add_as(&work, self, &left.array)
+    add_as(&work, weight, &right.array)
+    if bias is not None and not wide and is_row_of(bias, out):
+        add(&work, bias)
+        if try_launch(&work, out.storage.device):
+            return out
+        work.count -= 1
+    add_constant(&work, NULL)
+    launch(&work, out.storage.device)
     if bias is not None:
         ops.add_(out, bias)
     return out.half() if wide else out

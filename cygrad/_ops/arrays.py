@@ -4,14 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.conversion import expose, from_cupy, from_numpy
+from cygrad._core.conversion import from_cupy, from_numpy
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
-
-
-def module_of(tensor: Tensor) -> Any:
-    """NumPy or CuPy."""
-    return tensor.device._backend.array_module()
+from cygrad._core.values import expose
+from cygrad._core.values import module_of as module_of
 
 
 def adopt(array: Any) -> Tensor:

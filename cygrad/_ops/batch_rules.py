@@ -1,93 +1,52 @@
-"""How the kernels of each family run on a batch.
+"""How the products, copies and indexing that other operators are composed of run on a batch."""
 
-A rule gets the declaration, the levels among the arguments, and the arguments. It runs with nothing
-recorded, and calls the kernel, or other operators, on the whole batch at once.
-"""
-
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
-from cygrad._core.declaration import Declaration
 from cygrad._core.formats import contiguous_format, dim_order, preserve_format
-from cygrad._core.levels import Level, levels_in, lift, lower
-from cygrad._core.operator import TypeCode
+from cygrad._core.levels import levels_in, lift, lower
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
-from cygrad._ops.batches import on_whole_batch, ranks_in, shifted_dims
 from cygrad._ops.indexing import without_masks
 
-Levels = tuple[Level, ...]
-Arguments = tuple[Any, ...]
 
-_RANKS = {"dot": (1, 1), "mv": (2, 1), "mm": (2, 2), "bmm": (3, 3)}
-
-
-def _each_tensor(function: Callable[[Tensor], Any], value: Any) -> Any:
-    if isinstance(value, Tensor):
-        return function(value)
-    if isinstance(value, (tuple, list)) and any(isinstance(x, (Tensor, tuple)) for x in value):
-        return tuple(_each_tensor(function, each) for each in value)
-    return value
-
-
-def _kernel(declaration: Declaration, args: Arguments) -> Any:
-    assert declaration.kernel is not None
-    return declaration.kernel(*args)
-
-
-def composed(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
-    return _kernel(declaration, args)
-
-
-def leading(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
-    return on_whole_batch(declaration.kernel, levels, args)
-
-
-def copies(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
-    """Like pointwise operators, these broadcast from the last dim."""
-    if declaration.name == "clone" and args[1] is not None:
-        return _clone_in_format(args[0], args[1], levels)
-    ndim = max(ranks_in(args))
-    if ndim > args[0].ndim:
-        raise RuntimeError(f"{declaration.name}: the source has more dims than the destination")
-    return on_whole_batch(declaration.kernel, levels, args, ndim)
-
-
-def _clone_in_format(tensor: Tensor, form: Any, levels: Levels) -> Tensor:
-    if form is preserve_format:
-        return tensor.clone()
+def clone(tensor: Tensor, form: Any) -> Tensor:
+    levels = levels_in(tensor)
+    if form is None or form is preserve_format:
+        return lift(lower(tensor, levels).clone(), levels)
     order = dim_order(form, tensor.ndim)
     copy = lower(tensor.permute(order), levels).clone(memory_format=contiguous_format)
     return lift(copy, levels).permute([order.index(dim) for dim in range(len(order))])
 
 
-def along_dims(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
-    ranks = set(ranks_in(args))
-    if len(ranks) > 1:
-        return loop(declaration, levels, args)
-    (ndim,) = ranks
-    shifted = list(args)
-    for position, (name, kind, _, _) in enumerate(declaration.parameters):
-        if name in ("dim", "dims"):
-            if args[position] is None and kind == TypeCode.integer:
-                return loop(declaration, levels, args)
-            shifted[position] = shifted_dims(args[position], ndim, len(levels))
-    results = on_whole_batch(declaration.kernel, levels, (*shifted,), 1)
-    return results if ndim else _each_tensor(lambda result: result.squeeze(-1), results)
+def dot(left: Tensor, right: Tensor) -> Tensor:
+    return _product("dot", left, right, (1, 1))
 
 
-def products(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
-    left, right = args
-    if (left.ndim, right.ndim) != _RANKS[declaration.name] or left.shape[:-2] != right.shape[:-2]:
-        raise RuntimeError(f"{declaration.name} cannot multiply {left.shape} and {right.shape}")
+def mv(left: Tensor, right: Tensor) -> Tensor:
+    return _product("mv", left, right, (2, 1))
+
+
+def mm(left: Tensor, right: Tensor) -> Tensor:
+    return _product("mm", left, right, (2, 2))
+
+
+def bmm(left: Tensor, right: Tensor) -> Tensor:
+    return _product("bmm", left, right, (3, 3))
+
+
+def _product(name: str, left: Tensor, right: Tensor, ranks: tuple[int, int]) -> Tensor:
+    if (left.ndim, right.ndim) != ranks or left.shape[:-2] != right.shape[:-2]:
+        raise RuntimeError(f"{name} cannot multiply {left.shape} and {right.shape}")
     if right.ndim > 1:
-        return _matrix_product(left, right, levels)
+        return _matrix_product(left, right)
     rows = left if left.ndim > 1 else left.unsqueeze(0)
-    return _matrix_product(rows, right.unsqueeze(1), levels).reshape(left.shape[:-1])
+    return _matrix_product(rows, right.unsqueeze(1)).reshape(left.shape[:-1])
 
 
-def _matrix_product(left: Tensor, right: Tensor, levels: Levels) -> Tensor:
+def _matrix_product(left: Tensor, right: Tensor) -> Tensor:
+    levels = levels_in((left, right))
     # With one factor shared, the batch folds into one large product.
     if right.ndim == 2 and not levels_in(right):
         product = ops.matmul(lower(left, levels), right)
@@ -98,11 +57,17 @@ def _matrix_product(left: Tensor, right: Tensor, levels: Levels) -> Tensor:
     return lift(product, levels)
 
 
-def indexing(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
+def index(tensor: Tensor, indices: Sequence[Any]) -> Any:
+    return _indexed(tensor, indices)
+
+
+def index_put(tensor: Tensor, indices: Sequence[Any], values: Tensor, accumulate: bool) -> None:
+    _indexed(tensor, indices, values, accumulate)
+
+
+def _indexed(tensor: Tensor, indices: Sequence[Any], *rest: Any) -> Any:
     """The indexed dims go first, and the batch's own positions join the indices."""
-    tensor, indices, *rest = args
-    if declaration.name == "index_select":
-        return _index_select(*args)
+    levels = levels_in((tensor, indices, rest))
     if any(levels_in(each) and each.dtype is ops.dtypes["bool"] for each in indices):
         raise RuntimeError(
             "vmap: a batched boolean mask cannot index, because the shape of the result would "
@@ -130,53 +95,12 @@ def indexing(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
     return None
 
 
-def _index_select(tensor: Tensor, dim: int, index: Tensor) -> Tensor:
+def index_select(tensor: Tensor, dim: int, index: Tensor) -> Tensor:
     dim = normalize_dim(dim, tensor.ndim)
     if tensor.ndim == 0:
-        return _index_select(tensor.unsqueeze(0), 0, index).view(())
+        return index_select(tensor.unsqueeze(0), 0, index).view(())
     if not levels_in(index):
         levels = levels_in(tensor)
         return lift(ops.index_select(lower(tensor, levels), dim + len(levels), index), levels)
     shape = (*tensor.shape[:dim], index.numel(), *tensor.shape[dim + 1 :])
     return tensor.gather(dim, index.view(-1, *[1] * (tensor.ndim - dim - 1)).expand(shape))
-
-
-def never(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
-    raise RuntimeError(
-        f"vmap: {declaration.name.strip('_')} cannot be batched, because the shape of its result "
-        "depends on the data"
-    )
-
-
-def loop(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
-    """The fallback: one call for each element."""
-
-    def element(tensor: Tensor, position: int) -> Tensor:
-        if levels[0] not in (own := levels_in(tensor)):
-            return tensor
-        return lift(lower(tensor, own).select(0, position), own[1:])
-
-    def joined(*parts: Tensor) -> Tensor:
-        if any(part.shape != parts[0].shape for part in parts):
-            never(declaration, levels, args)
-        return lift(ops.stack([lower(part, levels[1:]) for part in parts]), levels)
-
-    results = []
-    for position in range(levels[0].size):
-        own = tuple(_each_tensor(lambda t, i=position: element(t, i), each) for each in args)  # type: ignore[misc]
-        rest = levels_in(own)
-        results.append(loop(declaration, rest, own) if rest else _kernel(declaration, own))
-    if declaration.mutates:
-        return None
-    return joined(*results) if isinstance(results[0], Tensor) else tuple(map(joined, *results))
-
-
-_RULES = {
-    rule.__name__: rule
-    for rule in (composed, leading, copies, along_dims, products, indexing, never, loop)
-}
-
-
-def run(declaration: Declaration, levels: Levels, args: Arguments) -> Any:
-    rule = declaration.batch
-    return _RULES[rule](declaration, levels, args) if isinstance(rule, str) else rule(*args)

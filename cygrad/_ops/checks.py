@@ -1,29 +1,27 @@
 """Checks on the values of arguments, which see every member of a batch."""
 
+from cygrad._core.host import require as require
+from cygrad._core.levels import levels_in, lower
 from cygrad._core.tensor import Tensor
-from cygrad._ops.reductions import some_element_is
 
 
 def anywhere(condition: Tensor) -> bool:
-    """Whether the condition holds for some element, of any member of a batch."""
-    return some_element_is(condition, True)
+    """Whether the condition holds for some element, of any member of a batch.
+
+    This reads a value. To raise on it, `require` is better.
+    """
+    return bool(lower(condition, levels_in(condition)).any())
 
 
 def everywhere(condition: Tensor) -> bool:
-    return not some_element_is(condition, False)
-
-
-def require(holds: Tensor, error: type[Exception], message: str) -> None:
-    """Raise unless a condition holds everywhere. Only the host looks, as a device would stall."""
-    if holds.device.type == "cpu" and not everywhere(holds):
-        raise error(message)
+    return bool(lower(condition, levels_in(condition)).all())
 
 
 def divisor(dividend: Tensor | complex, other: Tensor | complex) -> None:
     # On another device, looking would mean waiting for it; the quotient there is zero.
     if isinstance(other, Tensor):
-        if other.device.type == "cpu" and not other.all():
-            raise RuntimeError("ZeroDivisionError")
+        if other.is_cpu:
+            require(other != 0, RuntimeError, "ZeroDivisionError")
     elif other == 0:
         raise RuntimeError("ZeroDivisionError")
 

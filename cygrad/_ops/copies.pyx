@@ -4,12 +4,15 @@ from libc.stdint cimport int64_t
 
 import warnings
 
-from cygrad._backends.interface cimport BOOL, COMPLEX64, INT64, MAX_DIMS, Array, itemsize
+from cygrad._backends.interface cimport (
+    BOOL, COMPLEX64, COPY, INT64, MAX_DIMS, Array, Launch, basic, itemsize,
+)
 from cygrad._core.devices cimport device as Device
 from cygrad._core.dtypes cimport dtype as DType, dtype_of, promote
+from cygrad._core.launch cimport add, add_as, begin, launch
 from cygrad._core.layout cimport check_fits, converted, copy_into, fill as fill_with
 from cygrad._core.size cimport wrap_dim
-from cygrad._core.tensor cimport Tensor, allocate, backend_of, has_shape
+from cygrad._core.tensor cimport Tensor, allocate, has_shape
 
 from cygrad._core.formats import (
     channels_last, channels_last_3d, contiguous_format, dim_order, preserve_format,
@@ -114,11 +117,15 @@ cdef int copy_part(
     Tensor out, char* data, int64_t* strides, bint contiguous, Tensor part
 ) except -1:
     cdef Array place = part.array
+    cdef Launch work
     place.data = data
     place.strides = strides
     place.dtype = out.array.dtype
     place.contiguous = contiguous
-    return backend_of(out).copy(&place, &part.array)
+    begin(&work, basic(COPY), NULL, 0)
+    add_as(&work, out, &place)
+    add(&work, part)
+    return launch(&work, out.storage.device)
 
 
 cdef bint all_have_channels_last(tuple tensors) noexcept:

@@ -13,9 +13,9 @@ import cupyx
 import numpy as np
 from cupyx.scipy import linalg as scipy_linalg
 
-from cygrad._core.conversion import expose
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._core.values import expose
 from cygrad._ops import elimination, lapack
 from cygrad._ops.arrays import adopt, module_of
 from cygrad._ops.matrices import adjoint as adjoint_of

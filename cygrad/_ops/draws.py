@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.conversion import expose, from_numpy
+from cygrad._core.conversion import from_numpy
 from cygrad._core.tensor import Tensor
+from cygrad._core.values import expose
 
 
 def on_host(seeds: Tensor, parameters: Sequence[Tensor], distribution: str) -> Tensor:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cygrad._core.conversion import expose
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.dtypes import get_default_dtype
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._core.values import expose
 from cygrad._ops import arrays, scatter
 from cygrad._ops.shapes import broadcast_shapes
 

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from cygrad._core.conversion import expose, from_numpy
+from cygrad._core.conversion import from_numpy
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._core.values import expose
 from cygrad._ops.matrices import (
     adjoint,
     check_shape,

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from cygrad._backends.cpu.backend import get_num_threads
-from cygrad._core.conversion import expose, from_numpy
+from cygrad._core.conversion import from_numpy
 from cygrad._core.dtypes import get_default_dtype
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._core.values import expose
 from cygrad._ops.arrays import adopt, module_of
 from cygrad._ops.shapes import distinct_dims
 

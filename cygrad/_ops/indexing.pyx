@@ -3,13 +3,15 @@
 from libc.stdint cimport int64_t
 
 from cygrad._backends.interface cimport (
-    BOOL, FLOAT16, FLOAT32, INT32, INT64, MAX_DIMS, UINT8, itemsize,
+    BOOL, FLOAT16, FLOAT32, INDEX_FAILURE, INT32, INT64, LOCATE, MAX_DIMS, PUT, RUNTIME_FAILURE,
+    TAKE, UINT8, FailureKind, Launch, Word, basic, itemsize,
 )
+from cygrad._core.launch cimport add, begin, launch
 from cygrad._core.layout cimport (
     broadcast_into, broadcasts_to, converted, copy_into, duplicate, may_overlap,
 )
 from cygrad._core.size cimport make_tuple, wrap_dim
-from cygrad._core.tensor cimport Tensor, allocate, backend_of, has_shape, new_header, seal
+from cygrad._core.tensor cimport Tensor, allocate, has_shape, new_header, seal
 
 from cygrad._core.registry import ops
 from cygrad._ops import lines
@@ -30,8 +32,10 @@ cdef inline void set_dim(Tensor tensor, int dim, int64_t length, int64_t stride)
 
 
 cdef int locate(
-    Tensor offsets, Tensor index, Tensor source, int dim, bint wrap, bint add
+    Tensor offsets, Tensor index, Tensor source, int dim, bint wrap, bint adds, FailureKind failure
 ) except -1:
+    cdef Launch work
+    cdef Word words[6]
     cdef int64_t length = source.array.shape[dim]
     if index.storage.device is not source.storage.device:
         if not index.array.on_host:
@@ -43,10 +47,14 @@ cdef int locate(
     if offsets.array.numel == 0:
         return 0
     if length == 0:
-        raise IndexError(f"index is out of bounds for dimension {dim} with size 0")
-    return backend_of(source).locate(
-        &offsets.array, &index.array, length, source.array.strides[dim], dim, wrap, add
-    )
+        error = IndexError if failure == INDEX_FAILURE else RuntimeError
+        raise error(f"index is out of bounds for dimension {dim} with size 0")
+    words[0].integer, words[1].integer, words[2].integer = length, source.array.strides[dim], dim
+    words[3].integer, words[4].integer, words[5].integer = wrap, adds, failure
+    begin(&work, basic(LOCATE), words, 6)
+    add(&work, offsets)
+    add(&work, index)
+    return launch(&work, source.storage.device)
 
 
 def without_masks(shape, indices):
@@ -116,7 +124,7 @@ cdef tuple by_indices(Tensor source, indices, bint wrap):
     cdef Tensor located = allocate(source.storage.device, INT64, block_ndim, block)
     for dim in range(first, last + 1):
         if plain[dim] is not None:
-            locate(located, <Tensor>plain[dim], source, dim, wrap, dim > first)
+            locate(located, <Tensor>plain[dim], source, dim, wrap, dim > first, INDEX_FAILURE)
     cdef Tensor table = blank_header(source, source.array.ndim - used + block_ndim)
     cdef Tensor offsets = blank_header(located, table.array.ndim)
     # The indices' dims stand where they were given if they are adjacent, and otherwise first.
@@ -168,10 +176,7 @@ cdef tuple along(Tensor source, object dim, Tensor index, str operator):
                     f"{list(source.shape)} apart from dimension {axis}"
                 )
     seal(table)
-    try:
-        locate(offsets, index, source, axis, False, False)
-    except IndexError as error:
-        raise RuntimeError(str(error)) from None
+    locate(offsets, index, source, axis, False, False, RUNTIME_FAILURE)
     return table, offsets
 
 
@@ -180,7 +185,12 @@ cdef Tensor take(tuple located):
     cdef Tensor out = allocate(
         table.storage.device, table.array.dtype, table.array.ndim, table.array.shape
     )
-    backend_of(table).take(&out.array, &table.array, &offsets.array)
+    cdef Launch work
+    begin(&work, basic(TAKE), NULL, 0)
+    add(&work, out)
+    add(&work, table)
+    add(&work, offsets)
+    launch(&work, table.storage.device)
     return out
 
 
@@ -215,9 +225,21 @@ cdef int put(Tensor target, tuple located, Tensor values, bint accumulate) excep
         values = ops.expand(values, table.shape)
     if accumulate and target.array.dtype == FLOAT16 and table.array.numel:
         return add_halves(target, table, offsets, values)
-    return backend_of(target).put(
-        &table.array, &values.array, &offsets.array, accumulate, &target.array
-    )
+    return launch_put(table, target, values, offsets, accumulate)
+
+
+cdef int launch_put(
+    Tensor table, Tensor target, Tensor values, Tensor offsets, bint accumulate
+) except -1:
+    cdef Launch work
+    cdef Word word
+    word.integer = accumulate
+    begin(&work, basic(PUT), &word, 1)
+    add(&work, table)
+    add(&work, target)
+    add(&work, values)
+    add(&work, offsets)
+    return launch(&work, target.storage.device)
 
 
 cdef Tensor moved(Tensor model, Tensor memory, int64_t start):
@@ -246,7 +268,7 @@ cdef int add_halves(Tensor target, Tensor table, Tensor offsets, Tensor values) 
     cdef Tensor totals = moved(target, memory, start), places = moved(table, memory, start)
     copy_into(totals, target)
     values = converted(values, target.storage.device, FLOAT32, False)
-    backend_of(target).put(&places.array, &values.array, &offsets.array, True, &totals.array)
+    launch_put(places, totals, values, offsets, True)
     return copy_into(target, totals)
 
 
@@ -263,7 +285,7 @@ cdef int add_few_halves(Tensor target, Tensor table, Tensor offsets, Tensor valu
     totals = take((table, offsets)).view(-1)[order].float()
     totals.index_put_((slots,), values.reshape(-1).float(), True)
     values = totals[slots].half().view(table.shape)
-    return backend_of(target).put(&table.array, &values.array, &offsets.array, False, &target.array)
+    return launch_put(table, target, values, offsets, False)
 
 
 def index(Tensor self not None, indices):
@@ -287,17 +309,12 @@ def index_select(Tensor self not None, dim, Tensor index not None):
 
 def refuse_outside(Tensor index not None, int64_t length, Tensor indexed not None):
     """Unlike `index_put_`, this refuses negative indices, on any device and without waiting."""
-    cdef const int64_t* positions = <const int64_t*>index.array.data
-    cdef int64_t i
-    if index.array.on_host and index.array.contiguous and index.array.dtype == INT64 and (
-        index.batch is None
-    ):
-        for i in range(index.array.numel):
-            if not 0 <= positions[i] < length:
-                break
-        else:
-            return
-    ops.empty((), device=indexed.device).expand(length).index_select(0, index)
+    line = ops.expand(ops.empty((), device=indexed.device), length)
+    if index.batch is not None:
+        ops.index_select(line, 0, index)
+    else:
+        offsets = allocate(indexed.storage.device, INT64, index.array.ndim, index.array.shape)
+        locate(offsets, index, <Tensor>line, 0, False, False, INDEX_FAILURE)
 
 
 def gather(Tensor self not None, dim, Tensor index not None):

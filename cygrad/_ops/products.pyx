@@ -2,10 +2,13 @@
 
 from libc.stdint cimport int64_t
 
-from cygrad._backends.interface cimport BOOL, FLOAT16, FLOAT32, MAX_DIMS, Array
+from cygrad._backends.interface cimport (
+    BOOL, FLOAT16, FLOAT32, MATMUL, MAX_DIMS, Array, Launch, basic,
+)
+from cygrad._core.launch cimport add_as, add_constant, begin, launch
 from cygrad._core.layout cimport broadcast_into
 from cygrad._core.size cimport count_elements, make_tuple
-from cygrad._core.tensor cimport Tensor, allocate, backend_of
+from cygrad._core.tensor cimport Tensor, allocate
 
 from cygrad._core.registry import ops
 from cygrad._ops.precision import widened
@@ -40,6 +43,7 @@ cdef Tensor multiply(
     str operator, Tensor left, Tensor right, int left_ndim, int right_ndim, bint unrounded=False
 ):
     cdef Matrices first, second, product
+    cdef Launch work
     cdef int64_t shape[3]
     cdef int ndim = 0, batch = 0 if left_ndim == 3 else -1
     if left.array.ndim != left_ndim or right.array.ndim != right_ndim:
@@ -68,7 +72,12 @@ cdef Tensor multiply(
     cdef int dtype = FLOAT32 if unrounded and left.array.dtype == FLOAT16 else left.array.dtype
     cdef Tensor out = allocate(left.storage.device, dtype, ndim, shape)
     as_matrices(out, batch, left_ndim - 2, left_ndim - 1 if right_ndim > 1 else -1, &product)
-    backend_of(left).matmul(&product.array, &first.array, &second.array)
+    begin(&work, basic(MATMUL), NULL, 0)
+    add_as(&work, out, &product.array)
+    add_as(&work, left, &first.array)
+    add_as(&work, right, &second.array)
+    add_constant(&work, NULL)
+    launch(&work, left.storage.device)
     return out
 
 

@@ -3,18 +3,16 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from cygrad._backends.interface cimport (
-    BOOL, COMPLEX64, FLOAT16, INT64, MAX_DIMS, MAXIMUM, MINIMUM, PRODUCT, SUM, Array, Reduction,
+    ARG_REDUCE, COMPLEX64, FLOAT16, INT64, MAXIMUM, MAX_DIMS, MINIMUM, PRODUCT, SOFTMAX,
+    SOFTMAX_BACKWARD, SUM, Array, Launch, Reduction, Word, basic,
 )
 from cygrad._core.dtypes cimport dtype as DType, dtype_of
-from cygrad._core.layout cimport converted
-from cygrad._core.levels cimport levels_in, lower
+from cygrad._core.launch cimport add, add_as, begin, launch
+from cygrad._core.layout cimport converted, reduce_into
 from cygrad._core.size cimport count_elements, make_tuple, read_lengths, wrap_dim
-from cygrad._core.tensor cimport Tensor, allocate, backend_of, has_shape
+from cygrad._core.tensor cimport Tensor, allocate, has_shape
 
 from cygrad._core.registry import ops
-
-cdef enum:
-    FEW_FLAGS = 1024  # Looking at so many one by one costs less than calling a reduction.
 
 
 cdef uint64_t chosen_dims(object dims, int ndim) except? 0:
@@ -83,8 +81,8 @@ cdef Tensor accumulate(
     if code < source.array.dtype:  # Each element is converted before it is added.
         source = converted(source, source.storage.device, code, True)
     out = new_result(source, chosen, keepdim, code, &kept)
-    backend_of(source).reduce(
-        kind, &kept.array, &source.array,
+    reduce_into(
+        out, &kept.array, source, kind,
         group_size(source.array.shape, source.array.ndim, chosen) if average else 1,
     )
     return out
@@ -124,7 +122,7 @@ cdef uint64_t dims_of_extreme(Tensor source, dims) except? 0:
 cdef Tensor extreme(Reduction kind, Tensor source, dims, bint keepdim):
     cdef Kept kept
     out = new_result(source, dims_of_extreme(source, dims), keepdim, source.array.dtype, &kept)
-    backend_of(source).reduce(kind, &kept.array, &source.array, 1)
+    reduce_into(out, &kept.array, source, kind, 1)
     return out
 
 
@@ -144,9 +142,14 @@ cdef tuple first_extreme(Reduction kind, Tensor source, dim, bint keepdim):
         source, keepdim = ops.unsqueeze(source, 0), False
     values = new_result(source, chosen, keepdim, source.array.dtype, &kept_values)
     indices = new_result(source, chosen, keepdim, INT64, &kept_indices)
-    backend_of(source).arg_reduce(
-        kind, &kept_values.array, &kept_indices.array, &source.array, axis
-    )
+    cdef Launch work
+    cdef Word words[2]
+    words[0].integer, words[1].integer = kind, axis
+    begin(&work, basic(ARG_REDUCE), words, 2)
+    add_as(&work, values, &kept_values.array)
+    add_as(&work, indices, &kept_indices.array)
+    add(&work, source)
+    launch(&work, source.storage.device)
     return values, indices
 
 
@@ -156,22 +159,6 @@ def max_along(Tensor self not None, dim, keepdim):
 
 def min_along(Tensor self not None, dim, keepdim):
     return first_extreme(MINIMUM, self, dim, keepdim)
-
-
-def some_element_is(Tensor flags not None, bint truth):
-    """Whether an element, of any member of a batch, is true, or is false."""
-    cdef int64_t i
-    if flags.batch is not None:
-        flags = lower(flags, levels_in(flags))
-    if not (
-        flags.array.dtype == BOOL and flags.array.on_host and flags.array.contiguous
-        and flags.array.numel <= FEW_FLAGS
-    ):
-        return bool(ops.any(flags)) if truth else not ops.all(flags)
-    for i in range(flags.array.numel):
-        if (flags.array.data[i] != 0) == truth:
-            return True
-    return False
 
 
 def count(shape, dim):
@@ -223,7 +210,13 @@ def softmax(Tensor self not None, dim, bint log):
     cdef Tensor source = packed(self, self.array.dtype)
     cdef Array flat = source.array
     out = softmax_result(self, &flat)
-    backend_of(self).softmax(log, &flat, &source.array, axis)
+    cdef Launch work
+    cdef Word words[2]
+    words[0].integer, words[1].integer = log, axis
+    begin(&work, basic(SOFTMAX), words, 2)
+    add_as(&work, out, &flat)
+    add(&work, source)
+    launch(&work, out.storage.device)
     return out
 
 
@@ -239,5 +232,12 @@ def softmax_backward(Tensor grad not None, Tensor result not None, dim, bint log
     cdef Tensor saved = packed(result, result.array.dtype)
     cdef Array flat = saved.array
     out = softmax_result(result, &flat)
-    backend_of(result).softmax_backward(log, &flat, &incoming.array, &saved.array, axis)
+    cdef Launch work
+    cdef Word words[2]
+    words[0].integer, words[1].integer = log, axis
+    begin(&work, basic(SOFTMAX_BACKWARD), words, 2)
+    add_as(&work, out, &flat)
+    add(&work, incoming)
+    add(&work, saved)
+    launch(&work, out.storage.device)
     return out

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cygrad._core.conversion import expose
 from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
+from cygrad._core.values import expose
 from cygrad._ops import lines
 from cygrad._ops.arrays import adopt, module_of
 from cygrad._ops.precision import widened

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.conversion import expose
 from cygrad._core.formats import contiguous_format
 from cygrad._core.registry import ops
 from cygrad._core.size import normalize_dim
 from cygrad._core.tensor import Tensor
+from cygrad._core.values import expose
 from cygrad._ops import scatter
 from cygrad._ops.indexing import refuse_outside
 from cygrad._ops.joining import at_least

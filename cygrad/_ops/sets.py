@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from cygrad._core.conversion import expose
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._core.values import expose
 from cygrad._ops.arrays import adopt, module_of
 from cygrad._ops.elementwise import as_operand
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.conversion import expose, from_numpy
+from cygrad._core.conversion import from_numpy
 from cygrad._core.dtypes import get_default_dtype
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._core.values import expose
 from cygrad._ops.precision import is_half, widened
 
 # Below this, the closed form of sinc's derivative cancels, and its series is exact to rounding.

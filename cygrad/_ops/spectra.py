@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.conversion import expose
 from cygrad._core.registry import ops
 from cygrad._core.tensor import Tensor
+from cygrad._core.values import expose
 from cygrad._ops import ties
 from cygrad._ops.arrays import adopt
 from cygrad._ops.matrices import (

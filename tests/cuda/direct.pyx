@@ -1,20 +1,20 @@
-"""Calls a back end's methods on NumPy arrays, with nothing of the core in between."""
+"""Runs a back end's primitives on NumPy arrays, with nothing of the core in between."""
 
 cimport cython
 from libc.stdint cimport int64_t
 
 from cygrad._backends.interface cimport (
-    MAX_DIMS,
-    MAX_INPUTS,
-    Array,
-    Backend,
-    Distribution,
-    Kernel,
-    Reduction,
+    ARG_REDUCE, COPY, INDEX_FAILURE, LOCATE, MAP, MAP_SUM, MATMUL, MAX_DIMS, PUT, RANDOM, REDUCE,
+    SOFTMAX, SOFTMAX_BACKWARD, TAKE, TRANSFER, UINT8, Array, Backend, Basic, Failure, Kernel,
+    Launch, Routine, Word, basic,
 )
 from cygrad._core.operator cimport Operator
 
+from types import SimpleNamespace
+
 import numpy as np
+
+from cygrad._backends.interface import DTYPE_ROWS
 
 cdef extern from *:
     """
@@ -30,7 +30,49 @@ cdef extern from *:
     """
     Kernel blend_kernel
 
-DTYPES = tuple(map(np.dtype, "? u1 i1 i2 i4 i8 f2 f4 f8 c8 c16".split()))
+DTYPES = tuple([np.dtype(row.name) for row in DTYPE_ROWS])
+
+
+cdef int run(Backend backend, Launch* work) except -1:
+    cdef Routine routine
+    cdef Failure failure
+    assert backend.find(work, &routine)
+    if routine.run == NULL:
+        return backend.run(work)
+    if not routine.run(work, &failure):
+        error = IndexError if failure.kind == INDEX_FAILURE else NotImplementedError
+        raise error(failure.message.decode())
+    return 0
+
+
+cdef int launch(Basic which, operands, parameters=(), stream=None) except -1:
+    cdef Launch work
+    cdef Word words[8]
+    cdef int i
+    generator = SimpleNamespace(_stream=stream)
+    work.primitive, work.words, work.object = basic(which), words, <void*>generator
+    work.count, work.word_count = len(operands), len(parameters)
+    for i, each in enumerate(operands):
+        work.operands[i] = NULL if each is None else &(<Mirror?>each).array
+    for i, each in enumerate(parameters):
+        if type(each) is float:
+            words[i].real = each
+        else:
+            words[i].integer = each
+    return run((<Mirror>operands[0]).backend, &work)
+
+
+cdef int transfer(Backend backend, char* out, char* source, int64_t count, bint up) except -1:
+    cdef Array arrays[2]
+    cdef int64_t step = 1
+    cdef Launch work
+    cdef int i
+    for i in range(2):
+        arrays[i] = Array(source if i else out, &count, &step, count, 1, UINT8, True, i == up)
+        work.operands[i] = &arrays[i]
+    work.primitive = basic(TRANSFER if backend.offers(basic(TRANSFER)) else COPY)
+    work.count, work.word_count = 2, 0
+    return run(backend, &work)
 
 
 @cython.no_gc
@@ -62,7 +104,7 @@ cdef class Mirror:
         self.nbytes = self.buffer.nbytes
         if self.nbytes and not on_host:
             self.block = backend.allocate(self.nbytes)
-            backend.upload(self.block, <char*><size_t>self.buffer.ctypes.data, self.nbytes)
+            transfer(backend, self.block, <char*><size_t>self.buffer.ctypes.data, self.nbytes, True)
             self.array.data = self.block + <int64_t>(view.ctypes.data - self.buffer.ctypes.data)
 
     def __dealloc__(self):
@@ -72,7 +114,8 @@ cdef class Mirror:
     def fetch(self):
         """Copy the whole buffer back, and return the array."""
         if self.block:
-            self.backend.download(<char*><size_t>self.buffer.ctypes.data, self.block, self.nbytes)
+            host = <char*><size_t>self.buffer.ctypes.data
+            transfer(self.backend, host, self.block, self.nbytes, False)
         return self.view
 
     def window(self, view):
@@ -94,7 +137,7 @@ def allocate_and_release(Backend backend not None, size_t nbytes):
 
 
 def copy(Mirror out, Mirror source):
-    out.backend.copy(&out.array, &source.array)
+    launch(COPY, [out, source])
 
 
 cdef class Formula:
@@ -103,14 +146,12 @@ cdef class Formula:
     cdef Kernel* kernel
 
     def __call__(self, dtype, Mirror out, inputs, Mirror extent=None):
-        cdef const Array* arrays[MAX_INPUTS]
-        cdef int code = DTYPES.index(dtype)
-        for index in range(self.kernel.input_count):
-            arrays[index] = &(<Mirror?>inputs[index]).array
+        parameters = [<size_t>self.kernel, DTYPES.index(dtype)]
+        inputs = list(inputs)[:self.kernel.input_count]
         if extent is None:
-            out.backend.map(self.kernel, code, &out.array, arrays)
+            launch(MAP, [out, *inputs], parameters)
         else:
-            out.backend.map_sum(self.kernel, code, &out.array, &extent.array, arrays)
+            launch(MAP_SUM, [out, extent, *inputs], parameters)
 
 
 cdef Formula wrap_kernel(Kernel* kernel):
@@ -139,36 +180,36 @@ def formulas_of(Operator op not None):
 
 
 def reduce(int kind, Mirror out, Mirror source, double divisor):
-    out.backend.reduce(<Reduction>kind, &out.array, &source.array, divisor)
+    launch(REDUCE, [out, source], [kind, divisor])
 
 
 def arg_reduce(int kind, Mirror values, Mirror indices, Mirror source, int dim):
-    values.backend.arg_reduce(<Reduction>kind, &values.array, &indices.array, &source.array, dim)
+    launch(ARG_REDUCE, [values, indices, source], [kind, dim])
 
 
 def softmax(bint log, Mirror out, Mirror source, int dim):
-    out.backend.softmax(log, &out.array, &source.array, dim)
+    launch(SOFTMAX, [out, source], [log, dim])
 
 
 def softmax_backward(bint log, Mirror out, Mirror grad, Mirror result, int dim):
-    out.backend.softmax_backward(log, &out.array, &grad.array, &result.array, dim)
+    launch(SOFTMAX_BACKWARD, [out, grad, result], [log, dim])
 
 
 def matmul(Mirror out, Mirror left, Mirror right):
-    out.backend.matmul(&out.array, &left.array, &right.array)
+    launch(MATMUL, [out, left, right, None])
 
 
 def locate(Mirror offsets, Mirror index, size, stride, dim, wrap, add):
-    offsets.backend.locate(&offsets.array, &index.array, size, stride, dim, wrap, add)
+    launch(LOCATE, [offsets, index], [size, stride, dim, wrap, add, INDEX_FAILURE])
 
 
 def take(Mirror out, Mirror table, Mirror offsets):
-    out.backend.take(&out.array, &table.array, &offsets.array)
+    launch(TAKE, [out, table, offsets])
 
 
 def put(Mirror table, Mirror values, Mirror offsets, bint accumulate, Mirror whole):
-    table.backend.put(&table.array, &values.array, &offsets.array, accumulate, &whole.array)
+    launch(PUT, [table, whole, values, offsets], [accumulate])
 
 
 def random(int kind, Mirror out, state):
-    out.backend.random(<Distribution>kind, &out.array, state)
+    launch(RANDOM, [out], [kind], state)

@@ -140,7 +140,6 @@ READS = {
     "allclose": lambda x: torch.allclose(x, W),
     "as a fill value": lambda x: torch.full((2,), x[0]),
     "as a slice": lambda x: W[: x.argmax()],
-    "in a list": lambda x: torch.tensor([x[0], x[1]]),
     "mask": lambda x: x[x > 0],
     "nonzero": lambda x: x.nonzero(),
     "unique": lambda x: x.unique(),

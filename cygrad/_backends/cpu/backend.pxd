@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from cygrad._backends.interface cimport Array
+from cygrad._backends.interface cimport BRIEF
 
 ctypedef void (*RangeTask)(const void* context, int64_t begin, int64_t end) noexcept nogil
 
@@ -21,18 +21,8 @@ cdef extern from "../cpu/lending.h" namespace "cygrad::cpu" nogil:
     void borrow(const Loan* lent)
 
 
-cdef enum:
-    # Up to this many additions' worth, a kernel is over before another thread could take the GIL.
-    BRIEF = 32768
-
 # The thread pool, the matrix products and the instruction set.
 cdef const Loan* lend() noexcept
-
-# `Backend.matmul`, which adds `bias` to each row unless it is null. That has adjacent elements of
-# float32 or float64, and needs `has_blas`.
-cdef int multiply_and_add(
-    const Array* out, const Array* left, const Array* right, const void* bias
-) except -1
 
 
 # Runs `task` on ranges that cover [0, count) once, without the GIL unless the work is brief.

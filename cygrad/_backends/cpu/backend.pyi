@@ -5,8 +5,6 @@ from numpy.random import Generator
 
 from cygrad._backends.interface import Backend
 
-class AllocationError(RuntimeError, MemoryError): ...
-
 @final
 class CpuBackend(Backend):
     def array_module(self) -> ModuleType: ...

@@ -1,23 +1,6 @@
-# distutils: sources = cygrad/_backends/cpu/allocator.cpp
-# distutils: sources = cygrad/_backends/cpu/arg_reduce.cpp
-# distutils: sources = cygrad/_backends/cpu/blas_threads.cpp
-# distutils: sources = cygrad/_backends/cpu/blocked_matmul.cpp
-# distutils: sources = cygrad/_backends/cpu/cast.cpp
-# distutils: sources = cygrad/_backends/cpu/copy.cpp
-# distutils: sources = cygrad/_backends/cpu/fold.cpp
-# distutils: sources = cygrad/_backends/cpu/indexing.cpp
-# distutils: sources = cygrad/_backends/cpu/map.cpp
-# distutils: sources = cygrad/_backends/cpu/matmul.cpp
-# distutils: sources = cygrad/_backends/cpu/normal.cpp
-# distutils: sources = cygrad/_backends/cpu/product.cpp
-# distutils: sources = cygrad/_backends/cpu/reduce.cpp
-# distutils: sources = cygrad/_backends/cpu/small_matmul.cpp
-# distutils: sources = cygrad/_backends/cpu/softmax.cpp
-# distutils: sources = cygrad/_backends/cpu/thread_pool.cpp
-# distutils: sources = cygrad/_backends/cpu/tile.cpp
-# distutils: sources = cygrad/_backends/cpu/walk.cpp
+# distutils: sources = cygrad/_backends/cpu/**/*.cpp
 # distutils: libraries = dl
-"""The CPU back end: it decides when to release the GIL, and is the bridge to NumPy."""
+"""The CPU back end: it finds the kernel for each launch, and is the bridge to NumPy."""
 
 cimport cython
 cimport numpy as cnp
@@ -25,25 +8,12 @@ from cpython.object cimport PyObject, PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport strcmp
 
 from cygrad._backends.cpu cimport native
 from cygrad._backends.interface cimport (
-    BITS,
-    COMPLEX64,
-    COMPLEX128,
-    FLOAT16,
-    FLOAT32,
-    FLOAT64,
-    INT64,
-    MAX_DIMS,
-    UNIFORM,
-    Array,
-    Backend,
-    Distribution,
-    Kernel,
-    Reduction,
-    itemsize,
+    BITS, BRIEF, COMPLEX64, COMPLEX128, CPU_KIND, FLOAT32, FLOAT64, MATMUL, MAX_DIMS, RANDOM,
+    UNIFORM, Array, Backend, Distribution, Launch, Primitive, Routine, basic, itemsize,
 )
 
 import operator
@@ -53,6 +23,7 @@ import sys
 import numpy as np
 
 from cygrad._backends.cpu import settings
+from cygrad._backends.interface import DTYPE_ROWS, AllocationError
 
 cnp.import_array()
 
@@ -80,13 +51,9 @@ cdef extern from "numpy/ufuncobject.h":
 
 cdef Loan loan
 cdef tuple INSTRUCTION_SETS = ("baseline", "avx2")
-cdef tuple DTYPES = tuple([np.dtype(code) for code in "? u1 i1 i2 i4 i8 f2 f4 f8 c8 c16".split()])
+cdef tuple DTYPES = tuple([np.dtype(row.name) for row in DTYPE_ROWS])
 # Given a null pointer, NumPy would allocate. Empty arrays point here instead.
 cdef double[2] nowhere
-
-
-class AllocationError(RuntimeError, MemoryError):
-    """The system refused memory for a tensor."""
 
 
 @cython.final
@@ -107,14 +74,6 @@ cdef class CpuBackend(Backend):
 
     cdef void release(self, char* data, size_t nbytes) noexcept:
         native.release_block(data, nbytes)
-
-    cdef int upload(self, char* target, const char* host, size_t nbytes) except -1:
-        if nbytes:
-            memcpy(target, host, nbytes)
-        return 0
-
-    cdef int download(self, char* host, const char* source, size_t nbytes) except -1:
-        return self.upload(host, source, nbytes)
 
     cdef object expose(self, const Array* array, object owner, bint writable):
         cdef cnp.npy_intp[MAX_DIMS] shape, strides
@@ -138,121 +97,49 @@ cdef class CpuBackend(Backend):
             raise TypeError(f"Expected a numpy.ndarray, but got {type(array).__name__}")
         return <char*>cnp.PyArray_DATA(<cnp.ndarray>array)
 
-    cdef int copy(self, const Array* out, const Array* source) except -1:
-        if out.numel <= BRIEF:
-            native.copy(out[0], source[0])
-        else:
-            with nogil:
-                native.copy(out[0], source[0])
-        return 0
-
-    cdef int map(self, Kernel* kernel, int dtype, const Array* out, const Array** inputs) except -1:
-        if not native.has_loop(kernel[0], dtype):
-            refuse(kernel, dtype)
-        if is_brief(out.numel, kernel.cost):
-            native.map(kernel[0], dtype, out[0], inputs)
-        else:
-            with nogil:
-                native.map(kernel[0], dtype, out[0], inputs)
-        return 0
-
-    cdef int map_sum(
-        self, Kernel* kernel, int dtype, const Array* out, const Array* extent, const Array** inputs
-    ) except -1:
-        if not native.has_loop(kernel[0], dtype):
-            refuse(kernel, dtype)
-        if is_brief(extent.numel, kernel.cost):
-            native.map_sum(kernel[0], dtype, out[0], extent[0], inputs)
-        else:
-            with nogil:
-                native.map_sum(kernel[0], dtype, out[0], extent[0], inputs)
-        return 0
-
-    cdef int reduce(
-        self, Reduction kind, const Array* out, const Array* source, double divisor
-    ) except -1:
-        if source.numel <= BRIEF:
-            native.reduce(kind, out[0], source[0], divisor)
-        else:
-            with nogil:
-                native.reduce(kind, out[0], source[0], divisor)
-        return 0
-
-    cdef int arg_reduce(
-        self, Reduction kind, const Array* values, const Array* indices, const Array* source,
-        int dim
-    ) except -1:
-        if source.numel <= BRIEF:
-            native.arg_reduce(kind, values[0], indices[0], source[0], dim)
-        else:
-            with nogil:
-                native.arg_reduce(kind, values[0], indices[0], source[0], dim)
-        return 0
-
-    cdef int softmax(self, bint log, const Array* out, const Array* source, int dim) except -1:
-        if is_brief(out.numel, 8):
-            native.softmax(log, out[0], source[0], dim)
-        else:
-            with nogil:
-                native.softmax(log, out[0], source[0], dim)
-        return 0
-
-    cdef int softmax_backward(
-        self, bint log, const Array* out, const Array* grad, const Array* result, int dim
-    ) except -1:
-        if is_brief(out.numel, 8):
-            native.softmax_backward(log, out[0], grad[0], result[0], dim)
-        else:
-            with nogil:
-                native.softmax_backward(log, out[0], grad[0], result[0], dim)
-        return 0
-
-    cdef int matmul(self, const Array* out, const Array* left, const Array* right) except -1:
-        cdef int dtype = FLOAT32 if out.dtype == FLOAT16 else out.dtype
-        if dtype > INT64 and native.matmul_loops[dtype].function == NULL:
-            with np.errstate(all="ignore"):
-                np.matmul(
-                    self.expose(left, None, False),
-                    self.expose(right, None, False),
-                    out=self.expose(out, None, True),
+    cdef bint offers(self, Primitive* primitive) except -1:
+        cdef const native.Registration* found
+        if primitive.found[CPU_KIND] == NULL:
+            found = native.registration_named(primitive.name)
+            if found != NULL and strcmp(native.signature_of(found), primitive.signature):
+                raise TypeError(
+                    f"the kernel {primitive.name.decode()} takes "
+                    f"{native.signature_of(found).decode()}, but its entry says "
+                    f"{primitive.signature.decode()}"
                 )
-            return 0
-        return multiply_and_add(out, left, right, NULL)
+            primitive.found[CPU_KIND] = found
+        return primitive.found[CPU_KIND] != NULL
 
-    cdef int locate(
-        self, const Array* offsets, const Array* index, int64_t size, int64_t stride, int dim,
-        bint wrap, bint add
-    ) except -1:
-        cdef int64_t culprit = 0
-        cdef bint valid
-        if offsets.numel <= BRIEF:
-            valid = native.locate(offsets[0], index[0], size, stride, wrap, add, &culprit)
-        else:
-            with nogil:
-                valid = native.locate(offsets[0], index[0], size, stride, wrap, add, &culprit)
-        if not valid:
-            raise IndexError(
-                f"index {culprit} is out of bounds for dimension {dim} with size {size}"
+    cdef bint find(self, const Launch* work, Routine* routine) except -1:
+        cdef Primitive* primitive = work.primitive
+        if primitive == basic(RANDOM):
+            routine.run = NULL
+            return True
+        if primitive.found[CPU_KIND] == NULL and not self.offers(primitive):
+            return False
+        if native.plan_routine(<native.Registration*>primitive.found[CPU_KIND], work, routine):
+            return True
+        routine.run = NULL  # Without its loops, NumPy can still multiply.
+        return primitive == basic(MATMUL) and work.operands[3] == NULL
+
+    cdef int run(self, const Launch* work) except -1:
+        if work.primitive == basic(RANDOM):
+            kind = <Distribution>work.words[0].integer
+            return self.random(kind, work.operands[0], (<object>work.object)._stream)
+        with np.errstate(all="ignore"):
+            np.matmul(
+                self.expose(work.operands[1], None, False),
+                self.expose(work.operands[2], None, False),
+                out=self.expose(work.operands[0], None, True),
             )
         return 0
 
-    cdef int take(self, const Array* out, const Array* table, const Array* offsets) except -1:
-        if out.numel <= BRIEF:
-            native.take(out[0], table[0], offsets[0])
-        else:
-            with nogil:
-                native.take(out[0], table[0], offsets[0])
+    cdef int hold_blas(self) except -1:
+        native.hold_blas_threads()
         return 0
 
-    cdef int put(
-        self, const Array* table, const Array* values, const Array* offsets, bint accumulate,
-        const Array* whole
-    ) except -1:
-        if table.numel <= BRIEF:
-            native.put(table[0], values[0], offsets[0], accumulate, whole[0])
-        else:
-            with nogil:
-                native.put(table[0], values[0], offsets[0], accumulate, whole[0])
+    cdef int resume_blas(self) except -1:
+        native.resume_blas_threads()
         return 0
 
     cdef int random(self, Distribution kind, const Array* out, object state) except -1:
@@ -299,31 +186,8 @@ cdef int draw_few(Distribution kind, const Array* out, object bits) except -1:
     return 0
 
 
-cdef inline bint is_brief(int64_t count, int64_t cost) noexcept:
-    return count <= BRIEF and count * cost <= BRIEF
-
-
 cdef const Loan* lend() noexcept:
     return &loan
-
-
-cdef int multiply_and_add(
-    const Array* out, const Array* left, const Array* right, const void* bias
-) except -1:
-    if is_brief(out.numel, left.shape[2] >> 2):
-        native.matmul(out[0], left[0], right[0], bias)
-        return 0
-    native.hold_blas_threads()
-    try:
-        with nogil:
-            native.matmul(out[0], left[0], right[0], bias)
-    finally:
-        native.resume_blas_threads()
-    return 0
-
-
-cdef int refuse(const Kernel* kernel, int dtype) except -1:
-    raise NotImplementedError(f"{kernel.name.decode()} is not implemented for {DTYPES[dtype]}")
 
 
 cdef int find_matmul_loops() except -1:
@@ -405,4 +269,5 @@ find_matmul_loops()
 find_blas_threads()
 multiply_in_blocks(native.should_multiply_in_blocks())
 loan = make_loan()
+borrow(&loan)
 backend = CpuBackend()

@@ -19,11 +19,10 @@ using math::Half;
 // Not `bool`, because borrowed memory may hold any byte.
 enum class Bool : uint8_t {};
 
+#define CYGRAD_ROW(constant, name, kind, bytes, Stored, ...) Stored,
 template <size_t DTYPE>
-using Element = std::tuple_element_t<
-    DTYPE,
-    std::tuple<Bool, uint8_t, int8_t, int16_t, int32_t, int64_t, Half, float, double,
-               Complex<float>, Complex<double>>>;
+using Element = std::tuple_element_t<DTYPE, std::tuple<CYGRAD_DTYPES(CYGRAD_ROW) void*>>;
+#undef CYGRAD_ROW
 
 template <class T>
 constexpr bool IS_COMPLEX = std::is_same_v<T, Complex<float>> || std::is_same_v<T, Complex<double>>;

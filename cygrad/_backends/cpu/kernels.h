@@ -32,8 +32,9 @@ struct MatmulLoop {
 
 // Filled at import, for the four dtypes of BLAS. `matmul` needs the one for its operands' dtype,
 // or for float32 if that is float16. A large one belongs inside `hold_blas_threads`.
-// `bias` is as in backend.pxd.
+// `bias` is null, or adjacent elements of float32 or float64 that are added to each row.
 inline MatmulLoop matmul_loops[DTYPE_COUNT];
+inline bool has_blas() { return matmul_loops[FLOAT32].function && matmul_loops[FLOAT64].function; }
 void matmul(const Array& out, const Array& left, const Array& right, const void* bias);
 
 // Returns false on an index that is out of range, and stores it in `culprit`.

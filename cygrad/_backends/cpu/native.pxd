@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, intptr_t
 
-from cygrad._backends.interface cimport Array, Kernel, Reduction
+from cygrad._backends.interface cimport Launch, Routine
 
 
 cdef extern from "simd.h" namespace "cygrad" nogil:
@@ -52,31 +52,15 @@ cdef extern from "kernels.h" namespace "cygrad::cpu" nogil:
 
     MatmulLoop* matmul_loops
 
-    bint has_loop(const Kernel& kernel, int dtype)
-    void copy(const Array& out, const Array& source)
-    void map(const Kernel& kernel, int dtype, const Array& out, const Array** inputs)
-    void map_sum(
-        const Kernel& kernel, int dtype, const Array& out, const Array& extent, const Array** inputs
-    )
-    void reduce(Reduction kind, const Array& out, const Array& source, double divisor) except +
-    void arg_reduce(
-        Reduction kind, const Array& values, const Array& indices, const Array& source, int dim
-    )
-    void softmax(bint log, const Array& out, const Array& source, int dim) except +
-    void softmax_backward(
-        bint log, const Array& out, const Array& grad, const Array& result, int dim
-    ) except +
-    void matmul(const Array& out, const Array& left, const Array& right, const void* bias) except +
-    bint locate(
-        const Array& offsets, const Array& index, int64_t size, int64_t stride, bint wrap, bint add,
-        int64_t* culprit
-    )
-    void take(const Array& out, const Array& table, const Array& offsets)
-    void put(
-        const Array& table, const Array& values, const Array& offsets, bint accumulate,
-        const Array& whole
-    )
-
     const int64_t NORMAL_BLOCK
 
     void make_normal(float* values, int64_t blocks)
+
+
+cdef extern from "registry.h" namespace "cygrad::cpu":
+    cppclass Registration:
+        pass
+
+    const Registration* registration_named(const char* name)
+    const char* signature_of(const Registration* found)
+    bint plan_routine(const Registration* kernel, const Launch* work, Routine* routine)

@@ -7,27 +7,21 @@ from cygrad._backends.cuda cimport indexing, pointwise, products, reductions
 from cygrad._backends.cuda.arguments cimport RandomArguments, ceil_divide, find_bounds, has_lane
 from cygrad._backends.cuda.context cimport Context, require_device
 from cygrad._backends.interface cimport (
-    FLOAT16,
-    FLOAT32,
-    MAX_DIMS,
-    SUM,
-    Array,
-    Backend,
-    Distribution,
-    Kernel,
-    Reduction,
-    itemsize,
+    ARG_REDUCE, COPY, FLOAT16, FLOAT32, LOCATE, MAP, MAP_SUM, MATMUL, MAX_DIMS, PUT, RANDOM, REDUCE,
+    SOFTMAX, SOFTMAX_BACKWARD, SUM, TAKE, TRANSFER, Array, Backend, Basic, Distribution, Kernel,
+    Launch, Primitive, Reduction, Routine, Word, basic, itemsize,
 )
 
 import numpy as np
 
 from cygrad._backends.cuda import libraries, sources
+from cygrad._backends.interface import DTYPE_ROWS
 
 cdef enum:
     PHILOX_BYTES = 16
     LAST_BUILT_IN_STREAM = 2  # The default streams have handles 0 to 2.
 
-cdef tuple NUMPY_DTYPES = tuple(map(np.dtype, "? u1 i1 i2 i4 i8 f2 f4 f8 c8 c16".split()))
+cdef tuple NUMPY_DTYPES = tuple([np.dtype(row.name) for row in DTYPE_ROWS])
 
 
 cdef inline int require_lane(const Kernel* kernel, int dtype) except -1:
@@ -101,12 +95,6 @@ cdef class CudaBackend(Backend):
     cdef void release(self, char* data, size_t nbytes) noexcept:
         self.context.memory.release(data, nbytes)
 
-    cdef int upload(self, char* target, const char* host, size_t nbytes) except -1:
-        return self.context.upload(target, host, nbytes)
-
-    cdef int download(self, char* host, const char* source, size_t nbytes) except -1:
-        return self.context.download(host, source, nbytes)
-
     cdef object expose(self, const Array* array, object owner, bint writable):
         # CuPy has no read-only arrays, so `writable` cannot be enforced.
         cdef int64_t low, high
@@ -139,12 +127,71 @@ cdef class CudaBackend(Backend):
             )
         return <char*><size_t>array.data.ptr
 
-    cdef int copy(self, const Array* out, const Array* source) except -1:
-        return pointwise.copy(self.context, out, source)
+    cdef bint offers(self, Primitive* primitive) except -1:
+        cdef int which
+        for which in range(<int>RANDOM + 1):
+            if primitive == basic(<Basic>which):
+                return True
+        return False
 
-    cdef int map(self, Kernel* kernel, int dtype, const Array* out, const Array** inputs) except -1:
-        require_lane(kernel, dtype)
-        return pointwise.apply(self.context, kernel, dtype, out, inputs)
+    cdef bint find(self, const Launch* work, Routine* routine) except -1:
+        routine.run = NULL  # A first launch compiles its kernel.
+        if work.primitive == basic(MATMUL) and work.operands[3] != NULL:
+            return False
+        return self.offers(work.primitive)
+
+    cdef int run(self, const Launch* work) except -1:
+        cdef Primitive* primitive = work.primitive
+        cdef const Array** arrays = <const Array**>work.operands
+        cdef const Word* words = work.words
+        cdef Context context = self.context
+        if primitive == basic(MAP):
+            require_lane(<Kernel*>words[0].address, words[1].integer)
+            return pointwise.apply(
+                context, <Kernel*>words[0].address, words[1].integer, arrays[0], arrays + 1
+            )
+        if primitive == basic(COPY):
+            return pointwise.copy(context, arrays[0], arrays[1])
+        if primitive == basic(MAP_SUM):
+            return self.map_sum(
+                <Kernel*>words[0].address, words[1].integer, arrays[0], arrays[1], arrays + 2
+            )
+        if primitive == basic(TRANSFER):
+            return self.transfer(arrays[0], arrays[1])
+        if primitive == basic(REDUCE):
+            return reductions.reduce(
+                context, <Reduction>words[0].integer, arrays[0], NULL, arrays[1], words[1].real
+            )
+        if primitive == basic(ARG_REDUCE):  # The shape of the values says which dim it is.
+            require_device(arrays[1])
+            return reductions.reduce(
+                context, <Reduction>words[0].integer, arrays[0], arrays[1], arrays[2], 1
+            )
+        if primitive == basic(SOFTMAX) or primitive == basic(SOFTMAX_BACKWARD):
+            return reductions.softmax(
+                context, words[0].integer, arrays[0], arrays[1],
+                arrays[2] if work.count > 2 else NULL, words[1].integer,
+            )
+        if primitive == basic(MATMUL):
+            return products.matmul(context, arrays[0], arrays[1], arrays[2])
+        if primitive == basic(LOCATE):
+            return indexing.locate(
+                context, arrays[0], arrays[1], words[0].integer, words[1].integer,
+                words[2].integer, words[3].integer, words[4].integer,
+            )
+        if primitive == basic(TAKE):
+            return indexing.take(context, arrays[0], arrays[1], arrays[2])
+        if primitive == basic(PUT):
+            return indexing.put(
+                context, arrays[0], arrays[2], arrays[3], words[0].integer, arrays[1]
+            )
+        return self.random(<Distribution>words[0].integer, arrays[0], (<object>work.object)._stream)
+
+    cdef int transfer(self, const Array* out, const Array* source) except -1:
+        cdef size_t nbytes = out.numel * itemsize(out.dtype)
+        if source.on_host:
+            return self.context.upload(out.data, source.data, nbytes)
+        return self.context.download(out.data, source.data, nbytes)
 
     cdef int map_sum(
         self, Kernel* kernel, int dtype, const Array* out, const Array* extent, const Array** inputs
@@ -174,45 +221,6 @@ cdef class CudaBackend(Backend):
             return reductions.reduce(self.context, SUM, &total, NULL, &terms, 1)
         finally:
             self.release(terms.data, nbytes)
-
-    cdef int reduce(
-        self, Reduction kind, const Array* out, const Array* source, double divisor
-    ) except -1:
-        return reductions.reduce(self.context, kind, out, NULL, source, divisor)
-
-    cdef int arg_reduce(
-        self, Reduction kind, const Array* values, const Array* indices, const Array* source,
-        int dim
-    ) except -1:
-        # The shape of `values` says which dim it is.
-        require_device(indices)
-        return reductions.reduce(self.context, kind, values, indices, source, 1)
-
-    cdef int softmax(self, bint log, const Array* out, const Array* source, int dim) except -1:
-        return reductions.softmax(self.context, log, out, source, NULL, dim)
-
-    cdef int softmax_backward(
-        self, bint log, const Array* out, const Array* grad, const Array* result, int dim
-    ) except -1:
-        return reductions.softmax(self.context, log, out, grad, result, dim)
-
-    cdef int matmul(self, const Array* out, const Array* left, const Array* right) except -1:
-        return products.matmul(self.context, out, left, right)
-
-    cdef int locate(
-        self, const Array* offsets, const Array* index, int64_t size, int64_t stride, int dim,
-        bint wrap, bint add
-    ) except -1:
-        return indexing.locate(self.context, offsets, index, size, stride, dim, wrap, add)
-
-    cdef int take(self, const Array* out, const Array* table, const Array* offsets) except -1:
-        return indexing.take(self.context, out, table, offsets)
-
-    cdef int put(
-        self, const Array* table, const Array* values, const Array* offsets, bint accumulate,
-        const Array* whole
-    ) except -1:
-        return indexing.put(self.context, table, values, offsets, accumulate, whole)
 
     cdef int random(self, Distribution kind, const Array* out, object state) except -1:
         cdef RandomArguments arguments

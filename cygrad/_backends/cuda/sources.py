@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-_STORED = (
-    *("Bool", "uint8_t", "int8_t", "int16_t", "int32_t", "int64_t"),
-    *("Half", "float", "double", "Complex<float>", "Complex<double>"),
-)
+from cygrad._backends.interface import DTYPE_ROWS
+from cygrad._backends.interface import LANES as LANE_OF
+
+_STORED = tuple(row.stored for row in DTYPE_ROWS)
 _LANES = ("int64_t", "float", "double", "Complex<double>")
-LANE_OF = (0, 0, 0, 0, 0, 0, 1, 1, 2, 3, 3)
 _ACCESSES = ("ADJACENT", "STRIDED", "REPEATED", "BY_VALUE")
 _DISTRIBUTIONS = ("UNIFORM", "NORMAL", "BITS")
 _OPERATIONS = ("Sum<{}>", "Product<{}>", "Extreme<{}, true>", "Extreme<{}, false>")

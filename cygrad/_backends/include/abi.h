@@ -3,21 +3,46 @@
 
 #include <stdint.h>
 
+#include "dtypes.h"
+
 namespace cygrad {
 
 constexpr int MAX_DIMS = 64;
 constexpr int MAX_INPUTS = 10;
 
-// Ordered by kind, then by width.
-enum DType : uint8_t {
-    BOOL, UINT8, INT8, INT16, INT32, INT64, FLOAT16, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128,
-    DTYPE_COUNT
-};
+// One bit for each, in the order of promotion.
+enum Kind : uint8_t { KIND_BOOL = 1, KIND_INT = 2, KIND_FLOAT = 4, KIND_COMPLEX = 8 };
+
+#define CYGRAD_ROW(constant, ...) constant,
+enum DType : uint8_t { CYGRAD_DTYPES(CYGRAD_ROW) DTYPE_COUNT };
+#undef CYGRAD_ROW
 
 inline int64_t itemsize(int dtype) {
-    static const uint8_t sizes[DTYPE_COUNT] = {1, 1, 1, 2, 4, 8, 2, 4, 8, 8, 16};
+#define CYGRAD_ROW(constant, name, kind, bytes, ...) bytes,
+    static const uint8_t sizes[DTYPE_COUNT] = {CYGRAD_DTYPES(CYGRAD_ROW)};
+#undef CYGRAD_ROW
     return sizes[dtype];
 }
+
+inline int kind_of(int dtype) {
+#define CYGRAD_ROW(constant, name, kind, ...) kind,
+    static const uint8_t kinds[DTYPE_COUNT] = {CYGRAD_DTYPES(CYGRAD_ROW)};
+#undef CYGRAD_ROW
+    return kinds[dtype];
+}
+
+#if !defined(__CUDACC_RTC__)
+struct DTypeInfo {
+    const char *name, *stored, *word;
+    int kind, digits, exponent_bits;
+    bool is_signed;
+};
+
+#define CYGRAD_ROW(constant, name, kind, bytes, Stored, digits, exponent_bits, is_signed, word) \
+    {name, #Stored, word, kind, digits, exponent_bits, is_signed},
+inline constexpr DTypeInfo DTYPES[DTYPE_COUNT] = {CYGRAD_DTYPES(CYGRAD_ROW)};
+#undef CYGRAD_ROW
+#endif
 
 // A strided window on memory. It owns nothing.
 struct Array {
@@ -36,9 +61,13 @@ struct Array {
 enum Lane : uint8_t { LANE_INT, LANE_FLOAT, LANE_DOUBLE, LANE_COMPLEX, LANE_COUNT };
 
 inline Lane lane_of(int dtype) {
-    return dtype <= INT64 ? LANE_INT
-         : dtype <= FLOAT32 ? LANE_FLOAT
-         : dtype == FLOAT64 ? LANE_DOUBLE : LANE_COMPLEX;
+#define CYGRAD_ROW(constant, name, kind, bytes, ...) \
+    kind < KIND_FLOAT ? LANE_INT                     \
+    : kind > KIND_FLOAT ? LANE_COMPLEX               \
+    : bytes > 4 ? LANE_DOUBLE : LANE_FLOAT,
+    static const Lane lanes[DTYPE_COUNT] = {CYGRAD_DTYPES(CYGRAD_ROW)};
+#undef CYGRAD_ROW
+    return lanes[dtype];
 }
 
 enum InstructionSet : uint8_t { BASELINE, AVX2, INSTRUCTION_SET_COUNT };

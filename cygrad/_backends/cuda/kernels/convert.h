@@ -14,15 +14,11 @@ struct Bool {
     uint8_t byte;
 };
 
-#define CYGRAD_EACH_DTYPE(X)                                                                  \
-    X(BOOL, Bool) X(UINT8, uint8_t) X(INT8, int8_t) X(INT16, int16_t) X(INT32, int32_t)       \
-    X(INT64, int64_t) X(FLOAT16, Half) X(FLOAT32, float) X(FLOAT64, double)                   \
-    X(COMPLEX64, Complex<float>) X(COMPLEX128, Complex<double>)
-
 template <class T>
 constexpr int dtype_of = DTYPE_COUNT;
-#define CYGRAD_CODE(code, Stored) template <> constexpr int dtype_of<Stored> = code;
-CYGRAD_EACH_DTYPE(CYGRAD_CODE)
+#define CYGRAD_CODE(code, name, kind, bytes, Stored, ...) \
+    template <> constexpr int dtype_of<Stored> = code;
+CYGRAD_DTYPES(CYGRAD_CODE)
 #undef CYGRAD_CODE
 
 template <class T>
@@ -53,9 +49,9 @@ template <class T>
 CYGRAD_INLINE T load_any(const char* address, int dtype) {
     if (dtype == dtype_of<T>) return *reinterpret_cast<const T*>(address);
     switch (dtype) {
-#define CYGRAD_LOAD(code, Stored) \
+#define CYGRAD_LOAD(code, name, kind, bytes, Stored, ...) \
     case code: return convert<T>(*reinterpret_cast<const Stored*>(address));
-        CYGRAD_EACH_DTYPE(CYGRAD_LOAD)
+        CYGRAD_DTYPES(CYGRAD_LOAD)
 #undef CYGRAD_LOAD
     }
     return T(0);
@@ -64,9 +60,9 @@ CYGRAD_INLINE T load_any(const char* address, int dtype) {
 template <class T>
 CYGRAD_INLINE void store_any(char* address, int dtype, T value) {
     switch (dtype) {
-#define CYGRAD_STORE(code, Stored) \
+#define CYGRAD_STORE(code, name, kind, bytes, Stored, ...) \
     case code: *reinterpret_cast<Stored*>(address) = convert<Stored>(value); break;
-        CYGRAD_EACH_DTYPE(CYGRAD_STORE)
+        CYGRAD_DTYPES(CYGRAD_STORE)
 #undef CYGRAD_STORE
     }
 }
