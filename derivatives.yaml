@@ -506,7 +506,7 @@
 
 - name: masked_fill(Tensor self, Tensor mask, Operand value) -> Tensor
   doc: "`value` where the mask is true, and `self` elsewhere."
-  composite: scatter.masked_fill
+  composite: index_gradients.masked_fill
   inplace: true
   samples: {calls: ["x(3, 4), mask(4), 2.0", "x(3, 4), mask(3, 4), x()"]}
 
@@ -668,7 +668,7 @@
 
 - name: conj(Tensor self) -> Tensor
   doc: Complex conjugate, as a view. A real tensor is returned as it is.
-  composite: mirrors.conjugate
+  composite: conjugates.conjugate
 
 - name: conj_physical(Tensor self) -> Tensor
   doc: Complex conjugate, as a new tensor. A real tensor is returned as it is.
@@ -758,7 +758,7 @@
 
 - name: resolve_conj(Tensor self) -> Tensor
   doc: A copy of a view that `conj` made, and any other tensor as it is.
-  composite: mirrors.resolved
+  composite: conjugates.resolved
   aliases: [resolve_neg]
 
 # == views ==
@@ -1011,7 +1011,7 @@
   dtypes: all
 
 - name: _batch(Tensor self, object level, int dim) -> Tensor
-  kernel: batches.batch
+  kernel: vmap_levels.batch
   self: _unbatch(grad, level, dim)
   result: linear
   batch: composed
@@ -1019,7 +1019,7 @@
   samples: &through_vmap {calls: []}
 
 - name: _unbatch(Tensor self, object level, int dim) -> Tensor
-  kernel: batches.unbatch
+  kernel: vmap_levels.unbatch
   self: _batch(grad, level, dim)
   result: linear
   batch: composed
@@ -1027,7 +1027,7 @@
   samples: *through_vmap
 
 - name: _widen(Tensor self, object levels) -> Tensor
-  kernel: batches.widen
+  kernel: vmap_levels.widen
   self: grad
   result: self_t
   batch: composed
@@ -1035,7 +1035,7 @@
   samples: {calls: ["x(3), ()"]}
 
 - name: _batched_like(Tensor self, object others) -> Tensor
-  composite: batches.batched_like
+  composite: vmap_levels.batched_like
   samples: {calls: ["x(3), [mask(2)]"]}
 
 # == copies ==
@@ -1046,7 +1046,7 @@
   self: grad
   result: linear
   dtypes: all
-  batch: batch_rules.clone
+  batch: basic_batching.clone
 
 - name: contiguous(Tensor self, *, object memory_format=None) -> Tensor
   doc: The tensor itself if it is laid out in the format, and otherwise such a copy.
@@ -1211,14 +1211,14 @@
 - name: prod(Tensor self, *, dtype? dtype=None) -> Tensor
   doc: Product of all elements, or along `dim`. Its derivatives are exact with zeros.
   kernel: reductions.prod(self, None, False, dtype)
-  self: statistics.prod_backward(grad, self, None, False)
+  self: extremes_and_products.prod_backward(grad, self, None, False)
   batch: prod(reshape(self, -1), 0, dtype=dtype)
   dtypes: all
   samples: {calls: ["x(2, 3)", "x()", "x(0)", "x(5) * mask(5)"]}
 
 - name: prod.dim(Tensor self, int dim, bool keepdim=False, *, dtype? dtype=None) -> Tensor
   kernel: reductions.prod
-  self: statistics.prod_backward(grad, self, dim, keepdim)
+  self: extremes_and_products.prod_backward(grad, self, dim, keepdim)
   dtypes: all
   batch: along_dims
   samples: &along_dim {calls: ["x(3, 5), 1", "x(2, 3, 2), -2, True", "x(), 0", "x(0, 2), 1"]}
@@ -1226,14 +1226,14 @@
 - name: amax(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
   doc: Largest value along dims. Ties share the gradient.
   kernel: reductions.amax
-  self: statistics.extreme_backward(grad, self, result, dim, keepdim)
+  self: extremes_and_products.extreme_backward(grad, self, result, dim, keepdim)
   batch: along_dims
   samples: *along_dims
 
 - name: amin(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
   doc: Smallest value along dims. Ties share the gradient.
   kernel: reductions.amin
-  self: statistics.extreme_backward(grad, self, result, dim, keepdim)
+  self: extremes_and_products.extreme_backward(grad, self, result, dim, keepdim)
   batch: along_dims
   samples: *along_dims
 
@@ -1241,14 +1241,14 @@
   doc: Largest element, where ties share the gradient. Along `dim`, the first largest and its
     index. With a second tensor, `maximum`.
   kernel: reductions.amax
-  self: statistics.extreme_backward(grad, self, result, (), False)
+  self: extremes_and_products.extreme_backward(grad, self, result, (), False)
   batch: amax(self)
   node: MaxBackward1
   samples: *whole
 
 - name: max.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
   kernel: reductions.max_along
-  self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
+  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, keepdim)
   node: MaxBackward0
   batch: along_dims
   samples: *along_dim
@@ -1261,14 +1261,14 @@
   doc: Smallest element, where ties share the gradient. Along `dim`, the first smallest and its
     index. With a second tensor, `minimum`.
   kernel: reductions.amin
-  self: statistics.extreme_backward(grad, self, result, (), False)
+  self: extremes_and_products.extreme_backward(grad, self, result, (), False)
   batch: amin(self)
   node: MinBackward1
   samples: *whole
 
 - name: min.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
   kernel: reductions.min_along
-  self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
+  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, keepdim)
   node: MinBackward0
   batch: along_dims
   samples: *along_dim
@@ -1279,7 +1279,7 @@
 
 - name: argmax(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
   doc: Index of the first largest value along `dim`, or in the flattened tensor.
-  kernel: statistics.position_of_extreme(self, dim, keepdim, True)
+  kernel: extremes_and_products.position_of_extreme(self, dim, keepdim, True)
   differentiable: false
   batch: composed
   dtypes: [int, float]
@@ -1287,7 +1287,7 @@
 
 - name: argmin(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
   doc: Index of the first smallest value along `dim`, or in the flattened tensor.
-  kernel: statistics.position_of_extreme(self, dim, keepdim, False)
+  kernel: extremes_and_products.position_of_extreme(self, dim, keepdim, False)
   differentiable: false
   batch: composed
   dtypes: [int, float]
@@ -1295,7 +1295,7 @@
 
 - name: all(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
   doc: Whether every value is nonzero.
-  kernel: statistics.truth(self, dim, keepdim, True)
+  kernel: extremes_and_products.truth(self, dim, keepdim, True)
   differentiable: false
   batch: composed
   dtypes: all
@@ -1303,7 +1303,7 @@
 
 - name: any(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
   doc: Whether some value is nonzero.
-  kernel: statistics.truth(self, dim, keepdim, False)
+  kernel: extremes_and_products.truth(self, dim, keepdim, False)
   differentiable: false
   batch: composed
   dtypes: all
@@ -1461,7 +1461,7 @@
   tensor: grad * conj(self)
   result: multilinear
   dtypes: [int, float, complex]
-  batch: batch_rules.dot
+  batch: basic_batching.dot
   samples: {calls: ["x(4), x(4)", "x(0), x(0)"]}
 
 - name: mv(Tensor self, Tensor vec) -> Tensor
@@ -1471,7 +1471,7 @@
   vec: mv(conj(t(self)), grad)
   result: multilinear
   dtypes: [int, float, complex]
-  batch: batch_rules.mv
+  batch: basic_batching.mv
   samples: {calls: ["x(3, 4), x(4)", "x(2, 0), x(0)"]}
 
 - name: mm(Tensor self, Tensor mat2) -> Tensor
@@ -1481,7 +1481,7 @@
   mat2: products.mm_like(conj(t(self)), grad, geometry(mat2))
   result: multilinear
   dtypes: [int, float, complex]
-  batch: batch_rules.mm
+  batch: basic_batching.mm
   samples: {calls: ["x(3, 4), x(4, 2)", "x(2, 0), x(0, 3)", "x(1, 2), x(2, 1)"]}
 
 - name: bmm(Tensor self, Tensor mat2) -> Tensor
@@ -1491,7 +1491,7 @@
   mat2: bmm(conj(transpose(self, 1, 2)), grad)
   result: multilinear
   dtypes: [int, float, complex]
-  batch: batch_rules.bmm
+  batch: basic_batching.bmm
   samples: {calls: ["x(2, 3, 2), x(2, 2, 3)", "x(0, 2, 2), x(0, 2, 1)"]}
 
 - name: addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
@@ -1538,7 +1538,7 @@
   self: _summed_at(grad, self.shape, indices)
   result: linear
   dtypes: all
-  batch: batch_rules.index
+  batch: basic_batching.index
   exports: []
   samples:
     calls:
@@ -1549,7 +1549,7 @@
       - x(3), [index(3, 0)]
 
 - name: _summed_at(Tensor self, int[] shape, Tensor?[] indices) -> Tensor
-  kernel: scatter.summed_at
+  kernel: index_gradients.summed_at
   self: index(grad, indices)
   result: linear
   batch: composed
@@ -1561,11 +1561,11 @@
     written, and gets the gradient."
   kernel: indexing.index_put
   self: grad if accumulate else index_put(grad, indices, grad.new_zeros(()))
-  values: scatter.put_values_backward(grad, indices, values.shape, accumulate)
+  values: index_gradients.put_values_backward(grad, indices, values.shape, accumulate)
   result: linear
   dtypes: all
   mixes_devices: true
-  batch: batch_rules.index_put
+  batch: basic_batching.index_put
   samples: &index_put
     calls:
       - x(3, 2), [index(3, 5)], x(5, 2)
@@ -1575,24 +1575,24 @@
 
 - name: index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor
   doc: "`index_put_` on a copy."
-  composite: index_put_(scatter.writable_copy(self, values, *indices), indices, values, accumulate)
+  composite: index_put_(index_gradients.writable_copy(self, values, *indices), indices, values, accumulate)
   samples: *index_put
 
 - name: index_select(Tensor self, int dim, Tensor index) -> Tensor
   doc: The given positions of `dim`.
   kernel: indexing.index_select
-  self: scatter.index_select_backward(grad, self.shape, dim, index)
+  self: index_gradients.index_select_backward(grad, self.shape, dim, index)
   index: non_differentiable
   result: linear
   dtypes: all
-  batch: batch_rules.index_select
+  batch: basic_batching.index_select
   converts_out: false
   samples: {calls: ["x(3, 4), -1, index(4, 6)", "x(3, 2), 0, index(3)", "x(), 0, index(1, 1)"]}
 
 - name: gather(Tensor self, int dim, Tensor index) -> Tensor
   doc: For each element of `index`, the value at its place, but at the position it gives in `dim`.
   kernel: indexing.gather
-  self: scatter.gather_backward(grad, self.shape, dim, index)
+  self: index_gradients.gather_backward(grad, self.shape, dim, index)
   index: non_differentiable
   result: linear
   batch: along_dims
@@ -1611,7 +1611,7 @@
   kernel: indexing.scatter(self, dim, index, src, False)
   self: scatter(grad, dim, index, 0)
   index: non_differentiable
-  src: scatter.scatter_source_backward(grad, dim, index, src.shape, False)
+  src: index_gradients.scatter_source_backward(grad, dim, index, src.shape, False)
   result: linear
   batch: along_dims
   dtypes: all
@@ -1626,12 +1626,12 @@
 
 - name: scatter(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
   doc: "`scatter_` on a copy."
-  composite: scatter_(scatter.writable_copy(self, index, src), dim, index, src)
+  composite: scatter_(index_gradients.writable_copy(self, index, src), dim, index, src)
   converts_out: false
   samples: *scatter
 
 - name: scatter.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor
-  composite: scatter_(scatter.writable_copy(self, index), dim, index, value)
+  composite: scatter_(index_gradients.writable_copy(self, index), dim, index, value)
   converts_out: false
   samples: *scatter_value
 
@@ -1640,7 +1640,7 @@
   kernel: indexing.scatter(self, dim, index, src, True)
   self: grad
   index: non_differentiable
-  src: scatter.scatter_source_backward(grad, dim, index, src.shape, True)
+  src: index_gradients.scatter_source_backward(grad, dim, index, src.shape, True)
   result: linear
   batch: along_dims
   dtypes: all
@@ -1649,7 +1649,7 @@
 
 - name: scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
   doc: "`scatter_add_` on a copy."
-  composite: scatter_add_(scatter.writable_copy(self, index, src), dim, index, src)
+  composite: scatter_add_(index_gradients.writable_copy(self, index, src), dim, index, src)
   converts_out: false
   samples: *scatter
 
@@ -2380,7 +2380,7 @@
   samples: {calls: ["x(3, 4), mask(3, 4), 2.0", "x(2, 3), mask(2, 1), 1.5"]}
 
 - name: _drawn_on_host(Tensor seeds, TensorList parameters, str distribution) -> Tensor
-  kernel: draws.on_host
+  kernel: host_samplers.on_host
   differentiable: false
   batch: loop
   random: true
@@ -2395,7 +2395,7 @@
 
 - name: nanmean(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
   doc: Mean of the values that are not NaN.
-  composite: moments.nanmean
+  composite: covariance.nanmean
   samples: *along_dims
 
 - name: count_nonzero(Tensor self, int[]? dim=None) -> Tensor
@@ -2474,7 +2474,7 @@
 
 - name: cov(Tensor self, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor
   doc: Covariances between rows. `fweights` counts each column, and `aweights` weighs it.
-  composite: moments.cov
+  composite: covariance.cov
   samples:
     calls:
       - x(2, 4)
@@ -2482,7 +2482,7 @@
 
 - name: corrcoef(Tensor self) -> Tensor
   doc: Pearson's correlations between rows.
-  composite: moments.corrcoef
+  composite: covariance.corrcoef
   widens: true
   samples: {calls: ["x(2, 4)"]}
 
@@ -2494,29 +2494,29 @@
 
 - name: cdist(Tensor x1, Tensor x2, float p=2, str compute_mode="use_mm_for_euclid_dist_if_necessary") -> Tensor
   doc: Distances of order `p` between all rows of two matrices. The gradient at zero is zero.
-  composite: pairwise.cdist
+  composite: cdist_pdist.cdist
   dtypes: [float]
   exports: [function]
   samples: {calls: ["x(2, 2, 3), x(2, 3)"]}
 
 - name: _cdist(Tensor x1, Tensor x2, float p, bool by_product) -> Tensor
-  kernel: pairwise.distances
-  x1: pairwise.distances_backward(grad, x1, x2, result, p, by_product)
-  x2: pairwise.distances_backward(grad.mT, x2, x1, result.mT, p, by_product)
+  kernel: cdist_pdist.distances
+  x1: cdist_pdist.distances_backward(grad, x1, x2, result, p, by_product)
+  x2: cdist_pdist.distances_backward(grad.mT, x2, x1, result.mT, p, by_product)
   batch: composed
   dtypes: [float]
   samples: {calls: ["x(2, 3), x(2, 1, 3), 2, True", "x(2, 2), x(3, 2), 3, False"]}
 
 - name: pdist(Tensor self, float p=2) -> Tensor
   doc: The distance from each row to each later one.
-  composite: pairwise.pdist
+  composite: cdist_pdist.pdist
   dtypes: [float]
   exports: [function, functional]
   samples: {calls: ["x(3, 2)"]}
 
 - name: renorm(Tensor self, float p, int dim, float maxnorm) -> Tensor
   doc: Scales down each slice of `dim` whose norm exceeds `maxnorm`.
-  composite: pairwise.renorm
+  composite: cdist_pdist.renorm
   widens: true
   inplace: true
   dtypes: [float, complex]
@@ -2524,21 +2524,21 @@
 
 - name: diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor
   doc: Differences between neighbours along `dim`, taken `n` times.
-  composite: calculus.diff
+  composite: differences.diff
   widens: true
   samples: {calls: ["x(2, 4)", "x(2, 2), 2, 0, x(1, 2), x(1, 2)"]}
 
 - name: gradient(Tensor self, *, object spacing=None, int[]? dim=None, int edge_order=1) -> Tensor[]
   doc: Slopes along each dim, from central differences. A spacing is a step or a vector of
     coordinates.
-  composite: calculus.gradient
+  composite: differences.gradient
   widens: true
   exports: [function]
   samples: {calls: ["x(2, 3)", "x(7), spacing=0.5, edge_order=2"]}
 
 - name: trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor
   doc: Integral along `dim` by the trapezoid rule, at the points `x` or with the step `dx`.
-  composite: sum(calculus.trapezoids(y, x, dx, dim), dim % y.ndim - y.ndim)
+  composite: sum(differences.trapezoids(y, x, dx, dim), dim % y.ndim - y.ndim)
   widens: true
   exports: [function]
   aliases: [trapz]
@@ -2546,19 +2546,19 @@
 
 - name: cumulative_trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor
   doc: "`trapezoid` up to each point after the first."
-  composite: cumsum(calculus.trapezoids(y, x, dx, dim), dim % y.ndim - y.ndim)
+  composite: cumsum(differences.trapezoids(y, x, dx, dim), dim % y.ndim - y.ndim)
   widens: true
   exports: [function]
   samples: *trapezoid
 
 - name: bincount(Tensor self, Tensor? weights=None, int minlength=0) -> Tensor
   doc: How often each integer from zero occurs, or the sum of its weights.
-  composite: sets.bincount
+  composite: search_and_count.bincount
   dtypes: [int]
   samples: {calls: ["fixed(index(4, 6))"]}
 
 - name: _bin_counts(Tensor self, int minlength) -> Tensor
-  kernel: sets.bin_counts
+  kernel: search_and_count.bin_counts
   differentiable: false
   batch: never
   dtypes: [int]
@@ -2566,7 +2566,7 @@
 
 - name: histc(Tensor self, int bins=100, float min=0, float max=0) -> Tensor
   doc: Counts in equal bins from `min` to `max`, or over the data's range if those are equal.
-  kernel: sets.histc
+  kernel: search_and_count.histc
   differentiable: false
   dtypes: [int, float]
   batch: loop
@@ -2574,17 +2574,17 @@
 
 - name: histogram(Tensor self, int bins=100, *, object range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)
   doc: Counts, or sums of weights, in so many equal bins or between the given edges.
-  composite: sets.histogram(self, _even_edges(self, bins, range), weight, density)
+  composite: search_and_count.histogram(self, _even_edges(self, bins, range), weight, density)
   dtypes: [float]
   samples: {calls: ["x(6), 3, range=(-1, 1)"]}
 
 - name: histogram.edges(Tensor self, Tensor bins, *, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)
-  composite: sets.histogram(self, bins.detach().clone(), weight, density)
+  composite: search_and_count.histogram(self, bins.detach().clone(), weight, density)
   dtypes: [float]
   samples: {calls: ["x(6), fixed(x(3).detach().sort().values)"]}
 
 - name: _even_edges(Tensor self, int bins, object range) -> Tensor
-  kernel: sets.even_edges
+  kernel: search_and_count.even_edges
   differentiable: false
   dtypes: [float]
   batch: loop
@@ -2595,7 +2595,7 @@
 - name: sort(Tensor self, int dim=-1, bool descending=False, *, bool? stable=None) -> (Tensor values, Tensor indices)
   doc: Values in order along `dim`, and where each was. It is always stable, and NaN is largest.
   kernel: sorting.sort(self, dim, descending)
-  self: statistics.picked_backward(grad, indices, self.shape, dim, True)
+  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, True)
   batch: composed
   samples: &ordering {calls: ["x(3, 4)", "x(3, 2), 0, True", "x()", "x(0, 2)"]}
 
@@ -2619,7 +2619,7 @@
 - name: topk(Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)
   doc: The `k` largest or smallest values along `dim`, and their indices. They are always sorted.
   kernel: sorting.topk(self, k, dim, largest)
-  self: statistics.picked_backward(grad, indices, self.shape, dim, True)
+  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, True)
   batch: composed
   dtypes: [int, float]
   samples: {calls: ["x(2, 5), 2", "x(3, 2), 1, 0, False", "x(), 1", "x(3), 0"]}
@@ -2633,7 +2633,7 @@
 - name: kthvalue(Tensor self, int k, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)
   doc: The `k`-th smallest value along `dim`, counted from 1, and its index.
   kernel: sorting.kthvalue
-  self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
+  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, keepdim)
   batch: composed
   dtypes: [int, float]
   samples: {calls: ["x(2, 5), 2", "x(3, 2), 3, 0, True", "x(), 1"]}
@@ -2642,14 +2642,14 @@
   doc: The middle element, or the lower of two, where ties share the gradient. Along `dim`, also its
     index.
   kernel: sorting.median(self, False)
-  self: statistics.extreme_backward(grad, self, result, (), False)
+  self: extremes_and_products.extreme_backward(grad, self, result, (), False)
   batch: sorting.median_by_sorting(self, False)
   dtypes: [int, float]
   samples: *whole
 
 - name: median.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
   kernel: sorting.median_along(self, dim, keepdim, False)
-  self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
+  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, keepdim)
   batch: composed
   dtypes: [int, float]
   samples: *along_dim
@@ -2657,14 +2657,14 @@
 - name: nanmedian(Tensor self) -> Tensor
   doc: "`median` of the values that are not NaN."
   kernel: sorting.median(self, True)
-  self: statistics.extreme_backward(grad, self, result, (), False)
+  self: extremes_and_products.extreme_backward(grad, self, result, (), False)
   batch: sorting.median_by_sorting(self, True)
   dtypes: [int, float]
   samples: *whole
 
 - name: nanmedian.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
   kernel: sorting.median_along(self, dim, keepdim, True)
-  self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
+  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, keepdim)
   batch: composed
   dtypes: [int, float]
   samples: *along_dim
@@ -2672,7 +2672,7 @@
 - name: mode(Tensor self, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)
   doc: The smallest of the commonest values along `dim`, and its last index.
   kernel: sorting.mode
-  self: statistics.picked_backward(grad, indices, self.shape, dim, keepdim)
+  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, keepdim)
   batch: composed
   samples: *along_dim
 
@@ -2693,14 +2693,14 @@
 - name: cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)
   doc: Running maximum along `dim`, and the last index that had it.
   kernel: scans.running_extreme(self, dim, True)
-  self: statistics.picked_backward(grad, indices, self.shape, dim, True)
+  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, True)
   batch: along_dims
   samples: *scan
 
 - name: cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)
   doc: Running minimum along `dim`, and the last index that had it.
   kernel: scans.running_extreme(self, dim, False)
-  self: statistics.picked_backward(grad, indices, self.shape, dim, True)
+  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, True)
   batch: along_dims
   samples: *scan
 
@@ -2723,27 +2723,27 @@
 
 - name: searchsorted(Tensor sorted_sequence, Operand self, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None) -> Tensor
   doc: Where each value would go in a sorted vector, or in its own row of a sorted tensor.
-  composite: sets.searchsorted
+  composite: search_and_count.searchsorted
   dtypes: [int, float]
   exports: [function]
   samples: {calls: ["x(4).sort().values, x(2, 3)", "x(2, 3).sort().values, x(2, 2), right=True"]}
 
 - name: bucketize(Operand self, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor
   doc: How many of the sorted boundaries lie below each value, or with `right`, not above it.
-  composite: sets.bucketize
+  composite: search_and_count.bucketize
   dtypes: [int, float]
   exports: [function]
   samples: {calls: ["x(2, 3), x(4).sort().values"]}
 
 - name: _insertion_points(Tensor rows, Tensor values, bool right) -> Tensor
-  kernel: sets.insertion_points
+  kernel: search_and_count.insertion_points
   differentiable: false
-  batch: sets.bisect(rows, values, right)
+  batch: search_and_count.bisect(rows, values, right)
   samples: {calls: ["x(4).sort().values, x(2, 3), False"]}
 
 - name: isin(Operand elements, Operand test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor
   doc: Whether each element is among the test elements. Neither has to be unique.
-  composite: sets.isin(elements, test_elements, invert)
+  composite: search_and_count.isin(elements, test_elements, invert)
   dtypes: [int, float]
   exports: [function]
   samples: {calls: ["index(5, 2, 3), index(5, 2)", "index(20, 6), index(20, 9), invert=True"]}
@@ -2751,24 +2751,24 @@
 - name: unique(Tensor self, bool sorted=True, bool return_inverse=False, bool return_counts=False, int? dim=None) -> object
   doc: The distinct values, or slices of `dim`, always sorted. On request, also where each of the
     input's went, and how often each occurs. The first of equal values gets the gradient.
-  composite: sets.unique(self, return_inverse, return_counts, dim)
+  composite: search_and_count.unique(self, return_inverse, return_counts, dim)
   dtypes: [bool, int, float]
   samples: {calls: ["fixed(index(3, 6)), True, True, True", "fixed(index(2, 5, 2)), dim=0"]}
 
 - name: _lexical_order(Tensor self) -> Tensor
-  kernel: sets.lexical_order
+  kernel: search_and_count.lexical_order
   batch: never
   differentiable: false
   samples: {calls: ["index(2, 5, 2)"]}
 
 - name: unique_consecutive(Tensor self, bool return_inverse=False, bool return_counts=False, int? dim=None) -> object
   doc: "`unique` that merges only equal neighbours, and does not sort."
-  composite: sets.unique_consecutive
+  composite: search_and_count.unique_consecutive
   samples: {calls: ["fixed(index(2, 6)), True, True"]}
 
 - name: nonzero_static(Tensor self, *, int size, int fill_value=-1) -> Tensor
   doc: The first `size` rows of `nonzero`, padded with `fill_value`. `vmap` can batch it.
-  composite: sets.nonzero_static
+  composite: search_and_count.nonzero_static
   samples: {calls: ["mask(2, 3), size=5", "mask(3), size=1"]}
 
 - name: argwhere(Tensor self) -> Tensor
@@ -2797,7 +2797,7 @@
   composite: clone(narrow(self, dim, start, length))
   samples: {calls: ["x(2, 4), 1, 1, 2"]}
 
-# `cygrad/_api/variadic.py` exports those that users call with any number of tensors.
+# `cygrad/_ops/rearranging/variadic.py` exports those that users call with any number of tensors.
 - name: atleast_1d(Tensor self) -> Tensor
   doc: A view with at least one dim.
   composite: joining.at_least(self, 1)
@@ -3046,7 +3046,7 @@
 
 - name: index_add(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor
   doc: "`index_add_` on a copy."
-  composite: index_add_(scatter.writable_copy(self, index, source), dim, index, source, alpha=alpha)
+  composite: index_add_(index_gradients.writable_copy(self, index, source), dim, index, source, alpha=alpha)
   converts_out: false
   samples: *index_add
 
@@ -3059,7 +3059,7 @@
 
 - name: index_copy(Tensor self, int dim, Tensor index, Tensor source) -> Tensor
   doc: "`index_copy_` on a copy."
-  composite: index_copy_(scatter.writable_copy(self, index, source), dim, index, source)
+  composite: index_copy_(index_gradients.writable_copy(self, index, source), dim, index, source)
   converts_out: false
   samples: *index_copy
 
@@ -3071,7 +3071,7 @@
 
 - name: index_fill(Tensor self, int dim, Tensor index, Operand value) -> Tensor
   doc: "`index_fill_` on a copy."
-  composite: index_fill_(scatter.writable_copy(self, index, value), dim, index, value)
+  composite: index_fill_(index_gradients.writable_copy(self, index, value), dim, index, value)
   converts_out: false
   samples: *index_fill
 
@@ -3166,7 +3166,7 @@
 
 - name: einsum(str equation, TensorList operands) -> Tensor
   doc: Sums of products in Einstein's notation, as matrix products in a cheap order.
-  composite: einstein.einsum
+  composite: einsum_plans.einsum
   exports: []
   samples:
     calls:
@@ -3229,14 +3229,14 @@
 - name: linalg_cholesky(Tensor self, *, bool upper=False) -> Tensor
   doc: The triangular `L` for which `L @ L.mH` is a positive definite matrix, or with `upper`
     `L.mH`. Only that triangle is read. The gradient assumes that the input stays Hermitian.
-  composite: triangular.cholesky(self, upper, True)[0]
+  composite: cholesky_triangular.cholesky(self, upper, True)[0]
   dtypes: [float, complex]
   exports: [linalg]
   samples: {calls: ["definite(3)", "definite(2, 2), upper=True", "definite(0)"]}
 
 - name: linalg_cholesky_ex(Tensor self, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)
   doc: "`cholesky`, with the order of the first minor that is not positive, or 0, for an error."
-  composite: triangular.cholesky
+  composite: cholesky_triangular.cholesky
   exports: [linalg]
   samples: &one_definite {calls: ["definite(2)"]}
 
@@ -3246,8 +3246,8 @@
   samples: *one_definite
 
 - name: _cholesky(Tensor self, bool upper) -> (Tensor L, Tensor info)
-  kernel: triangular.factor
-  self: triangular.cholesky_backward(*((grad.mH, L.mH) if upper else (grad, L)))
+  kernel: cholesky_triangular.factor
+  self: cholesky_triangular.cholesky_backward(*((grad.mH, L.mH) if upper else (grad, L)))
   batch: leading
   dtypes: [float, complex]
   node: LinalgCholeskyExBackward0
@@ -3256,26 +3256,26 @@
 - name: cholesky_solve(Tensor self, Tensor input2, bool upper=False) -> Tensor
   doc: Solves `A @ X = self`, given the Cholesky factor of `A`. The factor's gradient is that of a
     full matrix, so only its own triangle is meaningful.
-  composite: triangular.cholesky_solve
+  composite: cholesky_triangular.cholesky_solve
   dtypes: [float, complex]
   samples: {calls: ["x(2, 3, 1), lower(3)", "x(2, 2), upper(2, 2), True"]}
 
 - name: _cholesky_solve(Tensor self, Tensor factor) -> Tensor
-  kernel: triangular.substitute_twice
+  kernel: cholesky_triangular.substitute_twice
   self: _cholesky_solve(grad, factor)
-  factor: triangular.cholesky_solve_backward(grad, factor, result)
+  factor: cholesky_triangular.cholesky_solve_backward(grad, factor, result)
   batch: leading
   dtypes: [float, complex]
   samples: {calls: ["x(5, 1), lower(5)", "x(2, 2, 2), lower(2, 2)"]}
 
 - name: cholesky_inverse(Tensor self, bool upper=False) -> Tensor
   doc: The inverse of a matrix, given its Cholesky factor. The gradient is as in `cholesky_solve`.
-  composite: triangular.cholesky_inverse
+  composite: cholesky_triangular.cholesky_inverse
   samples: {calls: ["lower(3)", "upper(2, 2), True"]}
 
 - name: linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) -> Tensor
   doc: Solves `self @ X = B`, or without `left` `X @ self = B`, reading one triangle of `self`.
-  composite: triangular.solve
+  composite: cholesky_triangular.solve
   exports: [linalg]
   samples:
     calls:
@@ -3284,12 +3284,12 @@
 
 - name: triangular_solve(Tensor self, Tensor A, bool upper=True, bool transpose=False, bool unitriangular=False) -> (Tensor solution, Tensor cloned_coefficient)
   doc: The older form of `linalg.solve_triangular`, which takes the right-hand side first.
-  composite: triangular.solve_and_copy
+  composite: cholesky_triangular.solve_and_copy
   samples: {calls: ["x(2, 2), regular(2), True, True"]}
 
 - name: _solve_triangular(Tensor self, Tensor B, bool upper, bool unit) -> Tensor
-  kernel: triangular.substitute
-  self: triangular.matrix_backward(grad, self, result, upper, unit)
+  kernel: cholesky_triangular.substitute
+  self: cholesky_triangular.matrix_backward(grad, self, result, upper, unit)
   B: _solve_triangular(self.mH, grad, not upper, unit)
   batch: leading
   dtypes: [float, complex]
@@ -3298,19 +3298,19 @@
 
 - name: linalg_lu(Tensor A, *, bool pivot=True) -> (Tensor P, Tensor L, Tensor U)
   doc: "`A = P @ L @ U`, for a permutation, a lower triangle with a unit diagonal, and an upper one."
-  composite: elimination.lu
+  composite: lu_solvers.lu
   exports: [linalg]
   samples: &tall {calls: ["x(3, 2)"]}
 
 - name: linalg_lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)
   doc: The triangles of `lu` in one matrix, and its row swaps counted from 1. It refuses a zero pivot.
-  composite: elimination.lu_factor(A, pivot, True)[:2]
+  composite: lu_solvers.lu_factor(A, pivot, True)[:2]
   exports: [linalg]
   samples: *tall
 
 - name: linalg_lu_factor_ex(Tensor A, *, bool pivot=True, bool check_errors=False) -> (Tensor LU, Tensor pivots, Tensor info)
   doc: "`lu_factor`, with the position of the first zero pivot, or 0, for an error."
-  composite: elimination.lu_factor
+  composite: lu_solvers.lu_factor
   exports: [linalg]
   samples: *tall
 
@@ -3321,8 +3321,8 @@
   samples: *tall
 
 - name: _lu(Tensor self, bool pivot) -> (Tensor LU, Tensor pivots, Tensor info)
-  kernel: elimination.factor
-  self: elimination.factor_backward(grad, LU, pivots)
+  kernel: lu_solvers.factor
+  self: lu_solvers.factor_backward(grad, LU, pivots)
   batch: leading
   dtypes: [float, complex]
   node: LinalgLuFactorExBackward0
@@ -3330,12 +3330,12 @@
 
 - name: lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor P, Tensor L, Tensor U)
   doc: The results of `linalg.lu` from those of `linalg.lu_factor`.
-  composite: elimination.unpack
+  composite: lu_solvers.unpack
   exports: [function]
   samples: {calls: ["x(3, 4), pivots(3)"]}
 
 - name: _row_order(Tensor pivots, int rows, bool inverse) -> Tensor
-  kernel: elimination.row_order
+  kernel: lu_solvers.row_order
   differentiable: false
   batch: leading
   dtypes: [int]
@@ -3343,7 +3343,7 @@
 
 - name: linalg_lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False) -> Tensor
   doc: "`solve` for a matrix, or its adjoint, given the results of `lu_factor`."
-  composite: elimination.lu_solve
+  composite: lu_solvers.lu_solve
   dtypes: [float, complex]
   exports: [linalg]
   samples:
@@ -3357,7 +3357,7 @@
 - name: linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor
   doc: Solves `A @ X = B`, or without `left` `X @ A = B`. `B` holds vectors if it is 1-D or of the
     shape `A.shape[:-1]`.
-  composite: elimination.solve(A, B, left, True)[0]
+  composite: lu_solvers.solve(A, B, left, True)[0]
   dtypes: [float, complex]
   exports: [linalg]
   samples:
@@ -3369,15 +3369,15 @@
 
 - name: linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor info)
   doc: "`solve`, with the position of the first zero pivot, or 0, for an error."
-  composite: elimination.solve
+  composite: lu_solvers.solve
   exports: [linalg]
   samples: {calls: ["regular(2), x(2)"]}
 
 # The factors are those of A, which is given only to receive the gradient.
 - name: _solve(Tensor B, Tensor A, Tensor LU, Tensor pivots, bool adjoint=False) -> Tensor
-  kernel: elimination.solve_factored(B, LU, pivots, adjoint)
+  kernel: lu_solvers.solve_factored(B, LU, pivots, adjoint)
   B: _solve(grad, A, LU, pivots, not adjoint)
-  A: elimination.solve_backward(grad, A, LU, pivots, result, adjoint)
+  A: lu_solvers.solve_backward(grad, A, LU, pivots, result, adjoint)
   LU: non_differentiable
   pivots: non_differentiable
   batch: leading
@@ -3387,13 +3387,13 @@
 
 - name: linalg_inv(Tensor A) -> Tensor
   doc: The inverse of a square matrix.
-  composite: elimination.inv(A, True)[0]
+  composite: lu_solvers.inv(A, True)[0]
   exports: [linalg]
   samples: &one_regular {calls: ["regular(2)"]}
 
 - name: linalg_inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)
   doc: "`inv`, with the position of the first zero pivot, or 0, for an error."
-  composite: elimination.inv
+  composite: lu_solvers.inv
   exports: [linalg]
   samples: *one_regular
 
@@ -3403,7 +3403,7 @@
   samples: *one_regular
 
 - name: _inverse(Tensor self) -> (Tensor inverse, Tensor info)
-  kernel: elimination.invert
+  kernel: lu_solvers.invert
   self: -inverse.mH @ grad @ inverse.mH
   batch: leading
   dtypes: [float, complex]
@@ -3412,31 +3412,31 @@
 
 - name: linalg_tensorinv(Tensor self, int ind=2) -> Tensor
   doc: The inverse of a tensor whose first `ind` dims count as rows, and the others as columns.
-  composite: elimination.tensorinv
+  composite: lu_solvers.tensorinv
   exports: [linalg]
   samples: {calls: ["regular(4).reshape(2, 2, 4)"]}
 
 - name: linalg_tensorsolve(Tensor self, Tensor other, int[]? dims=None) -> Tensor
   doc: Solves `tensordot(self, X, X.ndim) = other`, once `dims` of `self` are moved to the end.
-  composite: elimination.tensorsolve
+  composite: lu_solvers.tensorsolve
   exports: [linalg]
   samples: {calls: ["regular(4).reshape(4, 2, 2), x(2, 2), (0,)"]}
 
 - name: linalg_ldl_factor(Tensor self, *, bool hermitian=False) -> (Tensor LD, Tensor pivots)
   doc: LAPACK's packed `L @ D @ L.mT` of a symmetric or Hermitian matrix, from its lower triangle.
     It is computed on the host, and has no derivative.
-  composite: indefinite.ldl_factor(self, hermitian, True)[:2]
+  composite: ldl.ldl_factor(self, hermitian, True)[:2]
   exports: [linalg]
   samples: {calls: []}
 
 - name: linalg_ldl_factor_ex(Tensor self, *, bool hermitian=False, bool check_errors=False) -> (Tensor LD, Tensor pivots, Tensor info)
   doc: "`ldl_factor`, with the position of the first zero pivot, or 0, for an error."
-  composite: indefinite.ldl_factor
+  composite: ldl.ldl_factor
   exports: [linalg]
   samples: {calls: []}
 
 - name: _ldl(Tensor self, bool hermitian) -> (Tensor LD, Tensor pivots, Tensor info)
-  kernel: indefinite.factor
+  kernel: ldl.factor
   self: matrices.no_derivative(grad, "linalg.ldl_factor")
   batch: leading
   dtypes: [float, complex]
@@ -3444,12 +3444,12 @@
 
 - name: linalg_ldl_solve(Tensor LD, Tensor pivots, Tensor B, *, bool hermitian=False) -> Tensor
   doc: "`solve`, given the results of `ldl_factor`. It is computed on the host, and has no derivative."
-  composite: indefinite.ldl_solve
+  composite: ldl.ldl_solve
   exports: [linalg]
   samples: {calls: []}
 
 - name: _ldl_solve(Tensor B, Tensor LD, Tensor pivots, bool hermitian) -> Tensor
-  kernel: indefinite.substitute
+  kernel: ldl.substitute
   B: matrices.no_derivative(grad, "linalg.ldl_solve")
   LD: matrices.no_derivative(grad, "linalg.ldl_solve")
   pivots: non_differentiable
@@ -3461,7 +3461,7 @@
   doc: "`A = Q @ R`, with orthonormal columns in `Q` and an upper triangle `R`. The mode `complete`
     makes `Q` square, and `r` leaves it empty. From the first dependent column on, the columns of
     `Q` and the rows of `R` have no derivative."
-  composite: orthogonal.qr
+  composite: qr_householder.qr
   exports: [linalg]
   samples: {calls: ["x(3, 2)", "x(2, 2), 'r'"]}
 
@@ -3471,8 +3471,8 @@
   samples: *tall
 
 - name: _qr(Tensor self, bool complete) -> (Tensor Q, Tensor R)
-  kernel: orthogonal.factor
-  self: orthogonal.factor_backward(grads, Q, R)
+  kernel: qr_householder.factor
+  self: qr_householder.factor_backward(grads, Q, R)
   batch: leading
   dtypes: [float, complex]
   node: LinalgQrBackward0
@@ -3481,7 +3481,7 @@
 - name: geqrf(Tensor self) -> (Tensor a, Tensor tau)
   doc: The `R` of `linalg.qr` above the vectors of the reflections that make `Q`, and their scales.
     It is computed on the host, and has no derivative.
-  kernel: orthogonal.reflectors
+  kernel: qr_householder.reflectors
   self: matrices.no_derivative(grads, "geqrf")
   batch: leading
   dtypes: [float, complex]
@@ -3489,18 +3489,18 @@
 
 - name: linalg_householder_product(Tensor self, Tensor tau) -> Tensor
   doc: The leading columns of the product of the reflections that `geqrf` gives.
-  composite: orthogonal.householder_product
+  composite: qr_householder.householder_product
   exports: [linalg]
   samples: &reflections {calls: ["x(3, 2), x(2)"]}
 
 - name: orgqr(Tensor self, Tensor input2) -> Tensor
   doc: Another name for `linalg.householder_product`.
-  composite: orthogonal.householder_product
+  composite: qr_householder.householder_product
   samples: *reflections
 
 - name: ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False) -> Tensor
   doc: Multiplies `input3` by the product of the reflections that `geqrf` gives, or by its adjoint.
-  composite: orthogonal.ormqr
+  composite: qr_householder.ormqr
   dtypes: [float, complex]
   samples: {calls: ["x(3, 2), x(2), x(1, 3), False"]}
 
@@ -3508,19 +3508,19 @@
   doc: Rising eigenvalues and orthonormal eigenvectors of a Hermitian matrix, from one triangle. The
     gradient is Hermitian. That of the vectors needs a loss that is the same for every valid choice
     of them.
-  composite: spectra.eigh
+  composite: eig_svd.eigh
   exports: [linalg]
   samples: {calls: ["up_to_phase(definite(2)), 'U'"]}
 
 - name: linalg_eigvalsh(Tensor self, str UPLO="L") -> Tensor
   doc: The eigenvalues of `eigh`. Their gradient is finite where they repeat.
-  composite: spectra.eigvalsh
+  composite: eig_svd.eigvalsh
   exports: [linalg]
   samples: *one_definite
 
 - name: _eigh(Tensor self) -> (Tensor eigenvalues, Tensor eigenvectors)
-  kernel: spectra.hermitian(self, True)
-  self: spectra.hermitian_backward(given, eigenvalues, eigenvectors)
+  kernel: eig_svd.hermitian(self, True)
+  self: eig_svd.hermitian_backward(given, eigenvalues, eigenvectors)
   batch: leading
   dtypes: [float, complex]
   node: LinalgEighBackward0
@@ -3528,28 +3528,28 @@
 
 # Values alone are cheaper, so these serve when no gradient is expected.
 - name: _eigvalsh(Tensor self) -> Tensor
-  kernel: spectra.hermitian(self, False)
-  self: spectra.hermitian_backward((grad, None), *_eigh(self))
+  kernel: eig_svd.hermitian(self, False)
+  self: eig_svd.hermitian_backward((grad, None), *_eigh(self))
   batch: leading
   dtypes: [float, complex]
   samples: *one_definite
 
 - name: _eigvals(Tensor self) -> Tensor
-  kernel: spectra.general(self, False)
-  self: spectra.general_backward((grad, None), *_eig(self))
+  kernel: eig_svd.general(self, False)
+  self: eig_svd.general_backward((grad, None), *_eig(self))
   batch: leading
   dtypes: [float, complex]
   samples: &one_square {calls: ["x(2, 2)"]}
 
 - name: _svdvals(Tensor self) -> Tensor
-  kernel: spectra.singular(self, False, False)
-  self: spectra.singular_backward((None, grad, None), *_svd(self, False))
+  kernel: eig_svd.singular(self, False, False)
+  self: eig_svd.singular_backward((None, grad, None), *_svd(self, False))
   batch: leading
   dtypes: [float, complex]
   samples: *tall
 
 - name: _refuse_phase(Tensor turning, Tensor size, str operator) -> Tensor
-  kernel: spectra.refuse_phase
+  kernel: eig_svd.refuse_phase
   differentiable: false
   batch: leading
   dtypes: [float]
@@ -3564,13 +3564,13 @@
 
 - name: linalg_eigvals(Tensor self) -> Tensor
   doc: The eigenvalues of `eig`.
-  composite: spectra.eigvals
+  composite: eig_svd.eigvals
   exports: [linalg]
   samples: *one_square
 
 - name: _eig(Tensor self) -> (Tensor eigenvalues, Tensor eigenvectors)
-  kernel: spectra.general(self, True)
-  self: spectra.general_backward(given, eigenvalues, eigenvectors)
+  kernel: eig_svd.general(self, True)
+  self: eig_svd.general_backward(given, eigenvalues, eigenvectors)
   batch: leading
   dtypes: [float, complex]
   node: LinalgEigBackward0
@@ -3579,24 +3579,24 @@
 - name: linalg_svd(Tensor A, bool full_matrices=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)
   doc: "`A = U @ diag(S) @ Vh`, with falling `S`. The gradient of the vectors needs a loss that is
     the same for every valid choice of them."
-  composite: spectra.svd
+  composite: eig_svd.svd
   exports: [linalg]
   samples: {calls: ["up_to_phase(x(2, 2))"]}
 
 - name: linalg_svdvals(Tensor A, *, str? driver=None) -> Tensor
   doc: The singular values, falling. Their gradient is finite where they repeat.
-  composite: spectra.svdvals
+  composite: eig_svd.svdvals
   exports: [linalg]
   samples: *tall
 
 - name: svd(Tensor self, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)
   doc: The older form of `linalg.svd`, which gives `V`, and is reduced by default.
-  composite: spectra.svd_with_v
+  composite: eig_svd.svd_with_v
   samples: {calls: ["up_to_phase(x(3, 2))"]}
 
 - name: _svd(Tensor self, bool full) -> (Tensor U, Tensor S, Tensor Vh)
-  kernel: spectra.singular(self, True, full)
-  self: spectra.singular_backward(given, U, S, Vh)
+  kernel: eig_svd.singular(self, True, full)
+  self: eig_svd.singular_backward(given, U, S, Vh)
   batch: leading
   dtypes: [float, complex]
   node: LinalgSvdBackward0
@@ -3817,11 +3817,11 @@
   exports: [linalg]
   samples: {calls: ["x(3, 2)", "regular(2), 'fro'"]}
 
-# == fourier transforms ==
+# == fourier ==
 
 - name: _fft(Tensor self, int[] dims, bool inverse, str scaling) -> Tensor
-  kernel: fourier.whole
-  self: _fft(grad, dims, not inverse, fourier.opposite(scaling))
+  kernel: ffts.whole
+  self: _fft(grad, dims, not inverse, ffts.opposite(scaling))
   result: linear
   batch: leading
   dtypes: [float, complex]
@@ -3829,8 +3829,8 @@
   samples: {calls: ["x(2, 3), (-1, -2), False, 'backward'", "x(0, 2), (-1,), True, 'ortho'"]}
 
 - name: _rfft(Tensor self, int[] dims, str scaling) -> Tensor
-  kernel: fourier.to_half
-  self: fourier.to_half_backward(grad, self.shape, dims, scaling)
+  kernel: ffts.to_half
+  self: ffts.to_half_backward(grad, self.shape, dims, scaling)
   result: linear
   batch: leading
   dtypes: [float]
@@ -3838,8 +3838,8 @@
   samples: {calls: ["x(4, 3), (-1, -2), 'forward'", "x(5), (-1,), 'ortho'"]}
 
 - name: _irfft(Tensor self, int[] dims, int length, str scaling) -> Tensor
-  kernel: fourier.from_half
-  self: fourier.from_half_backward(grad, dims, length, scaling)
+  kernel: ffts.from_half
+  self: ffts.from_half_backward(grad, dims, length, scaling)
   result: linear
   batch: leading
   dtypes: [complex]
@@ -3848,7 +3848,7 @@
 
 - name: fft_fft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
   doc: "The Fourier transform along `dim`, of a signal that is cut or padded with zeros to `n` points."
-  composite: fourier.along("fft", self, n, dim, norm)
+  composite: ffts.along("fft", self, n, dim, norm)
   exports: [fft]
   samples: &signal {calls: ["x(2, 3), 4"]}
 
@@ -3860,13 +3860,13 @@
 
 - name: fft_fftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
   doc: "`fft` along several dims, with the lengths `s`."
-  composite: fourier.transform("fft", self, s, dim, norm)
+  composite: ffts.transform("fft", self, s, dim, norm)
   exports: [fft]
   samples: &volume {calls: ["x(2, 2, 2)"]}
 
 - name: fft_ifft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
   doc: "The inverse of `fft`."
-  composite: fourier.along("ifft", self, n, dim, norm)
+  composite: ffts.along("ifft", self, n, dim, norm)
   exports: [fft]
   samples: *signal
 
@@ -3878,13 +3878,13 @@
 
 - name: fft_ifftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
   doc: "`ifft` along several dims, with the lengths `s`."
-  composite: fourier.transform("ifft", self, s, dim, norm)
+  composite: ffts.transform("ifft", self, s, dim, norm)
   exports: [fft]
   samples: *volume
 
 - name: fft_rfft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
   doc: "The half of a real signal's `fft` that has no negative frequencies."
-  composite: fourier.along("rfft", self, n, dim, norm)
+  composite: ffts.along("rfft", self, n, dim, norm)
   dtypes: [bool, int, float]
   exports: [fft]
   samples: *signal
@@ -3898,14 +3898,14 @@
 
 - name: fft_rfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
   doc: "`rfft` along several dims, with the lengths `s`. Only the last of them is halved."
-  composite: fourier.transform("rfft", self, s, dim, norm)
+  composite: ffts.transform("rfft", self, s, dim, norm)
   dtypes: [bool, int, float]
   exports: [fft]
   samples: *volume
 
 - name: fft_irfft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
   doc: "The inverse of `rfft`. Without `n`, the signal's length is taken to be even."
-  composite: fourier.along("irfft", self, n, dim, norm)
+  composite: ffts.along("irfft", self, n, dim, norm)
   exports: [fft]
   samples: *signal
 
@@ -3917,13 +3917,13 @@
 
 - name: fft_irfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
   doc: "`irfft` along several dims, with the lengths `s`. Only the last of them is halved."
-  composite: fourier.transform("irfft", self, s, dim, norm)
+  composite: ffts.transform("irfft", self, s, dim, norm)
   exports: [fft]
   samples: *volume
 
 - name: fft_hfft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
   doc: "The real `fft` of a Hermitian signal of `n` points, given its first half."
-  composite: fourier.along("hfft", self, n, dim, norm)
+  composite: ffts.along("hfft", self, n, dim, norm)
   dtypes: [float, complex]
   exports: [fft]
   samples: *signal
@@ -3936,13 +3936,13 @@
 
 - name: fft_hfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
   doc: "`hfft` along several dims, with the lengths `s`. Only the last of them is halved."
-  composite: fourier.transform("hfft", self, s, dim, norm)
+  composite: ffts.transform("hfft", self, s, dim, norm)
   exports: [fft]
   samples: *volume
 
 - name: fft_ihfft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
   doc: "The inverse of `hfft`."
-  composite: fourier.along("ihfft", self, n, dim, norm)
+  composite: ffts.along("ihfft", self, n, dim, norm)
   dtypes: [bool, int, float]
   exports: [fft]
   samples: *signal
@@ -3956,37 +3956,37 @@
 
 - name: fft_ihfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
   doc: "`ihfft` along several dims, with the lengths `s`. Only the last of them is halved."
-  composite: fourier.transform("ihfft", self, s, dim, norm)
+  composite: ffts.transform("ihfft", self, s, dim, norm)
   dtypes: [bool, int, float]
   exports: [fft]
   samples: *volume
 
 - name: fft_fftshift(Tensor self, int[]? dim=None) -> Tensor
   doc: Rolls a spectrum so that its frequencies rise, with zero in the middle.
-  composite: fourier.shift(self, dim, False)
+  composite: ffts.shift(self, dim, False)
   exports: [fft]
   samples: &shifted {calls: ["x(2, 3)", "x(3, 2), 0"]}
 
 - name: fft_ifftshift(Tensor self, int[]? dim=None) -> Tensor
   doc: The inverse of `fftshift`.
-  composite: fourier.shift(self, dim, True)
+  composite: ffts.shift(self, dim, True)
   exports: [fft]
   samples: *shifted
 
 - name: stft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, str pad_mode="reflect", bool normalized=False, bool? onesided=None, bool? return_complex=None, bool? align_to_window=None) -> Tensor
   doc: The spectra of windowed frames of `n_fft` samples, `hop_length` apart, as the columns of a
     matrix.
-  composite: spectrogram.stft
+  composite: stft_istft.stft
   samples: {calls: ["x(6), 4, 2, 3, x(3), return_complex=True"]}
 
 - name: istft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor
   doc: The signal whose `stft` is closest to the input. The windows must cover every sample.
-  composite: spectrogram.istft
+  composite: stft_istft.istft
   dtypes: [complex]
   samples: {calls: ["x(3, 3), 4, 2"]}
 
 - name: _refuse_gaps(Tensor cover) -> Tensor
-  kernel: spectrogram.refuse_gaps
+  kernel: stft_istft.refuse_gaps
   differentiable: false
   batch: leading
   dtypes: [float, complex]
@@ -4213,7 +4213,7 @@
   doc: >-
     Minus the log-likelihood of each sequence of labels, over all its alignments to the frames. The
     scores need not be normalised. Targets and lengths are read on the host.
-  composite: alignment.ctc_loss
+  composite: ctc.ctc_loss
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["log_probs(3, 2, 3), fixed(index(2, 2, 1) + 1), (3, 2), (1, 1)"]}
@@ -4351,11 +4351,11 @@
 
 - name: linear(Tensor self, Tensor weight, Tensor? bias=None) -> Tensor
   doc: "`self @ weight.T + bias`."
-  kernel: affine.linear
-  self: affine.input_backward(grad, weight)
-  weight: affine.weight_backward(grad, self)
+  kernel: linear_layers.linear
+  self: linear_layers.input_backward(grad, weight)
+  weight: linear_layers.weight_backward(grad, self)
   bias: grad
-  batch: affine.composed_linear(self, weight, bias)
+  batch: linear_layers.composed_linear(self, weight, bias)
   dtypes: [int, float, complex]
   exports: [functional]
   samples:
@@ -4368,7 +4368,7 @@
 
 - name: bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor
   doc: "`input1 @ weight[i] @ input2 + bias[i]` for each output `i`."
-  composite: affine.bilinear
+  composite: linear_layers.bilinear
   widens: true
   exports: [function, functional]
   samples: {calls: ["x(2, 3), x(2, 2), x(2, 3, 2), x(2)"]}
@@ -4461,18 +4461,18 @@
 
 - name: functional_unfold(Tensor self, int[] kernel_size, int[] dilation=1, int[] padding=0, int[] stride=1) -> Tensor
   doc: The sliding windows of an image, each as a column.
-  composite: windows.unfold
+  composite: unfold_fold.unfold
   exports: [functional]
   samples: {calls: ["x(1, 2, 2, 3), 2"]}
 
 - name: fold(Tensor self, int[] output_size, int[] kernel_size, int[] dilation=1, int[] padding=0, int[] stride=1) -> Tensor
   doc: Sums columns into the windows of an image. It is the transpose of `unfold`.
-  composite: windows.fold
+  composite: unfold_fold.fold
   exports: [functional]
   samples: {calls: ["x(1, 4, 2), (2, 3), 2"]}
 
 - name: _columns(Tensor self, int[] kernel, int[] stride, int[] padding, int[] dilation) -> Tensor
-  kernel: windows.columns
+  kernel: unfold_fold.columns
   self: _from_columns(grad, self.shape[-len(kernel):], stride, padding, dilation)
   result: linear
   batch: composed
@@ -4481,13 +4481,15 @@
   samples: {calls: ["x(2, 5), (2,), (2,), (1,), (2,)"]}
 
 - name: _from_columns(Tensor self, int[] size, int[] stride, int[] padding, int[] dilation) -> Tensor
-  kernel: windows.from_columns
+  kernel: unfold_fold.from_columns
   self: _columns(grad, self.shape[-2 * len(size):-len(size)], stride, padding, dilation)
   result: linear
   batch: composed
   dtypes: all
   node: Col2ImBackward0
   samples: {calls: ["x(2, 2, 3), (5,), (2,), (1,), (2,)"]}
+
+# == pooling ==
 
 - name: max_pool1d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> object
   doc: The first largest value of each window of the last dim, and on request its flat index.
@@ -4690,7 +4692,7 @@
   doc: >-
     Resizes the dims after the channels. The modes are 'nearest', 'nearest-exact', 'linear',
     'bilinear', 'trilinear', 'bicubic', 'lanczos' and 'area'.
-  composite: images.interpolate
+  composite: interpolation.interpolate
   dtypes: [float]
   exports: [functional]
   samples:
@@ -4719,7 +4721,7 @@
 
 - name: grid_sample(Tensor self, Tensor grid, str mode="bilinear", str padding_mode="zeros", bool? align_corners=None) -> Tensor
   doc: Reads images or volumes at the grid's coordinates, which run from -1 to 1, x first.
-  composite: grids.grid_sample
+  composite: grid_sampling.grid_sample
   dtypes: [float]
   exports: [functional]
   samples:
@@ -4729,7 +4731,7 @@
 
 - name: affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor
   doc: The grid with which `grid_sample` applies an affine map to each sample.
-  composite: grids.affine_grid
+  composite: grid_sampling.affine_grid
   widens: true
   dtypes: [float]
   exports: [functional]
@@ -4737,23 +4739,23 @@
 
 - name: pixel_shuffle(Tensor self, int upscale_factor) -> Tensor
   doc: Spreads groups of channels over squares of pixels.
-  composite: images.pixel_shuffle
+  composite: interpolation.pixel_shuffle
   exports: [function, functional]
   samples: {calls: ["x(4, 1, 2), 2"]}
 
 - name: pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor
   doc: The inverse of `pixel_shuffle`.
-  composite: images.pixel_unshuffle
+  composite: interpolation.pixel_unshuffle
   exports: [function, functional]
   samples: {calls: ["x(1, 2, 4), 2"]}
 
 - name: channel_shuffle(Tensor self, int groups) -> Tensor
   doc: Interleaves the channels of equal groups.
-  composite: images.channel_shuffle
+  composite: interpolation.channel_shuffle
   exports: [function, functional]
   samples: {calls: ["x(1, 6, 1), 2"]}
 
-# == attention ==
+# == embeddings ==
 
 - name: embedding(Tensor self, Tensor weight, int? padding_idx=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor
   doc: >-
@@ -4779,6 +4781,8 @@
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["index(3, 2, 2), x(3, 2)"]}
+
+# == attention ==
 
 - name: scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, float? scale=None, bool enable_gqa=False) -> Tensor
   doc: >-

@@ -37,7 +37,9 @@ def compile_package(
 ) -> list[str]:
     """Compile the .pyx files as they stand. Return the names of the modules that needed work."""
     root = root.resolve()
-    planner = Planner(root, Toolchain.detect(sanitize=sanitize), (INCLUDE,))
+    planner = Planner(
+        root, Toolchain.detect(sanitize=sanitize), (INCLUDE, INCLUDE.with_name("cpu"))
+    )
     with locked(root / _SOURCES_LOCK):
         remove_orphans(root / PACKAGE)
         extensions = find_extensions(root, PACKAGE, tuple(name_parts))

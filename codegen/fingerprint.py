@@ -5,7 +5,8 @@ from pathlib import Path
 
 # What generated code is compiled against, and how it describes itself to the core.
 _INTERFACE = (
-    "_core/*.pxd", "_core/*.h", "_core/declaration.py", "_backends/*.pxd", "_backends/include/*.h",
+    "_core/*/*.pxd", "_core/*/*.h", "_core/dispatch/declaration.py", "_backends/*.pxd",
+    "_backends/include/*.h",
 )  # fmt: skip
 _GENERATOR = ("**/*.py", "templates/*.jinja")
 

@@ -56,11 +56,13 @@ def shard_values(shard: Shard) -> dict[str, Any]:
     return {"shard": shard, "kernels": kernels, "numbers": {k: i for i, k in enumerate(kernels)}}
 
 
-def native_sources(shard: Shard, package: str, *, is_users: bool = False) -> dict[str, str]:
+def native_sources(
+    shard: Shard, package: str, helpers: Helpers, *, is_users: bool = False
+) -> dict[str, str]:
     """The files of a shard that need a compiler."""
     values, files = shard_values(shard), {}
     if shard.kernels or shard.nodes:
-        nodes = fill("nodes.pyx", package=package, is_users=is_users, **values)
+        nodes = fill("nodes.pyx", package=package, helpers=helpers, is_users=is_users, **values)
         files[f"{shard.name}_nodes.pyx"] = nodes
     if shard.kernels:
         files[f"{shard.name}_kernels.cpp"] = fill("kernels.cpp", **values)
@@ -95,8 +97,10 @@ def render(table: Table, helpers: Helpers, package: str, build: str = "") -> dic
     contents = {"shards": shards, "methods": methods, "functions": functions, "build": build}
     files = {"__init__.py": fill("package.py", **contents), "entries.json": describe_entries(table)}
     for shard in shards:
-        files[f"{shard.name}.py"] = fill("declarations.py", methods=methods, **shard_values(shard))
-        files |= native_sources(shard, package)
+        files[f"{shard.name}.py"] = fill(
+            "declarations.py", methods=methods, helpers=helpers, **shard_values(shard)
+        )
+        files |= native_sources(shard, package, helpers)
     files["methods.pyi"] = fill("methods.pyi", package=package, exports=exports.pop("method"))
     for namespace, names in exports.items():
         files[f"exports_{namespace}.py"] = fill("exports.py", exports=names)

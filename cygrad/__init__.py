@@ -11,7 +11,7 @@ from typing import Any as _Any
 from cygrad._version import __version__ as __version__
 
 try:
-    from cygrad._core.tensor import Tensor as Tensor
+    from cygrad._core.tensor.tensor import Tensor as Tensor
 except ModuleNotFoundError as _error:
     if not (_error.name or "").startswith("cygrad."):
         raise
@@ -21,27 +21,27 @@ from cygrad._backends.cpu.backend import (
     get_num_threads as get_num_threads,
     set_num_threads as set_num_threads,
 )
-from cygrad._core import dtypes as _dtypes
-from cygrad._core.conversion import (
+from cygrad._core.tensor import dtypes as _dtypes
+from cygrad._core.tensor.conversion import (
     as_tensor as as_tensor,
     from_cupy as from_cupy,
     from_numpy as from_numpy,
     tensor as tensor,
 )
-from cygrad._core.bfloat import bfloat16 as bfloat16
-from cygrad._core.devices import (
+from cygrad._core.tensor.bfloat import bfloat16 as bfloat16
+from cygrad._core.tensor.devices import (
     device as device,
     get_default_device as get_default_device,
     set_default_device as set_default_device,
 )
-from cygrad._core.dtypes import (
+from cygrad._core.tensor.dtypes import (
     can_cast as can_cast,
     dtype as dtype,
     get_default_dtype as get_default_dtype,
     promote_types as promote_types,
     set_default_dtype as set_default_dtype,
 )
-from cygrad._core.factories import (
+from cygrad._core.tensor.factories import (
     arange as arange,
     empty as empty,
     empty_like as empty_like,
@@ -56,7 +56,7 @@ from cygrad._core.factories import (
     zeros as zeros,
     zeros_like as zeros_like,
 )
-from cygrad._core.formats import (
+from cygrad._core.tensor.formats import (
     channels_last as channels_last,
     channels_last_3d as channels_last_3d,
     contiguous_format as contiguous_format,
@@ -65,34 +65,35 @@ from cygrad._core.formats import (
     preserve_format as preserve_format,
     strided as strided,
 )
-from cygrad._core.modes import (
+from cygrad._core.dispatch.modes import (
     is_anomaly_check_nan_enabled as is_anomaly_check_nan_enabled,
     is_anomaly_enabled as is_anomaly_enabled,
     is_grad_enabled as is_grad_enabled,
     is_inference_mode_enabled as is_inference_mode_enabled,
     set_anomaly_enabled as set_anomaly_enabled,
 )
-from cygrad._core.sampling import (
+from cygrad._core.tensor.generators import (
     Generator as Generator,
     rand as rand,
     rand_like as rand_like,
     randn as randn,
     randn_like as randn_like,
 )
-from cygrad._core.size import Size as Size
-from cygrad._core.loading import supply as _supply
+from cygrad._core.tensor.size import Size as Size
+from cygrad._core.dispatch.loading import supply as _supply
 from cygrad._core.registry import ops as _registry
 from cygrad._generated import FUNCTIONS as _FUNCTIONS
-from cygrad._core import syntax as _syntax, tensor_autograd as _tensor_autograd  # noqa: F401
-from cygrad._api import tensor_methods as _tensor_methods  # noqa: F401
-from cygrad._api.queries import *
-from cygrad._api.constructors import *
-from cygrad._api.dlpack import from_dlpack as from_dlpack, to_dlpack as to_dlpack
-from cygrad._api import numpy_protocols as _numpy_protocols  # noqa: F401
-from cygrad._api import inspection as _inspection  # noqa: F401
-from cygrad._api.samplers import *
-from cygrad._api.typed import *
-from cygrad._api.random import (
+from cygrad._core.tensor import syntax as _syntax  # noqa: F401
+from cygrad._core.autograd import tensor_methods as _tensor_autograd  # noqa: F401
+from cygrad._core.tensor import methods as _tensor_methods  # noqa: F401
+from cygrad._core.tensor.queries import *
+from cygrad._core.tensor.constructors import *
+from cygrad._core.tensor.dlpack import from_dlpack as from_dlpack, to_dlpack as to_dlpack
+from cygrad._numpy import protocols as _numpy_protocols  # noqa: F401
+from cygrad._core.tensor import rare_methods as _inspection  # noqa: F401
+from cygrad._ops.sampling.samplers import *
+from cygrad._compat.tensor_types import *
+from cygrad._ops.sampling.seeding import (
     default_generator as default_generator,
     get_rng_state as get_rng_state,
     initial_seed as initial_seed,
@@ -101,6 +102,9 @@ from cygrad._api.random import (
     seed as seed,
     set_rng_state as set_rng_state,
 )
+from cygrad._ops.combinations.elementwise import result_type as result_type
+from cygrad._compat.lookups import get_device_module as get_device_module
+from cygrad._compat import released_pickles as _released_pickles  # noqa: F401
 from cygrad import autograd as autograd
 from cygrad.autograd.grad_mode import (
     enable_grad as enable_grad,
@@ -143,18 +147,23 @@ _LAZY = {
     "OutOfMemoryError": "cuda",
     "load": "serialization",
     "load_ops": "_user_ops",
-    "pca_lowrank": "_api.lowrank",
-    "svd_lowrank": "_api.lowrank",
+    "pca_lowrank": "_ops.decompositions.lowrank",
+    "svd_lowrank": "_ops.decompositions.lowrank",
     "save": "serialization",
-    "set_printoptions": "_api.printing",
+    "set_printoptions": "_core.tensor.printing",
     "vmap": "func",
     **{
-        f"{name}_window": "_api.windows"
+        f"{name}_window": "_ops.fourier.window_functions"
         for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")
     },
 }
 # All that their `__all__` lists.
-_LAZY_WHOLE = ("_api.variadic", "_api.limits", "_ops.dropout", "_core.settings")
+_LAZY_WHOLE = (
+    "_ops.rearranging.variadic",
+    "_core.tensor.limits",
+    "_ops.sampling.dropout",
+    "_core.settings",
+)
 
 if _typing.TYPE_CHECKING:
     from cygrad import (
@@ -194,13 +203,16 @@ if _typing.TYPE_CHECKING:
     from cygrad.compiler import compile as compile
     from cygrad.storage import TypedStorage as TypedStorage, UntypedStorage as UntypedStorage
     from cygrad._generated.exports_function import *
-    from cygrad._api.limits import *
+    from cygrad._core.tensor.limits import *
     from cygrad._core.settings import *
-    from cygrad._api.variadic import *
-    from cygrad._ops.dropout import *
-    from cygrad._api.lowrank import pca_lowrank as pca_lowrank, svd_lowrank as svd_lowrank
-    from cygrad._api.printing import set_printoptions as set_printoptions
-    from cygrad._api.windows import (
+    from cygrad._ops.rearranging.variadic import *
+    from cygrad._ops.sampling.dropout import *
+    from cygrad._ops.decompositions.lowrank import (
+        pca_lowrank as pca_lowrank,
+        svd_lowrank as svd_lowrank,
+    )
+    from cygrad._core.tensor.printing import set_printoptions as set_printoptions
+    from cygrad._ops.fourier.window_functions import (
         bartlett_window as bartlett_window,
         blackman_window as blackman_window,
         hamming_window as hamming_window,
@@ -231,7 +243,7 @@ def _load(name: str) -> _Any:
         unlisted = ("compile", *_FOR_SCRIPTS)
         found = [each for each in __dir__() if not each.startswith("_") and each not in unlisted]
     elif name.startswith("_foreach_"):
-        found = _importlib.import_module("cygrad._api.foreach").for_each(name)
+        found = _importlib.import_module("cygrad._compat.foreach").for_each(name)
     elif not name.startswith("_") and name in (owners := _owners()):
         found = getattr(owners[name], name)
     else:

@@ -1,6 +1,6 @@
 """The questions that `cygrad.cuda` answers, for code that serves any device."""
 
-from cygrad._core.devices import device as _Device
+from cygrad._core.tensor.devices import device as _Device
 
 __all__ = ["current_device", "device_count", "is_available", "synchronize"]
 

@@ -4,9 +4,9 @@
 or with "ortho" both by its square root.
 """
 
-from cygrad._api.namespaces import export_all as _export_all
-from cygrad._api.windows import fftfreq as fftfreq
-from cygrad._api.windows import rfftfreq as rfftfreq
 from cygrad._generated.exports_fft import *  # noqa: F403
+from cygrad._namespaces import export_all as _export_all
+from cygrad._ops.fourier.window_functions import fftfreq as fftfreq
+from cygrad._ops.fourier.window_functions import rfftfreq as rfftfreq
 
 _export_all(globals())

@@ -1,7 +1,7 @@
 """Linear algebra on matrices and batches of them, which fill the last two dims."""
 
-from cygrad._api.namespaces import export_all as _export_all
 from cygrad._generated.exports_linalg import *  # noqa: F403
-from cygrad._ops.matrices import LinAlgError as LinAlgError
+from cygrad._namespaces import export_all as _export_all
+from cygrad._ops.decompositions.matrices import LinAlgError as LinAlgError
 
 _export_all(globals())

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 
 __all__ = [
     "handle_torch_function", "has_torch_function", "has_torch_function_unary",

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from cygrad._api import random as _random
-from cygrad._api.random import (
+from cygrad._core.tensor.devices import resolve_device
+from cygrad._core.tensor.generators import Generator
+from cygrad._ops.sampling import seeding as _random
+from cygrad._ops.sampling.seeding import (
     default_generator,
     get_rng_state,
     initial_seed,
@@ -13,8 +15,6 @@ from cygrad._api.random import (
     seed,
     set_rng_state,
 )
-from cygrad._core.devices import resolve_device
-from cygrad._core.sampling import Generator
 
 __all__ = [
     "Generator", "default_generator", "fork_rng", "get_rng_state", "initial_seed", "manual_seed",

@@ -1,6 +1,6 @@
 """The named tuples that operators with several results return."""
 
-from cygrad._api.namespaces import export_all as _export_all
 from cygrad._generated.results import *  # noqa: F403
+from cygrad._namespaces import export_all as _export_all
 
 _export_all(globals())

@@ -1,7 +1,7 @@
 """Special functions, under the names that SciPy gives them."""
 
-from cygrad._api.namespaces import export_all as _export_all
-from cygrad._api.polynomials import *  # noqa: F403
 from cygrad._generated.exports_special import *  # noqa: F403
+from cygrad._namespaces import export_all as _export_all
+from cygrad._ops.special_functions.polynomials import *  # noqa: F403
 
 _export_all(globals())

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from cygrad._core.conversion import from_numpy
-from cygrad._core.devices import device as Device
-from cygrad._core.dtypes import dtype as DType
-from cygrad._core.dtypes import named
-from cygrad._core.geometry import all_bytes
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.conversion import from_numpy
+from cygrad._core.tensor.devices import device as Device
+from cygrad._core.tensor.dtypes import dtype as DType
+from cygrad._core.tensor.dtypes import named
+from cygrad._core.tensor.geometry import all_bytes
+from cygrad._core.tensor.tensor import Tensor
 
 __all__ = ["TypedStorage", "UntypedStorage"]
 __dir__ = __all__.copy

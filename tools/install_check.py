@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 WAYS = ("checkout", "sdist", "wheel", "git")
 SHIPPED = (
     "cygrad/py.typed",
-    "cygrad/_core/tensor.pxd",
+    "cygrad/_core/tensor/tensor.pxd",
     "cygrad/_backends/include/abi.h",
     "cygrad/_generated/*.so",
     "cygrad/**/*.pyi",

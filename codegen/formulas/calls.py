@@ -57,9 +57,17 @@ class Helpers:
     def __init__(self, folder: Path | None) -> None:
         self.sources = {
             path.stem: path
-            for path in sorted(folder.glob("[a-z]*.py*") if folder else ())
+            for path in sorted(folder.rglob("[a-z]*.py*") if folder else ())
             if path.suffix in (".py", ".pyx")
         }
+        self.folder = folder
+
+    def package_of(self, module: str) -> str:
+        """Formulas name a module without its folder, so no two may share a name."""
+        assert self.folder is not None
+        return ".".join(
+            ("cygrad._ops", *self.sources[module].parent.relative_to(self.folder).parts)
+        )
 
     def check(self, module: str, function: str, count: int | None) -> None:
         defined = _functions_in(self.sources[module].read_text(encoding="utf-8"))

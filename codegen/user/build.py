@@ -49,7 +49,7 @@ def build(
     declarations = fill("user_table.py", formulas=formulas, **shard_values(shard))
     (folder / "declarations.py").write_text(declarations, "utf-8")
     (folder / "entries.json").write_text(describe_entries(table), "utf-8")
-    if sources := native_sources(shard, name, is_users=True):
+    if sources := native_sources(shard, name, Helpers(None), is_users=True):
         binary = _compile(sources, name, folder / "work", package)
         binary.rename(folder / f"{name}_nodes{SUFFIX}")
         shutil.rmtree(folder / "work")
@@ -70,7 +70,8 @@ def _set_formulas_aside(shard: Shard) -> list[str]:
         for gradient in (
             () if operator.entry.style == "pointwise" else operator.variants[0].gradients
         ):
-            names = ", ".join([*gradient.grads, *map(variable, gradient.fields)])
+            wants = ["wants"] if gradient.shared else []
+            names = ", ".join([*gradient.grads, *wants, *map(variable, gradient.fields)])
             formulas.append(f"lambda {names}: {gradient.code}")
             gradient.code = f"formulas[{len(formulas) - 1}]({names})"
     return formulas
@@ -78,14 +79,16 @@ def _set_formulas_aside(shard: Shard) -> list[str]:
 
 def _compile(sources: dict[str, str], name: str, root: Path, package: Path) -> Path:
     """With a copy of the interface in `root`, no command needs the path of cygrad or the cache."""
-    planner = Planner(root, Toolchain.detect(), (INCLUDE, Path(PACKAGE, "_core")))
+    planner = Planner(root, Toolchain.detect(), (INCLUDE,))
     for source in interface_files(package):
         copy_if_changed(source, root / PACKAGE / source.relative_to(package))
     for file, text in sources.items():
         (root / name).mkdir(exist_ok=True)
         (root / name / file).write_text(text, "utf-8")
-    for each in (PACKAGE, f"{PACKAGE}/_core", f"{PACKAGE}/_backends", name):
-        (root / each / "__init__.py").touch()
+    for folder in {each.parent for each in root.rglob("*.p[yx][xd]")} | {root / PACKAGE}:
+        for each in (folder, *folder.parents):
+            if root in each.parents:
+                (each / "__init__.py").touch()
     (extension,) = find_extensions(root, name, ())
     run_plans([planner.plan(extension)], quiet=True)
     return root / extension.binary

@@ -1,8 +1,8 @@
 from collections.abc import Iterable
 from typing import Self, final
 
-from cygrad._core.size import Size
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.size import Size
+from cygrad._core.tensor.tensor import Tensor
 
 @final
 class Recording:

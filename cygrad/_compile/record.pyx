@@ -7,15 +7,15 @@ from libc.stdint cimport int64_t, uint64_t
 from cygrad._backends.interface cimport (
     MAX_OPERANDS, UINT8, Array, Launch, Primitive, Word, itemsize,
 )
-from cygrad._core cimport launch as door
-from cygrad._core.devices cimport device as Device, host
-from cygrad._core.dtypes cimport dtype_of
-from cygrad._core.geometry cimport geometry_of, window
-from cygrad._core.launch cimport Observer, add_array, begin, launch
-from cygrad._core.layout cimport copy_into, duplicate, fill
-from cygrad._core.modes cimport ThreadState, thread_state
-from cygrad._core.storage cimport Storage, new_storage
-from cygrad._core.tensor cimport Tensor
+from cygrad._core.dispatch cimport launch as door
+from cygrad._core.dispatch.launch cimport Observer, add_array, begin, launch
+from cygrad._core.dispatch.modes cimport ThreadState, thread_state
+from cygrad._core.tensor.devices cimport device as Device, host
+from cygrad._core.tensor.dtypes cimport dtype_of
+from cygrad._core.tensor.geometry cimport geometry_of, window
+from cygrad._core.tensor.layout cimport copy_into, duplicate, fill
+from cygrad._core.tensor.storage cimport Storage, new_storage
+from cygrad._core.tensor.tensor cimport Tensor
 
 
 @cython.final

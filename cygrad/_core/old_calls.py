@@ -4,7 +4,7 @@ import warnings
 from numbers import Number
 from typing import Any
 
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 
 # Each form names its factors, and has None for a tensor.
 _PRODUCTS = (

@@ -2,7 +2,7 @@
 
 import warnings
 
-from cygrad._core.devices import device as Device
+from cygrad._core.tensor.devices import device as Device
 
 __all__ = [
     "are_deterministic_algorithms_enabled",

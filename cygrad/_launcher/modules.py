@@ -10,7 +10,7 @@ from types import ModuleType
 _ELSEWHERE = {
     "_C": "_launcher.private_names",
     "_dynamo": "compiler",
-    "_tensor": "_core.tensor",
+    "_tensor": "_core.tensor.tensor",
     "_vmap_internals": "_launcher.private_names",
     "amp.autocast_mode": "amp._autocast",
     "amp.grad_scaler": "amp._scaler",

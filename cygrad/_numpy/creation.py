@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad._numpy import operands
 from cygrad._numpy.operands import cast, constant, fixed, inexact, operand, promote, require
 from cygrad._numpy.table import implements

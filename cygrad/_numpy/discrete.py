@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad._numpy.operands import adopted, detached, outline
 from cygrad._numpy.table import implements
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad._numpy.operands import (
     axes_of,
     cast,

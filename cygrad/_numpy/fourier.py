@@ -3,7 +3,7 @@
 from typing import Any
 
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad._numpy.operands import axes_of, write
 from cygrad._numpy.table import implements
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad._numpy import (  # noqa: F401  They fill the table.
     calculus,
     creation,
@@ -31,7 +31,7 @@ from cygrad._numpy.operands import (
     shared,
 )
 from cygrad._numpy.table import FUNCTIONS
-from cygrad._ops.matrices import LinAlgError
+from cygrad._ops.decompositions.matrices import LinAlgError
 
 # On plain tensors NumPy's own code gives some of their results as tensors, as it does for PyTorch.
 _WRAPPING = frozenset({

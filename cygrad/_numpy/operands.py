@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from cygrad._core import conversion
-from cygrad._core.dtypes import dtype as DType
-from cygrad._core.dtypes import from_numpy_dtype, promote_types
-from cygrad._core.modes import is_grad_enabled
+from cygrad._core.dispatch.modes import is_grad_enabled
 from cygrad._core.registry import ops
-from cygrad._core.tangents import dual_levels_in
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor import conversion
+from cygrad._core.tensor.dtypes import dtype as DType
+from cygrad._core.tensor.dtypes import from_numpy_dtype, promote_types
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.tangents import dual_levels_in
 
 NUMBERS = (bool, int, float, complex, np.bool_, np.number)
 _CONTAINERS = (list, tuple, deque)

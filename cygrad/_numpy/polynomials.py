@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad._numpy import linalg
 from cygrad._numpy.calculus import convolve
 from cygrad._numpy.joining import concatenate, trim_zeros

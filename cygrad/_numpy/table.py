@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad._numpy.operands import apart_from, operand
 
 Function = TypeVar("Function", bound=Callable[..., Any])

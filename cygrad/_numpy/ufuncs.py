@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core import conversion
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor import conversion
+from cygrad._core.tensor.tensor import Tensor
 from cygrad._numpy import folds
 from cygrad._numpy.operands import (
     Unsupported,

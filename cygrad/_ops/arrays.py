@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.conversion import from_cupy, from_numpy
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
-from cygrad._core.values import expose
-from cygrad._core.values import module_of as module_of
+from cygrad._core.tensor.conversion import from_cupy, from_numpy
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.tensor.values import expose
+from cygrad._core.tensor.values import module_of as module_of
 
 
 def adopt(array: Any) -> Tensor:

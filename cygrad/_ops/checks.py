@@ -1,8 +1,8 @@
 """Checks on the values of arguments, which see every member of a batch."""
 
-from cygrad._core.host import require as require
-from cygrad._core.levels import levels_in, lower
-from cygrad._core.tensor import Tensor
+from cygrad._core.dispatch.host import require as require
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.levels import levels_in, lower
 
 
 def anywhere(condition: Tensor) -> bool:

@@ -1,4 +1,4 @@
-from cygrad._core.tensor cimport Tensor
+from cygrad._core.tensor.tensor cimport Tensor
 
 
 cdef int demand(bint fits) except -1

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any, Self, final
 
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 
 _Ints = tuple[int, ...]
 _Steps = tuple[_Ints, _Ints, _Ints]

@@ -1,9 +1,9 @@
-# distutils: sources = cygrad/_backends/cpu/layers/attention.cpp
-# distutils: sources = cygrad/_backends/cpu/layers/classification.cpp
-# distutils: sources = cygrad/_backends/cpu/layers/convolution.cpp
-# distutils: sources = cygrad/_backends/cpu/layers/depthwise.cpp
-# distutils: sources = cygrad/_backends/cpu/layers/normalisation.cpp
-# distutils: sources = cygrad/_backends/cpu/layers/pooling.cpp
+# distutils: sources = cygrad/_backends/cpu/kernels/nn/attention.cpp
+# distutils: sources = cygrad/_backends/cpu/kernels/nn/classification.cpp
+# distutils: sources = cygrad/_backends/cpu/kernels/nn/convolution.cpp
+# distutils: sources = cygrad/_backends/cpu/kernels/nn/depthwise.cpp
+# distutils: sources = cygrad/_backends/cpu/kernels/nn/normalisation.cpp
+# distutils: sources = cygrad/_backends/cpu/kernels/nn/pooling.cpp
 """The way into the layers' host kernels: which calls they take, and the checks that guard them.
 
 The kernels trust every size, while a saved tensor can be replaced through `.data`. So each tensor
@@ -15,13 +15,13 @@ from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
 from cygrad._backends.cpu.backend cimport borrow, lend
-from cygrad._backends.cpu.layers cimport native
+from cygrad._backends.cpu.kernels.nn cimport native
 from cygrad._backends.interface cimport FLOAT32, FLOAT64, INT64, MAX_DIMS
-from cygrad._core.devices cimport host
-from cygrad._core.layout cimport converted
-from cygrad._core.modes cimport UNRECORDED, UNTRACKED, thread_state
-from cygrad._core.size cimport count_elements
-from cygrad._core.tensor cimport BATCHED, Tensor, alias, allocate
+from cygrad._core.dispatch.modes cimport UNRECORDED, UNTRACKED, thread_state
+from cygrad._core.tensor.devices cimport host
+from cygrad._core.tensor.layout cimport converted
+from cygrad._core.tensor.size cimport count_elements
+from cygrad._core.tensor.tensor cimport BATCHED, Tensor, alias, allocate
 
 from cygrad._core.registry import ops
 

@@ -3,7 +3,7 @@
 import operator
 from typing import Any
 
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 
 
 def per_dim(value: Any, count: int, name: str, least: int) -> tuple[int, ...]:

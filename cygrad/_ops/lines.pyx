@@ -1,6 +1,6 @@
-# distutils: sources = cygrad/_backends/cpu/lines/moves.cpp
-# distutils: sources = cygrad/_backends/cpu/lines/scans.cpp
-# distutils: sources = cygrad/_backends/cpu/lines/selection.cpp
+# distutils: sources = cygrad/_backends/cpu/kernels/index/moves.cpp
+# distutils: sources = cygrad/_backends/cpu/kernels/reduce/scans.cpp
+# distutils: sources = cygrad/_backends/cpu/kernels/reduce/selection.cpp
 """The way into the host kernels that work along one dim.
 
 Each function returns None for a call that its kernel does not take: one that is recorded, batched,
@@ -12,16 +12,16 @@ from libc.string cimport memcpy
 
 from cygrad._backends.cpu.backend cimport RangeTask, share_work
 from cygrad._backends.interface cimport FLOAT32, FLOAT64, INT64, MAX_DIMS
-from cygrad._core.devices cimport host
-from cygrad._core.layout cimport converted, may_overlap
-from cygrad._core.modes cimport UNTRACKED, thread_state
-from cygrad._core.size cimport wrap_dim
-from cygrad._core.tensor cimport TRANSFORMED, Tensor, alias, allocate, has_shape
+from cygrad._core.dispatch.modes cimport UNTRACKED, thread_state
+from cygrad._core.tensor.devices cimport host
+from cygrad._core.tensor.layout cimport converted, may_overlap
+from cygrad._core.tensor.size cimport wrap_dim
+from cygrad._core.tensor.tensor cimport TRANSFORMED, Tensor, alias, allocate, has_shape
 
 from cygrad._core.registry import ops
 
 
-cdef extern from "../_backends/cpu/lines/lines.h" namespace "cygrad::cpu::lines" nogil:
+cdef extern from "kernels/reduce/lines.h" namespace "cygrad::cpu::lines" nogil:
     const int64_t MOST_KEPT
 
     cppclass Job:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 
 
 def is_half(tensor: Tensor) -> bool:

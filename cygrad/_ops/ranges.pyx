@@ -9,9 +9,9 @@ from libc.math cimport fabs, fabsf, pow
 from libc.stdint cimport int64_t
 
 from cygrad._backends.interface cimport COMPLEX64, FLOAT32, FLOAT64
-from cygrad._core.layout cimport converted
-from cygrad._core.levels cimport levels_in, lower
-from cygrad._core.tensor cimport Tensor
+from cygrad._core.tensor.layout cimport converted
+from cygrad._core.tensor.tensor cimport Tensor
+from cygrad._core.transforms.levels cimport levels_in, lower
 
 # The largest moderate magnitudes. Their squares and their inverses' squares still fit.
 cdef double FLOAT_BOUND = 2.0 ** 60, DOUBLE_BOUND = 2.0 ** 500

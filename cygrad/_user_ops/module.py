@@ -11,12 +11,12 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from cygrad._core.binding import Function
-from cygrad._core.declaration import Declaration
-from cygrad._core.loading import documented
-from cygrad._core.operator import Operator
+from cygrad._core.dispatch.binding import Function
+from cygrad._core.dispatch.declaration import Declaration
+from cygrad._core.dispatch.loading import documented
+from cygrad._core.dispatch.operator import Operator
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 
 _lock = threading.Lock()
 os.register_at_fork(

@@ -4,11 +4,11 @@ import importlib as _importlib
 import typing as _typing
 from typing import Any as _Any
 
-from cygrad._core import engine as _engine
-from cygrad._core.backward import backward as backward
-from cygrad._core.backward import grad as grad
-from cygrad._core.history import truncate as truncate
-from cygrad._core.modes import is_multithreading_enabled as is_multithreading_enabled
+from cygrad._core.autograd import engine as _engine
+from cygrad._core.autograd.backward import backward as backward
+from cygrad._core.autograd.backward import grad as grad
+from cygrad._core.autograd.history import truncate as truncate
+from cygrad._core.dispatch.modes import is_multithreading_enabled as is_multithreading_enabled
 from cygrad.autograd import anomaly_mode as anomaly_mode
 from cygrad.autograd import grad_mode as grad_mode
 from cygrad.autograd._variable import Variable as Variable

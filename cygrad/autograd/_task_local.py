@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from cygrad._core import engine
+from cygrad._core.autograd import engine
 
 _T = TypeVar("_T")
 

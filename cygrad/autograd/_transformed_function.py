@@ -4,11 +4,12 @@ import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from cygrad._core.function import run_function
-from cygrad._core.levels import Level, levels_in
-from cygrad._core.modes import batch_levels, is_grad_enabled, set_batch_levels
+from cygrad._core.autograd.function import run_function
+from cygrad._core.dispatch.modes import batch_levels, is_grad_enabled, set_batch_levels
 from cygrad._core.registry import ops
-from cygrad._core.tangents import (
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.levels import Level, levels_in
+from cygrad._core.transforms.tangents import (
     detach_tangents,
     dual_levels_in,
     hide_levels_from,
@@ -16,7 +17,6 @@ from cygrad._core.tangents import (
     tangent_of,
     write_tangent,
 )
-from cygrad._core.tensor import Tensor
 
 
 class VmapInfo(NamedTuple):

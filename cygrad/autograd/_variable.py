@@ -3,11 +3,11 @@
 import warnings
 from typing import Any
 
-from cygrad._core import engine
-from cygrad._core.conversion import tensor
+from cygrad._core.autograd import engine
+from cygrad._core.autograd.tensor_methods import make_volatile
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
-from cygrad._core.tensor_autograd import make_volatile
+from cygrad._core.tensor.conversion import tensor
+from cygrad._core.tensor.tensor import Tensor
 
 
 class _CountsEveryTensor(type):

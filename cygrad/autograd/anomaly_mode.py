@@ -2,7 +2,7 @@
 
 import warnings
 
-from cygrad._core.modes import (
+from cygrad._core.dispatch.modes import (
     is_anomaly_check_nan_enabled,
     is_anomaly_enabled,
     set_anomaly_enabled,

@@ -3,16 +3,16 @@
 from contextlib import ContextDecorator
 from typing import Any, NamedTuple
 
-from cygrad._core.levels import Level
 from cygrad._core.registry import ops
-from cygrad._core.tangents import (
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.levels import Level
+from cygrad._core.transforms.tangents import (
     dual_levels_in,
     hide_levels_from,
     separate_tangent,
     set_tangent,
     tangent_of,
 )
-from cygrad._core.tensor import Tensor
 
 __all__ = [
     "UnpackedDualTensor",

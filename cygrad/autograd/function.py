@@ -5,11 +5,11 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from cygrad._core.engine import retains_graph
-from cygrad._core.function import FunctionNode, run_function
-from cygrad._core.levels import levels_in
-from cygrad._core.modes import is_grad_enabled
-from cygrad._core.tensor import Tensor
+from cygrad._core.autograd.engine import retains_graph
+from cygrad._core.autograd.function import FunctionNode, run_function
+from cygrad._core.dispatch.modes import is_grad_enabled
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.levels import levels_in
 from cygrad.autograd import _transformed_function
 from cygrad.autograd.grad_mode import no_grad
 

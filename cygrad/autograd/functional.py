@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import cygrad
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad.autograd.grad_mode import enable_grad
 from cygrad.func import _forward
 from cygrad.func._arguments import column_blocks, standard_basis

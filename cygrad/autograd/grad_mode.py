@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Generator
 from typing import Any, Self, TypeVar, cast, overload
 
-from cygrad._core.modes import (
+from cygrad._core.dispatch.modes import (
     swap_grad_layout_policy,
     swap_grad_mode,
     swap_inference_mode,

@@ -6,11 +6,12 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from cygrad._core import engine, history, modes
-from cygrad._core.hooks import RemovableHandle
-from cygrad._core.node import Node
-from cygrad._core.saved import without_history
-from cygrad._core.tensor import Tensor
+from cygrad._core.autograd import engine, history
+from cygrad._core.autograd.hooks import RemovableHandle
+from cygrad._core.autograd.node import Node
+from cygrad._core.autograd.saved import without_history
+from cygrad._core.dispatch import modes
+from cygrad._core.tensor.tensor import Tensor
 from cygrad.autograd._task_local import TaskLocal
 
 if TYPE_CHECKING:

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TypeAlias
 
-from cygrad._api import random as _random
-from cygrad._api import typed as _typed
 from cygrad._backends import cuda as _cuda
 from cygrad._backends.cuda.errors import OutOfMemoryError
-from cygrad._core import devices as _devices
+from cygrad._compat import tensor_types as _typed
+from cygrad._core.tensor import devices as _devices
+from cygrad._ops.sampling import seeding as _random
 from cygrad.cuda import amp
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from cygrad._backends.cuda.gpu import CudaBackend
-    from cygrad._core.sampling import Generator
-    from cygrad._core.tensor import Tensor
+    from cygrad._core.tensor.generators import Generator
+    from cygrad._core.tensor.tensor import Tensor
 
     _Device: TypeAlias = _devices.device | str | int | None
 

@@ -2,7 +2,7 @@
 
 # ruff: noqa: F403
 
-from cygrad._api.namespaces import export_all as _export_all
+from cygrad._namespaces import export_all as _export_all
 from cygrad.distributed import _job, _launch
 from cygrad.distributed._collectives import *
 from cygrad.distributed._groups import *

@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from cygrad import Tensor
-from cygrad._core import engine
+from cygrad._core.autograd import engine
 
 _SPIN_SECONDS = 1e-3  # A wait yields the core for this long, and then sleeps between polls.
 _BUSY_SECONDS = 5e-5  # A poll that took longer has moved data, and the next should follow at once.

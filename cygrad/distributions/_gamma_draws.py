@@ -4,7 +4,7 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor
-from cygrad._api.samplers import _on_host
+from cygrad._ops.sampling.samplers import _on_host
 from cygrad.autograd import Function
 
 

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 import cygrad
 from cygrad import Tensor
-from cygrad._core.modes import swap_grad_mode
-from cygrad._ops.shapes import broadcast
+from cygrad._core.dispatch.modes import swap_grad_mode
+from cygrad._ops.copies.shapes import broadcast
 
 __all__ = [
     "broadcast_all", "clamp_probs", "lazy_property", "logits_to_probs", "probs_to_logits",

@@ -4,7 +4,7 @@ import math
 
 import cygrad
 from cygrad import Tensor
-from cygrad._api.samplers import _on_host
+from cygrad._ops.sampling.samplers import _on_host
 from cygrad.distributions import constraints
 from cygrad.distributions._precise import widened
 from cygrad.distributions.distribution import Distribution

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from cygrad._core.levels import Level
-from cygrad._core.modes import swap_inference_mode
+from cygrad._core.dispatch.modes import swap_inference_mode
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.levels import Level
 from cygrad.autograd._transformed_function import running
 from cygrad.autograd.forward_ad import _join, _split
 from cygrad.func._arguments import (

@@ -7,11 +7,11 @@ cannot follow a write from one to the other, and this module makes up for that.
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from cygrad._core.history import copy_history
-from cygrad._core.lending import Watch, make_view_like, overlap
+from cygrad._core.autograd.history import copy_history
 from cygrad._core.registry import ops
-from cygrad._core.tangents import dual_levels_in, inherit_carriers
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.lending import Watch, make_view_like, overlap
+from cygrad._core.transforms.tangents import dual_levels_in, inherit_carriers
 
 
 def _base_of(tensor: Tensor) -> Tensor:

@@ -8,12 +8,12 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cygrad._core.backward import grad as run_grad
-from cygrad._core.engine import reaches_a_leaf
-from cygrad._core.history import gradient_edge
-from cygrad._core.modes import is_grad_enabled, swap_grad_mode, swap_inference_mode
+from cygrad._core.autograd.backward import grad as run_grad
+from cygrad._core.autograd.engine import reaches_a_leaf
+from cygrad._core.autograd.history import gradient_edge
+from cygrad._core.dispatch.modes import is_grad_enabled, swap_grad_mode, swap_inference_mode
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad.autograd._transformed_function import running
 from cygrad.func._arguments import (
     Argnums,

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 
 def leaves(tree: Any) -> list[Any]: ...
 def rebuild(tree: Any, values: Iterable[Any]) -> Any: ...

@@ -1,8 +1,8 @@
 """Nested tuples, lists and dicts, as a flat list of leaves and the way back."""
 
-from cygrad._core.tensor cimport Tensor
+from cygrad._core.tensor.tensor cimport Tensor
 
-from cygrad._core.size import Size
+from cygrad._core.tensor.size import Size
 
 
 cdef enum:

@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from cygrad._api import random as _random
-from cygrad._core.levels import Level, levels_in
-from cygrad._core.modes import batch_levels, set_batch_levels
+from cygrad._core.dispatch.modes import batch_levels, set_batch_levels
 from cygrad._core.registry import ops
-from cygrad._core.size import normalize_dim
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.size import normalize_dim
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.levels import Level, levels_in
+from cygrad._ops.sampling import seeding as _random
 from cygrad.func._loans import Loans
 from cygrad.func._trees import leaves, matching_leaves, rebuild
 

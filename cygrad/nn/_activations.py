@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Callable
 
-from cygrad._core.dtypes import dtype as DType
 from cygrad._core.registry import ops
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.dtypes import dtype as DType
+from cygrad._core.tensor.tensor import Tensor
 
 __all__ = [
     "celu", "elu", "hardsigmoid", "hardswish", "hardtanh", "leaky_relu", "log_softmax", "mish",

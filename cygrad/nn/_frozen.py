@@ -10,7 +10,7 @@ import weakref
 from typing import Any
 
 from cygrad import Tensor
-from cygrad._core.hooks import add_hook, tensor_hooks_of
+from cygrad._core.autograd.hooks import add_hook, tensor_hooks_of
 
 
 class _ZeroFrozen:

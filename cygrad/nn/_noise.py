@@ -3,11 +3,11 @@
 import warnings
 
 from cygrad._core.registry import ops
-from cygrad._core.sampling import rand
-from cygrad._core.tensor import Tensor
-from cygrad._ops import dropout as _dropout
-from cygrad._ops.dropout import rrelu_
+from cygrad._core.tensor.generators import rand
+from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.precision import widened
+from cygrad._ops.sampling import dropout as _dropout
+from cygrad._ops.sampling.dropout import rrelu_
 
 __all__ = [
     "alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout",

@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from cygrad._api.namespaces import export_all as _export_all
+from cygrad._namespaces import export_all as _export_all
 
 if _typing.TYPE_CHECKING:  # A type checker keeps the first meaning of a name, and Python the last.
     from cygrad.nn._activations import *  # noqa: F403

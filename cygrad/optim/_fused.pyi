@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import Any, final
 
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 
 def update_groups(optimizer: Any, counted: bool, shared: bool) -> None: ...
 def zero_grads(groups: Iterable[dict[str, Any]], set_to_none: bool) -> None: ...

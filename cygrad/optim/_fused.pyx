@@ -16,17 +16,17 @@ from cygrad._backends.cpu.backend cimport lend, share_work
 from cygrad._backends.interface cimport (
     FLOAT16, FLOAT32, FLOAT64, MAX_INPUTS, Kernel, itemsize, lane_of,
 )
-from cygrad._core.binding cimport Function
-from cygrad._core.dtypes cimport dtype_of
-from cygrad._core.history cimport flags_of
-from cygrad._core.layout cimport is_dense, same_strides
-from cygrad._core.modes cimport WATCHES_WRITES, thread_state
-from cygrad._core.operator cimport Operator
-from cygrad._core.storage cimport Storage
-from cygrad._core.tensor cimport REQUIRES_GRAD, SUBCLASS, Tensor, has_shape
+from cygrad._core.autograd.history cimport flags_of
+from cygrad._core.dispatch.binding cimport Function
+from cygrad._core.dispatch.modes cimport WATCHES_WRITES, thread_state
+from cygrad._core.dispatch.operator cimport Operator
+from cygrad._core.tensor.dtypes cimport dtype_of
+from cygrad._core.tensor.layout cimport is_dense, same_strides
+from cygrad._core.tensor.storage cimport Storage
+from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, SUBCLASS, Tensor, has_shape
 
-from cygrad._core.factories import zeros_like
 from cygrad._core.registry import ops
+from cygrad._core.tensor.factories import zeros_like
 from cygrad.autograd.grad_mode import no_grad
 from cygrad.optim._operands import Scratch, real_operands, write
 

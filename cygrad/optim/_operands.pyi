@@ -1,7 +1,7 @@
 from typing import Any, final
 
-from cygrad._core.dtypes import dtype as _dtype
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.dtypes import dtype as _dtype
+from cygrad._core.tensor.tensor import Tensor
 
 def real_operands(param: Tensor, grad: Tensor, state: dict[str, Any]) -> list[Tensor]: ...
 def write(out: Tensor, function: Any, *operands: Tensor | float) -> Tensor: ...

@@ -4,17 +4,17 @@ cimport cython
 from cpython.object cimport PyObject
 
 from cygrad._backends.interface cimport FLOAT16, FLOAT64, MAX_INPUTS
-from cygrad._core cimport watch
-from cygrad._core.binding cimport Function
-from cygrad._core.layout cimport is_dense, may_overlap
-from cygrad._core.modes cimport thread_state
-from cygrad._core.operator cimport MASK, OPERAND, SCALAR, Operator
-from cygrad._core.pointwise cimport computing_dtype, run_pointwise
-from cygrad._core.tensor cimport BATCHED, TRANSFORMED, VOLATILE, Tensor
-from cygrad._core.writes cimport check_writable
+from cygrad._core.autograd.writes cimport check_writable
+from cygrad._core.dispatch cimport watch
+from cygrad._core.dispatch.binding cimport Function
+from cygrad._core.dispatch.modes cimport thread_state
+from cygrad._core.dispatch.operator cimport MASK, OPERAND, SCALAR, Operator
+from cygrad._core.dispatch.pointwise cimport computing_dtype, run_pointwise
+from cygrad._core.tensor.layout cimport is_dense, may_overlap
+from cygrad._core.tensor.tensor cimport BATCHED, TRANSFORMED, VOLATILE, Tensor
 
-from cygrad._core.factories import empty, empty_like
 from cygrad._core.registry import ops
+from cygrad._core.tensor.factories import empty, empty_like
 
 
 def real_operands(param, grad, dict state not None):

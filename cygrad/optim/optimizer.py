@@ -10,9 +10,9 @@ from typing import Any, ClassVar, TypeAlias
 
 import cygrad
 from cygrad import Tensor
-from cygrad._core.hooks import Hook, Hooks, RemovableHandle, add_hook
+from cygrad._core.autograd.hooks import Hook, Hooks, RemovableHandle, add_hook
+from cygrad._core.dispatch.watch import is_watched
 from cygrad._core.registry import ops
-from cygrad._core.watch import is_watched
 from cygrad.optim._fused import frozen_among, zero_grads
 from cygrad.optim._operands import write
 

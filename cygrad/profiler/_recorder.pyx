@@ -15,14 +15,14 @@ import threading
 
 import numpy as np
 
-from cygrad._core cimport watch
-from cygrad._core.devices cimport host
-from cygrad._core.node cimport Node, borrowed, name_of
-from cygrad._core.operator cimport INDEX_LIST, Operator
-from cygrad._core.size cimport make_tuple
-from cygrad._core.storage cimport Storage
-from cygrad._core.tensor cimport Tensor, is_tensor
-from cygrad._core.watch cimport Watcher
+from cygrad._core.autograd.node cimport Node, borrowed, name_of
+from cygrad._core.dispatch cimport watch
+from cygrad._core.dispatch.operator cimport INDEX_LIST, Operator
+from cygrad._core.dispatch.watch cimport Watcher
+from cygrad._core.tensor.devices cimport host
+from cygrad._core.tensor.size cimport make_tuple
+from cygrad._core.tensor.storage cimport Storage
+from cygrad._core.tensor.tensor cimport Tensor, is_tensor
 
 
 cdef extern from "pythread.h":

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
-from cygrad._api.formatting import counted, format_bytes, one_line
+from cygrad._core.formatting import counted, format_bytes, one_line
 
 if TYPE_CHECKING:
     from cygrad.profiler._events import Measured, Run

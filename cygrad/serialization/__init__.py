@@ -216,7 +216,7 @@ def _checked(entries: Iterable[Any]) -> list[Any]:
         is_pair = isinstance(entry, tuple) and len(entry) == 2 and isinstance(entry[1], str)
         if not (callable(entry[0]) if is_pair else callable(entry) and hasattr(entry, "__name__")):
             raise TypeError(
-                f"expected a class or a function, perhaps with its name, not a {type(entry).__name__}"
+                f"expected a class, a function or a named pair, not a {type(entry).__name__}"
             )
     return entries
 

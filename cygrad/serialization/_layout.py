@@ -8,8 +8,8 @@ import numpy as np
 
 import cygrad
 from cygrad import Tensor
-from cygrad._core.geometry import Geometry, geometry_of
 from cygrad._core.registry import ops
+from cygrad._core.tensor.geometry import Geometry, geometry_of
 from cygrad.serialization._source import CHUNK
 
 _PERIODS_TRIED = 8

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from typing import Any
 
 from cygrad import nn
-from cygrad._core.hooks import RemovableHandle
+from cygrad._core.autograd.hooks import RemovableHandle
 from cygrad.nn.modules._hooks import _WithOptions
 from cygrad.nn.modules.conv import _ConvNd
 from cygrad.nn.utils._weight_norms import (

@@ -45,7 +45,7 @@ _PRIVATE = {
         "torch.nn.utils.spectral_norm", "SpectralNorm"
     ),
     # Neither library can go on with the other's random stream.
-    ("cygrad._core.sampling", "Generator"): ("cygrad", "Generator"),
+    ("cygrad._core.tensor.generators", "Generator"): ("cygrad", "Generator"),
 }  # fmt: skip
 _LINEAR = ("torch.nn.modules.linear", "Linear")
 _SYNONYMS = {
@@ -91,7 +91,7 @@ def find(module: str, name: str) -> Any:
         return cygrad
     paths = [own for own, theirs in _PRIVATE.items() if theirs == (module, name)]
     if module == "torch.utils.hooks":
-        paths.append(("cygrad._core.hooks", name))
+        paths.append(("cygrad._core.autograd.hooks", name))
     # Where the files of a package differ, the package itself has the name.
     parts = ["cygrad", *module.split(".")[1:]]
     paths += [(".".join(parts[:end]), name) for end in range(len(parts), len(parts) > 1, -1)]

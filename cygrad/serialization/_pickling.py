@@ -19,7 +19,7 @@ import numpy as np
 
 import cygrad
 from cygrad import Tensor
-from cygrad._core.formats import layout, memory_format
+from cygrad._core.tensor.formats import layout, memory_format
 from cygrad.serialization import _layout, _names
 from cygrad.serialization._contents import Pickled, Record
 from cygrad.serialization._memory import plain

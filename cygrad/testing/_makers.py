@@ -8,8 +8,8 @@ import numpy as np
 
 import cygrad
 from cygrad import Tensor
-from cygrad._core.geometry import Geometry
 from cygrad._core.registry import ops
+from cygrad._core.tensor.geometry import Geometry
 
 Constraint = Callable[[Tensor], Tensor]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor
-from cygrad._core.binding import Function
-from cygrad._ops.scatter import writable_copy
+from cygrad._core.dispatch.binding import Function
+from cygrad._ops.indexing.index_gradients import writable_copy
 from cygrad.testing._entries import Entry, Parameter
 from cygrad.testing._makers import Makers
 

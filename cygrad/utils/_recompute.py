@@ -10,14 +10,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cygrad
-from cygrad._api import random as _random
-from cygrad._api.substitutions import Substitutions
-from cygrad._core import devices, modes
-from cygrad._core.levels import Level, levels_in
+from cygrad._core.autograd.saved import without_history
+from cygrad._core.dispatch import modes
 from cygrad._core.registry import ops
-from cygrad._core.saved import without_history
-from cygrad._core.tangents import dual_levels_in, first_hidden_level, hide_levels_from
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor import devices
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.levels import Level, levels_in
+from cygrad._core.transforms.substitutions import Substitutions
+from cygrad._core.transforms.tangents import dual_levels_in, first_hidden_level, hide_levels_from
+from cygrad._ops.sampling import seeding as _random
 from cygrad.autograd._task_local import TaskLocal
 from cygrad.autograd.function import Function
 from cygrad.autograd.grad_mode import enable_grad

@@ -9,11 +9,12 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import cygrad
-from cygrad._api import random as _random
-from cygrad._core import devices, engine
-from cygrad._core.modes import batch_levels
-from cygrad._core.tangents import dual_levels_in
-from cygrad._core.tensor import Tensor
+from cygrad._core.autograd import engine
+from cygrad._core.dispatch.modes import batch_levels
+from cygrad._core.tensor import devices
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.tangents import dual_levels_in
+from cygrad._ops.sampling import seeding as _random
 from cygrad.autograd.function import Function
 from cygrad.utils._recompute import CheckpointError, Region, replaying
 

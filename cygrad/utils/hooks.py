@@ -1,5 +1,5 @@
 """What registering a hook returns."""
 
-from cygrad._core.hooks import RemovableHandle
+from cygrad._core.autograd.hooks import RemovableHandle
 
 __all__ = ["RemovableHandle"]

@@ -31,7 +31,7 @@ def imported_parts(text, package):
 
 def test_the_reader_sees_each_form_of_import():
     text = """
-from cygrad._core.tensor cimport Tensor
+from cygrad._core.tensor.tensor cimport Tensor
     from cygrad import nn
 import cygrad.func
 from ..optim import SGD

@@ -1,7 +1,7 @@
 """The source of every kernel that the back end can ask for."""
 
 from cygrad._backends.cuda import sources
-from cygrad._core.operator import kernel_sources
+from cygrad._core.dispatch.operator import kernel_sources
 
 ALL_DTYPES = range(11)
 FLOAT16, FLOAT32, FLOAT64 = 6, 7, 8

@@ -3,7 +3,7 @@
 import pytest
 
 from cygrad._backends import cuda
-from cygrad._core.loading import load_all
+from cygrad._core.dispatch.loading import load_all
 
 from . import emulation
 from .support import EMULATED

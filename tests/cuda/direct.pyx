@@ -8,7 +8,7 @@ from cygrad._backends.interface cimport (
     SOFTMAX, SOFTMAX_BACKWARD, TAKE, TRANSFER, UINT8, Array, Backend, Basic, Failure, Kernel,
     Launch, Routine, Word, basic,
 )
-from cygrad._core.operator cimport Operator
+from cygrad._core.dispatch.operator cimport Operator
 
 from types import SimpleNamespace
 

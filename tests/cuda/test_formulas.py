@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from cygrad._backends.cuda import compiler
-from cygrad._core.operator import kernel_sources
+from cygrad._core.dispatch.operator import kernel_sources
 from cygrad._core.registry import ops
 
 from . import catalogue

@@ -5,7 +5,7 @@ import pytest
 
 import cygrad as torch
 from cygrad import nn
-from cygrad._ops import fused_recurrence
+from cygrad._ops.recurrence import fused_recurrence
 from cygrad.nn.utils.rnn import pack_padded_sequence
 
 LAYERS = {

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cygrad as torch
-from cygrad._ops import einstein
+from cygrad._ops.contractions import einsum_plans
 
 RANDOM = np.random.default_rng(0)
 LENGTHS = {"a": 2, "b": 3, "c": 1, "d": 4, "E": 2}
@@ -45,7 +45,7 @@ def test_einsum_takes_sublists():
 
 
 def test_einsum_multiplies_by_the_vector_first():
-    products, _ = einstein.plan("ij,jk,k->i", ((50, 50), (50, 50), (50,)))
+    products, _ = einsum_plans.plan("ij,jk,k->i", ((50, 50), (50, 50), (50,)))
     assert [{each.left, each.right} for each in products] == [{1, 2}, {0, 3}]
 
 

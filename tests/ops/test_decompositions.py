@@ -6,7 +6,7 @@ import scipy.linalg
 
 import cygrad as torch
 from cygrad import linalg
-from cygrad._ops import elimination
+from cygrad._ops.decompositions import lu_solvers
 from cygrad.autograd import grad, gradcheck, gradgradcheck
 from tests.ops.matrices import DEVICE, adjoint, assert_close, definite, each_dtype, put, random
 
@@ -75,7 +75,7 @@ def test_elimination_by_columns_gives_lapacks_results(dtype, shape):
     a = random(*shape, dtype=dtype)
     a[..., 1:2] = 0
     expected = linalg.lu_factor_ex(torch.tensor(a))
-    for found, wanted in zip(elimination.eliminate(put(a), True), expected, strict=True):
+    for found, wanted in zip(lu_solvers.eliminate(put(a), True), expected, strict=True):
         assert_close(found, wanted.numpy())
 
 

@@ -10,7 +10,7 @@ from scipy import ndimage, signal, special
 
 import cygrad
 import cygrad.nn.functional as F
-from cygrad._ops import attention
+from cygrad._ops.attention import attention
 
 INF = math.inf
 

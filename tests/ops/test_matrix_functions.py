@@ -9,7 +9,7 @@ import scipy.linalg
 
 import cygrad as torch
 from cygrad import linalg
-from cygrad._ops.matrix_functions import _cheapest_splits
+from cygrad._ops.matrix_functions.matrix_functions import _cheapest_splits
 from cygrad.autograd import grad, gradcheck, gradgradcheck
 from tests.ops.matrices import assert_close, definite, each_dtype, put, random
 

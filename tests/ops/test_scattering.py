@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cygrad as torch
-from cygrad._ops import scattering
+from cygrad._ops.scattering import scattering
 from cygrad.autograd import gradcheck, gradgradcheck
 
 RANDOM = np.random.default_rng(0)

@@ -91,6 +91,6 @@ def test_the_gradient_of_a_large_cholesky_factor_by_halves(sizes, upper, monkeyp
         return torch.func.vmap(first, (None, 0))(matrix, weights), second(matrix), pushed
 
     found = derivatives()
-    monkeypatch.setattr("cygrad._ops.triangular._WORTH_HALVING", 1000)
+    monkeypatch.setattr("cygrad._ops.decompositions.cholesky_triangular._WORTH_HALVING", 1000)
     for got, expected in zip(found, derivatives(), strict=True):
         assert_close(got, expected.numpy())

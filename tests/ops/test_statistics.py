@@ -6,7 +6,7 @@ from scipy import integrate
 from scipy.spatial import distance
 
 import cygrad as torch
-from cygrad._ops import pairwise
+from cygrad._ops.statistics import cdist_pdist
 
 RANDOM = np.random.default_rng(0)
 
@@ -41,7 +41,7 @@ def test_distances_follow_scipy_in_any_bands(p, monkeypatch):
     x = torch.tensor(first, requires_grad=True)
     mode = "donot_use_mm_for_euclid_dist"
     (whole,) = torch.autograd.grad(torch.cdist(x, torch.tensor(second), p, mode).sum(), x)
-    monkeypatch.setattr(pairwise, "_DIFFERENCES_AT_ONCE", 100)
+    monkeypatch.setattr(cdist_pdist, "_DIFFERENCES_AT_ONCE", 100)
     found = torch.cdist(x, torch.tensor(second), p)
     same(found, distance.cdist(first, second, "minkowski", p=p))
     same(torch.autograd.grad(found.sum(), x)[0], whole.numpy())

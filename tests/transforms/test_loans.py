@@ -3,7 +3,7 @@
 import pytest
 
 import cygrad as torch
-from cygrad._core.lending import lent
+from cygrad._core.transforms.lending import lent
 from cygrad.func import jvp, vjp, vmap
 from tests.autograd.helpers import cases, check, const, leaf
 

@@ -7,7 +7,7 @@ from cygrad._backends.interface cimport BRIEF
 ctypedef void (*RangeTask)(const void* context, int64_t begin, int64_t end) noexcept nogil
 
 
-cdef extern from "../cpu/lending.h" namespace "cygrad::cpu" nogil:
+cdef extern from "runtime/lending.h" namespace "cygrad::cpu" nogil:
     const int64_t WORK_PER_THREAD
 
     ctypedef struct Loan:

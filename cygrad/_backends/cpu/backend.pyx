@@ -37,7 +37,7 @@ cdef extern from "numpy/arrayobject.h":
     )
 
 
-cdef extern from "lending.h" namespace "cygrad::cpu":
+cdef extern from "runtime/lending.h" namespace "cygrad::cpu":
     Loan make_loan()
 
 

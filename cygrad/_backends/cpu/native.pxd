@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, intptr_t
 from cygrad._backends.interface cimport Launch, Routine
 
 
-cdef extern from "simd.h" namespace "cygrad" nogil:
+cdef extern from "runtime/simd.h" namespace "cygrad" nogil:
     enum InstructionSet:
         BASELINE
 
@@ -13,14 +13,14 @@ cdef extern from "simd.h" namespace "cygrad" nogil:
     InstructionSet best_instruction_set "cygrad::cpu::best_instruction_set"()
 
 
-cdef extern from "thread_pool.h" namespace "cygrad::cpu" nogil:
+cdef extern from "runtime/thread_pool.h" namespace "cygrad::cpu" nogil:
     const int MAX_THREADS
 
     int thread_count()
     void set_thread_count(int count)
 
 
-cdef extern from "allocator.h" namespace "cygrad::cpu":
+cdef extern from "runtime/allocator.h" namespace "cygrad::cpu":
     char* allocate_block(size_t nbytes)
     void release_block(char* data, size_t nbytes)
     void set_cache_limit(size_t nbytes)
@@ -29,21 +29,21 @@ cdef extern from "allocator.h" namespace "cygrad::cpu":
     size_t bytes_in_cache()
 
 
-cdef extern from "blas_threads.h" namespace "cygrad::cpu":
+cdef extern from "runtime/blas_threads.h" namespace "cygrad::cpu":
     void find_blas_threads(const char* path)
     void hold_blas_threads()
     void resume_blas_threads()
     void drop_blas_holds()
 
 
-cdef extern from "blocked_matmul.h" namespace "cygrad::cpu":
+cdef extern from "kernels/matmul/blocked_matmul.h" namespace "cygrad::cpu":
     bint multiplies_in_blocks
 
     bint can_multiply_in_blocks()
     bint should_multiply_in_blocks()
 
 
-cdef extern from "kernels.h" namespace "cygrad::cpu" nogil:
+cdef extern from "kernels/basics.h" namespace "cygrad::cpu" nogil:
     ctypedef void (*MatmulFunction)(char**, const intptr_t*, const intptr_t*, void*) noexcept
 
     ctypedef struct MatmulLoop:
@@ -57,7 +57,7 @@ cdef extern from "kernels.h" namespace "cygrad::cpu" nogil:
     void make_normal(float* values, int64_t blocks)
 
 
-cdef extern from "registry.h" namespace "cygrad::cpu":
+cdef extern from "runtime/registry.h" namespace "cygrad::cpu":
     cppclass Registration:
         pass
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad.autograd._drawing import dot
 from cygrad.autograd._drawing.outline import FEWEST_BOXES, outline
 from cygrad.autograd._drawing.survey import survey

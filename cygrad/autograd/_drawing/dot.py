@@ -4,8 +4,8 @@ import html
 import re
 from collections import Counter
 
-from cygrad._api.formatting import counted, format_bytes, one_line
-from cygrad._core.dtypes import dtype
+from cygrad._core.formatting import counted, format_bytes, one_line
+from cygrad._core.tensor.dtypes import dtype
 from cygrad.autograd._drawing.outline import Arrow, Box, Frame, Outline
 from cygrad.autograd._drawing.survey import Form, Item, Survey
 

@@ -2,9 +2,9 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.dtypes import dtype
-from cygrad._core.node import Node
-from cygrad._core.tensor import Tensor
+from cygrad._core.autograd.node import Node
+from cygrad._core.tensor.dtypes import dtype
+from cygrad._core.tensor.tensor import Tensor
 
 def outputs_of(node: Node) -> tuple[tuple[tuple[int, ...], dtype, str], ...]: ...
 def walk(roots: list[tuple[Node, int] | None]) -> tuple[list[Node], np.ndarray]: ...

@@ -7,13 +7,13 @@ from libcpp.vector cimport vector
 
 import numpy as np
 
-from cygrad._core.dtypes cimport dtype_of
-from cygrad._core.node cimport RELEASED, Edge, Node, Output
-from cygrad._core.operator cimport Operator
-from cygrad._core.operator_node cimport OperatorNode
-from cygrad._core.size cimport make_tuple
-from cygrad._core.storage cimport Storage
-from cygrad._core.tensor cimport Tensor
+from cygrad._core.autograd.node cimport RELEASED, Edge, Node, Output
+from cygrad._core.autograd.operator_node cimport OperatorNode
+from cygrad._core.dispatch.operator cimport Operator
+from cygrad._core.tensor.dtypes cimport dtype_of
+from cygrad._core.tensor.size cimport make_tuple
+from cygrad._core.tensor.storage cimport Storage
+from cygrad._core.tensor.tensor cimport Tensor
 
 
 def walk(list roots not None):

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cygrad._core import history
-from cygrad._core.accumulate import AccumulateGrad
-from cygrad._core.dtypes import dtype
-from cygrad._core.function import FunctionNode
-from cygrad._core.node import Node
-from cygrad._core.saved import SavedVariable
-from cygrad._core.tensor import Tensor
+from cygrad._core.autograd import history
+from cygrad._core.autograd.accumulate import AccumulateGrad
+from cygrad._core.autograd.function import FunctionNode
+from cygrad._core.autograd.node import Node
+from cygrad._core.autograd.saved import SavedVariable
+from cygrad._core.tensor.dtypes import dtype
+from cygrad._core.tensor.tensor import Tensor
 from cygrad.autograd._drawing import reader
 
 Form = tuple[tuple[int, ...], dtype, str]

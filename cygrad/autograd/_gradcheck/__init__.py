@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import cygrad
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad.autograd._gradcheck.differences import Check
 from cygrad.autograd._gradcheck.differences import GradcheckError as GradcheckError
 from cygrad.autograd._gradcheck.forward import ForwardCheck

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import cygrad
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad.autograd._gradcheck.differences import SEED, Blocks, Check, GradcheckError
 from cygrad.autograd._gradcheck.reals import Reals, as_tuple, from_reals, real_count, to_reals
 from cygrad.autograd.forward_ad import dual_level, make_dual, unpack_dual

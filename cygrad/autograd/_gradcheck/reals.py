@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import cygrad
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 
 Reals = NDArray[np.float64]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import cygrad
-from cygrad._core.tensor import Tensor
+from cygrad._core.tensor.tensor import Tensor
 from cygrad.autograd._gradcheck.differences import SEED, Blocks, Check, GradcheckError
 from cygrad.autograd._gradcheck.reals import (
     Reals,

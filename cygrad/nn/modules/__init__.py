@@ -2,7 +2,7 @@
 
 # ruff: noqa: F403
 
-from cygrad._api.namespaces import export_all as _export_all
+from cygrad._namespaces import export_all as _export_all
 from cygrad.nn.modules._attention import *
 from cygrad.nn.modules._reshaping import *
 from cygrad.nn.modules.activation import *

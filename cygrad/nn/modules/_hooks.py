@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cygrad import Tensor, is_grad_enabled
-from cygrad._core.hooks import Hook, Hooks, RemovableHandle, add_hook
+from cygrad._core.autograd.hooks import Hook, Hooks, RemovableHandle, add_hook
 from cygrad.autograd import Function
 from cygrad.nn._dispatch import global_hooks
 

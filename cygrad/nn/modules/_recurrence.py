@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from cygrad import Tensor
 from cygrad._core.registry import ops
-from cygrad._ops import fused_recurrence
-from cygrad._ops.recurrence import State, advance, last_rows, scan
+from cygrad._ops.recurrence import fused_recurrence
+from cygrad._ops.recurrence.recurrence import State, advance, last_rows, scan
 
 
 class Cell(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from cygrad import Tensor, no_grad
-from cygrad._core.hooks import Hook, Hooks, RemovableHandle, add_hook
+from cygrad._core.autograd.hooks import Hook, Hooks, RemovableHandle, add_hook
 from cygrad.nn.modules._members import Members
 from cygrad.nn.parameter import Parameter, is_lazy
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cygrad import Tensor
-from cygrad._ops.losses import reduction_of
+from cygrad._ops.losses.losses import reduction_of
 from cygrad.nn import functional as F
 from cygrad.nn.modules.module import Module
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import cygrad
 from cygrad import Tensor
-from cygrad._core.hooks import Hook, Hooks, RemovableHandle
+from cygrad._core.autograd.hooks import Hook, Hooks, RemovableHandle
 from cygrad.nn._dispatch import global_hooks
 from cygrad.nn._frozen import masks_of, set_masks
 from cygrad.nn.modules._hooks import call_with_hooks, register
@@ -183,7 +183,7 @@ class Module(Stateful):
 
     def share_memory(self) -> Self:
         """`Tensor.share_memory_` for every parameter and buffer."""
-        from cygrad._api.special_memory import share  # noqa: PLC0415
+        from cygrad._core.tensor.special_memory import share  # noqa: PLC0415
 
         tensors = [*self.parameters(), *self.buffers()]
         if any(map(is_lazy, tensors)):

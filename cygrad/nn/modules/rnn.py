@@ -6,7 +6,7 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor
-from cygrad._ops.recurrence import GATES, State
+from cygrad._ops.recurrence.recurrence import GATES, State
 from cygrad.nn import functional as F
 from cygrad.nn import init
 from cygrad.nn.modules._recurrence import Cell

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from cygrad._core.devices import device as Device
-from cygrad._core.devices import resolve_device
+from cygrad._core.tensor.devices import device as Device
+from cygrad._core.tensor.devices import resolve_device
 
 DeviceLike: TypeAlias = Device | str | int
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor
-from cygrad._core import engine, history
-from cygrad._core.hooks import RemovableHandle, add_hook, hooks_of
-from cygrad._core.node import Node
+from cygrad._core.autograd import engine, history
+from cygrad._core.autograd.hooks import RemovableHandle, add_hook, hooks_of
+from cygrad._core.autograd.node import Node
 from cygrad.distributed._groups import ProcessGroup
 from cygrad.nn.modules.module import Module
 from cygrad.nn.parallel._agreement import shared

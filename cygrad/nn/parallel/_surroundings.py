@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from cygrad import get_num_threads, set_num_threads
-from cygrad._api import substitutions
-from cygrad._core import anomaly, devices, modes, sampling
-from cygrad._core.tangents import first_hidden_level, hide_levels_from
+from cygrad._core.autograd import anomaly
+from cygrad._core.dispatch import modes
+from cygrad._core.tensor import devices, generators
+from cygrad._core.transforms import substitutions
+from cygrad._core.transforms.tangents import first_hidden_level, hide_levels_from
 from cygrad.autograd import _transformed_function, graph
 from cygrad.utils._recompute import OrderedPack
 from cygrad.utils.checkpoint import _overrides
@@ -80,9 +82,10 @@ class RandomStreams:
     """
 
     def __init__(self, places: Sequence[devices.device | None]) -> None:
-        host = sampling.default_generator_of("cpu")
+        host = generators.default_generator_of("cpu")
         self._parents = [
-            {"cpu": host, "cuda": sampling.default_generator_of(place or "cpu")} for place in places
+            {"cpu": host, "cuda": generators.default_generator_of(place or "cpu")}
+            for place in places
         ]
         distinct = {each for parents in self._parents for each in parents.values()}
         self._states = {each: bytes(each.get_state().tolist()) for each in distinct}
@@ -94,16 +97,16 @@ class RandomStreams:
             kind: int.from_bytes(hashlib.sha256(self._states[each] + b"%d" % number).digest()[:8])
             for kind, each in self._parents[number].items()
         }
-        outer = sampling.swap_defaults(self._generators[number], seeds)
+        outer = generators.swap_defaults(self._generators[number], seeds)
         try:
             yield
         finally:
-            sampling.swap_defaults(*outer)
+            generators.swap_defaults(*outer)
 
     def advance_parents(self) -> None:
         pairs = zip(self._parents, self._generators, strict=True)
         for parent in {parents[place.type] for parents, used in pairs for place in used}:
-            sampling.random_bits((1,), parent.device, parent)
+            generators.random_bits((1,), parent.device, parent)
 
 
 class _Cores:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 import cygrad
-from cygrad._core.devices import device as Device
+from cygrad._core.tensor.devices import device as Device
 from cygrad.nn.modules.module import Module
 from cygrad.nn.parallel._assignments import watch_assignments
 from cygrad.nn.parallel._devices import DeviceLike, all_live, all_named, live

@@ -8,7 +8,7 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor
-from cygrad._core import engine
+from cygrad._core.autograd import engine
 from cygrad.distributed._groups import GroupMember, ProcessGroup, member_of
 from cygrad.func._trees import map_tensors
 from cygrad.nn.modules.module import Module

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cygrad import Tensor
-from cygrad._core.devices import device as Device
+from cygrad._core.tensor.devices import device as Device
 from cygrad.func import _trees
 from cygrad.nn.parallel import _surroundings
 from cygrad.nn.parallel._devices import DeviceLike, live

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cygrad import Tensor
-from cygrad._api.substitutions import ABSENT, running
+from cygrad._core.transforms.substitutions import ABSENT, running
 from cygrad.nn.modules.module import Module
 
 __all__ = ["functional_call"]

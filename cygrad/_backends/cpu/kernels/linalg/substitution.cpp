@@ -1,0 +1,95 @@
+// Triangular systems with many right-hand sides, halved until nearly all the work is in products.
+#include "kernels/linalg/substitution.h"
+
+#include "kernels/nn/work.h"
+
+namespace cygrad::cpu::layers {
+namespace {
+
+constexpr int64_t FEW_ROWS = 12;
+
+// Some columns of one system. Solved rows hold minus the solution, since products can only add.
+template <class T>
+struct Columns {
+    Matrix<T> matrix;
+    T* values;
+    int64_t pitch, count;
+    bool upper, unit;
+
+    // Solves the rows in [first, end) for COUNT values of V, which is T or a vector of it.
+    template <class V, int COUNT>
+    CYGRAD_INLINE void substitute(T* columns, int64_t first, int64_t end) const {
+        constexpr int64_t WIDTH = sizeof(V) / sizeof(T);
+        for (int64_t done = 0; done < end - first; done++) {
+            int64_t row = upper ? end - 1 - done : first + done;
+            const T* factors = matrix.data + row * matrix.pitch;
+            V sums[COUNT];
+#pragma GCC unroll 4
+            for (int j = 0; j < COUNT; j++) sums[j] = load<V>(columns + row * pitch + j * WIDTH);
+            for (int64_t i = 0; i < done; i++) {
+                int64_t known = upper ? end - 1 - i : first + i;
+                const T factor = factors[known * matrix.step];
+#pragma GCC unroll 4
+                for (int j = 0; j < COUNT; j++) {
+                    sums[j] += factor * load<V>(columns + known * pitch + j * WIDTH);
+                }
+            }
+            const T pivot = unit ? -1 : -factors[row * matrix.step];
+#pragma GCC unroll 4
+            for (int j = 0; j < COUNT; j++) {
+                store(columns + row * pitch + j * WIDTH, sums[j] / pivot);
+            }
+        }
+    }
+
+    void solve(int64_t first, int64_t end) const {
+        if (end - first <= FEW_ROWS) {
+            return vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+                typedef Vector<T, bytes.value> V;
+                constexpr int64_t WIDTH = sizeof(V) / sizeof(T);
+                int64_t j = 0;
+                for (; j + 4 * WIDTH <= count; j += 4 * WIDTH) {
+                    substitute<V, 4>(values + j, first, end);
+                }
+                for (; j + WIDTH <= count; j += WIDTH) substitute<V, 1>(values + j, first, end);
+                for (; j < count; j++) substitute<T, 1>(values + j, first, end);
+            });
+        }
+        int64_t early = rounded_up((end - first) / 2, FEW_ROWS), late = end - first - early;
+        int64_t known = upper ? end - early : first, open = upper ? first : first + early;
+        solve(known, known + early);
+        T* rest = values + open * pitch;
+        Matrix<T> factors = matrix.from(open, known), solved{values + known * pitch, pitch};
+        products<T>().multiply({rest, pitch, factors, solved, late, early, count, {rest, pitch}},
+                               true);
+        solve(open, open + late);
+    }
+};
+
+template <class T>
+void solve_all(const Systems& s) {
+    int64_t n = s.rows, workers = workers_for(double(s.count * n) * (n / 4 + 8) * s.columns);
+    int64_t width = rounded_up(parts_of(s.columns, parts_of(workers, s.count)), 16);
+    int64_t across = parts_of(s.columns, width);
+    share<T>(s.count * across, workers, 0, [&](int64_t task, T*) {
+        int64_t index = task / across, first = task % across * width;
+        Matrix<T> matrix{static_cast<const T*>(s.matrices) + index * n * n, n};
+        const Columns<T> own{s.transposed ? matrix.transposed() : matrix,
+                             static_cast<T*>(s.values) + index * n * s.columns + first,
+                             s.columns, std::min(width, s.columns - first), s.upper, s.unit};
+        own.solve(0, n);
+        vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
+            for (T* row = own.values; row < own.values + n * own.pitch; row += own.pitch) {
+                for (int64_t j = 0, count = own.count; j < count; j++) row[j] = 0 - row[j];
+            }
+        });
+    });
+}
+
+}  // namespace
+
+bool suits_substitution(int64_t columns) { return columns >= 8 && loan->suits_blocks(2, columns); }
+
+void substitute(int dtype, const Systems& systems) { CYGRAD_IN_DTYPE(solve_all, systems); }
+
+}  // namespace cygrad::cpu::layers

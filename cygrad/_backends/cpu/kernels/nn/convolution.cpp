@@ -1,0 +1,336 @@
+// Convolution as products with tiles of columns, each small enough to stay in a core's cache.
+#include "kernels/nn/work.h"
+
+namespace cygrad::cpu::layers {
+namespace {
+
+constexpr int64_t COLUMNS_BYTES = 160 << 10;
+
+// The same range of output positions in some consecutive samples, for one group.
+struct Tile {
+    int64_t group, sample, samples, first, count;
+    int64_t channel = 0, channels = 0;  // Those of the image whose columns are at hand.
+
+    int64_t width() const { return samples * count; }
+};
+
+struct Run {
+    int64_t column, source, length;
+};
+
+// Where one place of the kernel reads, for a range of output positions. A run may bridge holes,
+// so that whole planes move in one piece; the holes are zeroed separately.
+struct Runs {
+    Run *runs, *holes;
+    int64_t run_count = 0, hole_count = 0;
+
+    Runs(const Windows& w, const Tile& tile, int64_t tap, void* memory)
+        : runs(static_cast<Run*>(memory)), holes(runs + tile.count) {
+        int64_t step = w.stride[2], offsets[3];
+        for (int dim = 2; dim >= 0; tap /= w.kernel[dim--]) {
+            offsets[dim] = tap % w.kernel[dim] * w.dilation[dim] - w.padding[dim];
+        }
+        int64_t low = parts_of(std::max<int64_t>(-offsets[2], 0), step);
+        int64_t high = parts_of(std::max<int64_t>(w.size[2] - offsets[2], 0), step);
+        int64_t x = tile.first % w.count[2], row = tile.first / w.count[2];
+        int64_t y = row % w.count[1], z = row / w.count[1];
+        for (int64_t column = 0; column < tile.count; x = 0) {
+            int64_t end = std::min(w.count[2], x + tile.count - column);
+            int64_t depth = z * w.stride[0] + offsets[0], height = y * w.stride[1] + offsets[1];
+            bool inside = depth >= 0 && depth < w.size[0] && height >= 0 && height < w.size[1];
+            int64_t from = inside ? std::clamp(low, x, end) : end, to = std::clamp(high, from, end);
+            add_hole(column, from - x);
+            if (to > from) {
+                int64_t source =
+                    (depth * w.size[1] + height) * w.size[2] + from * step + offsets[2];
+                add_run({column + from - x, source, to - from}, step);
+            }
+            add_hole(column + to - x, end - to);
+            column += end - x;
+            if (++y == w.count[1]) y = 0, z++;
+        }
+    }
+
+    void add_hole(int64_t column, int64_t length) {
+        if (length) holes[hole_count++] = {column, 0, length};
+    }
+
+    void add_run(Run run, int64_t step) {
+        Run* last = run_count ? &runs[run_count - 1] : nullptr;
+        if (last && run.source - last->source == (run.column - last->column) * step) {
+            last->length = run.column + run.length - last->column;
+        } else {
+            runs[run_count++] = run;
+        }
+    }
+
+    template <class T>
+    CYGRAD_INLINE void clear_holes(T* columns) const {
+        for (const Run* hole = holes; hole < holes + hole_count; hole++) {
+            columns[hole->column] = 0;
+            if (hole->length > 1) memset(columns + hole->column, 0, hole->length * sizeof(T));
+        }
+    }
+};
+
+// Runs are short, so a call of memcpy would cost as much as the copy.
+template <class T>
+CYGRAD_INLINE void copy_run(T* to, const T* from, int64_t n) {
+    typedef Vector<T, 32> V;
+    constexpr int64_t WIDTH = 32 / sizeof(T);
+    if (n < WIDTH) return void(memcpy(to, from, n * sizeof(T)));
+    for (int64_t i = 0; i < n - WIDTH; i += WIDTH) {
+        store(to + i, load<V>(from + i));
+        asm("");  // Keeps the compiler from making it that call.
+    }
+    store(to + n - WIDTH, load<V>(from + n - WIDTH));
+}
+
+template <class T>
+struct Plan : Convolution {
+    int64_t taps, depth, area, positions;  // `depth` counts the rows of the columns.
+    int64_t workers, samples_per_tile, band, bands, pitch;
+    int64_t channels_at_once;
+    bool pointwise;  // An image is its own columns.
+
+    // `columns` is the width of tile that suits our own kernel, which makes light of many small
+    // products. BLAS packs the filters anew for each, and so gets wider ones with all channels.
+    Plan(const Convolution& shape, int64_t columns) : Convolution(shape) {
+        taps = volume(windows.kernel);
+        depth = inputs * taps;
+        area = volume(windows.size);
+        positions = volume(windows.count);
+        workers = multipliers_for(double(samples * groups * positions) * depth * (outputs / 2 + 2));
+        int64_t width = std::clamp<int64_t>((1 << 16) / std::max(depth, outputs), 256, 4096);
+        channels_at_once = inputs;
+        if (loan->suits_blocks(outputs, 2)) {
+            int64_t most = std::max<int64_t>(COLUMNS_BYTES / sizeof(T) / columns / taps, 1);
+            channels_at_once = parts_of(inputs, parts_of(inputs, most));
+            int64_t rows = std::max(channels_at_once * taps, std::min<int64_t>(outputs, 64));
+            width = std::max<int64_t>(columns, COLUMNS_BYTES / sizeof(T) / rows / 32 * 32);
+        }
+        band = std::min(rounded_up(parts_of(positions, parts_of(positions, width)), 16), positions);
+        bands = parts_of(positions, band);
+        samples_per_tile = std::clamp<int64_t>(width / positions, 1, parts_of(samples, workers));
+        pitch = rounded_up(samples_per_tile * band, 16) | 16;  // Odd in cache lines.
+        pointwise =
+            taps == 1 && volume(windows.stride) == 1 && area == positions && samples_per_tile == 1;
+    }
+
+    int64_t sample_tiles() const { return parts_of(samples, samples_per_tile); }
+
+    Tile tile(int64_t group, int64_t index) const {
+        int64_t sample = index / bands * samples_per_tile, first = index % bands * band;
+        return {group, sample, std::min(samples_per_tile, samples - sample), first,
+                std::min(band, positions - first)};
+    }
+
+    // Calls `body(tile, row, rows)` for each set of channels, and the rows of columns that it has.
+    template <class Body>
+    void over_channels(Tile tile, const Body& body) const {
+        for (tile.channel = 0; tile.channel < inputs; tile.channel += channels_at_once) {
+            tile.channels = std::min(channels_at_once, inputs - tile.channel);
+            body(tile, tile.channel * taps, tile.channels * taps);
+        }
+    }
+
+    // Scratch holds the columns, then the outputs of a tile, then the runs.
+    int64_t room() const {
+        return (channels_at_once * taps + outputs) * pitch + 2 * band * sizeof(Run) / sizeof(T);
+    }
+    T* staging(T* scratch) const { return scratch + channels_at_once * taps * pitch; }
+    T* runs_memory(T* scratch) const { return staging(scratch) + outputs * pitch; }
+
+    int64_t image_start(const Tile& tile, int64_t sample = 0) const {
+        return (((tile.sample + sample) * groups + tile.group) * inputs + tile.channel) * area;
+    }
+
+    int64_t output_start(const Tile& tile, int64_t sample = 0) const {
+        return ((tile.sample + sample) * groups + tile.group) * outputs * positions + tile.first;
+    }
+
+    // Calls `move(columns, plane, runs)` for each place of the kernel, channel and sample.
+    template <class Image, class Move>
+    void walk(const Tile& tile, Image* image, T* scratch, const Move& move) const {
+        for (int64_t tap = 0; tap < taps; tap++) {
+            const Runs runs(windows, tile, tap, runs_memory(scratch));
+            vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
+                for (int64_t channel = 0; channel < tile.channels; channel++) {
+                    for (int64_t sample = 0; sample < tile.samples; sample++) {
+                        move(scratch + (channel * taps + tap) * pitch + sample * tile.count,
+                             image + image_start(tile, sample) + channel * area, runs);
+                    }
+                }
+            });
+        }
+    }
+
+    Matrix<T> columns_of(const Tile& tile, const T* image, T* scratch) const {
+        if (pointwise) return {image + image_start(tile) + tile.first, area};
+        int64_t step = windows.stride[2];
+        walk(tile, image, scratch,
+             [=](T* row, const T* plane, const Runs& runs) CYGRAD_INLINE_LAMBDA {
+                 for (const Run* run = runs.runs; run < runs.runs + runs.run_count; run++) {
+                     T* to = row + run->column;
+                     const T* from = plane + run->source;
+                     if (step == 1) {
+                         copy_run(to, from, run->length);
+                     } else {
+                         for (int64_t i = 0, n = run->length; i < n; i++) to[i] = from[i * step];
+                     }
+                 }
+                 runs.clear_holes(row);
+             });
+        return {scratch, pitch};
+    }
+
+    void add_columns(const Tile& tile, T* image, T* scratch) const {
+        int64_t step = windows.stride[2];
+        walk(tile, image, scratch, [=](T* row, T* plane, const Runs& runs) CYGRAD_INLINE_LAMBDA {
+            runs.clear_holes(row);
+            for (const Run* run = runs.runs; run < runs.runs + runs.run_count; run++) {
+                T* to = plane + run->source;
+                const T* from = row + run->column;
+                int64_t n = run->length;
+                if (step == 1) {
+                    CYGRAD_INDEPENDENT
+                    for (int64_t i = 0; i < n; i++) to[i] += from[i];
+                } else {
+                    for (int64_t i = 0; i < n; i++) to[i * step] += from[i];
+                }
+            }
+        });
+    }
+
+    Matrix<T> outputs_of(const Tile& tile, const T* output, T* scratch) const {
+        if (tile.samples == 1) return {output + output_start(tile), positions};
+        for (int64_t sample = 0; sample < tile.samples; sample++) {
+            for (int64_t row = 0; row < outputs; row++) {
+                memcpy(staging(scratch) + row * pitch + sample * tile.count,
+                       output + output_start(tile, sample) + row * positions,
+                       tile.count * sizeof(T));
+            }
+        }
+        return {staging(scratch), pitch};
+    }
+
+    Matrix<T> filters_of(const Tile& tile, const void* weight) const {
+        return {static_cast<const T*>(weight) + tile.group * outputs * depth, depth};
+    }
+};
+
+template <class T>
+void forward(const Convolution& shape, void* result, const void* image, const void* weight,
+             const void* bias) {
+    const Plan<T> plan(shape, 128);
+    T* output = static_cast<T*>(result);
+    int64_t tasks = plan.sample_tiles() * plan.bands * plan.groups;
+    share<T>(tasks, plan.workers, plan.room(), [&](int64_t task, T* scratch) {
+        Tile tile = plan.tile(task % plan.groups, task / plan.groups);
+        Matrix<T> shifts{static_cast<const T*>(bias), 1, 0};
+        bool staged = tile.samples > 1;
+        T* product = staged ? plan.staging(scratch) : output + plan.output_start(tile);
+        int64_t pitch = staged ? plan.pitch : plan.positions;
+        plan.over_channels(tile, [&](const Tile& part, int64_t row, int64_t rows) {
+            multiply(product, pitch, plan.filters_of(tile, weight).from(0, row),
+                     plan.columns_of(part, static_cast<const T*>(image), scratch), plan.outputs,
+                     rows, tile.width(),
+                     row ? Matrix<T>{product, pitch} : shifts.from(tile.group * plan.outputs, 0));
+        });
+        for (int64_t sample = 0; staged && sample < tile.samples; sample++) {
+            for (int64_t row = 0; row < plan.outputs; row++) {
+                memcpy(output + plan.output_start(tile, sample) + row * plan.positions,
+                       product + row * plan.pitch + sample * tile.count, tile.count * sizeof(T));
+            }
+        }
+    });
+}
+
+template <class T>
+void to_input(const Convolution& shape, void* result, const void* output, const void* weight) {
+    const Plan<T> plan(shape, 256);
+    T* image = static_cast<T*>(result);
+    // The bands of one image overlap in it, so they belong to one task.
+    int64_t tasks = plan.sample_tiles() * plan.groups;
+    share<T>(tasks, plan.workers, plan.room(), [&](int64_t task, T* scratch) {
+        for (int64_t band = 0; band < plan.bands; band++) {
+            Tile tile = plan.tile(task % plan.groups, task / plan.groups * plan.bands + band);
+            for (int64_t sample = 0; band == 0 && sample < tile.samples; sample++) {
+                memset(image + plan.image_start(tile, sample), 0,
+                       plan.inputs * plan.area * sizeof(T));
+            }
+            Matrix<T> grads = plan.outputs_of(tile, static_cast<const T*>(output), scratch);
+            plan.over_channels(tile, [&](const Tile& part, int64_t row, int64_t rows) {
+                Matrix<T> filters = plan.filters_of(tile, weight).from(0, row);
+                multiply(scratch, plan.pitch, filters.transposed(), grads, rows, plan.outputs,
+                         tile.width());
+                plan.add_columns(part, image, scratch);
+            });
+        }
+    });
+}
+
+template <class T>
+void add_to(T* total, const T* terms, int64_t n) {
+    vectorised([=](auto) CYGRAD_INLINE_LAMBDA {
+        CYGRAD_INDEPENDENT
+        for (int64_t i = 0; i < n; i++) total[i] += terms[i];
+    });
+}
+
+template <class T>
+void to_weight(const Convolution& shape, void* result, const void* output, const void* image) {
+    const Plan<T> plan(shape, 256);
+    T* weight = static_cast<T*>(result);
+    int64_t size = plan.outputs * plan.depth, whole = plan.groups * size;
+    // Each part has a fixed set of tiles and a total of its own, so that runs repeat exactly.
+    int64_t tiles = plan.sample_tiles() * plan.bands;
+    int64_t parts = std::min(tiles, parts_of(plan.workers, plan.groups));
+    Scratch memory;
+    T* totals = reinterpret_cast<T*>(memory.reserve((parts - 1) * whole, DTYPE_OF<T>));
+    share<T>(parts * plan.groups, plan.workers, plan.room(), [&](int64_t task, T* scratch) {
+        int64_t part = task / plan.groups, group = task % plan.groups;
+        T* total = (part ? totals + (part - 1) * whole : weight) + group * size;
+        for (int64_t index = part; index < tiles; index += parts) {
+            Tile tile = plan.tile(group, index);
+            Matrix<T> grads = plan.outputs_of(tile, static_cast<const T*>(output), scratch);
+            plan.over_channels(tile, [&](const Tile& some, int64_t row, int64_t rows) {
+                Matrix<T> columns = plan.columns_of(some, static_cast<const T*>(image), scratch);
+                multiply(total + row, plan.depth, grads, columns.transposed(), plan.outputs,
+                         tile.width(), rows, {index == part ? nullptr : total + row, plan.depth});
+            });
+        }
+    });
+    constexpr int64_t CHUNK = 4096;
+    share<T>(parts_of(whole, CHUNK), workers_for(3.0 * (parts - 1) * whole), 0, [&](int64_t i, T*) {
+        for (int64_t part = 1; part < parts; part++) {
+            add_to(weight + i * CHUNK, totals + (part - 1) * whole + i * CHUNK,
+                   std::min(CHUNK, whole - i * CHUNK));
+        }
+    });
+}
+
+}  // namespace
+
+void convolve(int dtype, const Convolution& shape, void* output, const void* image,
+              const void* weight, const void* bias) {
+    if (depthwise::suits(shape))
+        return depthwise::convolve(dtype, shape, output, image, weight, bias);
+    CYGRAD_IN_DTYPE(forward, shape, output, image, weight, bias);
+}
+
+void convolve_to_input(int dtype, const Convolution& shape, void* image, const void* output,
+                       const void* weight) {
+    if (depthwise::suits(shape))
+        return depthwise::convolve_to_input(dtype, shape, image, output, weight);
+    CYGRAD_IN_DTYPE(to_input, shape, image, output, weight);
+}
+
+void convolve_to_weight(int dtype, const Convolution& shape, void* weight, const void* output,
+                        const void* image) {
+    if (depthwise::suits(shape))
+        return depthwise::convolve_to_weight(dtype, shape, weight, output, image);
+    CYGRAD_IN_DTYPE(to_weight, shape, weight, output, image);
+}
+
+}  // namespace cygrad::cpu::layers

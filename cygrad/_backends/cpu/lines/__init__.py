@@ -1,1 +1,0 @@
-"""Host kernels that work along one dim."""

@@ -1,0 +1,25 @@
+// Conversion of adjacent elements between any two dtypes.
+#pragma once
+
+#include "runtime/simd.h"
+
+namespace cygrad::cpu {
+
+typedef void (*Cast)(void* to, const void* from, int64_t n);
+
+struct CastTable {
+    Cast entries[DTYPE_COUNT][DTYPE_COUNT][INSTRUCTION_SET_COUNT];
+};
+
+extern const CastTable CASTS;
+
+inline void cast(void* to, int to_dtype, const void* from, int from_dtype, int64_t n) {
+    CASTS.entries[to_dtype][from_dtype][active_set](to, from, n);
+}
+
+constexpr DType LANE_DTYPES[LANE_COUNT] = {INT64, FLOAT32, FLOAT64, COMPLEX128};
+
+// The dtype that values of `dtype` are computed in.
+inline int lane_dtype(int dtype) { return LANE_DTYPES[lane_of(dtype)]; }
+
+}  // namespace cygrad::cpu

@@ -1,0 +1,1 @@
+"""What exists only because PyTorch's scripts and libraries mention it."""

@@ -1,0 +1,328 @@
+"""The node of a user's `autograd.Function`, and how its results join the graph."""
+
+cimport cython
+from cpython.object cimport PyObject
+
+from cygrad._core.autograd.history cimport (
+    attach, flags_of, forget_history, link, make_view, refresh, set_history,
+)
+from cygrad._core.autograd.node cimport (
+    NOT_SAVED, Flow, Node, Output, Saved, borrowed, describe_output, name_of, reserve, store,
+)
+from cygrad._core.autograd.saved cimport save_list, unpack, unpack_raw
+from cygrad._core.autograd.writes cimport check_rewritable, rebase, spread_volatile
+from cygrad._core.dispatch cimport watch
+from cygrad._core.dispatch.modes cimport (
+    INFERENCE, NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state,
+)
+from cygrad._core.tensor.devices cimport device as Device
+from cygrad._core.tensor.layout cimport fill
+from cygrad._core.tensor.tensor cimport (
+    DUAL, IN_FUNCTION, IN_NO_GRAD, REQUIRES_GRAD, TRANSFORMED, VOLATILE, Tensor, alias, allocate,
+    is_differentiable, is_tensor,
+)
+
+from cygrad._core.transforms.lending import note_uses
+from cygrad._core.transforms.tangents import inherit_carriers
+
+
+@cython.binding(False)
+cdef class FunctionNode(Node):
+    """FunctionNode()\n--\n
+    The `ctx` of a custom function, and the `grad_fn` of its results.
+
+    `needs_input_grad` has a bool for each argument. `to_save`, `saved_for_forward`,
+    `dirty_tensors`, `non_differentiable` and `materialize_grads` hold what the methods of
+    `FunctionCtx` were given.
+    """
+
+    cdef Saved tensors
+    cdef tuple is_tensor_input
+    cdef list constant_outputs
+    cdef bint recorded, in_forward, was_read_and_cleared
+    cdef public object needs_input_grad
+    cdef public object to_save, saved_for_forward, dirty_tensors, non_differentiable
+    cdef public bint materialize_grads, _materialize_non_diff_grads
+
+    def __cinit__(self):
+        self.saved = &self.tensors
+        self.saved_count = 1
+        self.materialize_grads = self._materialize_non_diff_grads = self.runs_without_grads = True
+
+    def __init__(self):
+        pass
+
+    @property
+    def saved_tensors(self):
+        """What `save_for_backward` was given, or in `jvp` what `save_for_forward` was."""
+        if self.saved_for_forward is not None:
+            return self.saved_for_forward
+        if self.tensors.kind == NOT_SAVED:
+            return ()
+        if self.was_read_and_cleared:
+            raise RuntimeError(
+                f"the saved_tensors of {name_of(self)} can only be accessed once, because its "
+                "Function sets clear_saved_tensors_on_access"
+            )
+        tensors = unpack(&self.tensors, self)
+        if option(self, "clear_saved_tensors_on_access"):
+            self.was_read_and_cleared = True
+            self.release_variables()
+        return tensors
+
+    @property
+    def _raw_saved_tensors(self):
+        return () if self.tensors.kind == NOT_SAVED else unpack_raw(&self.tensors, self)
+
+    def _release(self):
+        self.release_variables()
+
+    def _check_dirty(self, Tensor tensor not None):
+        if self.recorded and self.in_forward and is_differentiable(tensor):
+            check_rewritable(tensor)
+
+    def _input_stand_ins(self):
+        """For each input that has a gradient, a tensor with its shape and its history."""
+        cdef Output* output
+        cdef Tensor tensor
+        cdef int i
+        found = []
+        for i in range(self.edge_count):
+            if self.edges[i].node != NULL:
+                output = &(<Node>self.edges[i].node).outputs[self.edges[i].output_nr]
+                tensor = allocate(<Device>output.device, output.dtype, output.ndim, output.shape)
+                attach(tensor, <Node>self.edges[i].node, self.edges[i].output_nr)
+                found.append(tensor)
+        return found
+
+    cdef int apply(self, Flow* flow) except -1:
+        cdef ThreadState* state = thread_state()
+        cdef unsigned modes = state.modes
+        cdef int i
+        grads = [incoming(self, flow, i) for i in range(self.output_count)]
+        state.modes &= ~UNTRACKED
+        try:
+            if option(self, "boxed_grads_call"):
+                # The list is to hold the only references, so that `backward` can free them.
+                for i in range(self.output_count if self._hooks is None else 0):
+                    store(&flow.grads[i], None)
+                results = getattr(type(self), "_run_backward")(self, grads)
+            else:
+                results = getattr(type(self), "_run_backward")(self, *grads)
+        finally:
+            state.modes = modes
+        return hand_on(self, flow, results if isinstance(results, tuple) else (results,))
+
+
+cdef bint option(FunctionNode node, str name) except -1:
+    return bool(getattr(getattr(type(node), "_forward_cls"), name))
+
+
+cdef object incoming(FunctionNode node, Flow* flow, int nr):
+    cdef Output* output = &node.outputs[nr]
+    if flow.grads[nr] != NULL or output.device == NULL or not node.materialize_grads:
+        return borrowed(flow.grads[nr])
+    if not node._materialize_non_diff_grads and nr in (node.constant_outputs or ()):
+        return None
+    cdef Tensor zeros = allocate(<Device>output.device, output.dtype, output.ndim, output.shape)
+    fill(zeros, 0)
+    return zeros
+
+
+cdef int hand_on(FunctionNode node, Flow* flow, object results) except -1:
+    cdef int i, position = 0, count = len(node.is_tensor_input)
+    if len(results) < count or any([each is not None for each in results[count:]]):
+        raise RuntimeError(
+            f"function {name_of(node)} returned an incorrect number of gradients (expected "
+            f"{count}, got {len(results)})"
+        )
+    for i in range(count):
+        grad = results[i]
+        if not node.is_tensor_input[i]:
+            if grad is not None:
+                raise RuntimeError(
+                    f"function {name_of(node)} returned a gradient different than None at "
+                    f"position {i + 1}, but the corresponding forward input was not a Variable"
+                )
+            continue
+        if grad is not None and not is_tensor(<PyObject*>grad):
+            raise RuntimeError(
+                f"function {name_of(node)} returned {type(grad).__name__} as gradient {i}, "
+                "where a Tensor or None was expected"
+            )
+        if flow.wanted[position]:
+            store(&flow.results[position], grad)
+        position += 1
+    return 0
+
+
+def run_function(FunctionNode node not None, forward, setup_context, tuple args not None):
+    """Call `forward` with nothing recorded, and make `node` the history of what it returns."""
+    cdef ThreadState* state = thread_state()
+    cdef unsigned modes = state.modes, flags = 0, hidden_from = state.hidden_from
+    cdef Tensor tensor
+    cdef int i
+    if node.is_tensor_input is not None:
+        raise RuntimeError("a context serves one call of a function")
+    if watch.on:
+        _span = watch.watcher.function(node, args)
+    node.is_tensor_input = tuple([is_tensor(<PyObject*>each) for each in args])
+    inputs = [each for each in args if is_tensor(<PyObject*>each)]
+    for tensor in inputs:
+        if not modes & UNRECORDED:
+            refresh(tensor)
+        flags |= flags_of(tensor)
+    node.needs_input_grad = tuple([
+        is_tensor(<PyObject*>each) and flags_of(<Tensor>each) & REQUIRES_GRAD != 0 for each in args
+    ])
+    node.recorded = flags & REQUIRES_GRAD and not flags & VOLATILE and not modes & UNRECORDED
+    if node.recorded:
+        reserve(node, len(inputs), 0)
+        for i in range(len(inputs)):
+            link(node, i, <Tensor>inputs[i])
+
+    pending = None
+    if flags & DUAL and not modes & (UNTRACKED | INFERENCE):
+        note_uses(inputs, None)
+        pending = node._collect_tangents(args)
+    if flags & TRANSFORMED:
+        node.batches = {}
+    state.modes = modes & ~UNTRACKED | NO_GRAD
+    state.hidden_from = 1
+    node.in_forward = True
+    try:
+        if setup_context is None:
+            returned = forward(node, *args)
+        else:
+            returned = forward(*args)
+            setup_context(node, args, returned)
+    finally:
+        state.modes = state.modes & ~UNRECORDED | modes & UNRECORDED
+        state.hidden_from = hidden_from
+        node.in_forward = False
+
+    outputs = list(returned) if isinstance(returned, tuple) else [returned]
+    try:
+        adopt_outputs(node, inputs, outputs, pending, flags, modes)
+    finally:
+        node.to_save = node.saved_for_forward = None
+        node.dirty_tensors = node.non_differentiable = None
+    return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
+
+
+cdef dict positions_of(list items):
+    """The address of each item, and where it first stands."""
+    cdef Py_ssize_t i
+    return {<size_t><PyObject*>items[i]: i for i in reversed(range(len(items)))}
+
+
+cdef inline int position_in(dict positions, object item) except -2:
+    return positions.get(<size_t><PyObject*>item, -1) if positions else -1
+
+
+cdef list tensors_in(object items, str method):
+    items = list(items or ())
+    for position, item in enumerate(items):
+        if not is_tensor(<PyObject*>item) and (item is not None or method != "save_for_backward"):
+            raise (TypeError if method == "save_for_backward" else RuntimeError)(
+                f"{method} takes only tensors, but argument {position} is of type "
+                f"{type(item).__name__}"
+            )
+    return items
+
+
+cdef int adopt_outputs(
+    FunctionNode node, list inputs, list outputs, object pending, unsigned flags, unsigned modes
+) except -1:
+    cdef Tensor tensor
+    cdef int nr
+    dirty = tensors_in(node.dirty_tensors, "mark_dirty")
+    constants = tensors_in(node.non_differentiable, "mark_non_differentiable")
+    to_save = tensors_in(node.to_save if node.recorded else None, "save_for_backward")
+    returned = list(outputs)
+    in_inputs, in_dirty = positions_of(inputs), positions_of(dirty)
+    in_outputs, in_constants = positions_of(returned), positions_of(constants)
+    cdef dict written = {}
+    for tensor in dirty:
+        tensor.storage.version += 1
+        if node.recorded and position_in(in_outputs, tensor) < 0:
+            raise RuntimeError(
+                "Some elements marked as dirty during the forward method were not returned as "
+                "output. The inputs that are modified inplace must all be outputs of the Function."
+            )
+    if node.recorded:
+        reserve(node, 0, len(outputs))
+    for nr in range(len(outputs)):
+        if not is_tensor(<PyObject*>outputs[nr]):
+            continue
+        tensor = <Tensor>outputs[nr]
+        differentiable = (
+            node.recorded and is_differentiable(tensor) and position_in(in_constants, tensor) < 0
+        )
+        if node.recorded:
+            describe_output(node, nr, &tensor.array, tensor.storage.device)
+        position = position_in(in_inputs, tensor)
+        is_dirty = position_in(in_dirty, tensor) >= 0
+        first = position_in(in_outputs, tensor)
+        if node.recorded and not differentiable:
+            node.constant_outputs = node.constant_outputs or []
+            node.constant_outputs.append(nr)
+        if first < nr and (is_dirty or position < 0):
+            # One tensor that is returned again stays one, and its gradient comes at the last place.
+            outputs[nr] = outputs[first]
+            if differentiable:
+                set_history(<Tensor>outputs[nr], node, nr)
+        elif not is_dirty:
+            outputs[nr] = adopt(node, nr, tensor, position >= 0, differentiable)
+            (<Tensor>outputs[nr]).flags |= flags & VOLATILE
+        elif differentiable:
+            written[id(tensor)] = adopt_dirty(node, nr, tensor, position)
+        elif node.recorded and flags_of(tensor) & REQUIRES_GRAD:
+            if tensor.base is not None:
+                raise RuntimeError("a dirty view that requires grad cannot be non-differentiable")
+            forget_history(tensor)
+        elif flags & VOLATILE and not modes & UNRECORDED:
+            spread_volatile(tensor)
+    if pending:
+        node._push_tangents(pending, returned, outputs, dirty, constants)
+    if node.recorded and node.to_save is not None:
+        if written:
+            to_save = [written.get(id(each), each) for each in to_save]
+        save_list(&node.tensors, to_save, node, modes)
+    return 0
+
+
+cdef Tensor adopt(FunctionNode node, int nr, Tensor tensor, bint is_input, bint differentiable):
+    cdef Tensor source = tensor
+    if not differentiable and flags_of(tensor) & REQUIRES_GRAD:
+        # A view that was made while nothing was recorded has no history, and keeps its rules.
+        if node.recorded or is_input or tensor.base is None or tensor.flags & REQUIRES_GRAD:
+            return alias(tensor)
+    # A tensor that has a place in the graph keeps it, and the result is a view of it.
+    if is_input or tensor.flags & (REQUIRES_GRAD | DUAL):
+        tensor = alias(source)
+        # Only what `forward` itself recorded is out of every other graph's reach.
+        if (
+            is_input or source.node is None or source.base is not None
+            or not node.sequence_nr < source.node.sequence_nr
+        ):
+            make_view(tensor, source, IN_NO_GRAD)
+            inherit_carriers(tensor, source)
+    if differentiable:
+        set_history(tensor, node, nr)
+        if tensor.base is not None:
+            tensor.origin = IN_FUNCTION
+            tensor.base_version = tensor.storage.version
+    return tensor
+
+
+cdef Tensor adopt_dirty(FunctionNode node, int nr, Tensor tensor, int position):
+    check_rewritable(tensor)
+    if tensor.base is not None and position < 0:
+        raise RuntimeError("mark_dirty takes a view only if it is an input of the Function")
+    if tensor.base is not None and node.output_count > 1:
+        raise RuntimeError(
+            "If your Function modifies inplace an input that is a view of another Tensor, your "
+            "Function cannot return more than one Tensor. Clone the input first."
+        )
+    return rebase(tensor, node, nr, position)

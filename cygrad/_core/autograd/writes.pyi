@@ -1,0 +1,6 @@
+from typing import final
+
+from cygrad._core.autograd.node import Node
+
+@final
+class CopySlices(Node): ...

@@ -1,7 +1,0 @@
-from cpython.object cimport PyObject
-
-from cygrad._core.operator cimport Operator, Variant
-from cygrad._core.tensor cimport Tensor
-
-
-cdef object run_batched(Operator op, Variant* variant, PyObject** args, int dtype, Tensor target)

@@ -1,0 +1,1 @@
+"""From a call of an operator to the launches of its kernels."""

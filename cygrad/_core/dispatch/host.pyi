@@ -1,0 +1,16 @@
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from cygrad._core.tensor.tensor import Tensor
+
+_Outputs = TypeVar("_Outputs", bound=Sequence[Tensor | None])
+
+def on_arrays(
+    function: Callable[..., object],
+    outputs: _Outputs,
+    inputs: Sequence[Tensor | None],
+    *constants: Any,
+) -> _Outputs: ...
+def require(
+    holds: Tensor, error: type[Exception], message: str, *, waits: bool = False
+) -> None: ...

@@ -1,0 +1,76 @@
+"""Launches that Python code makes: calls of NumPy, SciPy or CuPy, and checks of values."""
+
+from cpython.object cimport PyObject
+
+from cygrad._backends.interface cimport (
+    BOOL, CALLS_PYTHON, CHECK, MAX_OPERANDS, MAY_RAISE, Launch, Primitive, basic, declare,
+)
+from cygrad._core.dispatch.launch cimport add, add_constant, begin, launch, try_launch
+from cygrad._core.tensor.tensor cimport Tensor, catch_up, refuse_batch
+from cygrad._core.transforms.levels cimport levels_in, lower
+
+cdef Primitive* host_calls[MAX_OPERANDS + 1]  # By the number of outputs.
+for count in range(MAX_OPERANDS + 1):
+    host_calls[<int>count] = declare("on_arrays", "u" * count + "r*:", CALLS_PYTHON | MAY_RAISE)
+
+
+def on_arrays(function, outputs, inputs, *constants):
+    """Launch `function(xp, *outputs, *inputs, *constants)`, with an array for each tensor.
+
+    `xp` is NumPy or CuPy, and None stays None. The function writes its results into the outputs,
+    which the caller has allocated. It may be run again on other values, so it must keep no array,
+    call no operator and hand nothing back in any other way. Returns `outputs`.
+    """
+    cdef Launch work
+    cdef tuple tensors = (*outputs, *inputs), call = (function, constants)
+    cdef Tensor tensor, first = None
+    cdef int i, count = len(outputs)
+    if max(len(tensors), count) > MAX_OPERANDS:
+        raise ValueError(f"a launch takes at most {MAX_OPERANDS} tensors")
+    for i, tensor in enumerate(tensors):
+        if tensor is None:
+            continue
+        refuse_batch(tensor)
+        catch_up(tensor)
+        first = tensor if first is None else first
+        if tensor.storage.device is not first.storage.device:
+            raise RuntimeError(
+                "Expected all tensors to be on the same device, but found at least two devices, "
+                f"{first.device} and {tensor.device}"
+            )
+        if i < count and tensor.storage.readonly:
+            raise RuntimeError("cannot write to a tensor over read-only memory; clone() it first")
+    if first is None:
+        raise ValueError("a launch needs a tensor, to know its device")
+    begin(&work, host_calls[count], NULL, 0)
+    work.object = <PyObject*>call
+    for tensor in tensors:
+        if tensor is None:
+            add_constant(&work, NULL)
+        else:
+            add(&work, tensor)
+    launch(&work, first.storage.device)
+    return outputs
+
+
+def _raise_unless_all(xp, flags, error, message):
+    if not flags.all():
+        raise error(message)
+
+
+def require(Tensor holds not None, error, str message not None, *, bint waits=False):
+    """Raise unless a condition holds everywhere, in every member of a batch.
+
+    A device that runs ahead of the host would stall, so it looks only if it `waits`.
+    """
+    cdef Launch work
+    cdef tuple failure = (error, message)
+    if holds.array.dtype != BOOL:
+        raise TypeError(f"a condition is a tensor of bool, not of {holds.dtype}")
+    if holds.batch is not None:
+        holds = lower(holds, levels_in(holds))
+    begin(&work, basic(CHECK), NULL, 0)
+    work.object = <PyObject*>failure
+    add(&work, holds)
+    if holds.array.numel and not try_launch(&work, holds.storage.device) and waits:
+        on_arrays(_raise_unless_all, (), (holds,), error, message)

@@ -1,0 +1,135 @@
+"""The one door to tensors' data: every kernel gets its addresses here, and nowhere else."""
+
+from cpython.ref cimport Py_XDECREF, Py_XINCREF
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from cygrad._backends.interface cimport (
+    BRIEF, CALLERS_FAILURE, CALLS_PYTHON, INDEX_FAILURE, MAX_DIMS, MAX_OPERANDS, MEMORY_FAILURE,
+    UNIMPLEMENTED_FAILURE, VALUE_FAILURE, Backend, Failure, Routine,
+)
+from cygrad._core.tensor.storage cimport Storage
+
+from cygrad._backends.interface import AllocationError
+
+
+cdef class Observer:
+    cdef int launched(self, const Launch* work, Device device) except -1:
+        raise NotImplementedError
+
+    cdef int read(self, Tensor tensor) except -1:
+        raise NotImplementedError
+
+
+observer = None
+
+
+cdef bint try_launch(const Launch* work, Device device) except -1:
+    """Run the launch, or return False if the device has no kernel for it."""
+    cdef Routine routine
+    cdef Failure failure
+    if work.primitive.flags & CALLS_PYTHON:
+        routine.run = NULL
+    elif not device._backend.find(work, &routine):
+        return False
+    if routine.run == NULL or routine.work > BRIEF or routine.multiplies or observer is not None:
+        run_pinned(work, device, &routine)
+    elif not routine.run(work, &failure):
+        refuse(work, &failure)
+    return True
+
+
+cdef int launch(const Launch* work, Device device) except -1:
+    if not try_launch(work, device):
+        raise NotImplementedError(
+            f"{work.primitive.name.decode()} is not implemented for these tensors on {device}"
+        )
+    return 0
+
+
+ctypedef struct Header:
+    Array array
+    int64_t shape[MAX_DIMS]
+    int64_t strides[MAX_DIMS]
+
+
+cdef int run_pinned(const Launch* given, Device device, const Routine* routine) except -1:
+    """Other threads may run meanwhile, so this has its own headers, and holds the memory."""
+    cdef Header headers[MAX_OPERANDS]
+    cdef Launch work = given[0]
+    cdef int i
+    for i in range(work.count):
+        if work.operands[i] != NULL:
+            work.operands[i] = copy_header(&headers[i], work.operands[i])
+        if work.storages[i] != NULL:
+            Py_XINCREF(<PyObject*>work.storages[i])
+            (<Storage>work.storages[i]).pins += 1
+    try:
+        if observer is not None:
+            observer.launched(&work, device)
+        if work.primitive.flags & CALLS_PYTHON:
+            call_on_arrays(&work, device._backend)
+        elif routine.run == NULL:
+            device._backend.run(&work)
+        else:
+            run_native(&work, device._backend, routine)
+    finally:
+        for i in range(work.count):
+            if work.storages[i] != NULL:
+                (<Storage>work.storages[i]).pins -= 1
+                Py_XDECREF(<PyObject*>work.storages[i])
+    return 0
+
+
+cdef inline const Array* copy_header(Header* header, const Array* array) noexcept:
+    header.array = array[0]
+    header.array.shape, header.array.strides = header.shape, header.strides
+    if array.ndim:
+        memcpy(header.shape, array.shape, array.ndim * sizeof(int64_t))
+        memcpy(header.strides, array.strides, array.ndim * sizeof(int64_t))
+    return &header.array
+
+
+cdef int run_native(const Launch* work, Backend backend, const Routine* routine) except -1:
+    cdef Failure failure
+    cdef bint succeeded
+    if routine.multiplies:
+        backend.hold_blas()
+    if routine.work > BRIEF:
+        with nogil:
+            succeeded = routine.run(work, &failure)
+    else:
+        succeeded = routine.run(work, &failure)
+    if routine.multiplies:
+        backend.resume_blas()
+    return 0 if succeeded else refuse(work, &failure)
+
+
+cdef int refuse(const Launch* work, const Failure* failure) except -1:
+    name, message = work.primitive.name.decode(), failure.message.decode(errors="replace")
+    if failure.kind == CALLERS_FAILURE and work.object != NULL:
+        error, message = <tuple>work.object
+        raise error(message)
+    if failure.kind == MEMORY_FAILURE:
+        raise AllocationError(f"Out of memory on the CPU: {name} got no room to work in")
+    if failure.kind == INDEX_FAILURE:
+        raise IndexError(message)
+    if failure.kind == VALUE_FAILURE:
+        raise ValueError(message)
+    if failure.kind == UNIMPLEMENTED_FAILURE:
+        raise NotImplementedError(message)
+    raise RuntimeError(message or f"the arguments of {name} do not fit each other")
+
+
+cdef int call_on_arrays(const Launch* work, Backend backend) except -1:
+    """The launch's object is a function and its other arguments; `host.on_arrays` explains it."""
+    cdef int i
+    function, constants = <tuple>work.object
+    arrays = [
+        None if work.operands[i] == NULL else backend.expose(
+            work.operands[i], <object>work.storages[i], work.primitive.writes >> i & 1
+        )
+        for i in range(work.count)
+    ]
+    function(backend.array_module(), *arrays, *constants)
+    return 0

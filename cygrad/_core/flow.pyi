@@ -1,5 +1,0 @@
-from typing import Any
-
-from cygrad._core.node import Node
-
-def call_node(self: Node, *grads: Any) -> Any: ...

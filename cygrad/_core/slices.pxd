@@ -1,4 +1,0 @@
-from cygrad._core.plan cimport Plan
-
-
-cdef bint add_through_slices(Plan plan, int index) except -1

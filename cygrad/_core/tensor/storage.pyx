@@ -1,0 +1,96 @@
+"""A block of memory and the version counter that all views of it share."""
+
+cimport cython
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.ref cimport Py_XINCREF
+
+from cygrad._core.dispatch cimport modes, watch
+from cygrad._core.tensor.devices cimport host
+from cygrad._core.tensor.lifetime cimport drop
+from cygrad._core.tensor.pools cimport Destructor, Pool, replace_destructor
+
+cdef uint64_t last_serial = 0
+
+
+@cython.final
+@cython.no_gc
+cdef class Storage:
+    def __dealloc__(self):
+        cdef PyObject* owner = <PyObject*>self.owner
+        if self.allocated:
+            self.device._backend.release(self.data, self.nbytes)
+        elif self.owner is not None:  # Each `from_numpy(x.numpy())` lengthens a chain of owners.
+            Py_XINCREF(owner)
+            self.owner = None
+            drop(owner)
+
+
+cdef Pool pool
+
+
+cdef void recycle(PyObject* obj) noexcept:
+    if watch.on:
+        watch.watcher.freed((<Storage>obj).serial)
+    if (<Storage>obj).owner is not None:
+        destroy(obj)
+        return
+    if (<Storage>obj).allocated:
+        (<Storage>obj).device._backend.release((<Storage>obj).data, (<Storage>obj).nbytes)
+    (<Storage>obj).data = NULL
+    (<Storage>obj).version = 0
+    (<Storage>obj).allocated = (<Storage>obj).readonly = (<Storage>obj).inference = False
+    if pool.has_room():
+        pool.put(obj)
+    else:
+        destroy(obj)
+
+
+cdef Destructor destroy = replace_destructor(<PyTypeObject*>Storage, recycle)
+
+
+cdef inline Storage blank(Device device, int64_t nbytes):
+    global last_serial
+    cdef Storage storage = <Storage>pool.take() if pool.count else Storage.__new__(Storage)
+    last_serial += 1
+    storage.serial = last_serial
+    storage.device = device
+    storage.nbytes = nbytes
+    if modes.inference_was_used:
+        storage.inference = modes.thread_state().modes & modes.INFERENCE
+    return storage
+
+
+cdef Storage new_storage(Device device, int64_t nbytes):
+    cdef Storage storage = blank(device, nbytes)
+    if device is host and nbytes <= <int64_t>sizeof(storage.small):
+        storage.data = <char*>storage.small
+    elif nbytes:
+        storage.data = device._backend.allocate(nbytes)
+        storage.allocated = True
+    if watch.on:
+        watch.watcher.stored(storage)
+    return storage
+
+
+cdef Storage borrow_storage(Device device, char* data, int64_t nbytes, object owner, bint readonly):
+    cdef Storage storage = blank(device, nbytes)
+    storage.data = data
+    storage.owner = owner
+    storage.readonly = readonly
+    if watch.on:
+        watch.watcher.stored(storage)
+    return storage
+
+
+cdef Storage alias_storage(Storage source):
+    """The same memory under a version counter of its own."""
+    cdef Storage storage = borrow_storage(
+        source.device,
+        source.data,
+        source.nbytes,
+        source if source.owner is None else source.owner,
+        source.readonly,
+    )
+    storage.inference = source.inference
+    storage.mirrors = source.mirrors
+    return storage

@@ -1,0 +1,81 @@
+"""Reading tensors' values out, for Python or for another library. All of it passes `values_of`."""
+
+from libc.stdint cimport int64_t, uint8_t
+
+from cygrad._backends.interface cimport (
+    BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64,
+)
+from cygrad._core.dispatch cimport launch, watch
+from cygrad._core.tensor.devices cimport host
+from cygrad._core.tensor.layout cimport converted
+from cygrad._core.tensor.tensor cimport catch_up, refuse_batch
+
+
+cdef const Array* values_of(Tensor tensor) except NULL:
+    """The one accessor. What follows depends on the values, which a recorder has to know."""
+    refuse_batch(tensor)
+    catch_up(tensor)
+    if launch.observer is not None:
+        launch.observer.read(tensor)
+    return &tensor.array
+
+
+cdef inline Tensor on_host(Tensor tensor):
+    if tensor.array.on_host:
+        return tensor
+    catch_up(tensor)
+    return converted(tensor, host, tensor.array.dtype, False)
+
+
+cdef object read_item(Tensor tensor):
+    refuse_batch(tensor)
+    tensor = on_host(tensor) if tensor.array.numel == 1 else tensor
+    cdef const Array* array = values_of(tensor)
+    if array.numel != 1:
+        raise RuntimeError(f"a Tensor with {array.numel} elements cannot be converted to Scalar")
+    if array.dtype == FLOAT64:
+        return (<double*>array.data)[0]
+    if array.dtype == FLOAT32:
+        return (<float*>array.data)[0]
+    if array.dtype == INT64:
+        return (<int64_t*>array.data)[0]
+    if array.dtype == BOOL:
+        return (<uint8_t*>array.data)[0] != 0
+    if array.dtype == COMPLEX128:
+        return complex((<double*>array.data)[0], (<double*>array.data)[1])
+    return read_item(converted(tensor, host, widest(array.dtype), False))
+
+
+cdef int widest(int dtype) noexcept:
+    """The dtype of Python's own number of that kind."""
+    if dtype >= FLOAT16:
+        return COMPLEX128 if dtype >= COMPLEX64 else FLOAT64
+    return BOOL if dtype == BOOL else INT64
+
+
+def expose(Tensor tensor not None, writable=False):
+    """The tensor's memory as an array of its device's kind, whatever its history.
+
+    This counts as reading it. A kernel whose results have known shapes uses `on_arrays` instead.
+    """
+    cdef const Array* array = values_of(tensor)
+    return tensor.storage.device._backend.expose(
+        array, tensor.storage, writable and not tensor.storage.readonly
+    )
+
+
+def module_of(Tensor tensor not None):
+    """NumPy or CuPy, for the arrays that `expose` gives."""
+    return tensor.storage.device._backend.array_module()
+
+
+def item(Tensor self not None):
+    """The one element, as a Python number."""
+    _span = watch.span("item", self)
+    return read_item(self)
+
+
+def tolist(Tensor self not None):
+    """The elements as nested lists of Python numbers."""
+    _span = watch.span("tolist", self)
+    return expose(on_host(self)).tolist()

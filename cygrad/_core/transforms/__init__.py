@@ -1,0 +1,1 @@
+"""Batches and tangents, beneath `vmap` and forward mode."""

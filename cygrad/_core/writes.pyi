@@ -1,6 +1,0 @@
-from typing import final
-
-from cygrad._core.node import Node
-
-@final
-class CopySlices(Node): ...

@@ -1,0 +1,169 @@
+"""Scaled dot-product attention, a block of queries at a time. Scores are never saved."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from cygrad._core.registry import ops
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops import fused
+from cygrad._ops.layer_arguments import check_floating, check_same_dtype
+from cygrad._ops.precision import widened
+from cygrad._ops.sampling.dropout import dropout
+
+_SCORES_IN_A_BLOCK = 1 << 23
+
+
+def _blocks(query: Tensor, key: Tensor) -> Iterator[slice]:
+    per_query = math.prod(query.shape[:-2]) * key.shape[-2]
+    step = max(_SCORES_IN_A_BLOCK // max(per_query, 1), 1)
+    length = query.shape[-2]
+    return (slice(start, min(start + step, length)) for start in range(0, max(length, 1), step))
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else ops.cat(parts, -2)
+
+
+def _weights(
+    query: Tensor, key: Tensor, mask: Tensor | None, causal: bool, scale: float, rows: slice
+) -> Tensor:
+    """The attention of some queries. One that may look nowhere gets zeros."""
+    scores = (query[..., rows, :] * scale) @ key.mT
+    if causal:
+        places = ops.arange(rows.start, rows.stop, device=query.device).unsqueeze(1)
+        later = ops.arange(key.shape[-2], device=query.device) > places
+        scores = scores.masked_fill(later, -math.inf)
+    if mask is None or not key.shape[-2]:
+        return ops.softmax(scores, -1)
+    scores = scores + (mask if mask.shape[-2] == 1 else mask[..., rows, :])
+    blind = scores.detach().amax(-1, True) == -math.inf
+    return ops.softmax(scores.masked_fill(blind, 0), -1).masked_fill(blind, 0)
+
+
+def attend(inputs: Sequence[Tensor], mask: Tensor | None, causal: bool, scale: float) -> Tensor:
+    """The query, key and value have the same leading dims, and the mask has as many."""
+    if fused.takes(*inputs, mask):
+        return fused.attend(inputs[0], inputs[1], inputs[2], mask, causal, scale)
+    query, key, value = map(widened, inputs)
+    parts = [
+        _weights(query, key, mask, causal, scale, rows) @ value for rows in _blocks(query, key)
+    ]
+    return _joined(parts).to(inputs[0].dtype)
+
+
+def _scores_backward(grad: Tensor, value: Tensor, weights: Tensor) -> Tensor:
+    return ops._softmax_backward(grad @ value.mT, weights, -1)
+
+
+def attend_backward(
+    grad: Tensor, inputs: Sequence[Tensor], mask: Tensor | None, causal: bool, scale: float
+) -> Sequence[Tensor]:
+    if fused.takes(grad, *inputs, mask):
+        return fused.attend_backward(grad, inputs[0], inputs[1], inputs[2], mask, causal, scale)
+    grad, query, key, value = map(widened, (grad, *inputs))
+    for_query, for_key, for_value = [], ops.zeros_like(key), ops.zeros_like(value)
+    for rows in _blocks(query, key):
+        weights = _weights(query, key, mask, causal, scale, rows)
+        for_scores = _scores_backward(grad[..., rows, :], value, weights)
+        for_query.append(for_scores @ key * scale)
+        for_key = ops.add(for_key, for_scores.mT @ query[..., rows, :], alpha=scale)
+        for_value = for_value + weights.mT @ grad[..., rows, :]
+    return _joined(for_query), for_key, for_value
+
+
+def mask_backward(
+    grad: Tensor, inputs: Sequence[Tensor], mask: Tensor, causal: bool, scale: float
+) -> Tensor:
+    grad, query, key, value = map(widened, (grad, *inputs))
+    parts = []
+    for rows in _blocks(query, key):
+        weights = _weights(query, key, mask, causal, scale, rows)
+        length = 1 if mask.shape[-2] == 1 else weights.shape[-2]
+        part = _scores_backward(grad[..., rows, :], value, weights)
+        parts.append(part.sum_to_size(*mask.shape[:-2], length, mask.shape[-1]))
+    return _joined(parts)
+
+
+def _with_dropout(
+    inputs: Sequence[Tensor], mask: Tensor | None, causal: bool, scale: float, p: float
+) -> Tensor:
+    def block(query: Tensor, key: Tensor, value: Tensor, rows: slice) -> Tensor:
+        return dropout(_weights(query, key, mask, causal, scale, rows), p, True) @ value
+
+    query, key, value = map(widened, inputs)
+    blocks = list(_blocks(query, key))
+    if len(blocks) == 1:
+        return block(query, key, value, blocks[0]).to(inputs[0].dtype)
+    parts = [
+        ops._checkpoint(block, query, key, value, rows, use_reentrant=False) for rows in blocks
+    ]
+    return _joined(parts).to(inputs[0].dtype)
+
+
+def _shared_heads(tensor: Tensor, query: Tensor) -> Tensor:
+    if min(query.ndim, tensor.ndim) < 3 or query.shape[-3] % max(tensor.shape[-3], 1):
+        raise RuntimeError(
+            "Number of heads in key and value must divide the number of heads in query"
+        )
+    *leading, heads, length, width = tensor.shape
+    if heads in (1, query.shape[-3]):
+        return tensor
+    copies = query.shape[-3] // max(heads, 1)
+    return tensor.unsqueeze(-3).expand(*leading, heads, copies, length, width).flatten(-4, -3)
+
+
+def _broadcast(inputs: Sequence[Tensor]) -> list[Tensor]:
+    ndim = max(each.ndim for each in inputs)
+    shapes = [(1,) * (ndim - each.ndim) + each.shape[:-2] for each in inputs]
+    leading = [next((n for n in lengths if n != 1), 1) for lengths in zip(*shapes, strict=True)]
+    return [each.expand(*leading, *each.shape[-2:]) for each in inputs]
+
+
+def _additive(mask: Tensor, query: Tensor, key: Tensor) -> Tensor:
+    if mask.dtype is ops.dtypes["bool"]:
+        mask = ops.where(mask, query.new_zeros(()), -math.inf)
+    elif mask.dtype is not query.dtype and mask.dtype is not ops.dtypes["float32"]:
+        raise RuntimeError(
+            f"Expected attn_mask of bool, float32 or {query.dtype}, but got {mask.dtype}"
+        )
+    mask.detach().expand(*query.shape[:-1], key.shape[-2])  # Raises if it does not broadcast.
+    mask = widened(mask) if query.dtype is ops.dtypes["float16"] else mask.to(query.dtype)
+    return mask.view((1,) * (query.ndim - mask.ndim) + mask.shape)
+
+
+def scaled_dot_product(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    p: float,
+    causal: bool,
+    scale: float | None,
+    grouped: bool,
+) -> Tensor:
+    name = "scaled_dot_product_attention"
+    check_floating(name, query)
+    check_same_dtype(name, query, key, value)
+    shapes = query.shape, key.shape, value.shape
+    if (
+        min(map(len, shapes)) < 2
+        or shapes[0][-1] != shapes[1][-1]
+        or shapes[1][-2] != shapes[2][-2]
+    ):
+        raise RuntimeError(
+            f"{name} expects shapes (..., L, E), (..., S, E) and (..., S, V), but got "
+            f"{', '.join(str(list(shape)) for shape in shapes)}"
+        )
+    if not 0 <= p <= 1:
+        raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {p}")
+    if grouped:
+        key, value = _shared_heads(key, query), _shared_heads(value, query)
+    if not query.shape[:-2] == key.shape[:-2] == value.shape[:-2]:
+        query, key, value = _broadcast((query, key, value))
+    if mask is not None:
+        mask = _additive(mask, query, key)
+    if scale is None:
+        scale = 1 / math.sqrt(max(query.shape[-1], 1))
+    if p:
+        return _with_dropout((query, key, value), mask, causal, scale, p)
+    return ops._attention((query, key, value), mask, causal, scale)

@@ -1,0 +1,96 @@
+"""Triangles and diagonals of matrices."""
+
+from collections.abc import Sequence
+
+from cygrad._core.registry import ops
+from cygrad._core.tensor.devices import device as Device
+from cygrad._core.tensor.dtypes import dtype as DType
+from cygrad._core.tensor.size import normalize_dim
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops import lines
+from cygrad._ops.views.views import diagonal_backward
+
+
+def _inside(rows: int, columns: int, diagonal: int, upper: bool, device: Device | None) -> Tensor:
+    """The mask of a triangle, as windows on one flag for each diagonal."""
+    diagonal = max(-rows, min(diagonal, columns))
+    flags = (ops.ge if upper else ops.le)(ops.arange(-rows, columns, device=device), diagonal)
+    return ops.slice(flags.unfold(0, columns, 1), 0, rows, 0, -1)
+
+
+def triangle(tensor: Tensor, diagonal: int, upper: bool) -> Tensor:
+    if tensor.ndim < 2:
+        name = "triu" if upper else "tril"
+        raise RuntimeError(f"{name}: input tensor must have at least 2 dimensions")
+    if (found := lines.triangle(tensor, diagonal, upper)) is not None:
+        return found
+    rows, columns = tensor.shape[-2:]
+    return ops.where(_inside(rows, columns, diagonal, upper, tensor.device), tensor, False)
+
+
+def indices(
+    rows: int, columns: int, offset: int, dtype: DType | None, device: Device | None, upper: bool
+) -> Tensor:
+    if rows < 0 or columns < 0:
+        raise RuntimeError(f"row and col must be non-negative, but got {rows} and {columns}")
+    found = ops.stack(_inside(rows, columns, offset, upper, device).nonzero(as_tuple=True))
+    return found.to(dtype)
+
+
+def diag_embed(tensor: Tensor, offset: int, dim1: int, dim2: int) -> Tensor:
+    if tensor.ndim == 0:
+        raise IndexError("diag_embed needs a tensor with at least one dimension")
+    *shape, length = tensor.shape
+    first, second = normalize_dim(dim1, tensor.ndim + 1), normalize_dim(dim2, tensor.ndim + 1)
+    for dim in (first, second) if first < second else (second, first):
+        shape.insert(dim, length + abs(offset))
+    return diagonal_backward(tensor, shape, offset, dim1, dim2)
+
+
+def diag(tensor: Tensor, diagonal: int) -> Tensor:
+    if tensor.ndim not in (1, 2):
+        raise RuntimeError(f"diag(): Supports 1D or 2D tensors. Got {tensor.ndim}D")
+    return tensor.diag_embed(diagonal) if tensor.ndim == 1 else tensor.diagonal(diagonal).clone()
+
+
+def trace(tensor: Tensor) -> Tensor:
+    if tensor.ndim != 2:
+        raise RuntimeError(f"trace: expected a matrix, but got tensor with dim {tensor.ndim}")
+    return tensor.diagonal().sum()
+
+
+def fill_diagonal(tensor: Tensor, value: complex, wrap: bool) -> Tensor:
+    if tensor.ndim < 2 or (tensor.ndim > 2 and len(set(tensor.shape)) > 1):
+        raise RuntimeError(
+            "fill_diagonal_ needs a matrix, or more dims of equal length, but got shape "
+            f"{list(tensor.shape)}"
+        )
+    line = tensor
+    while line.ndim > 1:
+        line = line.diagonal()
+    line.fill_(value)
+    if wrap and tensor.ndim == 2:
+        rows, columns = tensor.shape
+        for start in range(columns + 1, rows, columns + 1):
+            tensor.diagonal(-start).fill_(value)
+    return tensor
+
+
+def block_diag(tensors: Sequence[Tensor]) -> Tensor:
+    if not tensors:
+        return ops.empty((1, 0))
+    for position, tensor in enumerate(tensors):
+        if tensor.ndim > 2:
+            raise RuntimeError(
+                "block_diag: Input tensors must have 2 or fewer dimensions. "
+                f"Input {position} has {tensor.ndim} dimensions"
+            )
+    blocks = [tensor if tensor.ndim == 2 else tensor.reshape(1, -1) for tensor in tensors]
+    bands, before, after = [], 0, sum(block.shape[1] for block in blocks)
+    for block in blocks:
+        rows, columns = block.shape
+        after -= columns
+        left, right = block.new_zeros((rows, before)), block.new_zeros((rows, after))
+        bands.append(ops.cat([left, block, right], 1))
+        before += columns
+    return ops.cat(bands)

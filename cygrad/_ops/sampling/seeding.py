@@ -1,0 +1,148 @@
+"""Seeding, and the samplers."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from cygrad._core.registry import ops
+from cygrad._core.tensor import generators
+from cygrad._core.tensor.dtypes import dtype as DType
+from cygrad._core.tensor.generators import Generator, default_generator_of, rand_like, randn_like
+from cygrad._core.tensor.limits import finfo
+from cygrad._core.tensor.tensor import Tensor, install
+from cygrad._ops.checks import anywhere
+
+default_generator = default_generator_of("cpu")
+_SPAN = 1 << 63  # How many values `random_bits` has.
+
+
+def manual_seed(seed: int) -> Generator:
+    """Seed the default generator of every device, and return the CPU's."""
+    generators.seed_device_type("cpu", seed)
+    generators.seed_device_type("cuda", seed)
+    return default_generator_of("cpu")
+
+
+def manual_seed_device(device: Any, seed: int) -> None:
+    """Seed one device, or with None every CUDA device."""
+    if device is None:
+        generators.seed_device_type("cuda", seed)
+    else:
+        default_generator_of(device).manual_seed(seed)
+
+
+def seed() -> int:
+    """Seed every device from the system's randomness, and return the seed."""
+    return manual_seed(Generator().seed()).initial_seed()
+
+
+def initial_seed() -> int:
+    """The seed of the CPU's default generator."""
+    return default_generator_of("cpu").initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """The state of the CPU's default generator, as a tensor of bytes."""
+    return default_generator_of("cpu").get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Put the CPU's default generator into a state that `get_rng_state` gave."""
+    default_generator_of("cpu").set_state(new_state)
+
+
+def snapshot(places: Collection[Any] | None = None) -> dict[Any, Any]:
+    """The states of the default generators on some devices, or on all."""
+    if places is not None:
+        return {place: default_generator_of(place)._snapshot() for place in places}
+    saved = {place: each._snapshot() for place, each in generators.default_generators().items()}
+    return {**saved, "first seeds": generators.first_seeds_by_type().copy()}
+
+
+def restore(saved: dict[Any, Any]) -> None:
+    if "first seeds" in saved:
+        seeds = generators.first_seeds_by_type()
+        seeds.clear()
+        seeds.update(saved["first seeds"])
+        for place, generator in generators.default_generators().items():
+            if place not in saved:  # One that was made since then goes back to its start.
+                generator.manual_seed(seeds.get(place.type, generator.initial_seed()))
+    for place, state in saved.items():
+        if place != "first seeds":
+            default_generator_of(place)._restore(state)
+
+
+def randint(
+    low: Any = None,
+    high: Any = None,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
+    dtype: DType | None = None,
+    layout: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
+    """Integers drawn evenly from [low, high). With one bound, it is `high`, and `low` is 0."""
+    if size is None:
+        high, size = None, high
+    if low is None or high is None:
+        low, high = 0, high if low is None else low
+    if high is None or size is None:
+        raise TypeError("randint() needs a bound and a size")
+    low, high = int(low), int(high)
+    if low >= high:
+        raise RuntimeError(f"randint expects 'from' to be less than 'to', but got {low} and {high}")
+    if low < -_SPAN or high > _SPAN or (dtype is ops.dtypes["bool"] and (low < 0 or high > 2)):
+        raise RuntimeError(f"randint: the range [{low}, {high}) does not fit {dtype or 'int64'}")
+    if dtype is not None:
+        ops.full((), low, dtype=dtype), ops.full((), high - 1, dtype=dtype)  # They must fit.
+        if low < 0 and not ops.empty(0, dtype=dtype).dtype.is_signed:
+            raise RuntimeError(f"randint: {low} does not fit {dtype}")
+    drawn = _integers(low, high, lambda: generators.random_bits(size, device, generator))
+    return generators.finish(drawn.to(dtype=dtype), requires_grad, out, layout, pin_memory)
+
+
+def _integers(low: int, high: int, draw_bits: Callable[[], Tensor]) -> Tensor:
+    count, bits = high - low, draw_bits()
+    if count > _SPAN:
+        bits = (bits << 1) | (draw_bits() & 1)
+        while anywhere(outside := (bits < low) | (bits > high - 1)):
+            bits = ops.where(outside, (draw_bits() << 1) | (draw_bits() & 1), bits)
+        return bits
+    # Draws from the last, partial round of the range would favour its start.
+    limit = _SPAN - _SPAN % count - 1
+    while count > 1 << 24 and limit < _SPAN - 1 and anywhere(biased := bits > limit):
+        bits = ops.where(biased, draw_bits(), bits)
+    return (bits if count == _SPAN else bits.remainder_(count)).add_(low)
+
+
+def uniform_(
+    self: Tensor, a: float = 0, b: float = 1, *, generator: Generator | None = None, **bounds: float
+) -> Tensor:
+    """Fill with numbers drawn evenly from [a, b)."""
+    a, b = bounds.pop("from", a), bounds.pop("to", b)
+    if bounds:
+        raise TypeError(f"uniform_() got an unexpected keyword argument {next(iter(bounds))!r}")
+    if not a <= b:
+        raise RuntimeError(f"uniform_ expects to return a [from, to) range, but found {a} > {b}")
+    if self.is_floating_point() and not b - a <= finfo(self.dtype).max:
+        raise RuntimeError(f"uniform_: the range [{a}, {b}) is too wide for {self.dtype}")
+    if self.is_complex():
+        return self.copy_(rand_like(self, generator=generator) * (b - a) + complex(a, a))
+    values = rand_like(self, generator=generator).mul_(b - a).add_(a)
+    return self.copy_(values.masked_fill_(values >= b, a))  # Rounding can reach the open end.
+
+
+def normal_(
+    self: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with numbers drawn from a normal distribution."""
+    if not std >= 0:
+        raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
+    return self.copy_(randn_like(self, generator=generator) * std + mean)
+
+
+install("uniform_", uniform_)
+install("normal_", normal_)
