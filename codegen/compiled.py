@@ -142,7 +142,7 @@ def _batching_rule(compiled: Compiled, table: Table, helpers: Helpers) -> str:
     if entry.style == "composite" or entry.view:
         return "None"
     if entry.batching is None:
-        raise entry.place.error("say how the kernel runs under vmap, with 'batch'")
+        return repr("loop")
     if ast.unparse(entry.batching.tree) in BATCHING_RULES:
         return repr(ast.unparse(entry.batching.tree))
     rule_function = general.translate_function(entry.batching, entry, table, helpers)

@@ -24,7 +24,8 @@ _MAX_FORMULA_DEPTH = 60
 
 
 def read_table(path: Path) -> Table:
-    return table_of(read_document(path))
+    parts = sorted(path.with_suffix("").glob("*.yaml"))
+    return table_of([entry for each in (path, *parts) for entry in read_document(each)])
 
 
 def table_of(document: list[RawEntry]) -> Table:

@@ -50,6 +50,8 @@ cdef class Step:
 
 
 cdef Storage root_of(Storage storage):
+    if storage.mirrors:
+        return storage.owner.memory
     return <Storage>storage.owner if type(storage.owner) is Storage else storage
 
 

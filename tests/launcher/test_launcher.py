@@ -249,7 +249,7 @@ def test_shared_memory_reaches_spawned_processes(launch):
         import torch.multiprocessing as mp
 
         def work(rank, model, row, private):
-            assert row.is_shared() and model.bias.requires_grad and not private.is_shared()
+            assert row.is_shared() and model.bias.requires_grad and private.is_shared()
             model.bias.data[rank] = row[rank] = private[rank] = rank + 1
 
         def fail(rank, how):
@@ -270,7 +270,7 @@ def test_shared_memory_reaches_spawned_processes(launch):
                     print(error.error_index, error.exit_code)
             assert not mp.active_children()
     """)
-    assert printed == "[1.0, 2.0] [[0.0, 1.0], [0.0, 2.0]] [0.0, 0.0]\n1 'lost'\n1 3\n"
+    assert printed == "[1.0, 2.0] [[0.0, 1.0], [0.0, 2.0]] [1.0, 2.0]\n1 'lost'\n1 3\n"
 
 
 def test_isolated_mode_does_not_switch_the_launcher_off(python):

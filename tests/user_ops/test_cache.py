@@ -138,7 +138,7 @@ def test_headers_that_changed_under_a_running_cygrad_are_not_compiled_against(
     load(COMPOSITE)
     monkeypatch.setattr(_user_ops, "_PACKAGE", copy)
     load(f"{COMPOSITE}# Before the upgrade.\n")
-    with (copy / "_core" / "node.pxd").open("a") as header:
+    with (copy / "_core" / "autograd" / "node.pxd").open("a") as header:
         header.write("cdef int another\n")
     with pytest.raises(RuntimeError, match="restart Python"):
         load(f"{COMPOSITE}# After the upgrade.\n")

@@ -45,6 +45,16 @@ def is_inference_mode_enabled():
     return thread_state().modes & INFERENCE != 0
 
 
+def is_recording():
+    """Whether an operator that is called now may get a node."""
+    return not thread_state().modes & UNRECORDED
+
+
+def is_plain():
+    """Whether this is a kernel, or a formula that will not be differentiated."""
+    return thread_state().modes & UNTRACKED != 0
+
+
 def swap_grad_mode(bint enabled):
     """Set the grad mode, and return the one before."""
     return not switch(NO_GRAD, not enabled)

@@ -38,6 +38,10 @@ cdef class Mirror:
     cdef int depth  # How many mirrors lie behind this one.
     cdef bint recorded
 
+    @property
+    def memory(self):
+        return self.values.storage
+
     cdef Tensor tracked_view(self, object geometry):
         """A part of the source's storage, with the history that it has now."""
         base = self.base()

@@ -1,5 +1,4 @@
 # distutils: sources = cygrad/_backends/cpu/runtime/blas_threads.cpp
-# distutils: sources = cygrad/_backends/cpu/kernels/linalg/substitution.cpp
 """SciPy's LAPACK, looped over batches of matrices on the CPU. `cusolver` is its twin."""
 
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
@@ -30,17 +29,6 @@ cdef extern from "runtime/blas_threads.h" namespace "cygrad::cpu":
     void hold_blas_threads()
     void resume_blas_threads()
     void drop_blas_holds()
-
-
-cdef extern from "kernels/linalg/substitution.h" namespace "cygrad::cpu::layers" nogil:
-    ctypedef struct Systems:
-        int64_t count, rows, columns
-        bint transposed, upper, unit
-        const void* matrices
-        void* values
-
-    bint suits_substitution(int64_t columns)
-    void substitute(int dtype, const Systems& systems)
 
 
 cdef enum:
@@ -248,32 +236,8 @@ def cholesky(Tensor matrices not None):
     return factors, info
 
 
-cdef bint suits_our_kernel(Tensor rhs) except -1:
-    return (
-        rhs.array.dtype <= FLOAT64 and rhs.array.numel and lend().has_blas
-        and suits_substitution(rhs.shape[-1])
-    )
-
-
-cdef Tensor substitute_in_place(Tensor matrices, Tensor values, bint upper, bint unit):
-    """`values` is contiguous and the caller's own, and fits the matrices."""
-    cdef Systems systems
-    systems.transposed = transposed(matrices).array.contiguous
-    if not systems.transposed:
-        matrices = dense(matrices)
-    systems.count, systems.upper, systems.unit = calls_for(values), upper, unit
-    systems.rows, systems.columns = values.shape[-2:]
-    systems.matrices, systems.values = matrices.array.data, values.array.data
-    _held = matrices.storage
-    with nogil:
-        substitute(values.array.dtype, systems)
-    return values
-
-
 def solve_triangular(Tensor matrices not None, Tensor rhs not None, bint upper, bint unit):
     k, n = columns_of_system(matrices, rhs), matrices.shape[-1]
-    if suits_our_kernel(rhs):
-        return substitute_in_place(matrices, row_major(rhs), upper, unit)
     # Either order in memory will do for both, as BLAS can transpose one and swap the sides.
     cdef bint flipped = not transposed(matrices).array.contiguous
     cdef bint right = not transposed(rhs).array.contiguous and k > 1
@@ -325,14 +289,6 @@ def lu_solve(Tensor factors not None, Tensor pivots not None, Tensor rhs not Non
         if not 1 <= (<int*>pivots.array.data)[i] <= size:
             raise RuntimeError(f"pivots must be between 1 and {n}")
     cdef Tensor solution
-    if suits_our_kernel(rhs):
-        if adjoint:
-            solution = substitute_in_place(transposed(factors), row_major(rhs), False, False)
-            substitute_in_place(transposed(factors), solution, True, True)
-            return swap_rows(solution, pivots, True)
-        solution = swap_rows(row_major(rhs), pivots, False)
-        substitute_in_place(factors, solution, False, True)
-        return substitute_in_place(factors, solution, True, False)
     solution = column_major(rhs)
     packed = dense(transposed(factors))
     arguments = (b"C" if adjoint else b"N", n, k, packed, n, pivots, solution, n, [new(1, int32)])

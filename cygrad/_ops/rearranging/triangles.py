@@ -7,7 +7,6 @@ from cygrad._core.tensor.devices import device as Device
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.size import normalize_dim
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops import lines
 from cygrad._ops.views.views import diagonal_backward
 
 
@@ -22,8 +21,10 @@ def triangle(tensor: Tensor, diagonal: int, upper: bool) -> Tensor:
     if tensor.ndim < 2:
         name = "triu" if upper else "tril"
         raise RuntimeError(f"{name}: input tensor must have at least 2 dimensions")
-    if (found := lines.triangle(tensor, diagonal, upper)) is not None:
-        return found
+    return ops._triangle(tensor, max(-(2**62), min(diagonal, 2**62)), upper)
+
+
+def by_mask(tensor: Tensor, diagonal: int, upper: bool) -> Tensor:
     rows, columns = tensor.shape[-2:]
     return ops.where(_inside(rows, columns, diagonal, upper, tensor.device), tensor, False)
 

@@ -64,22 +64,4 @@ void check_indices(const void* context, int64_t begin, int64_t end) noexcept {
     if (outside < 0) job.bad_index = true;
 }
 
-void triangle_rows(const void* context, int64_t begin, int64_t end) noexcept {
-    const Job& job = *static_cast<const Job*>(context);
-    const int64_t size = itemsize(job.dtype), nbytes = job.inner * size;
-    for (int64_t row = begin; row < end; row++) {
-        char* out = static_cast<char*>(job.out) + row * nbytes;
-        const char* source = static_cast<const char*>(job.source) + row * nbytes;
-        int64_t column = row % job.length + job.k + !job.flag;
-        int64_t edge = size * std::clamp<int64_t>(column, 0, job.inner);
-        if (job.flag) {
-            memset(out, 0, edge);
-            memcpy(out + edge, source + edge, nbytes - edge);
-        } else {
-            memcpy(out, source, edge);
-            memset(out + edge, 0, nbytes - edge);
-        }
-    }
-}
-
 }  // namespace cygrad::cpu::lines

@@ -1,7 +1,7 @@
 // Triangular systems with many right-hand sides, halved until nearly all the work is in products.
 #include "kernels/linalg/substitution.h"
 
-#include "kernels/nn/work.h"
+#include "kernels/work.h"
 
 namespace cygrad::cpu::layers {
 namespace {
@@ -60,7 +60,7 @@ struct Columns {
         solve(known, known + early);
         T* rest = values + open * pitch;
         Matrix<T> factors = matrix.from(open, known), solved{values + known * pitch, pitch};
-        products<T>().multiply({rest, pitch, factors, solved, late, early, count, {rest, pitch}},
+        multiply_serially<T>({rest, pitch, factors, solved, late, early, count, {rest, pitch}},
                                true);
         solve(open, open + late);
     }
@@ -88,7 +88,7 @@ void solve_all(const Systems& s) {
 
 }  // namespace
 
-bool suits_substitution(int64_t columns) { return columns >= 8 && loan->suits_blocks(2, columns); }
+bool suits_substitution(int64_t columns) { return columns >= 8 && suits_blocks(2, columns); }
 
 void substitute(int dtype, const Systems& systems) { CYGRAD_IN_DTYPE(solve_all, systems); }
 

@@ -1,5 +1,6 @@
 // Attention, for one block of one head's queries at a time. The backward pass scores them again.
-#include "kernels/nn/work.h"
+#include "kernels/nn/layers.h"
+#include "kernels/work.h"
 
 namespace cygrad::cpu::layers {
 namespace {

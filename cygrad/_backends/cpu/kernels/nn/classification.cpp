@@ -1,7 +1,8 @@
 // Cross entropy and negative log-likelihood. Probabilities exist for one row at a time.
 #include <cmath>
 
-#include "kernels/nn/work.h"
+#include "kernels/nn/layers.h"
+#include "kernels/work.h"
 
 namespace cygrad::cpu::layers {
 namespace {

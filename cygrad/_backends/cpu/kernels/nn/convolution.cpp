@@ -1,5 +1,6 @@
 // Convolution as products with tiles of columns, each small enough to stay in a core's cache.
-#include "kernels/nn/work.h"
+#include "kernels/nn/layers.h"
+#include "kernels/work.h"
 
 namespace cygrad::cpu::layers {
 namespace {
@@ -103,7 +104,7 @@ struct Plan : Convolution {
         workers = multipliers_for(double(samples * groups * positions) * depth * (outputs / 2 + 2));
         int64_t width = std::clamp<int64_t>((1 << 16) / std::max(depth, outputs), 256, 4096);
         channels_at_once = inputs;
-        if (loan->suits_blocks(outputs, 2)) {
+        if (suits_blocks(outputs, 2)) {
             int64_t most = std::max<int64_t>(COLUMNS_BYTES / sizeof(T) / columns / taps, 1);
             channels_at_once = parts_of(inputs, parts_of(inputs, most));
             int64_t rows = std::max(channels_at_once * taps, std::min<int64_t>(outputs, 64));

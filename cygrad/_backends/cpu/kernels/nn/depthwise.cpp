@@ -3,7 +3,8 @@
 // A run has gaps between the rows of the output. Their zeros must not meet a NaN or an infinity.
 #include <cmath>
 
-#include "kernels/nn/work.h"
+#include "kernels/nn/layers.h"
+#include "kernels/work.h"
 
 namespace cygrad::cpu::layers {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "runtime/lending.h"
+#include "abi.h"
 
 namespace cygrad::cpu::layers {
 

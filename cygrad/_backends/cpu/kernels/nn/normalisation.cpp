@@ -1,7 +1,8 @@
 // Normalisation, with all passes over one group made while it is in cache.
 #include <cmath>
 
-#include "kernels/nn/work.h"
+#include "kernels/nn/layers.h"
+#include "kernels/work.h"
 
 namespace cygrad::cpu::layers {
 namespace {

@@ -1,5 +1,6 @@
 // Maxima of windows, and sparse linear maps of the last dims, one plane at a time.
-#include "kernels/nn/work.h"
+#include "kernels/nn/layers.h"
+#include "kernels/work.h"
 
 namespace cygrad::cpu::layers {
 namespace {

@@ -1,6 +1,7 @@
 // Recurrent layers over a whole sequence. Threads share a step by its hidden units, so each keeps
 // its part of the weights in its cache, and applies the gates to products that it has just made.
-#include "kernels/nn/work.h"
+#include "kernels/nn/layers.h"
+#include "kernels/work.h"
 
 namespace cygrad::cpu::layers {
 namespace {
@@ -30,7 +31,7 @@ struct Sequence : Recurrence {
           gate_count(gates_of(cell)),
           width(gate_count * hidden),
           kept_width(kept_gates_of(cell) * hidden),
-          in_blocks(loan->suits_blocks(batch, hidden)),
+          in_blocks(suits_blocks(batch, hidden)),
           starts(sizes.size() + 1) {
         for (size_t t = 0; t < sizes.size(); t++) starts[t + 1] = starts[t] + sizes[t];
         rows = starts.back();
@@ -61,7 +62,7 @@ struct Sequence : Recurrence {
         T* packed = aligned<T>(memory, count * size);
         share<T>(count * across, workers_for(2.0 * count * size), 0, [&](int64_t index, T*) {
             int64_t which = index % count, unit = index / count * units_in_a_task;
-            products<T>().pack(packed + which * size + unit * k, factor(which).from(0, unit), k,
+            pack_for_blocks<T>(packed + which * size + unit * k, factor(which).from(0, unit), k,
                                std::min(units_in_a_task, hidden - unit));
         });
         return packed;
@@ -139,7 +140,7 @@ void forward(const Recurrence& recurrence, const void* driven_gates, const void*
                                  weights_of(gate), active, hidden, hidden,
                                  addend.from(start, gate * hidden),
                                  packed ? packed + gate * hidden * rounded_up(hidden, 16) : packed};
-                products<T>().multiply(
+                multiply_serially<T>(
                     whole.part(task.row, task.end - task.row, task.unit, task.units), s.in_blocks);
             }
             vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
@@ -221,7 +222,7 @@ void backward(const Recurrence& recurrence, const RecurrenceGradients& g) {
                 Product<T> whole{dh, s.hidden, sums.from(s.starts[s.time_of(step)], 0), weights,
                                  later, s.width, s.hidden, {dh, s.hidden}, packed};
                 int64_t rows = std::min(task.end, later) - task.row;
-                products<T>().multiply(whole.part(task.row, rows, task.unit, task.units),
+                multiply_serially<T>(whole.part(task.row, rows, task.unit, task.units),
                                        s.in_blocks);
             }
             vectorised([&](auto) CYGRAD_INLINE_LAMBDA {

@@ -89,8 +89,4 @@ void scatter_lines(const void* job, int64_t begin, int64_t end) noexcept;
 // A task is one index.
 void check_indices(const void* job, int64_t begin, int64_t end) noexcept;
 
-// A task is one row of `inner` elements of any dtype, in matrices of `length` rows. What is kept
-// lies on and below diagonal `k`, or with `flag` on and above it.
-void triangle_rows(const void* job, int64_t begin, int64_t end) noexcept;
-
 }  // namespace cygrad::cpu::lines

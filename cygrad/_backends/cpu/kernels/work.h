@@ -1,15 +1,20 @@
-// What the layers' kernels share: threads with scratch memory, BLAS, and vectorised sums.
+// What the larger kernels share: threads with scratch memory, BLAS, and vectorised sums.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
 #include <limits>
 
-#include "kernels/nn/layers.h"
+#include "kernels/basics.h"
+#include "kernels/matmul/blocked_matmul.h"
+#include "kernels/matmul/product.h"
+#include "runtime/blas_threads.h"
 #include "runtime/scratch.h"
+#include "runtime/simd.h"
+#include "runtime/thread_pool.h"
 #include "scalar_math.h"
 
-namespace cygrad::cpu::layers {
+namespace cygrad::cpu {
 
 #define CYGRAD_IN_DTYPE(function, ...) \
     (dtype == FLOAT32 ? function<float>(__VA_ARGS__) : function<double>(__VA_ARGS__))
@@ -27,12 +32,12 @@ inline int64_t volume(const int64_t* dims) { return dims[0] * dims[1] * dims[2];
 // OpenBLAS has buffers for only so many callers.
 inline int64_t workers_for(double work) {
     return int64_t(
-        std::clamp<double>(work / WORK_PER_THREAD, 1, std::min(loan->thread_count(), 64)));
+        std::clamp<double>(work / WORK_PER_THREAD, 1, std::min(thread_count(), 64)));
 }
 
 // A BLAS that cannot be held shares out its products itself.
 inline int64_t multipliers_for(double work) {
-    return loan->can_share_products() ? workers_for(work) : 1;
+    return can_share_products() ? workers_for(work) : 1;
 }
 
 // Room for `count` elements that begins on a cache line.
@@ -58,27 +63,14 @@ void share(int64_t tasks, int64_t workers, int64_t room, const Body& body) {
             }
         }
     };
-    if (workers == 1) return work(0);
-    RangeTask range = [](const void* context, int64_t worker, int64_t) {
-        (*static_cast<const decltype(work)*>(context))(worker);
-    };
-    loan->run_on_pool(workers, workers * WORK_PER_THREAD, range, &work);
-}
-
-template <class T>
-const Products<T>& products() {
-    if constexpr (sizeof(T) == 4) {
-        return loan->floats;
-    } else {
-        return loan->doubles;
-    }
+    parallel_for(workers, workers * WORK_PER_THREAD, [&](int64_t worker, int64_t) { work(worker); });
 }
 
 // As in `Product`, on the caller's thread.
 template <class T>
 void multiply(T* out, int64_t pitch, Matrix<T> left, Matrix<T> right, int64_t m, int64_t k,
               int64_t n, Matrix<T> addend = {nullptr, 0}) {
-    products<T>().multiply({out, pitch, left, right, m, k, n, addend}, loan->suits_blocks(m, n));
+    multiply_serially<T>({out, pitch, left, right, m, k, n, addend}, suits_blocks(m, n));
 }
 
 template <class Body>
@@ -154,4 +146,4 @@ CYGRAD_INLINE Exponentials exponentiate(T* row, int64_t n) {
     return {peak, sum_of<T, BYTES>(padded, CYGRAD_TERM { return at(row); })};
 }
 
-}  // namespace cygrad::cpu::layers
+}  // namespace cygrad::cpu

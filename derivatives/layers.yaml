@@ -1,0 +1,300 @@
+# == normalisation ==
+
+- name: layer_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor
+  doc: Brings the last dims to mean 0 and variance 1, then scales and shifts each element.
+  composite: normalisation.layer_norm
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {calls: ["x(2, 2, 3), (2, 3), None, x(2, 3)"]}
+
+- name: rms_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor
+  doc: Divides the last dims by their root mean square, then scales each element.
+  composite: normalisation.rms_norm
+  exports: [function, functional]
+  samples: {calls: ["x(2, 3), (3,), x(3)"]}
+
+- name: group_norm(Tensor self, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor
+  doc: Normalises each sample's groups of channels, then scales and shifts each channel.
+  composite: normalisation.group_norm
+  dtypes: [float]
+  exports: [function, functional]
+  samples: {calls: ["x(2, 4, 2), 2, x(4)"]}
+
+- name: batch_norm(Tensor self, Tensor? running_mean, Tensor? running_var, Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1, float eps=1e-05) -> Tensor
+  doc: >-
+    Normalises each channel by the running statistics, or in training by those of the batch, towards
+    which the running ones then move.
+  composite: >-
+    normalisation.channel_norm(self, (running_mean, running_var), weight, bias, training, momentum,
+    eps, True)
+  dtypes: [float]
+  exports: [functional]
+  samples:
+    calls:
+      - x(4, 2), None, None, x(2), x(2), True
+      - x(2, 2, 3), x(2), x(2, domain='positive'), x(2), x(2)
+
+- name: instance_norm(Tensor self, Tensor? running_mean=None, Tensor? running_var=None, Tensor? weight=None, Tensor? bias=None, bool use_input_stats=True, float momentum=0.1, float eps=1e-05) -> Tensor
+  doc: "`batch_norm` with statistics for each sample."
+  composite: >-
+    normalisation.channel_norm(self, (running_mean, running_var), weight, bias, use_input_stats,
+    momentum, eps, False)
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(2, 2, 3), weight=x(2)"]}
+
+- name: _normalise(TensorList inputs, int[] layout, float eps, bool pooled, bool centred) -> (Tensor output, Tensor mean, Tensor var)
+  kernel: normalisation.normalise
+  inputs: normalisation.normalise_backward(grad, inputs, (mean, var), layout, eps, pooled, centred)
+  batch: composed
+  dtypes: [float]
+  samples:
+    calls:
+      - "[x(2, 4), x(4), x(4)], (2, 1, 4, 1), 0.01, False, True"
+      - "[x(2, 2, 3), x(2), x(2)], (2, 2, 1, 3), 0.01, True, True"
+      - "[x(2, 4, 2), x(4)], (2, 2, 2, 2), 0.01, False, True"
+      - "[x(2, 3)], (2, 1, 3, 1), 0.01, False, False"
+
+- name: _standardise(Tensor self, Tensor mean, Tensor scale, Operand weight, Operand bias) -> Tensor
+  pointwise: (self - mean) * scale * weight + bias
+  self: grad * scale * weight
+  mean: -grad * scale * weight
+  scale: grad * (self - mean) * weight
+  weight: grad * (self - mean) * scale
+  bias: grad
+  inplace: false
+
+- name: normalize(Tensor self, float? p=2.0, int[]? dim=1, float eps=1e-12) -> Tensor
+  doc: Divides by the `p`-norm along `dim`, or by `eps` if that is larger.
+  composite: distances.normalize
+  widens: true
+  exports: [functional]
+  samples: {calls: ["x(2, 3)"]}
+
+- name: local_response_norm(Tensor self, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor
+  doc: Divides by `(k + alpha * mean square of size neighbouring channels) ** beta`.
+  composite: normalisation.local_response_norm
+  widens: true
+  dtypes: [float]
+  exports: [functional]
+  samples: {calls: ["x(1, 3, 2), 2, 0.5"]}
+
+# == convolution ==
+
+- name: linear(Tensor self, Tensor weight, Tensor? bias=None) -> Tensor
+  doc: "`self @ weight.T + bias`."
+  kernel: linear_layers.linear
+  self: linear_layers.input_backward(grad, weight)
+  weight: linear_layers.weight_backward(grad, self)
+  bias: grad
+  batch: linear_layers.composed_linear(self, weight, bias)
+  dtypes: [int, float, complex]
+  exports: [functional]
+  samples:
+    calls:
+      - x(2, 3), x(4, 3), x(4)
+      - x(2, 2, 3), x(2, 3)
+      - x(3), x(2, 3), x(2)
+      - x(2, 3), x(3)
+      - x(0, 3), x(2, 3), x(2)
+
+- name: bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor
+  doc: "`input1 @ weight[i] @ input2 + bias[i]` for each output `i`."
+  composite: linear_layers.bilinear
+  widens: true
+  exports: [function, functional]
+  samples: {calls: ["x(2, 3), x(2, 2), x(2, 3, 2), x(2)"]}
+
+- name: conv1d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, object padding=0, int[] dilation=1, int groups=1) -> Tensor
+  doc: Cross-correlation along the last dim. `padding` may also be 'valid' or 'same'.
+  composite: convolution.conv(1, self, weight, bias, stride, padding, dilation, groups)
+  exports: [function, functional]
+  samples: {calls: ["x(1, 3), x(1, 1, 2), x(1), padding='same'"]}
+
+- name: conv2d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, object padding=0, int[] dilation=1, int groups=1) -> Tensor
+  doc: Cross-correlation along the last two dims. `padding` may also be 'valid' or 'same'.
+  composite: convolution.conv(2, self, weight, bias, stride, padding, dilation, groups)
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2, 3), x(1, 1, 2, 2), x(1), padding='same'"]}
+
+- name: conv3d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, object padding=0, int[] dilation=1, int groups=1) -> Tensor
+  doc: Cross-correlation along the last three dims. `padding` may also be 'valid' or 'same'.
+  composite: convolution.conv(3, self, weight, bias, stride, padding, dilation, groups)
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2, 2, 3), x(1, 1, 2, 2, 2), x(1), padding='same'"]}
+
+- name: conv_transpose1d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor
+  doc: The transpose of `conv1d` as a map of its input.
+  composite: >-
+    convolution.conv_transpose(1, self, weight, bias, stride, padding, output_padding, groups,
+    dilation)
+  widens: true
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2), x(1, 1, 2), x(1), 2, 1, 1"]}
+
+- name: conv_transpose2d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor
+  doc: The transpose of `conv2d` as a map of its input.
+  composite: >-
+    convolution.conv_transpose(2, self, weight, bias, stride, padding, output_padding, groups,
+    dilation)
+  widens: true
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2, 2), x(1, 1, 2, 2), x(1), 2, 1, 1"]}
+
+- name: conv_transpose3d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor
+  doc: The transpose of `conv3d` as a map of its input.
+  composite: >-
+    convolution.conv_transpose(3, self, weight, bias, stride, padding, output_padding, groups,
+    dilation)
+  widens: true
+  exports: [function, functional]
+  samples: {calls: ["x(1, 2, 2, 2), x(1, 1, 2, 2, 2), x(1), 2, 1, 1"]}
+
+- name: _convolution(Tensor self, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
+  kernel: convolution.convolve
+  widens: true
+  self: _convolution_to_input(grad, conj(weight), self.shape[2:], stride, padding, dilation, groups)
+  weight: >-
+    _convolution_to_weight(grad, conj(self), weight.shape[2:], stride, padding, dilation, groups)
+  bias: convolution.bias_backward(grad)
+  batch: composed
+  dtypes: [int, float, complex]
+  samples:
+    calls:
+      - x(2, 2, 4), x(4, 1, 3), x(4), (2,), (1,), (1,), 2
+      - x(1, 2, 3, 2), x(1, 2, 2, 2), None, (1, 1), (0, 1), (2, 1), 1
+
+- name: _convolution_to_input(Tensor self, Tensor weight, int[] size, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
+  kernel: convolution.to_input
+  widens: true
+  self: _convolution(grad, conj(weight), None, stride, padding, dilation, groups)
+  weight: >-
+    _convolution_to_weight(conj(self), grad, weight.shape[2:], stride, padding, dilation, groups)
+  result: multilinear
+  batch: composed
+  dtypes: [int, float, complex]
+  samples:
+    calls:
+      - x(2, 4, 2), x(4, 1, 3), (4,), (2,), (1,), (1,), 2
+      - x(1, 1, 1, 3), x(1, 2, 2, 2), (3, 2), (1, 1), (0, 1), (2, 1), 1
+
+- name: _convolution_to_weight(Tensor self, Tensor image, int[] kernel, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
+  kernel: convolution.to_weight
+  widens: true
+  self: _convolution(conj(image), grad, None, stride, padding, dilation, groups)
+  image: _convolution_to_input(conj(self), grad, image.shape[2:], stride, padding, dilation, groups)
+  result: multilinear
+  batch: composed
+  dtypes: [int, float, complex]
+  samples:
+    calls:
+      - x(2, 4, 2), x(2, 2, 4), (3,), (2,), (1,), (1,), 2
+      - x(1, 1, 1, 3), x(1, 2, 3, 2), (2, 2), (1, 1), (0, 1), (2, 1), 1
+
+- name: functional_unfold(Tensor self, int[] kernel_size, int[] dilation=1, int[] padding=0, int[] stride=1) -> Tensor
+  doc: The sliding windows of an image, each as a column.
+  composite: unfold_fold.unfold
+  exports: [functional]
+  samples: {calls: ["x(1, 2, 2, 3), 2"]}
+
+- name: fold(Tensor self, int[] output_size, int[] kernel_size, int[] dilation=1, int[] padding=0, int[] stride=1) -> Tensor
+  doc: Sums columns into the windows of an image. It is the transpose of `unfold`.
+  composite: unfold_fold.fold
+  exports: [functional]
+  samples: {calls: ["x(1, 4, 2), (2, 3), 2"]}
+
+- name: _columns(Tensor self, int[] kernel, int[] stride, int[] padding, int[] dilation) -> Tensor
+  kernel: unfold_fold.columns
+  self: _from_columns(grad, self.shape[-len(kernel):], stride, padding, dilation)
+  result: linear
+  batch: composed
+  dtypes: all
+  node: Im2ColBackward0
+  samples: {calls: ["x(2, 5), (2,), (2,), (1,), (2,)"]}
+
+- name: _from_columns(Tensor self, int[] size, int[] stride, int[] padding, int[] dilation) -> Tensor
+  kernel: unfold_fold.from_columns
+  self: _columns(grad, self.shape[-2 * len(size):-len(size)], stride, padding, dilation)
+  result: linear
+  batch: composed
+  dtypes: all
+  node: Col2ImBackward0
+  samples: {calls: ["x(2, 2, 3), (5,), (2,), (1,), (2,)"]}
+
+# == attention ==
+
+- name: scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, float? scale=None, bool enable_gqa=False) -> Tensor
+  doc: >-
+    `softmax(query @ key.mT * scale + attn_mask) @ value`. A boolean mask says where a query may
+    look, and one that may look nowhere gives zeros. Memory grows with the length of the sequences,
+    not with its square.
+  composite: attention.scaled_dot_product
+  dtypes: [float]
+  exports: [functional]
+  samples:
+    calls:
+      - x(2, 2, 2), x(3, 2), x(3, 1), mask(2, 3)
+      - x(4, 1, 2), x(2, 2, 2), x(2, 2, 2), enable_gqa=True
+
+- name: _attention(TensorList inputs, Tensor? mask, bool causal, float scale) -> Tensor
+  kernel: attention.attend
+  inputs: attention.attend_backward(grad, inputs, mask, causal, scale)
+  mask: attention.mask_backward(grad, inputs, mask, causal, scale)
+  batch: composed
+  dtypes: [float]
+  node: ScaledDotProductAttentionBackward0
+  samples:
+    calls:
+      - "[x(2, 3, 2), x(2, 3, 2), x(2, 3, 1)], None, True, 0.5"
+      - "[x(2, 2), x(3, 2), x(3, 2)], x(1, 3), False, 0.5"
+
+# == recurrence ==
+
+- name: _recur(TensorList inputs, str mode, int[] sizes, bool reverse) -> (Tensor states, Tensor gates)
+  composite: _recurrence(inputs, mode, sizes, reverse)
+  widens: true
+  dtypes: [float]
+  samples: {calls: ["[x(3, 4), x(4, 1), x(2, 1), x(2, 1)], 'LSTM', (2, 1), True"]}
+
+- name: _recurrence(TensorList inputs, str mode, int[] sizes, bool reverse) -> (Tensor states, Tensor gates)
+  kernel: recurrence.recur
+  inputs: recurrence.recur_backward(grad, inputs, (states, gates), mode, sizes, reverse)
+  batch: composed
+  dtypes: [float]
+  node: RecurBackward0
+  samples:
+    calls:
+      - "[x(3, 4), x(4, 1), x(2, 1), x(2, 1)], 'LSTM', (2, 1), True"
+      - "[x(3, 3), x(3, 1), x(2, 1), x(3)], 'GRU', (2, 1), False"
+      - "[x(2, 2), x(2, 2), x(1, 2)], 'RNN_TANH', (1, 1), False"
+      - "[x(2, 2), x(2, 2), x(1, 2)], 'RNN_RELU', (1, 1), True"
+
+# The gates of recurrent cells. Each takes its gate's value before the sigmoid.
+- name: _lstm_memory(Tensor self, Tensor keep, Tensor write, Tensor candidate) -> Tensor
+  pointwise: self * sigmoid(keep) + sigmoid(write) * tanh(candidate)
+  self: grad * sigmoid(keep)
+  keep: grad * self * sigmoid(keep) * (1 - sigmoid(keep))
+  write: grad * tanh(candidate) * sigmoid(write) * (1 - sigmoid(write))
+  candidate: grad * sigmoid(write) * (1 - tanh(candidate) * tanh(candidate))
+  inplace: false
+
+- name: _lstm_output(Tensor self, Tensor read) -> Tensor
+  pointwise: tanh(self) * sigmoid(read)
+  self: grad * sigmoid(read) * (1 - tanh(self) * tanh(self))
+  read: grad * tanh(self) * sigmoid(read) * (1 - sigmoid(read))
+  inplace: false
+
+- name: _gru_candidate(Tensor self, Tensor recalled, Tensor reset) -> Tensor
+  pointwise: tanh(self + recalled * sigmoid(reset))
+  self: grad * (1 - result * result)
+  recalled: grad * (1 - result * result) * sigmoid(reset)
+  reset: grad * (1 - result * result) * recalled * sigmoid(reset) * (1 - sigmoid(reset))
+  inplace: false
+
+- name: _gru_state(Tensor self, Tensor candidate, Tensor update) -> Tensor
+  pointwise: candidate + (self - candidate) * sigmoid(update)
+  self: grad * sigmoid(update)
+  candidate: grad * (1 - sigmoid(update))
+  update: grad * (self - candidate) * sigmoid(update) * (1 - sigmoid(update))
+  inplace: false
+
