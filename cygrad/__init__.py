@@ -127,7 +127,7 @@ complex128 = cdouble = _dtypes.named("complex128")
 newaxis = None
 detach, detach_ = Tensor.detach, Tensor.detach_
 
-_supply("_batched_grad", "cygrad.func._batched_grad", "batched_grad")
+_supply("_batched_grad", "cygrad._core.transforms.mapping", "batched_grad")
 _supply("_checkpoint", "cygrad.utils.checkpoint", "checkpoint")
 
 # Loaded on first use, as the table's functions are, to keep the import short.

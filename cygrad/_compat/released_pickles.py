@@ -39,6 +39,8 @@ _MOVED = {
     "_ops.dropout": "_ops.sampling.dropout",
     "_ops.elementwise": "_ops.combinations.elementwise",
     "_ops.shapes": "_ops.copies.shapes",
+    "autograd._transformed_function": "_core.transforms.custom_functions",
+    "utils._recompute": "_ops.transforms.recompute",
 }
 
 

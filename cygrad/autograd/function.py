@@ -9,8 +9,8 @@ from cygrad._core.autograd.engine import retains_graph
 from cygrad._core.autograd.function import FunctionNode, run_function
 from cygrad._core.dispatch.modes import is_grad_enabled
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms import custom_functions
 from cygrad._core.transforms.levels import levels_in
-from cygrad.autograd import _transformed_function
 from cygrad.autograd.grad_mode import no_grad
 
 __all__ = [
@@ -90,14 +90,14 @@ class BackwardCFunction(FunctionCtx):
         return function.vjp(self, *args)
 
     def _collect_tangents(self, args: tuple[Any, ...]) -> Any:
-        found = _transformed_function.collect_tangents(args)
+        found = custom_functions.collect_tangents(args)
         return found and (args, found)
 
     def _push_tangents(
         self, pending: Any, returned: list[Any], outputs: list[Any], dirty: Any, constants: Any
     ) -> None:
         flags = [any(each is constant for constant in constants) for each in returned]
-        _transformed_function.push_tangents(self, pending, outputs, dirty, flags)
+        custom_functions.push_tangents(self, pending, outputs, dirty, flags)
 
 
 class FunctionMeta(type):
@@ -181,7 +181,7 @@ class Function(metaclass=FunctionMeta):
         if kwargs or setup is not None:
             args = _by_position(cls.forward, setup is None, args, kwargs)
         if levels_in(args):
-            return _transformed_function.apply_batched(cls, setup, args)
+            return custom_functions.apply_batched(cls, setup, args)
         return run_function(cls._backward_cls(), cls.forward, setup, args)
 
 
@@ -247,9 +247,9 @@ class InplaceFunction(Function):
 
 
 def _leaves(nest: Any) -> list[Any]:
-    from cygrad.func import _trees  # noqa: PLC0415
+    from cygrad._core import trees  # noqa: PLC0415
 
-    return _trees.leaves(nest)
+    return trees.leaves(nest)
 
 
 def _tensors_in(nest: Any) -> list[Tensor]:
@@ -257,9 +257,9 @@ def _tensors_in(nest: Any) -> list[Tensor]:
 
 
 def _refill(nest: Any, values: Iterator[Any]) -> Any:
-    from cygrad.func import _trees  # noqa: PLC0415
+    from cygrad._core import trees  # noqa: PLC0415
 
-    return _trees.map_tensors(lambda _: next(values), nest)
+    return trees.map_tensors(lambda _: next(values), nest)
 
 
 class NestedIOFunction(Function):

@@ -11,10 +11,10 @@ from typing import Any, TypeAlias
 import cygrad
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.mapping import map_rows
 from cygrad.autograd.grad_mode import enable_grad
 from cygrad.func import _forward
 from cygrad.func._arguments import column_blocks, standard_basis
-from cygrad.func._batched_grad import map_rows
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 __dir__ = __all__.copy

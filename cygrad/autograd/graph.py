@@ -10,9 +10,10 @@ from cygrad._core.autograd import engine, history
 from cygrad._core.autograd.hooks import RemovableHandle
 from cygrad._core.autograd.node import Node
 from cygrad._core.autograd.saved import without_history
+from cygrad._core.autograd.saved_hooks import disable_saved_tensors_hooks, saved_tensors_hooks
+from cygrad._core.autograd.task_local import TaskLocal
 from cygrad._core.dispatch import modes
 from cygrad._core.tensor.tensor import Tensor
-from cygrad.autograd._task_local import TaskLocal
 
 if TYPE_CHECKING:
     from cygrad.autograd._drawing import draw
@@ -70,39 +71,10 @@ def increment_version(tensor: Tensor | Iterable[Tensor]) -> None:
 
 
 class _ThreadState(threading.local):
-    hooks_refusal: str | None = None
     allows_mutation = False
 
 
 _thread = _ThreadState()
-
-
-class saved_tensors_hooks:
-    """A block in which nodes keep `pack_hook(tensor)` in place of each tensor that they save.
-
-    `unpack_hook` turns that back into a tensor each time it is needed. Of nested blocks, only the
-    innermost applies.
-    """
-
-    def __init__(
-        self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]
-    ) -> None:
-        for hook in (pack_hook, unpack_hook):
-            if not callable(hook):
-                raise TypeError(f"a hook must be callable, but got {type(hook).__name__}")
-        self.pack_hook = pack_hook
-        self.unpack_hook = unpack_hook
-        # By thread, because a model may hold one block that several threads enter.
-        self._outer = threading.local()
-
-    def __enter__(self) -> None:
-        if _thread.hooks_refusal is not None:
-            raise RuntimeError(_thread.hooks_refusal)
-        stack = vars(self._outer).setdefault("stack", [])
-        stack.append(modes.swap_saved_hooks((self.pack_hook, self.unpack_hook)))
-
-    def __exit__(self, *exc_info: object) -> None:
-        modes.swap_saved_hooks(self._outer.stack.pop())
 
 
 class save_on_cpu(saved_tensors_hooks):
@@ -121,20 +93,6 @@ class save_on_cpu(saved_tensors_hooks):
             return tensor.device, tensor.cpu()
 
         super().__init__(pack, lambda packed: packed[1].to(packed[0]))
-
-
-@contextlib.contextmanager
-def disable_saved_tensors_hooks(error_message: str) -> Iterator[None]:
-    """A block that saved-tensor hooks may neither enclose nor be entered in."""
-    active = modes.swap_saved_hooks(None)
-    if active is not None:
-        modes.swap_saved_hooks(active)
-        raise RuntimeError(error_message)
-    outer, _thread.hooks_refusal = _thread.hooks_refusal, error_message
-    try:
-        yield
-    finally:
-        _thread.hooks_refusal = outer
 
 
 class _Saved:

@@ -7,8 +7,10 @@ from typing import Any
 from cygrad._core.dispatch.modes import swap_inference_mode
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.custom_functions import running
 from cygrad._core.transforms.levels import Level
-from cygrad.autograd._transformed_function import running
+from cygrad._core.transforms.loans import Loans
+from cygrad._core.trees import leaves, map_tensors, matching_leaves, rebuild, tensor_leaves
 from cygrad.autograd.forward_ad import _join, _split
 from cygrad.func._arguments import (
     Argnums,
@@ -18,9 +20,7 @@ from cygrad.func._arguments import (
     split_aux,
     standard_basis,
 )
-from cygrad.func._loans import Loans
 from cygrad.func._reverse import jacrev, vjp
-from cygrad.func._trees import leaves, map_tensors, matching_leaves, rebuild, tensor_leaves
 from cygrad.func._vmap import vmap
 
 _JVP = "jvp(f, primals, tangents)"

@@ -14,7 +14,9 @@ from cygrad._core.autograd.history import gradient_edge
 from cygrad._core.dispatch.modes import is_grad_enabled, swap_grad_mode, swap_inference_mode
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
-from cygrad.autograd._transformed_function import running
+from cygrad._core.transforms.custom_functions import running
+from cygrad._core.transforms.loans import Loans
+from cygrad._core.trees import leaves, map_tensors, matching_leaves, rebuild, tensor_leaves
 from cygrad.func._arguments import (
     Argnums,
     partially_applied,
@@ -22,8 +24,6 @@ from cygrad.func._arguments import (
     split_aux,
     standard_basis,
 )
-from cygrad.func._loans import Loans
-from cygrad.func._trees import leaves, map_tensors, matching_leaves, rebuild, tensor_leaves
 from cygrad.func._vmap import vmap
 
 

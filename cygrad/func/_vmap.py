@@ -9,9 +9,9 @@ from cygrad._core.registry import ops
 from cygrad._core.tensor.size import normalize_dim
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._core.transforms.levels import Level, levels_in
+from cygrad._core.transforms.loans import Loans
+from cygrad._core.trees import leaves, matching_leaves, rebuild
 from cygrad._ops.sampling import seeding as _random
-from cygrad.func._loans import Loans
-from cygrad.func._trees import leaves, matching_leaves, rebuild
 
 
 def vmap(

@@ -15,8 +15,8 @@ from cygrad._core.tensor import devices
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._core.transforms.tangents import dual_levels_in
 from cygrad._ops.sampling import seeding as _random
+from cygrad._ops.transforms.recompute import CheckpointError, Region, replaying
 from cygrad.autograd.function import Function
-from cygrad.utils._recompute import CheckpointError, Region, replaying
 
 __all__ = [
     "CheckpointError",
@@ -95,7 +95,7 @@ def detach_variable(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def get_device_states(*args: Any) -> tuple[list[int], list[Tensor]]:
     """The index of each GPU that holds a tensor among `args`, and the state of its generator."""
-    from cygrad.func._trees import leaves  # noqa: PLC0415
+    from cygrad._core.trees import leaves  # noqa: PLC0415
 
     gpus = sorted({x.get_device() for x in leaves(args) if isinstance(x, Tensor) and x.is_cuda})
     return gpus, [cygrad.cuda.get_rng_state(gpu) for gpu in gpus]

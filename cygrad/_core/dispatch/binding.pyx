@@ -289,7 +289,7 @@ cdef object choose(Function function, PyObject** args, Py_ssize_t count, tuple k
 
 
 cdef object unmatched(Function function, list args, dict keywords):
-    from cygrad._core.old_calls import modernised
+    from cygrad._compat.old_calls import modernised
 
     if modern := modernised(function.__name__, args, keywords):
         return function(*modern[0], **modern[1])

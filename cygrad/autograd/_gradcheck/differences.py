@@ -9,6 +9,7 @@ import numpy as np
 
 import cygrad
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.mapping import map_rows
 from cygrad.autograd._gradcheck.reals import (
     Reals,
     as_tuple,
@@ -21,7 +22,6 @@ from cygrad.autograd._gradcheck.reals import (
     real_count,
     to_reals,
 )
-from cygrad.func._batched_grad import map_rows
 
 # Scaling by it is exact, and unlike 1 it exposes a formula that is not linear.
 SEED = -2.0

@@ -11,10 +11,10 @@ from cygrad import get_num_threads, set_num_threads
 from cygrad._core.autograd import anomaly
 from cygrad._core.dispatch import modes
 from cygrad._core.tensor import devices, generators
-from cygrad._core.transforms import substitutions
+from cygrad._core.transforms import custom_functions, substitutions
 from cygrad._core.transforms.tangents import first_hidden_level, hide_levels_from
-from cygrad.autograd import _transformed_function, graph
-from cygrad.utils._recompute import OrderedPack
+from cygrad._ops.transforms.recompute import OrderedPack
+from cygrad.autograd import graph
 from cygrad.utils.checkpoint import _overrides
 
 _THREAD_LOCALS = (
@@ -32,7 +32,7 @@ def _read(swap: Callable[[Any], Any]) -> Any:
 def needs_one_thread() -> bool:
     """Inside a transform, whose levels belong to one thread, or a checkpoint that counts saves."""
     hooks = _read(modes.swap_saved_hooks)
-    transformed = modes.batch_levels() or _transformed_function.running.outside
+    transformed = modes.batch_levels() or custom_functions.running.outside
     return bool(transformed) or (hooks is not None and isinstance(hooks[0], OrderedPack))
 
 

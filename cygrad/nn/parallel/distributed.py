@@ -9,8 +9,8 @@ from typing import Any
 import cygrad
 from cygrad import Tensor
 from cygrad._core.autograd import engine
+from cygrad._core.trees import map_tensors
 from cygrad.distributed._groups import GroupMember, ProcessGroup, member_of
-from cygrad.func._trees import map_tensors
 from cygrad.nn.modules.module import Module
 from cygrad.nn.parallel import _agreement
 from cygrad.nn.parallel._reducer import Reducer

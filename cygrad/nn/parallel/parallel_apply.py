@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cygrad import Tensor
+from cygrad._core import trees
 from cygrad._core.tensor.devices import device as Device
-from cygrad.func import _trees
 from cygrad.nn.parallel import _surroundings
 from cygrad.nn.parallel._devices import DeviceLike, live
 
@@ -64,7 +64,7 @@ def parallel_apply(
 
 
 def _device_in(values: Any) -> Device | None:
-    return next((x.device for x in _trees.leaves(values) if isinstance(x, Tensor)), None)
+    return next((x.device for x in trees.leaves(values) if isinstance(x, Tensor)), None)
 
 
 def _in_threads(call: Callable[[int], Any], count: int) -> list[Any]:

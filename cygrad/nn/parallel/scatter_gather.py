@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cygrad import Size, Tensor
-from cygrad.func import _trees
+from cygrad._core import trees
 from cygrad.nn.parallel._devices import DeviceLike, all_live
 from cygrad.nn.parallel._functions import Gather, Scatter
 from cygrad.nn.utils.rnn import PackedSequence
@@ -35,7 +35,7 @@ def scatter(inputs: Any, target_gpus: Sequence[DeviceLike], dim: int = 0) -> Any
         return Scatter.apply(devices, None, dim, inputs)
     if _holds_packed(inputs):
         raise TypeError(_PACKED.format("cut"))
-    leaves = _trees.leaves(inputs)
+    leaves = trees.leaves(inputs)
     # By identity, so that a module still sees `query is key`.
     tensors = {id(each): each for each in leaves if isinstance(each, Tensor)}
     parts = {key: Scatter.apply(devices, None, dim, each) for key, each in tensors.items()}
@@ -46,7 +46,7 @@ def scatter(inputs: Any, target_gpus: Sequence[DeviceLike], dim: int = 0) -> Any
             f"do not give the same number of parts for {len(devices)} devices"
         )
     return [
-        _trees.rebuild(inputs, [parts[id(x)][i] if id(x) in parts else x for x in leaves])
+        trees.rebuild(inputs, [parts[id(x)][i] if id(x) in parts else x for x in leaves])
         for i in range(counts.pop())
     ]
 

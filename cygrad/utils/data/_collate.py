@@ -8,7 +8,7 @@ import numpy as np
 
 import cygrad
 from cygrad import Tensor
-from cygrad.func import _trees
+from cygrad._core import trees
 
 _NUMPY = (np.ndarray, np.bool_, np.number)
 
@@ -76,5 +76,5 @@ def default_convert(data: Any) -> Any:
 
 def pin_batch(batch: Any) -> Any:
     """The batch, with `pin_memory()` called on every part that has such a method."""
-    parts = [x.pin_memory() if hasattr(x, "pin_memory") else x for x in _trees.leaves(batch)]
-    return _trees.rebuild(batch, parts)
+    parts = [x.pin_memory() if hasattr(x, "pin_memory") else x for x in trees.leaves(batch)]
+    return trees.rebuild(batch, parts)

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import cygrad
 from cygrad._core.autograd.saved import without_history
+from cygrad._core.autograd.saved_hooks import saved_tensors_hooks
+from cygrad._core.autograd.task_local import TaskLocal
 from cygrad._core.dispatch import modes
 from cygrad._core.registry import ops
 from cygrad._core.tensor import devices
@@ -19,10 +21,8 @@ from cygrad._core.transforms.levels import Level, levels_in
 from cygrad._core.transforms.substitutions import Substitutions
 from cygrad._core.transforms.tangents import dual_levels_in, first_hidden_level, hide_levels_from
 from cygrad._ops.sampling import seeding as _random
-from cygrad.autograd._task_local import TaskLocal
 from cygrad.autograd.function import Function
 from cygrad.autograd.grad_mode import enable_grad
-from cygrad.autograd.graph import saved_tensors_hooks
 
 
 class CheckpointError(RuntimeError):

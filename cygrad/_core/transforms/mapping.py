@@ -6,8 +6,8 @@ from typing import Any
 from cygrad._core.autograd.backward import grad
 from cygrad._core.dispatch.modes import batch_levels
 from cygrad._core.tensor.tensor import Tensor
-from cygrad.autograd._transformed_function import running
-from cygrad.func._trees import leaves, map_tensors
+from cygrad._core.transforms.custom_functions import running
+from cygrad._core.trees import leaves, map_tensors
 from cygrad.func._vmap import vmap
 
 

@@ -160,9 +160,9 @@ def _shared(function: Any, level: Level, value: Any) -> Any:
 
 
 def _by_rule(function: Any, level: Level, args: tuple[Any, ...]) -> Any:
-    from cygrad.func import _trees  # noqa: PLC0415
+    from cygrad._core import trees  # noqa: PLC0415
 
-    values = _trees.leaves(args)
+    values = trees.leaves(args)
     dims = [0 if level in levels_in(each) else None for each in values]
     whole = [
         _shared(function, level, x) if dim is None else ops._unbatch(x, level, 0)
@@ -172,17 +172,17 @@ def _by_rule(function: Any, level: Level, args: tuple[Any, ...]) -> Any:
     set_batch_levels(tuple(each for each in outer if each is not level))
     try:
         info = VmapInfo(level.size, level.randomness)
-        returned = function.vmap(info, _trees.rebuild(args, dims), *_trees.rebuild(args, whole))
+        returned = function.vmap(info, trees.rebuild(args, dims), *trees.rebuild(args, whole))
     finally:
         set_batch_levels(outer)
     if not (isinstance(returned, tuple) and len(returned) == 2):
         raise RuntimeError("the vmap staticmethod must have two returns: output and out_dims")
     tree, out_dims = returned
-    places = _trees.matching_leaves(out_dims, tree, spread=True)
+    places = trees.matching_leaves(out_dims, tree, spread=True)
     if places is None:
         raise RuntimeError("The vmap staticmethod returned out_dims that do not fit its output")
     results = [
         ops._batch(x, level, dim % x.ndim) if isinstance(x, Tensor) and dim is not None else x
-        for x, dim in zip(_trees.leaves(tree), places, strict=True)
+        for x, dim in zip(trees.leaves(tree), places, strict=True)
     ]
-    return _trees.rebuild(tree, results)
+    return trees.rebuild(tree, results)
