@@ -1,8 +1,32 @@
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar, final
 
 from cygrad._core.tensor.tensor import Tensor
 
+_T = TypeVar("_T")
+
+@final
+class NodeDef:
+    def __new__(
+        cls,
+        type: Any,
+        flatten_fn: Callable[[Any], tuple[Iterable[Any], Any]],
+        unflatten_fn: Callable[[list[Any], Any], Any],
+    ) -> NodeDef: ...
+    @property
+    def type(self) -> Any: ...
+    @property
+    def flatten_fn(self) -> Callable[[Any], tuple[Iterable[Any], Any]]: ...
+    @property
+    def unflatten_fn(self) -> Callable[[list[Any], Any], Any]: ...
+
+NODES: dict[Any, NodeDef]
+
+def node_of(tree: Any, subclasses: bool = False) -> NodeDef | None: ...
+def flatten(
+    tree: Any, is_leaf: Callable[[Any], bool] | None, describe: Callable[[Any, Any, list[_T]], _T]
+) -> tuple[list[Any], _T]: ...
+def tensors_in(tree: Any) -> list[Tensor]: ...
 def leaves(tree: Any) -> list[Any]: ...
 def rebuild(tree: Any, values: Iterable[Any]) -> Any: ...
 def map_tensors(function: Callable[[Tensor], Any], tree: Any) -> Any: ...

@@ -12,7 +12,6 @@ from cygrad._core.dispatch.modes import is_multithreading_enabled as is_multithr
 from cygrad.autograd import anomaly_mode as anomaly_mode
 from cygrad.autograd import grad_mode as grad_mode
 from cygrad.autograd._variable import Variable as Variable
-from cygrad.autograd._variable import variable as variable
 from cygrad.autograd.anomaly_mode import detect_anomaly as detect_anomaly
 from cygrad.autograd.anomaly_mode import set_detect_anomaly as set_detect_anomaly
 from cygrad.autograd.grad_mode import _force_original_view_tracking as _force_original_view_tracking
@@ -26,7 +25,7 @@ from cygrad.autograd.grad_mode import set_multithreading_enabled as set_multithr
 
 _SUBMODULES = ("forward_ad", "function", "functional", "graph", "profiler")
 _LAZY = {"gradcheck": "_gradcheck", "gradgradcheck": "_gradcheck", "GradcheckError": "_gradcheck"}
-_LAZY |= {"Function": "function", "NestedIOFunction": "function"}
+_LAZY |= {"Function": "function"}
 
 if _typing.TYPE_CHECKING:
     from cygrad.autograd import forward_ad as forward_ad
@@ -38,7 +37,6 @@ if _typing.TYPE_CHECKING:
     from cygrad.autograd._gradcheck import gradcheck as gradcheck
     from cygrad.autograd._gradcheck import gradgradcheck as gradgradcheck
     from cygrad.autograd.function import Function as Function
-    from cygrad.autograd.function import NestedIOFunction as NestedIOFunction
 
 
 def _is_checkpoint_valid() -> bool:

@@ -1,12 +1,8 @@
 """The old way to make a leaf, which is also the way to make a volatile tensor."""
 
-import warnings
-from typing import Any
-
 from cygrad._core.autograd import engine
 from cygrad._core.autograd.tensor_methods import make_volatile
 from cygrad._core.registry import ops
-from cygrad._core.tensor.conversion import tensor
 from cygrad._core.tensor.tensor import Tensor
 
 
@@ -35,11 +31,3 @@ class Variable(metaclass=_CountsEveryTensor):
         if volatile:
             make_volatile(leaf)
         return leaf.requires_grad_(bool(requires_grad))
-
-
-def variable(
-    data: Any, *, dtype: Any = None, device: Any = None, requires_grad: bool = False
-) -> Tensor:
-    """The old name of `cygrad.tensor`."""
-    warnings.warn("autograd.variable is deprecated; use cygrad.tensor", FutureWarning, stacklevel=2)
-    return tensor(data, dtype=dtype, device=device, requires_grad=requires_grad)

@@ -2,12 +2,12 @@
 
 import functools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from cygrad._core.autograd.engine import retains_graph
 from cygrad._core.autograd.function import FunctionNode, run_function
-from cygrad._core.dispatch.modes import is_grad_enabled
+from cygrad._core.dispatch.modes import batch_levels, is_grad_enabled
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._core.transforms import custom_functions
 from cygrad._core.transforms.levels import levels_in
@@ -19,21 +19,12 @@ __all__ = [
     "FunctionCtx",
     "FunctionMeta",
     "InplaceFunction",
-    "NestedIOFunction",
     "once_differentiable",
 ]
 
 
 class FunctionCtx(FunctionNode):
     """What `forward` tells `backward`. Other values can be stored as attributes."""
-
-    @property
-    def saved_variables(self) -> tuple[Any, ...]:
-        """The old name of `saved_tensors`."""
-        warnings.warn(
-            "saved_variables is deprecated; use saved_tensors", DeprecationWarning, stacklevel=2
-        )
-        return self.saved_tensors
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `backward`, which reads them from `saved_tensors`.
@@ -180,7 +171,7 @@ class Function(metaclass=FunctionMeta):
         setup = None if cls.setup_context is Function.setup_context else cls.setup_context
         if kwargs or setup is not None:
             args = _by_position(cls.forward, setup is None, args, kwargs)
-        if levels_in(args):
+        if batch_levels() or levels_in(args):
             return custom_functions.apply_batched(cls, setup, args)
         return run_function(cls._backward_cls(), cls.forward, setup, args)
 
@@ -244,72 +235,3 @@ class InplaceFunction(Function):
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
         self.inplace = inplace
-
-
-def _leaves(nest: Any) -> list[Any]:
-    from cygrad._core import trees  # noqa: PLC0415
-
-    return trees.leaves(nest)
-
-
-def _tensors_in(nest: Any) -> list[Tensor]:
-    return [each for each in _leaves(nest) if isinstance(each, Tensor)]
-
-
-def _refill(nest: Any, values: Iterator[Any]) -> Any:
-    from cygrad._core import trees  # noqa: PLC0415
-
-    return trees.map_tensors(lambda _: next(values), nest)
-
-
-class NestedIOFunction(Function):
-    """A function of nested lists of tensors, written as `forward_extended` and
-    `backward_extended`. Each instance serves one call."""
-
-    def __init__(self) -> None:
-        self._context: Any = None
-
-    def __call__(self, *inputs: Any) -> Any:
-        outer, shapes = self, []
-
-        class Nested(Function):
-            @staticmethod
-            def forward(ctx: Any, *tensors: Tensor) -> Any:
-                outer._context = ctx
-                outputs = outer.forward_extended(*_refill(inputs, iter(tensors)))
-                shapes.append(outputs if isinstance(outputs, (list, tuple)) else (outputs,))
-                shapes.append(outputs)
-                return tuple(_tensors_in(outputs))
-
-            @staticmethod
-            def backward(ctx: Any, *grads: Any) -> Any:
-                return tuple(_leaves(outer.backward_extended(*_refill(shapes[0], iter(grads)))))
-
-        results = Nested.apply(*_tensors_in(inputs))
-        return _refill(shapes[1], iter(results))
-
-    def forward_extended(self, *input: Any) -> Any:
-        """Compute nested results from nested inputs."""
-        raise NotImplementedError
-
-    def backward_extended(self, *grad_output: Any) -> Any:
-        """Return a gradient for each tensor among the inputs, nested as they are."""
-        raise NotImplementedError
-
-    def save_for_backward(self, *args: Any) -> None:
-        """Keep nested tensors for `backward_extended`."""
-        self._saved_nest = args
-        self._context.save_for_backward(*_tensors_in(args))
-
-    @property
-    def saved_tensors(self) -> Any:
-        """What `save_for_backward` was given."""
-        return _refill(self._saved_nest, iter(self._context.saved_tensors))
-
-    def mark_dirty(self, *args: Any) -> None:
-        """Name the nested inputs that are written to."""
-        self._context.mark_dirty(*_tensors_in(args))
-
-    def mark_non_differentiable(self, *args: Any) -> None:
-        """Name the nested outputs that have no gradient."""
-        self._context.mark_non_differentiable(*_tensors_in(args))

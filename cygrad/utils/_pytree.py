@@ -1,25 +1,17 @@
-"""Nested containers as a list of leaves and a description of the nesting."""
+"""PyTorch's interface to trees: a list of leaves, and a description of the nesting."""
 
-from collections import OrderedDict, defaultdict, deque, namedtuple
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
+
+from cygrad._core.trees import NODES, NodeDef, flatten, node_of
 
 PyTree: TypeAlias = Any
 Context: TypeAlias = Any
 _IsLeaf: TypeAlias = Callable[[PyTree], bool] | None
-_MAX_REPEATS = 1 << 22
 
-
-class NodeDef(NamedTuple):
-    """How to take a container apart, as (children, context), and to put it together again."""
-
-    type: Any
-    flatten_fn: Callable[[Any], tuple[Iterable[Any], Context]]
-    unflatten_fn: Callable[[list[Any], Context], Any]
-
-
-SUPPORTED_NODES: dict[Any, NodeDef] = {}
+SUPPORTED_NODES = NODES
 
 
 def register_pytree_node(
@@ -30,39 +22,13 @@ def register_pytree_node(
     serialized_type_name: str | None = None,
     flatten_with_keys_fn: Callable[..., Any] | None = None,
 ) -> None:
-    """Let the functions here look inside a class.
+    """Let the functions here, the transforms and `Function` look inside a class.
 
     The name and the keys serve exporting and key paths, of which cygrad has neither.
     """
     if cls in SUPPORTED_NODES:
         raise ValueError(f"{cls} is already registered as a pytree node")
     SUPPORTED_NODES[cls] = NodeDef(cls, flatten_fn, unflatten_fn)
-
-
-def _register_builtins() -> None:
-    def paired(values: list[Any], keys: list[Any]) -> Any:
-        return zip(keys, values, strict=True)
-
-    register = register_pytree_node
-    register(tuple, lambda x: (x, None), lambda parts, _: tuple(parts))
-    register(list, lambda x: (x, None), lambda parts, _: list(parts))
-    register(deque, lambda x: (x, x.maxlen), deque)
-    register(namedtuple, lambda x: (x, type(x)), lambda parts, kind: tuple.__new__(kind, parts))
-    register(dict, lambda x: (x.values(), list(x)), lambda *both: dict(paired(*both)))
-    register(OrderedDict, lambda x: (x.values(), list(x)), lambda *both: OrderedDict(paired(*both)))
-    register(
-        defaultdict,
-        lambda x: (x.values(), [x.default_factory, list(x)]),
-        lambda parts, context: defaultdict(context[0], paired(parts, context[1])),
-    )
-
-
-_register_builtins()
-
-
-def _node_of(tree: PyTree) -> NodeDef | None:
-    is_named = isinstance(tree, tuple) and hasattr(tree, "_fields")
-    return SUPPORTED_NODES.get(type(tree)) or (SUPPORTED_NODES[namedtuple] if is_named else None)
 
 
 @dataclass(frozen=True)
@@ -107,7 +73,7 @@ class TreeSpec:
         """The branches of `tree` that stand where this nesting has leaves."""
         if self.is_leaf():
             return [tree]
-        node = _node_of(tree)
+        node = node_of(tree)
         if self.type in (dict, OrderedDict, defaultdict) and node and isinstance(tree, dict):
             keys = self.context[1] if self.type is defaultdict else self.context
             fits, children = tree.keys() == set(keys), [tree.get(key) for key in keys]
@@ -122,46 +88,9 @@ class TreeSpec:
         return [leaf for spec, child in pairs for leaf in spec.flatten_up_to(child)]
 
 
-class _Flattening:
-    """One walk, which enters each container once however often the tree holds it."""
-
-    def __init__(self, is_leaf: _IsLeaf) -> None:
-        self.leaves: list[Any] = []
-        self._is_leaf = is_leaf
-        # By id: the container, which keeps that id taken, its nesting, its leaves and its size.
-        self._seen: dict[int, tuple[PyTree, TreeSpec, slice, int]] = {}
-        self._parts = self._repeats = 0
-
-    def describe(self, tree: PyTree) -> TreeSpec:
-        if id(tree) in self._seen:
-            return self._repeat(*self._seen[id(tree)][1:])
-        first_part, first_leaf = self._parts, len(self.leaves)
-        self._parts += 1
-        if (self._is_leaf and self._is_leaf(tree)) or (node := _node_of(tree)) is None:
-            self.leaves.append(tree)
-            return TreeSpec(None, None, [])
-        children, context = node.flatten_fn(tree)
-        spec = TreeSpec(node.type, context, [self.describe(each) for each in children])
-        own_leaves = slice(first_leaf, len(self.leaves))
-        self._seen[id(tree)] = tree, spec, own_leaves, self._parts - first_part
-        return spec
-
-    def _repeat(self, spec: TreeSpec, own_leaves: slice, size: int) -> TreeSpec:
-        self._parts += size
-        self._repeats += size
-        if self._repeats > _MAX_REPEATS:
-            raise ValueError(
-                "the tree holds the same containers so often that it unfolds into over "
-                f"{_MAX_REPEATS} repeated parts"
-            )
-        self.leaves += self.leaves[own_leaves]
-        return spec
-
-
 def tree_flatten(tree: PyTree, is_leaf: _IsLeaf = None) -> tuple[list[Any], TreeSpec]:
     """The leaves in order, and the nesting. None is a leaf."""
-    walk = _Flattening(is_leaf)
-    return walk.leaves, walk.describe(tree)
+    return flatten(tree, is_leaf, TreeSpec)
 
 
 def tree_unflatten(leaves: Iterable[Any], treespec: TreeSpec) -> PyTree:

@@ -14,6 +14,7 @@ from cygrad._core.dispatch.modes import batch_levels
 from cygrad._core.tensor import devices
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._core.transforms.tangents import dual_levels_in
+from cygrad._core.trees import tensors_in
 from cygrad._ops.sampling import seeding as _random
 from cygrad._ops.transforms.recompute import CheckpointError, Region, replaying
 from cygrad.autograd.function import Function
@@ -95,9 +96,7 @@ def detach_variable(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def get_device_states(*args: Any) -> tuple[list[int], list[Tensor]]:
     """The index of each GPU that holds a tensor among `args`, and the state of its generator."""
-    from cygrad._core.trees import leaves  # noqa: PLC0415
-
-    gpus = sorted({x.get_device() for x in leaves(args) if isinstance(x, Tensor) and x.is_cuda})
+    gpus = sorted({x.get_device() for x in tensors_in(args) if x.is_cuda})
     return gpus, [cygrad.cuda.get_rng_state(gpu) for gpu in gpus]
 
 
@@ -184,7 +183,7 @@ def checkpoint(
     - `early_stop` abandons the second call once it has produced the last saved tensor.
     """
     if _choose_variant(use_reentrant):
-        if batch_levels() or dual_levels_in(args):
+        if batch_levels() or dual_levels_in(tensors_in(args)):
             raise RuntimeError(
                 "checkpoint with use_reentrant=True works neither under vmap nor in forward mode: "
                 "pass use_reentrant=False"

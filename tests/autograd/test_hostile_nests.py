@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import cygrad as torch
-from cygrad.autograd import NestedIOFunction, forward_ad
+from cygrad.autograd import forward_ad
 from cygrad.func import grad, jvp, vjp, vmap
 from cygrad.profiler import profile
 from cygrad.utils import _pytree
@@ -81,7 +81,7 @@ WALKS = {
     "aux": lambda nest, x: grad(lambda a: (a.sum(), nest), has_aux=True)(x),
     "cotangents": lambda nest, x: vjp(abs, x)[1](nest),
     "jvp": lambda nest, x: jvp(abs, (nest,), (nest,)),
-    "nested function": lambda nest, x: NestedIOFunction()(nest),
+    "pytree": lambda nest, x: _pytree.tree_flatten(nest),
 }
 
 
@@ -95,12 +95,6 @@ def test_transforms_refuse_a_nest_that_they_cannot_unfold(make, walk):
             walk(make(x), x)
     finally:
         sys.setrecursionlimit(limit)
-
-
-@nests
-def test_pytrees_refuse_a_nest_that_they_cannot_unfold(make):
-    with pytest.raises((RecursionError, ValueError), match="recursion|repeated parts"):
-        _pytree.tree_flatten(make(1))
 
 
 def test_a_container_may_stand_in_several_places():

@@ -94,12 +94,6 @@ def test_once_differentiable_gives_no_history_to_a_tensor_that_backward_keeps():
     assert found.requires_grad and not kept.requires_grad
 
 
-def test_saved_variables_is_the_old_name_of_saved_tensors():
-    with pytest.warns(DeprecationWarning, match="saved_tensors"):
-        (saved,) = saving_square(leaf([1, 2])).grad_fn.saved_variables
-    check(saved, [1, 2])
-
-
 def test_a_function_may_write_and_save_many_inputs():
     def forward(ctx, *inputs):
         ctx.mark_dirty(*inputs)

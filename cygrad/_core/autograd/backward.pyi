@@ -7,7 +7,7 @@ def backward(
     grad_tensors: Any = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    grad_variables: Any = None,
+    *,
     inputs: Any = None,
 ) -> None: ...
 def grad(

@@ -118,10 +118,7 @@ cdef list root_grads(list edges, object given):
     return grads
 
 
-def backward(
-    tensors, grad_tensors=None, retain_graph=None, create_graph=False, grad_variables=None,
-    inputs=None,
-):
+def backward(tensors, grad_tensors=None, retain_graph=None, create_graph=False, *, inputs=None):
     """Add the gradients of `tensors` to the `.grad` of the leaves behind them, or of `inputs`.
 
     `grad_tensors` weighs each tensor, and may be left out for one element. Saved tensors are freed
@@ -130,11 +127,6 @@ def backward(
     """
     global warned_of_cycle
     cdef list targets = None
-    if grad_variables is not None:
-        if grad_tensors is not None:
-            raise RuntimeError("pass grad_tensors or its old name grad_variables, not both")
-        warnings.warn("grad_variables is deprecated; use grad_tensors", FutureWarning)
-        grad_tensors = grad_variables
     roots = root_edges(as_sequence(tensors))
     grads = root_grads(roots, grad_tensors)
     if inputs is not None:
@@ -158,6 +150,15 @@ def backward(
     )
 
 
+cdef object batched_grad(object outputs, object inputs, object grad_outputs, tuple options):
+    from cygrad._core.transforms.mapping import map_rows  # It is loaded on first use.
+
+    batches = [grad_outputs] if isinstance(grad_outputs, Tensor) else list(grad_outputs or ())
+    if not batches or not all([isinstance(each, Tensor) and each.ndim for each in batches]):
+        raise RuntimeError("is_grads_batched needs a tensor with a batch dim for each output")
+    return map_rows(lambda *weights: grad(outputs, inputs, weights, *options), batches)
+
+
 def grad(
     outputs, inputs, grad_outputs=None, retain_graph=None, create_graph=False, only_inputs=True,
     allow_unused=None, is_grads_batched=False, materialize_grads=False,
@@ -168,10 +169,8 @@ def grad(
     gradient None or `materialize_grads` makes it zero. The other arguments are as in `backward`.
     """
     if is_grads_batched:
-        return ops._batched_grad(
-            outputs, inputs, grad_outputs, retain_graph, create_graph, allow_unused,
-            materialize_grads,
-        )
+        options = retain_graph, create_graph, only_inputs, allow_unused, False, materialize_grads
+        return batched_grad(outputs, inputs, grad_outputs, options)
     if materialize_grads and allow_unused is False:
         raise ValueError(
             "Expected allow_unused to be True or not passed when materialize_grads=True, but got: "

@@ -223,7 +223,7 @@ def backward(
     Tensor self not None, gradient=None, retain_graph=None, create_graph=False, inputs=None
 ):
     """Add this tensor's gradients to the `.grad` of the leaves behind it, or of `inputs`."""
-    run_backward(self, gradient, retain_graph, create_graph, None, inputs)
+    run_backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
 
 def register_hook(Tensor self not None, hook):

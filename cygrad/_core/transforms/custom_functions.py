@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from cygrad._core import trees
 from cygrad._core.autograd.function import run_function
 from cygrad._core.dispatch.modes import batch_levels, is_grad_enabled, set_batch_levels
 from cygrad._core.registry import ops
@@ -111,7 +112,9 @@ def _give(output: Tensor, level: Level, tangent: Any, is_dirty: bool) -> None:
 
 
 def apply_batched(function: Any, setup: Any, args: tuple[Any, ...]) -> Any:
-    levels = levels_in(args)
+    levels = levels_in(trees.tensors_in(args))
+    if not levels:
+        return run_function(function._backward_cls(), function.forward, setup, args)
     has_rule = function._has_vmap_rule()
     if function.generate_vmap_rule and has_rule:
         raise RuntimeError(
@@ -160,8 +163,6 @@ def _shared(function: Any, level: Level, value: Any) -> Any:
 
 
 def _by_rule(function: Any, level: Level, args: tuple[Any, ...]) -> Any:
-    from cygrad._core import trees  # noqa: PLC0415
-
     values = trees.leaves(args)
     dims = [0 if level in levels_in(each) else None for each in values]
     whole = [
