@@ -104,6 +104,7 @@ from cygrad._ops.sampling.seeding import (
 )
 from cygrad._ops.combinations.elementwise import result_type as result_type
 from cygrad._compat.lookups import get_device_module as get_device_module
+from cygrad._compat import old_calls as _old_calls  # noqa: F401
 from cygrad._compat import released_pickles as _released_pickles  # noqa: F401
 from cygrad import autograd as autograd
 from cygrad.autograd.grad_mode import (
@@ -127,7 +128,6 @@ complex128 = cdouble = _dtypes.named("complex128")
 newaxis = None
 detach, detach_ = Tensor.detach, Tensor.detach_
 
-_supply("_batched_grad", "cygrad._core.transforms.mapping", "batched_grad")
 _supply("_checkpoint", "cygrad.utils.checkpoint", "checkpoint")
 
 # Loaded on first use, as the table's functions are, to keep the import short.

@@ -24,6 +24,9 @@ from cygrad._core.tensor.bfloat import refuse_bfloat16
 from cygrad._core.tensor.conversion import tensor as tensor_from
 from cygrad._core.transforms.tangents import is_differentiated
 
+# Each may turn (name, args, keywords), which fit no overload, into (args, keywords) that do.
+other_spellings = []
+
 
 cdef extern from "../tensor/type_slots.h":
     void enable_vectorcall(object cls, Py_ssize_t offset, bint is_method)
@@ -289,10 +292,9 @@ cdef object choose(Function function, PyObject** args, Py_ssize_t count, tuple k
 
 
 cdef object unmatched(Function function, list args, dict keywords):
-    from cygrad._compat.old_calls import modernised
-
-    if modern := modernised(function.__name__, args, keywords):
-        return function(*modern[0], **modern[1])
+    for translate in other_spellings:
+        if translated := translate(function.__name__, args, keywords):
+            return function(*translated[0], **translated[1])
     declarations = [each.declaration for each in function.overloads]
     raise TypeError(describe_mismatch(function.__name__, declarations, args, keywords))
 
@@ -344,6 +346,5 @@ cdef Py_ssize_t entry_offset() except -1:
 
 
 cdef Function any_function = Function("", ())
-ops.call_overload = call_overload
 enable_vectorcall(Function, entry_offset(), False)
 enable_vectorcall(Method, entry_offset(), True)

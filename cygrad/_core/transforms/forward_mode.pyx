@@ -68,10 +68,16 @@ cdef object zero_filled(object tangent, object value):
     return ops.zeros_like(value) if is_tensor(<PyObject*>value) else 0
 
 
+cdef object call_overload = None
+
+
 cdef object call_again(Operator op, list args):
+    global call_overload
+    if call_overload is None:  # `binding` imports `dispatch`, which imports this module.
+        from cygrad._core.dispatch.binding import call_overload
     if op.mutates:
         args[0] = ops.clone(ops._batched_like(args[0], flat(args)))
-    return ops.call_overload(op, args)
+    return call_overload(op, args)
 
 
 cdef object push_tangents(Operator op, tuple args, list tangents, object results, int dtype):

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import cygrad
+from cygrad._core.autograd.function import FunctionNode, run_function
 from cygrad._core.autograd.saved import without_history
 from cygrad._core.autograd.saved_hooks import saved_tensors_hooks
 from cygrad._core.autograd.task_local import TaskLocal
@@ -21,8 +21,6 @@ from cygrad._core.transforms.levels import Level, levels_in
 from cygrad._core.transforms.substitutions import Substitutions
 from cygrad._core.transforms.tangents import dual_levels_in, first_hidden_level, hide_levels_from
 from cygrad._ops.sampling import seeding as _random
-from cygrad.autograd.function import Function
-from cygrad.autograd.grad_mode import enable_grad
 
 
 class CheckpointError(RuntimeError):
@@ -37,12 +35,13 @@ def replaying(random_state: Any, gpu: int) -> Iterator[None]:
     """
     present = None if random_state is None else _random.snapshot()
     present_gpu, devices.current.gpu = devices.current.gpu, gpu
+    recording = modes.swap_grad_mode(True)
     try:
         if present is not None:
             _random.restore(random_state)
-        with enable_grad():
-            yield
+        yield
     finally:
+        modes.swap_grad_mode(recording)
         devices.current.gpu = present_gpu
         if present is not None:
             _random.restore(present)
@@ -62,20 +61,18 @@ def _noting_writes(written: set[int]) -> Iterator[None]:
         modes.swap_write_watcher(outer)
 
 
-class _Keep(Function):
+class _Keep(FunctionNode):
     """Saves tensors as a node would, so that version checks and enclosing hooks apply to them."""
 
-    generate_vmap_rule = True
+    class _forward_cls:  # The options that a node reads from its `Function`.
+        clear_saved_tensors_on_access = False
 
-    @staticmethod
-    def forward(ctx: Any, anchor: Tensor, *tensors: Tensor) -> Tensor:
-        ctx.save_for_backward(*tensors)
-        ctx.set_materialize_grads(False)
-        return anchor.clone()
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor | None) -> None:
+    def _collect_tangents(self, args: tuple[Any, ...]) -> None:
         return None
+
+    def forward(self, anchor: Tensor, *tensors: Tensor) -> Tensor:
+        self.to_save = tensors
+        return anchor.clone()
 
 
 class _Surroundings:
@@ -121,9 +118,8 @@ class _Arguments:
         }
         self._tensor_keys = list(tensors)
         self._others.update(dict.fromkeys(tensors))
-        self.kept = _Keep.apply(
-            cygrad.empty(0, requires_grad=True, device="cpu"), *tensors.values()
-        )
+        anchor = ops.empty(0, requires_grad=True, device="cpu")
+        self.kept = run_function(_Keep(), _Keep.forward, None, (anchor, *tensors.values()))
 
     def restore(self) -> tuple[list[Any], dict[str, Any]]:
         tensors = zip(self._tensor_keys, self.kept.grad_fn.saved_tensors, strict=True)
@@ -289,3 +285,16 @@ def _unpack(slot: _Slot | Tensor) -> Tensor:
         else "Pass debug=True to see where it was saved."
     )
     raise CheckpointError(f"checkpoint: recomputed tensor {slot.position} {problem}. {where}")
+
+
+def recomputed(function: Callable[..., Any], *args: Any) -> Any:
+    """`function(*args)`, which runs again in backward, with the same random numbers."""
+    region = Region(
+        function,
+        preserve_rng_state=True,
+        recompute_context=contextlib.nullcontext(),
+        check_determinism=True,
+        early_stop=True,
+        debug=False,
+    )
+    return region.run(args, {})
