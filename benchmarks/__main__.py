@@ -12,7 +12,10 @@ import sys
 from . import results
 from .worker import DROPPED_ENV
 
-PARTS = ("whole_programs", "jit", "operators", "graph_size", "frozen_layers", "ranks")
+PARTS = (
+    "whole_programs", "jit", "operators", "slow_paths", "sweep", "graph_size", "frozen_layers",
+    "ranks",
+)  # fmt: skip
 # The least geometric mean, and the least for any one case.
 AIMS = {
     "Small programs": (6, 1.2),

@@ -35,13 +35,13 @@ def random_like(tensors: Sequence[Tensor], seed: int = 0) -> Tensors:
     )
 
 
-def _substitute(value: Any, replacements: dict[int, Tensor]) -> Any:
+def substitute(value: Any, replacements: dict[int, Tensor]) -> Any:
     if isinstance(value, Tensor):
         return replacements.get(id(value), value)
     if type(value) in (list, tuple):
-        return type(value)(_substitute(each, replacements) for each in value)
+        return type(value)(substitute(each, replacements) for each in value)
     if type(value) is dict:
-        return {key: _substitute(each, replacements) for key, each in value.items()}
+        return {key: substitute(each, replacements) for key, each in value.items()}
     return value
 
 
@@ -81,7 +81,7 @@ class Sample:
         replacements = {id(before): after for before, after in zip(old, new, strict=True)}
         for key in replacements.keys() & self.makers.constraints.keys():
             replacements[key] = self.makers.constraints[key](replacements[key])
-        args, kwargs = _substitute((self.args, self.kwargs), replacements)
+        args, kwargs = substitute((self.args, self.kwargs), replacements)
         if in_place or self.entry.name.endswith("_"):
             args = (writable_copy(args[0], *tensors_in((args, kwargs))), *args[1:])
         cygrad.manual_seed(0)

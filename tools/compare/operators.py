@@ -47,7 +47,7 @@ def _find(library: ModuleType, path: str) -> Any:
     return found
 
 
-def _counterparts(entry: Entry) -> tuple[Callable[..., Any], Callable[..., Any]] | None:
+def counterparts(entry: Entry) -> tuple[Callable[..., Any], Callable[..., Any]] | None:
     """The entry under the first of its public names that PyTorch has too."""
     alone = Table([entry], {entry.name: [entry]})
     paths = [
@@ -96,7 +96,7 @@ def main() -> int:
     excused: dict[str, set[str]] = {}
     comparisons = wrong = 0
     for entry in entries:
-        pair = _counterparts(entry)
+        pair = counterparts(entry)
         with warnings.catch_warnings(action="ignore"):
             verdicts = list(_verdicts(entry, *pair)) if pair else []
         comparisons += len(verdicts)
