@@ -6,6 +6,7 @@
 import importlib as _importlib
 import typing as _typing
 from math import e as e, inf as inf, nan as nan, pi as pi
+from os import path as _path
 from typing import Any as _Any
 
 from cygrad._version import __version__ as __version__
@@ -167,7 +168,6 @@ _LAZY_WHOLE = (
 
 if _typing.TYPE_CHECKING:
     from cygrad import (
-        backends as backends,
         cuda as cuda,
         distributed as distributed,
         fft as fft,
@@ -184,17 +184,20 @@ if _typing.TYPE_CHECKING:
         utils as utils,
     )
     from cygrad import (
-        accelerator as accelerator,
         amp as amp,
         compiler as compiler,
-        cpu as cpu,
         distributions as distributions,
-        jit as jit,
-        mps as mps,
         multiprocessing as multiprocessing,
-        overrides as overrides,
         storage as storage,
         torch_version as torch_version,
+    )
+    from cygrad._compat.modules import (
+        accelerator as accelerator,
+        backends as backends,
+        cpu as cpu,
+        jit as jit,
+        mps as mps,
+        overrides as overrides,
         types as types,
         version as version,
         xpu as xpu,
@@ -257,3 +260,4 @@ def __dir__() -> list[str]:
 
 if not _typing.TYPE_CHECKING:  # A type checker would otherwise accept any name.
     __getattr__ = _load
+    __path__.append(_path.join(__path__[0], "_compat", "modules"))

@@ -8,10 +8,10 @@ from types import ModuleType
 
 # Where cygrad divides a package into files differently. All other modules have the same name.
 _ELSEWHERE = {
-    "_C": "_launcher.private_names",
+    "_C": "_compat.private_names",
     "_dynamo": "compiler",
     "_tensor": "_core.tensor.tensor",
-    "_vmap_internals": "_launcher.private_names",
+    "_vmap_internals": "_compat.private_names",
     "amp.autocast_mode": "amp._autocast",
     "amp.grad_scaler": "amp._scaler",
     "autograd.variable": "autograd._variable",
@@ -57,5 +57,5 @@ def complete(module: ModuleType, alias: str) -> None:
     for name, path in _HIDDEN.get(alias, {}).items():
         sys.modules[f"{alias}.{name}"] = importlib.import_module(f"cygrad.{path}")
     for name in _PRIVATE.get(alias, ()):
-        helper = getattr(importlib.import_module("cygrad._launcher.private_names"), name)
+        helper = getattr(importlib.import_module("cygrad._compat.private_names"), name)
         vars(module).setdefault(name, helper)

@@ -11,10 +11,10 @@ from typing import Any, TypeAlias
 import cygrad
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.jacobians import column_blocks, standard_basis
 from cygrad._core.transforms.mapping import map_rows
+from cygrad.autograd._jvp import run_jvp
 from cygrad.autograd.grad_mode import enable_grad
-from cygrad.func import _forward
-from cygrad.func._arguments import column_blocks, standard_basis
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 __dir__ = __all__.copy
@@ -286,7 +286,7 @@ def _forward_jacobian(func: _Func, inputs: _OneOrMore, create_graph: bool) -> An
         _tensor_tuple(returned, "the outputs of the function")
         return returned
 
-    columns = map_rows(lambda *v: _forward.jvp(checked, points, v)[1], standard_basis(points))
+    columns = map_rows(lambda *v: run_jvp(checked, points, v)[1], standard_basis(points))
     blocks = [
         _nest(column_blocks(each if create_graph else each.detach(), points), inputs)
         for each in _tensor_tuple(columns, "the tangents")

@@ -14,16 +14,11 @@ from cygrad._core.autograd.history import gradient_edge
 from cygrad._core.dispatch.modes import is_grad_enabled, swap_grad_mode, swap_inference_mode
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.transforms.arguments import Argnums, partially_applied, refuse_complex, split_aux
 from cygrad._core.transforms.custom_functions import running
+from cygrad._core.transforms.jacobians import standard_basis
 from cygrad._core.transforms.loans import Loans
 from cygrad._core.trees import leaves, map_tensors, matching_leaves, rebuild, tensor_leaves
-from cygrad.func._arguments import (
-    Argnums,
-    partially_applied,
-    refuse_complex,
-    split_aux,
-    standard_basis,
-)
 from cygrad.func._vmap import vmap
 
 

@@ -1,5 +1,5 @@
 """What scripts ask and set before they choose a device."""
 
-from cygrad.backends import cuda, cudnn, mps
+from . import cuda, cudnn, mps
 
 __all__ = ["cuda", "cudnn", "mps"]

@@ -1,10 +1,9 @@
-"""What the differentiating transforms share: choosing arguments, and laying out a Jacobian."""
+"""What the differentiating transforms share: choosing arguments, and checking results."""
 
 import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 
 Argnums = int | tuple[int, ...]
@@ -49,27 +48,3 @@ def refuse_complex(tensors: Sequence[Tensor], transform: str, what: str) -> None
     for tensor in tensors:
         if tensor.is_complex():
             raise RuntimeError(f"{transform}: Expected all {what} to be real, got {tensor.dtype}")
-
-
-def standard_basis(
-    tensors: Sequence[Tensor], start: int = 0, stop: int | None = None
-) -> list[Tensor]:
-    """Rows of the identity over all the tensors' elements, cut into a batch for each tensor."""
-    stop = sum(tensor.numel() for tensor in tensors) if stop is None else stop
-    basis, offset = [], 0
-    for tensor in tensors:
-        block = ops.zeros(stop - start, tensor.numel(), dtype=tensor.dtype, device=tensor.device)
-        block.diagonal(start - offset).fill_(1)
-        basis.append(block.view(stop - start, *tensor.shape))
-        offset += tensor.numel()
-    return basis
-
-
-def column_blocks(columns: Tensor, inputs: Sequence[Tensor]) -> list[Tensor]:
-    """One result's Jacobian for each input, from its tangents along their standard basis."""
-    blocks, start = [], 0
-    for each in inputs:
-        part = columns[start : start + each.numel()].movedim(0, -1)
-        blocks.append(part.reshape(columns.shape[1:] + each.shape))
-        start += each.numel()
-    return blocks

@@ -5,8 +5,8 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor
+from cygrad._core.transforms.jacobians import standard_basis
 from cygrad._core.transforms.mapping import map_rows
-from cygrad.func._arguments import standard_basis
 from cygrad.optim._line_search import Point, _cubic_minimum, strong_wolfe
 
 _LinAlgError = cygrad.linalg.LinAlgError
