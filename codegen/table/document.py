@@ -1,7 +1,6 @@
 """A table's YAML, with the line of every key and the family of every entry."""
 
 import io
-import json
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from ..errors import Place, TableError
 FORMAT_VERSION = 1  # A table that gives no version has version 1, whatever this becomes.
 _MAX_DEPTH = 4
 _HEADING = re.compile(r"# == ([a-z][a-z0-9 ]*) ==\s*$")
+_NOT_TEXT = "the table is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as UTF-8"
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -53,13 +53,22 @@ def _read_bytes(path: Path) -> bytes:
         raise TableError(f"{path}: cannot read the table: {error.strerror}") from None
 
 
+class _Decoded(yaml.reader.Reader):
+    def check_printable(self, data: str) -> None:
+        """The parser refuses the same characters, when there is a text to find their line in."""
+
+
 def _decode(path: Path, content: bytes) -> str:
-    encoding = json.detect_encoding(content)  # YAML and JSON allow the same ones.
     try:
-        return io.TextIOWrapper(io.BytesIO(content), encoding).read()
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise Place(path, line).error("the table is not UTF-8 text; save it as UTF-8") from None
+        text = _Decoded(content).buffer[:-1]  # The reader appends a NUL.
+    except yaml.reader.ReaderError as error:
+        before = _with_plain_lines(content[: error.position].decode(error.encoding))
+        raise Place(path, before.count("\n") + 1).error(_NOT_TEXT) from None
+    return _with_plain_lines(text)
+
+
+def _with_plain_lines(text: str) -> str:
+    return io.StringIO(text.removeprefix("\ufeff"), newline=None).read()
 
 
 def _check_nesting(path: Path, text: str) -> None:
@@ -103,7 +112,9 @@ def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> TableError:
     elif start:
         cause += f", {getattr(error, 'context', '')} that starts at line {start.line + 1}"
     before = text.split("\n")[:line]
-    if re.match(r"[ -]*\t", before[-1]):
+    if "\0" in before[-1]:
+        cause = _NOT_TEXT
+    elif re.match(r"[ -]*\t", before[-1]):
         cause = "the line is indented with a tab; use spaces"
     elif "\xa0" in before[-1]:
         cause += "; the line has a non-breaking space, which YAML does not take for a space"

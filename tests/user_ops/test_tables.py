@@ -91,13 +91,20 @@ def test_a_mistake_is_reported_with_its_line(load, tmp_path, monkeypatch, mistak
         ("", ":1: the table has no entries"),
         ("- " * 200_000, ":1: .*(too deeply|nesting depth)"),
         (GOOD.encode("cp1252"), ":2: the table is not UTF-8"),
+        (GOOD.replace("\n", "\r").encode("cp1252"), ":2: the table is not UTF-8"),
+        (f"# \u010a\n{GOOD}".encode("utf-16") + b"\0\xdc#\0", ":7: the table is not UTF-8"),
+        ("- name: f\n".encode("utf-16-le"), ":1: .*nor UTF-16 with a byte-order mark"),
+        (f"{GOOD}# \x07\n".encode("utf-16"), ":6: .*characters are not allowed"),
         ("# New.\n- version: 2\n- [unknown]\n", ":2: .* version 2, .* up to 1; upgrade cygrad"),
         ("version: 2\noperators: []\n", ":1: .* version 2"),
         ("- version: one\n" + GOOD, ":1: the version must be a whole number"),
         (GOOD + "- version: 1\n", ":6: .* as the first item"),
     ],
-    ids=["empty", "deep", "code page", "newer", "newer shape", "bad version", "late version"],
-)
+    ids=[
+        "empty", "deep", "code page", "code page and CR", "broken UTF-16", "unmarked UTF-16",
+        "control character", "newer", "newer shape", "bad version", "late version",
+    ],
+)  # fmt: skip
 def test_a_fault_of_the_whole_table(load, text, message):
     with pytest.raises(ValueError, match=message):
         load(text)
