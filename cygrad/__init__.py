@@ -6,7 +6,6 @@
 import importlib as _importlib
 import typing as _typing
 from math import e as e, inf as inf, nan as nan, pi as pi
-from os import path as _path
 from typing import Any as _Any
 
 from cygrad._version import __version__ as __version__
@@ -105,7 +104,6 @@ from cygrad._ops.sampling.seeding import (
 )
 from cygrad._ops.combinations.elementwise import result_type as result_type
 from cygrad._compat.lookups import get_device_module as get_device_module
-from cygrad._compat import old_calls as _old_calls  # noqa: F401
 from cygrad._compat import released_pickles as _released_pickles  # noqa: F401
 from cygrad import autograd as autograd
 from cygrad.autograd.grad_mode import (
@@ -260,4 +258,4 @@ def __dir__() -> list[str]:
 
 if not _typing.TYPE_CHECKING:  # A type checker would otherwise accept any name.
     __getattr__ = _load
-    __path__.append(_path.join(__path__[0], "_compat", "modules"))
+    __path__.append(f"{__path__[0]}/_compat/modules")  # noqa: F405

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from cygrad._launcher.finder import API_VERSION
+from cygrad._version import API_VERSION
 
 __all__ = ["TorchVersion"]
 __dir__ = __all__.copy

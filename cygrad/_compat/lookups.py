@@ -1,9 +1,10 @@
-"""Ways from a tensor to its storage, and from a device to its module. Those load on first use."""
+"""Ways to what loads on first use: storages, the module of a device, and old forms of calls."""
 
 import importlib
 from types import ModuleType
 from typing import Any
 
+from cygrad._core.dispatch.binding import other_spellings
 from cygrad._core.registry import ops
 from cygrad._core.tensor.devices import device as Device
 from cygrad._core.tensor.tensor import Tensor, install
@@ -27,5 +28,10 @@ def get_device_module(device: Device | str | None = None) -> ModuleType:
     return importlib.import_module(f"cygrad.{Device(device).type}")
 
 
+def _modernised(*call: Any) -> Any:
+    return importlib.import_module("cygrad._compat.old_calls").modernised(*call)
+
+
+other_spellings.append(_modernised)
 install("untyped_storage", untyped_storage)
 install("storage", storage)

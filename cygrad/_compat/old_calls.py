@@ -4,7 +4,6 @@ import warnings
 from numbers import Number
 from typing import Any
 
-from cygrad._core.dispatch.binding import other_spellings
 from cygrad._core.tensor.tensor import Tensor
 
 # Each form names its factors, and has None for a tensor.
@@ -25,7 +24,7 @@ def _fits(role: str | None, value: object) -> bool:
     return role is not None and isinstance(value, Number)
 
 
-def _modernised(name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+def modernised(name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
     """The arguments and keywords that an old call would have today, or None if it is none."""
     for form in _FORMS.get(name.removesuffix("_"), ()):
         if len(form) == len(args) and all(map(_fits, form, args)) and not kwargs.keys() & form:
@@ -35,6 +34,3 @@ def _modernised(name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
             tensors = [value for role, value in zip(form, args, strict=True) if not role]
             return tensors, kwargs | factors
     return None
-
-
-other_spellings.append(_modernised)

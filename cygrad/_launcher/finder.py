@@ -8,7 +8,6 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-API_VERSION = "2.13.0"
 _ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
@@ -39,13 +38,15 @@ class TorchFinder:
             return []
         from importlib.metadata import PathDistribution
         from pathlib import Path
+        from runpy import run_path
 
+        version = run_path(f"{_ROOT}/cygrad/_version.py")["API_VERSION"]  # This loads no cygrad.
         files = {
-            "METADATA": f"Name: torch\nVersion: {API_VERSION}\nSummary: Answered by cygrad\n",
+            "METADATA": f"Name: torch\nVersion: {version}\nSummary: Answered by cygrad\n",
             "top_level.txt": "torch\n",
         }
         members = {"read_text": staticmethod(files.get)}
-        place = Path(_ROOT, f"torch-{API_VERSION}.dist-info")
+        place = Path(_ROOT, f"torch-{version}.dist-info")
         return [type("Distribution", (PathDistribution,), members)(place)]
 
 

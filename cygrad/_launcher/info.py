@@ -8,7 +8,7 @@ import numpy as np
 import cygrad
 from cygrad._backends import cuda
 from cygrad._backends.cpu.backend import instruction_set
-from cygrad._launcher.finder import API_VERSION
+from cygrad._version import API_VERSION
 
 
 def _blas() -> str:

@@ -12,6 +12,7 @@ Name = tuple[str, str]  # A module, and a qualified name in it.
 # class will unpickle it, but `safe_globals` there knows only this one.
 _HOMES = {
     "amp.grad_scaler": "GradScaler",
+    "autograd.graph": "disable_saved_tensors_hooks saved_tensors_hooks",
     "nn.modules.activation": "MultiheadAttention",
     "nn.modules.batchnorm": "LazyBatchNorm1d LazyBatchNorm2d LazyBatchNorm3d",
     "nn.modules.channelshuffle": "ChannelShuffle",

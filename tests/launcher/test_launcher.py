@@ -95,7 +95,8 @@ def test_torch_is_cygrad(launch):
         assert torch.autograd.gradcheck is gradcheck and torch.nn.utils.weight_norm is weight_norm
         assert torch.Tensor is cygrad.Tensor and importlib.util.find_spec("torch").origin
         from cygrad._launcher.modules import _ELSEWHERE
-        for name in [*_ELSEWHERE, "multiprocessing.spawn", "cuda.amp.grad_scaler", "utils._pytree"]:
+        others = "multiprocessing.spawn cuda.amp.grad_scaler utils._pytree jit xpu backends.cudnn"
+        for name in [*_ELSEWHERE, *others.split()]:
             module = importlib.import_module(f"torch.{name}")
             assert sys.modules[module.__name__] is module
             assert module.__spec__.name == module.__name__ and module.__name__.startswith("cygrad")

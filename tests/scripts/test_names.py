@@ -1,5 +1,7 @@
 """The smaller names that scripts and libraries reach for."""
 
+import importlib
+import operator
 import pickle
 from collections import OrderedDict, defaultdict, deque, namedtuple
 
@@ -138,3 +140,15 @@ def test_other_devices_can_be_named_but_not_used():
     with pytest.raises(RuntimeError, match="lacks the device meta"), meta:
         torch.ones(1)
     assert torch.ones(1).is_cpu
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "accelerator", "backends", "backends.cudnn", "cpu", "jit", "mps", "overrides", "types",
+        "version", "xpu",
+    ],
+)  # fmt: skip
+def test_a_module_for_scripts_has_its_public_name(name):
+    module = importlib.import_module(f"cygrad.{name}")
+    assert module.__name__ == f"cygrad.{name}" and module is operator.attrgetter(name)(torch)

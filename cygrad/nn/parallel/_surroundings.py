@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from cygrad import get_num_threads, set_num_threads
-from cygrad._core.autograd import anomaly
+from cygrad._core.autograd import anomaly, saved_hooks
 from cygrad._core.dispatch import modes
 from cygrad._core.tensor import devices, generators
 from cygrad._core.transforms import custom_functions, substitutions
@@ -18,8 +18,8 @@ from cygrad.autograd import graph
 from cygrad.utils.checkpoint import _overrides
 
 _THREAD_LOCALS = (
-    anomaly.running, devices.current, devices.defaults, graph._thread, substitutions.running,
-    _overrides,
+    anomaly.running, devices.current, devices.defaults, graph._thread, saved_hooks._thread,
+    substitutions.running, _overrides,
 )  # fmt: skip
 
 
