@@ -30,7 +30,7 @@ def modernised(name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if len(form) == len(args) and all(map(_fits, form, args)) and not kwargs.keys() & form:
             factors = {role: value for role, value in zip(form, args, strict=True) if role}
             message = f"this form of {name}() is deprecated: pass {' and '.join(factors)} by name"
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, stacklevel=3)
             tensors = [value for role, value in zip(form, args, strict=True) if not role]
             return tensors, kwargs | factors
     return None
