@@ -166,19 +166,12 @@
   dtypes: [complex]
   samples: {calls: ["x(3, 3), 4, 2"]}
 
-- name: _refuse_gaps(Tensor cover) -> Tensor
-  kernel: stft_istft.refuse_gaps
-  differentiable: false
-  batch: leading
-  dtypes: [float, complex]
-  samples: {domain: positive}
-
 # == pooling ==
 
 - name: max_pool1d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> object
   doc: The first largest value of each window of the last dim, and on request its flat index.
   composite: >-
-    pooling.max_pool(1, self, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+    max_pooling.max_pool(1, self, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
   dtypes: [float]
   exports: [function, functional]
   samples: {calls: ["x(1, 3), 2, 1"]}
@@ -186,7 +179,7 @@
 - name: max_pool2d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> object
   doc: The first largest value of each window of the last two dims, and on request its flat index.
   composite: >-
-    pooling.max_pool(2, self, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+    max_pooling.max_pool(2, self, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
   dtypes: [float]
   exports: [function, functional]
   samples: {calls: ["x(1, 2, 3), 2, 1"]}
@@ -194,53 +187,72 @@
 - name: max_pool3d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> object
   doc: The first largest value of each window of the last three dims, and on request its flat index.
   composite: >-
-    pooling.max_pool(3, self, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+    max_pooling.max_pool(3, self, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
   dtypes: [float]
   exports: [function, functional]
   samples: {calls: ["x(1, 2, 2, 3), 2, 1"]}
 
 - name: _max_pool(Tensor self, int[] size, int[] kernel, int[] stride, int[] padding, int[] dilation) -> (Tensor values, Tensor indices)
-  kernel: pooling.window_maxima
-  self: pooling.maxima_backward(grad, indices, self.shape, len(size))
-  batch: composed
+  primitive: max_pool
+  allocate: max_pooling.allocate(self, size)
+  kernel: max_pooling.sliding_maxima
+  self: _max_pool_backward(grad, indices, self.shape[-len(size):])
+  batch: leading
   dtypes: [int, float]
-  samples:
+  samples: &sliding
     calls:
       - x(2, 3, 4), (2, 2), (2, 2), (1, 2), (0, 0), (1, 1)
       - x(1, 5), (3,), (2,), (2,), (1,), (2,)
 
+- name: _max_pool_values(Tensor self, int[] size, int[] kernel, int[] stride, int[] padding, int[] dilation) -> Tensor
+  primitive: max_pool_values
+  allocate: planes.empty(self, size)
+  composite: _max_pool(self, size, kernel, stride, padding, dilation)[0]
+  dtypes: [int, float]
+  samples: *sliding
+
+- name: _max_pool_backward(Tensor self, Tensor indices, int[] lengths) -> Tensor
+  primitive: max_pool_backward
+  allocate: planes.empty(self, lengths)
+  raises: true
+  composite: max_pooling.spread
+  dtypes: [float]
+  samples: {calls: ["x(2, 2, 2), index(6, 2, 2, 2), (2, 3)"]}
+
 - name: adaptive_max_pool1d(Tensor self, object output_size, bool return_indices=False) -> object
   doc: "`max_pool1d` with windows that give `output_size`."
-  composite: pooling.adaptive_max_pool(1, self, output_size, return_indices)
+  composite: max_pooling.adaptive_max_pool(1, self, output_size, return_indices)
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 3), 2"]}
 
 - name: adaptive_max_pool2d(Tensor self, object output_size, bool return_indices=False) -> object
   doc: "`max_pool2d` with windows that give `output_size`."
-  composite: pooling.adaptive_max_pool(2, self, output_size, return_indices)
+  composite: max_pooling.adaptive_max_pool(2, self, output_size, return_indices)
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 3), 2"]}
 
 - name: adaptive_max_pool3d(Tensor self, object output_size, bool return_indices=False) -> object
   doc: "`max_pool3d` with windows that give `output_size`."
-  composite: pooling.adaptive_max_pool(3, self, output_size, return_indices)
+  composite: max_pooling.adaptive_max_pool(3, self, output_size, return_indices)
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 2, 3), 2"]}
 
 - name: _adaptive_max_pool(Tensor self, int[] size) -> (Tensor values, Tensor indices)
-  kernel: pooling.adaptive_maxima
-  self: pooling.maxima_backward(grad, indices, self.shape, len(size))
-  batch: composed
+  primitive: adaptive_max_pool
+  allocate: max_pooling.allocate(self, size)
+  kernel: max_pooling.adaptive_maxima
+  self: _max_pool_backward(grad, indices, self.shape[-len(size):])
+  batch: leading
   dtypes: [float]
   samples: {calls: ["x(1, 3, 4), (2, 3)", "x(2, 4), (2,)"]}
 
 - name: fractional_max_pool2d(Tensor self, int[] kernel_size, int[]? output_size=None, object output_ratio=None, bool return_indices=False, Tensor? _random_samples=None) -> object
   doc: "`max_pool2d` with random steps that give the output's size."
   composite: >-
-    pooling.fractional_max_pool(2, self, kernel_size, output_size, output_ratio, return_indices,
+    max_pooling.fractional_max_pool(2, self, kernel_size, output_size, output_ratio, return_indices,
     _random_samples)
   dtypes: [float]
   exports: [functional]
@@ -251,7 +263,7 @@
 - name: fractional_max_pool3d(Tensor self, int[] kernel_size, int[]? output_size=None, object output_ratio=None, bool return_indices=False, Tensor? _random_samples=None) -> object
   doc: "`max_pool3d` with random steps that give the output's size."
   composite: >-
-    pooling.fractional_max_pool(3, self, kernel_size, output_size, output_ratio, return_indices,
+    max_pooling.fractional_max_pool(3, self, kernel_size, output_size, output_ratio, return_indices,
     _random_samples)
   dtypes: [float]
   exports: [functional]
@@ -259,28 +271,41 @@
     calls:
       - x(1, 2, 2, 4), 2, (1, 1, 2), _random_samples=fixed(x(1, 1, 3, domain='probability'))
 
+- name: _fractional_max_pool(Tensor self, Tensor offsets, int[] size, int[] kernel) -> (Tensor values, Tensor indices)
+  primitive: fractional_max_pool
+  allocate: max_pooling.allocate(self, size)
+  raises: true
+  kernel: max_pooling.fractional_maxima
+  self: _max_pool_backward(grad, indices, self.shape[-len(size):])
+  offsets: non_differentiable
+  batch: leading
+  dtypes: [int, float]
+  samples:
+    calls:
+      - x(2, 4, 6), fixed(x(2, 2, domain='probability')).to(float64), (2, 3), (2, 2)
+
 - name: max_unpool1d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor
   doc: Puts the values of `max_pool1d` back at their indices, among zeros.
-  composite: pooling.max_unpool(1, self, indices, kernel_size, stride, padding, output_size)
+  composite: max_pooling.max_unpool(1, self, indices, kernel_size, stride, padding, output_size)
   exports: [functional]
   samples: {calls: ["x(1, 1), index(2, 1, 1), 2"]}
 
 - name: max_unpool2d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor
   doc: Puts the values of `max_pool2d` back at their indices, among zeros.
-  composite: pooling.max_unpool(2, self, indices, kernel_size, stride, padding, output_size)
+  composite: max_pooling.max_unpool(2, self, indices, kernel_size, stride, padding, output_size)
   exports: [functional]
   samples: {calls: ["x(1, 2, 1), index(8, 1, 2, 1), 2"]}
 
 - name: max_unpool3d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor
   doc: Puts the values of `max_pool3d` back at their indices, among zeros.
-  composite: pooling.max_unpool(3, self, indices, kernel_size, stride, padding, output_size)
+  composite: max_pooling.max_unpool(3, self, indices, kernel_size, stride, padding, output_size)
   exports: [functional]
   samples: {calls: ["x(1, 2, 2, 1), index(32, 1, 2, 2, 1), 2"]}
 
 - name: avg_pool1d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor
   doc: The mean of each window of the last dim.
   composite: >-
-    pooling.avg_pool(1, self, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
+    mean_pooling.avg_pool(1, self, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
   dtypes: [float]
   exports: [function, functional]
   samples: {calls: ["x(1, 3), 2, 2, 1"]}
@@ -288,7 +313,7 @@
 - name: avg_pool2d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor
   doc: The mean of each window of the last two dims.
   composite: >-
-    pooling.avg_pool(2, self, kernel_size, stride, padding, ceil_mode, count_include_pad,
+    mean_pooling.avg_pool(2, self, kernel_size, stride, padding, ceil_mode, count_include_pad,
     divisor_override)
   dtypes: [float]
   exports: [functional]
@@ -297,56 +322,84 @@
 - name: avg_pool3d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor
   doc: The mean of each window of the last three dims.
   composite: >-
-    pooling.avg_pool(3, self, kernel_size, stride, padding, ceil_mode, count_include_pad,
+    mean_pooling.avg_pool(3, self, kernel_size, stride, padding, ceil_mode, count_include_pad,
     divisor_override)
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 2, 3), 2, 2, 1"]}
 
+- name: _avg_pool(Tensor self, int[] lengths, int[] size, int[] kernel, int[] stride, int[] padding, bool with_pad, int? divisor, bool transposed) -> Tensor
+  primitive: avg_pool
+  allocate: planes.empty(self, lengths if transposed else size)
+  kernel: taps.avg_pool
+  self: _avg_pool(grad, lengths, size, kernel, stride, padding, with_pad, divisor, not transposed)
+  result: linear
+  batch: leading
+  dtypes: [float]
+  samples:
+    calls:
+      - x(2, 3, 4), (3, 4), (2, 2), (2, 3), (1, 2), (0, 1), False, None, False
+      - x(2, 2), (6,), (2,), (2,), (3,), (0,), True, 3, True
+
 - name: adaptive_avg_pool1d(Tensor self, object output_size) -> Tensor
   doc: "`avg_pool1d` with windows that give `output_size`."
-  composite: pooling.adaptive_avg_pool(1, self, output_size)
+  composite: mean_pooling.adaptive_avg_pool(1, self, output_size)
   dtypes: [float]
   exports: [function, functional]
   samples: {calls: ["x(1, 3), 2"]}
 
 - name: adaptive_avg_pool2d(Tensor self, object output_size) -> Tensor
   doc: "`avg_pool2d` with windows that give `output_size`."
-  composite: pooling.adaptive_avg_pool(2, self, output_size)
+  composite: mean_pooling.adaptive_avg_pool(2, self, output_size)
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 3), 2"]}
 
 - name: adaptive_avg_pool3d(Tensor self, object output_size) -> Tensor
   doc: "`avg_pool3d` with windows that give `output_size`."
-  composite: pooling.adaptive_avg_pool(3, self, output_size)
+  composite: mean_pooling.adaptive_avg_pool(3, self, output_size)
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 2, 3), 2"]}
 
 - name: lp_pool1d(Tensor self, float norm_type, int[] kernel_size, int[]? stride=None, bool ceil_mode=False) -> Tensor
   doc: The root of the sum of powers in each window of the last dim.
-  composite: pooling.lp_pool(1, self, norm_type, kernel_size, stride, ceil_mode)
-  widens: true
+  composite: mean_pooling.lp_pool(1, self, norm_type, kernel_size, stride, ceil_mode)
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 3), 2, 2"]}
 
 - name: lp_pool2d(Tensor self, float norm_type, int[] kernel_size, int[]? stride=None, bool ceil_mode=False) -> Tensor
   doc: The root of the sum of powers in each window of the last two dims.
-  composite: pooling.lp_pool(2, self, norm_type, kernel_size, stride, ceil_mode)
-  widens: true
+  composite: mean_pooling.lp_pool(2, self, norm_type, kernel_size, stride, ceil_mode)
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 3), 2, 2"]}
 
 - name: lp_pool3d(Tensor self, float norm_type, int[] kernel_size, int[]? stride=None, bool ceil_mode=False) -> Tensor
   doc: The root of the sum of powers in each window of the last three dims.
-  composite: pooling.lp_pool(3, self, norm_type, kernel_size, stride, ceil_mode)
-  widens: true
+  composite: mean_pooling.lp_pool(3, self, norm_type, kernel_size, stride, ceil_mode)
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 2, 3), 2, 2"]}
+
+- name: _lp_pool(Tensor self, float p, int[] size, int[] kernel, int[] stride) -> Tensor
+  primitive: lp_pool
+  allocate: planes.empty(self, size)
+  kernel: mean_pooling.root_of_sums
+  self: _lp_pool_backward(grad, self, p, size, kernel, stride)
+  batch: leading
+  dtypes: [float]
+  samples:
+    domain: positive
+    calls: ["x(2, 4), 3, (2,), (3,), (2,)", "x(3, 2), 1.5, (2, 1), (2, 2), (1, 1)"]
+
+- name: _lp_pool_backward(Tensor grad_output, Tensor self, float p, int[] size, int[] kernel, int[] stride) -> Tensor
+  primitive: lp_pool_backward
+  allocate: self.new_empty(self.shape)
+  composite: mean_pooling.root_of_sums_backward
+  dtypes: [float]
+  samples: {domain: positive, calls: ["x(2, 2), x(2, 4), 3, (2,), (3,), (2,)"]}
 
 # == resampling ==
 
@@ -361,6 +414,26 @@
       - x(1, 3, 3), (2, 1, 0, -1), 'reflect'
       - x(2, 3), (2, 1), 'replicate'
       - x(2, 3), (1, 2), 'circular'
+
+- name: _pad_with_copies(Tensor self, int[] pad, str mode) -> Tensor
+  primitive: pad_with_copies
+  allocate: padding.allocate(self, pad, 1)
+  kernel: padding.with_copies
+  self: _pad_with_copies_backward(grad, pad, mode)
+  result: linear
+  batch: leading
+  dtypes: all
+  samples: {calls: ["x(2, 3), (2, 1, 1, -1), 'reflect'", "x(2, 3), (-1, 2), 'circular'"]}
+
+- name: _pad_with_copies_backward(Tensor self, int[] pad, str mode) -> Tensor
+  primitive: pad_with_copies_backward
+  allocate: padding.allocate(self, pad, -1)
+  kernel: padding.with_copies_backward
+  self: _pad_with_copies(grad, pad, mode)
+  result: linear
+  batch: leading
+  dtypes: [float, complex]
+  samples: {calls: ["x(2, 6), (2, 1, 1, -1), 'reflect'", "x(2, 5), (2, 1), 'replicate'"]}
 
 - name: constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor
   doc: "`pad` with a constant."
@@ -385,13 +458,19 @@
       - x(1, 1, 2, 3), (3, 2), mode='bicubic'
       - x(1, 1, 2, 4), None, 0.5, 'bilinear', antialias=True
 
-- name: _resample(Tensor self, object recipes, bool transposed) -> Tensor
-  kernel: taps.resample
-  self: _resample(grad, recipes, not transposed)
+# A ratio says how many old pixels one new one covers, along the first resized dim, and so on.
+- name: _resize(Tensor self, int[] lengths, int[] size, str mode, bool aligned, bool antialias, float ratio0, float ratio1, float ratio2, bool transposed) -> Tensor
+  primitive: resize
+  allocate: planes.empty(self, lengths if transposed else size)
+  kernel: taps.resize
+  self: _resize(grad, lengths, size, mode, aligned, antialias, ratio0, ratio1, ratio2, not transposed)
   result: linear
-  batch: composed
-  dtypes: all
-  samples: {calls: ["x(2, 3, 4), (('adaptive_mean', 3, 2), ('padded', 4, 1, 2, 'reflect')), False"]}
+  batch: leading
+  dtypes: [int, float]
+  samples:
+    calls:
+      - x(2, 3, 4), (3, 4), (2, 5), 'bicubic', False, False, 1.5, 0.8, 0, False
+      - x(2, 2), (5,), (2,), 'lanczos', False, True, 2.5, 0, 0, True
 
 - name: _weighted(Tensor self, Tensor weight) -> Tensor
   pointwise: where(weight == 0, 0, self * weight)
@@ -412,6 +491,29 @@
     calls:
       - x(1, 1, 2, 3), x(1, 1, 2, 2)
       - x(1, 1, 2, 3), x(1, 1, 1, 2), 'bicubic', 'reflection'
+
+- name: _grid_sample(Tensor self, Tensor grid, str mode, str padding_mode, bool aligned) -> Tensor
+  primitive: grid_sample
+  allocate: grid_sampling.allocate(self, grid)
+  kernel: grid_sampling.by_corners
+  self, grid: _grid_sample_backward(grad, self, grid, mode, padding_mode, aligned, *wanted)
+  batch: composed
+  dtypes: [float]
+  samples:
+    calls:
+      - x(2, 2, 2, 3), x(2, 1, 2, 2), 'bicubic', 'border', True
+      - x(1, 1, 2, 2, 2), x(1, 1, 1, 2, 3, domain='unit'), 'bilinear', 'zeros', False
+
+- name: _grid_sample_backward(Tensor grad_output, Tensor self, Tensor grid, str mode, str padding_mode, bool aligned, bool for_self, bool for_grid) -> (Tensor grad_self, Tensor grad_grid)
+  primitive: grid_sample_backward
+  allocate: >-
+    (self.new_empty(self.shape) if for_self else None,
+    grid.new_empty(grid.shape) if for_grid else None)
+  composite: grid_sampling.by_corners_backward
+  dtypes: [float]
+  samples:
+    calls:
+      - x(1, 2, 1, 2), x(1, 2, 2, 3), x(1, 1, 2, 2), 'bilinear', 'reflection', False, True, True
 
 - name: affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor
   doc: The grid with which `grid_sample` applies an affine map to each sample.

@@ -85,3 +85,10 @@ def test_istft_undoes_stft(dtype, normalized):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(RuntimeError, match=message):
         call(put(np.ones((3, 4))))
+
+
+def test_a_large_batch_is_transformed_in_blocks():
+    x = np.random.default_rng(0).normal(size=(301, 5, 1000))
+    half = fft.rfft(put(x))
+    np.testing.assert_allclose(half.numpy(force=True), np.fft.rfft(x), atol=1e-10)
+    np.testing.assert_allclose(fft.irfft(half).numpy(force=True), x, atol=1e-12)

@@ -1,39 +1,25 @@
 """Discrete Fourier transforms. The three kernels count their dims from the end."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
-from cygrad._backends.cpu.backend import get_num_threads
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
-from cygrad._core.tensor.conversion import from_numpy
 from cygrad._core.tensor.dtypes import get_default_dtype
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._core.tensor.values import expose
-from cygrad._ops.arrays import adopt, module_of
 from cygrad._ops.copies.shapes import distinct_dims
+from cygrad._ops.fourier import fft_libraries
 
 Lengths = Sequence[int] | None
 # The adjoint of a transform is the opposite transform with the scale where the first had it.
 _OPPOSITE = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
-_THREADED_SIZE = 1 << 16
 
 
-@functools.cache
-def _on_host(name: str) -> Any:
-    import scipy.fft  # noqa: PLC0415
-
-    return getattr(scipy.fft, name)
-
-
-def _call(name: str, tensor: Tensor, lengths: Lengths, dims: Sequence[int], norm: str) -> Tensor:
-    if not tensor.is_cpu:
-        function = getattr(module_of(tensor).fft, name)
-        return adopt(function(expose(tensor.contiguous()), lengths, tuple(dims), norm))
-    workers = get_num_threads() if tensor.numel() >= _THREADED_SIZE else 1
-    if len(dims) == 1:  # Spares SciPy's checks of several dims.
-        name, lengths, dims = name[:-1], lengths and lengths[0], dims[0]  # type: ignore[assignment]
-    return from_numpy(_on_host(name)(expose(tensor), lengths, dims, norm, False, workers))
+def _launch(
+    name: str, out: Tensor, tensor: Tensor, lengths: Lengths, dims: Sequence[int], norm: str
+) -> Tensor:
+    on_arrays(fft_libraries.transform, (out,), (tensor,), name, lengths, dims, norm)
+    return out
 
 
 def _complex_dtype(tensor: Tensor) -> Any:
@@ -49,26 +35,27 @@ def _resized_shape(tensor: Tensor, dim: int, length: int) -> list[int]:
 def whole(tensor: Tensor, dims: Sequence[int], inverse: bool, norm: str) -> Tensor:
     if tensor.numel() == 0 or not dims:
         return tensor.to(_complex_dtype(tensor)).clone()
-    return _call("ifftn" if inverse else "fftn", tensor, None, dims, norm)
+    out = tensor.new_empty(tensor.shape, dtype=_complex_dtype(tensor))
+    return _launch("ifftn" if inverse else "fftn", out, tensor, None, dims, norm)
 
 
 def to_half(tensor: Tensor, dims: Sequence[int], norm: str) -> Tensor:
-    if tensor.numel() == 0:
-        shape = _resized_shape(tensor, dims[-1], tensor.shape[dims[-1]] // 2 + 1)
-        return tensor.new_zeros(shape, dtype=_complex_dtype(tensor))
-    return _call("rfftn", tensor, None, dims, norm)
+    shape = _resized_shape(tensor, dims[-1], tensor.shape[dims[-1]] // 2 + 1)
+    out = tensor.new_empty(shape, dtype=_complex_dtype(tensor))
+    return _launch("rfftn", out, tensor, None, dims, norm) if tensor.numel() else out.zero_()
 
 
 def from_half(tensor: Tensor, dims: Sequence[int], length: int, norm: str) -> Tensor:
     last = dims[-1]
+    out = tensor.new_empty(_resized_shape(tensor, last, length), dtype=tensor.dtype.to_real())
     if tensor.numel() == 0:
-        return tensor.new_zeros(_resized_shape(tensor, last, length), dtype=tensor.dtype.to_real())
+        return out.zero_()
     if not tensor.is_cpu:
         # The imaginary parts that a real signal cannot have must be ignored, and cuFFT may not.
         tensor, dims = whole(tensor, dims[:-1], True, norm), (last,)
         for place in (0,) if length % 2 else (0, -1):
             tensor.imag.select(last, place).zero_()
-    return _call("irfftn", tensor, [*[tensor.shape[dim] for dim in dims[:-1]], length], dims, norm)
+    return _launch("irfftn", out, tensor, [out.shape[dim] for dim in dims], dims, norm)
 
 
 def opposite(norm: str) -> str:

@@ -2,6 +2,7 @@
 
 import warnings
 
+from cygrad._core.dispatch.host import require
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.decompositions.matrices import check_inexact
@@ -10,6 +11,10 @@ from cygrad._ops.views.strided import unfold_backward
 
 # Where the overlapping squared windows sum to less, the signal cannot be recovered.
 _LEAST_COVER = 1e-11
+_GAPS = (
+    "istft: the windows leave samples uncovered (window overlap add min is zero), so the signal "
+    "cannot be recovered"
+)
 
 
 def _framing(
@@ -74,15 +79,6 @@ def stft(
     return ops.view_as_real(spectrum) if return_complex is False else spectrum
 
 
-def refuse_gaps(cover: Tensor) -> Tensor:
-    if (cover.abs() < _LEAST_COVER).any():
-        raise RuntimeError(
-            "istft: the windows leave samples uncovered (window overlap add min is zero), so the "
-            "signal cannot be recovered"
-        )
-    return cover
-
-
 def _overlap_add(frames: Tensor, hop: int) -> Tensor:
     *batch, count, size = frames.shape
     return unfold_backward(frames, (*batch, size + hop * (count - 1)), len(batch), size, hop)
@@ -123,5 +119,5 @@ def istft(
     end = signal.shape[-1] - start if length is None else start + length
     if end > signal.shape[-1]:
         warnings.warn("istft: the signal is shorter than length, so zeros fill it", stacklevel=2)
-    ops._refuse_gaps(cover[start:end])
+    require(~(cover.detach()[start:end].abs() < _LEAST_COVER), RuntimeError, _GAPS, waits=True)
     return resized(signal[..., start:end] / cover[start:end], -1, end - start)

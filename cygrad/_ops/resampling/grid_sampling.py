@@ -1,23 +1,40 @@
 """Reading an image at given coordinates, which run from -1 to 1 with the last dim's first."""
 
+import functools
 import itertools
 import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.layer_arguments import check_floating, check_same_dtype
 from cygrad._ops.precision import widened
 
+# The decompositions take the points in parts, since each needs some hundred bytes for its corners.
+_LEAST_POINTS, _MOST_PARTS = 1 << 18, 16
 
-def _inside(places: Tensor, length: int, padding: str, aligned: bool) -> Tensor:
-    """Brings coordinates in pixels into the image, unless it is padded with zeros."""
+
+class _Tap(NamedTuple):
+    """A pixel that points read along one dim. One that lies outside has zeros for all three."""
+
+    offset: Tensor
+    weight: Tensor
+    slope: Any  # Of the weight, by the coordinate. None unless it is wanted.
+
+
+def _inside(places: Tensor, length: int, padding: str, aligned: bool) -> tuple[Tensor, Any]:
+    """Coordinates in pixels, brought in unless the padding is zeros, and the slope of that."""
+    sign: Any = 1
     if padding == "zeros":
-        return places
+        return places, sign
     if padding == "reflection" and length > 1:
         low, span = (0.0, length - 1) if aligned else (-0.5, length)
         folded = (places - low).abs() % (2 * span)
+        sign = ops.where((places < low) == (folded < span), -1, 1)
         places = ops.where(folded < span, folded, 2 * span - folded) + low
-    return ops.where(places >= length - 1, length - 1, ops.where(places > 0, places, 0))
+    within = (places > 0) & (places < length - 1)
+    return ops.where(within, places, places.detach().clamp(0, length - 1)), within * sign
 
 
 def _cubic_weights(t: Tensor) -> list[Tensor]:
@@ -26,33 +43,133 @@ def _cubic_weights(t: Tensor) -> list[Tensor]:
     return [a * t * u * u, near, far, a * u * t * t]
 
 
-def _neighbours(
-    coordinates: Tensor, length: int, mode: str, padding: str, aligned: bool
-) -> list[tuple[Tensor, Tensor, Tensor]]:
-    """For each pixel that is read along one dim: its index, whether it exists, and its weight."""
+def _cubic_slopes(t: Tensor) -> list[Tensor]:
+    a, u = -0.75, 1 - t
+    near, far = ((3 * (a + 2) * d - 2 * (a + 3)) * d for d in (t, u))
+    return [a * u * (u - 2 * t), near, -far, a * t * (2 * u - t)]
+
+
+def _taps(
+    coordinates: Tensor, length: int, pitch: int, how: tuple[str, str, bool], with_slopes: bool
+) -> tuple[list[_Tap], Tensor]:
+    """Along one dim. The mask is of the points that are nowhere, which read nothing."""
+    mode, padding, aligned = how
     scale = (length - 1 if aligned else length) / 2
     places = (coordinates + 1) * scale - (0.0 if aligned else 0.5)
-    # A point that is nowhere must show in the result, and not pass for one outside.
     lost = ~places.isfinite() if padding == "reflection" else places.isnan()
-    if mode != "bicubic":
-        places = _inside(places, length, padding, aligned)
-    elif padding != "reflection":  # Further out nothing changes, and an infinity has no fraction.
-        places = places.clamp(-3, length + 2)
-    if mode == "nearest":  # The weight is 1, but gives the grid its gradient of zero.
-        pixels, weights = [places.detach().round()], [1 + places.sign() * 0]
+    places = ops.where(lost, 0, places)
+    gain: Any
+    if padding != "reflection":  # Further out nothing changes, and an infinity has no fraction.
+        gain, places = (places >= -3) & (places <= length + 2), places.clamp(-3, length + 2)
     else:
-        floor = places.detach().floor()
-        rest = places - floor
-        pixels, weights = [floor, floor + 1], [1 - rest, rest]
-        if mode == "bicubic":
-            pixels = [_inside(floor + step, length, padding, aligned) for step in range(-1, 3)]
-            weights = _cubic_weights(rest)
-    present = [(pixel >= 0) & (pixel < length) for pixel in pixels]
-    outside = ops.where(lost, math.nan, places.new_zeros(()))
-    return [
-        (ops.where(exists, pixel, 0).long(), exists, ops.where(exists & ~lost, weight, outside))
-        for pixel, exists, weight in zip(pixels, present, weights, strict=True)
-    ]
+        gain = 1
+    if mode != "bicubic":
+        places, sign = _inside(places, length, padding, aligned)
+        gain = gain * sign
+    below = places.detach().round() if mode == "nearest" else places.detach().floor()
+    rest = places - below
+    slopes: list[Any]
+    if mode == "nearest":
+        pixels, weights, slopes = [below], [ops.ones_like(below)], [0]
+    elif mode == "bilinear":
+        pixels, weights, slopes = [below, below + 1], [1 - rest, rest], [-1, 1]
+    else:
+        pixels = [_inside(below + step, length, padding, aligned)[0] for step in range(-1, 3)]
+        weights, slopes = _cubic_weights(rest), _cubic_slopes(rest) if with_slopes else [0] * 4
+    taps = []
+    for place, weight, slope in zip(pixels, weights, slopes, strict=True):
+        pixel = place.long()
+        exists = (pixel >= 0) & (pixel < length) & ~lost
+        rise = (exists * gain).to(rest.dtype) * (slope * scale) if with_slopes else None
+        taps.append(_Tap(ops.where(exists, pixel * pitch, 0), ops.where(exists, weight, 0), rise))
+    return taps, lost
+
+
+def _parts(
+    input: Tensor, grid: Tensor, how: tuple[str, str, bool], with_slopes: bool
+) -> Iterator[tuple[slice, list[tuple[_Tap, ...]], Tensor]]:
+    """For some points at a time: which they are, their corners, and which of them are nowhere."""
+    points = grid.flatten(1, -2).unsqueeze(1)
+    count = points.shape[2]
+    step = max(_LEAST_POINTS // max(len(grid), 1), -(-count // _MOST_PARTS), 1)
+    for start in range(0, max(count, 1), step):
+        part, pitch, along = slice(start, start + step), 1, []
+        lost: Any = False
+        coordinates = widened(points[:, :, part]).unbind(-1)
+        for each, length in zip(coordinates, input.shape[:1:-1], strict=True):
+            taps, nowhere = _taps(each, length, pitch, how, with_slopes)
+            along.append(taps)
+            lost, pitch = nowhere | lost, pitch * length
+        yield part, list(itertools.product(*along)), lost
+
+
+def _index(corner: tuple[_Tap, ...], channels: int) -> Tensor:
+    return sum((tap.offset for tap in corner[1:]), corner[0].offset).expand(-1, channels, -1)
+
+
+def _weight(corner: tuple[_Tap, ...], sloping: int | None = None) -> Tensor:
+    shares = [tap.slope if dim == sloping else tap.weight for dim, tap in enumerate(corner)]
+    return functools.reduce(ops._joint_weight, shares)
+
+
+def allocate(input: Tensor, grid: Tensor) -> Tensor:
+    return input.new_empty((*input.shape[:2], *grid.shape[1:-1]))
+
+
+def by_corners(input: Tensor, grid: Tensor, mode: str, padding: str, aligned: bool) -> Tensor:
+    pixels, results = input.flatten(2), []
+    for _, corners, lost in _parts(input, grid, (mode, padding, aligned), False):
+        terms = (
+            ops._weighted(pixels.gather(2, _index(corner, input.shape[1])), _weight(corner))
+            for corner in corners
+        )
+        results.append(ops.where(lost, math.nan, sum(terms)).to(input.dtype))
+    return ops.cat(results, 2).view(*input.shape[:2], *grid.shape[1:-1])
+
+
+def _input_gradient(grad: Tensor, input: Tensor, grid: Tensor, how: Any) -> Tensor:
+    totals = grad.new_zeros((*input.shape[:2], math.prod(input.shape[2:])))
+    add = ops.scatter_add  # The first sum is a copy, which is batched as its terms are.
+    for part, corners, _ in _parts(input, grid, how, False):
+        for corner in corners:
+            terms = ops._weighted(grad[:, :, part], _weight(corner))
+            totals = add(widened(totals), 2, _index(corner, input.shape[1]), terms)
+            add = ops.scatter_add_
+    return totals.view(input.shape).to(input.dtype)
+
+
+def _grid_gradient(grad: Tensor, input: Tensor, grid: Tensor, how: Any) -> Tensor:
+    if how[0] == "nearest":
+        return ops.zeros_like(grid)
+    pixels, results = input.flatten(2), []
+    for part, corners, lost in _parts(input, grid, how, True):
+        given = widened(grad[:, :, part])
+        totals: list[Any] = [0] * grid.shape[-1]
+        for corner in corners:
+            pull = ops._weighted(pixels.gather(2, _index(corner, input.shape[1])), given)
+            pull = pull.sum(1, True)
+            for dim, total in enumerate(totals):
+                totals[dim] = total + ops._weighted(pull, _weight(corner, dim))
+        slopes = ops.where(lost.unsqueeze(-1), math.nan, ops.stack(totals, -1))
+        results.append(slopes.to(grid.dtype))
+    return ops.cat(results, 2).view(grid.shape)
+
+
+def by_corners_backward(
+    grad: Tensor,
+    input: Tensor,
+    grid: Tensor,
+    mode: str,
+    padding: str,
+    aligned: bool,
+    for_input: bool,
+    for_grid: bool,
+) -> tuple[Tensor | None, Tensor | None]:
+    arguments = grad.flatten(2), input, grid, (mode, padding, aligned)
+    return (
+        _input_gradient(*arguments) if for_input else None,
+        _grid_gradient(*arguments) if for_grid else None,
+    )
 
 
 def _check(input: Tensor, grid: Tensor, mode: str, padding: str) -> None:
@@ -78,24 +195,7 @@ def grid_sample(
     input: Tensor, grid: Tensor, mode: str, padding: str, aligned: bool | None
 ) -> Tensor:
     _check(input, grid, mode, padding)
-    samples, channels, *lengths = input.shape
-    points = math.prod(grid.shape[1:-1])
-    coordinates = widened(grid).reshape(samples, 1, points, len(lengths)).unbind(-1)[::-1]
-    neighbours = [
-        _neighbours(each, length, mode, padding, bool(aligned))
-        for each, length in zip(coordinates, lengths, strict=True)
-    ]
-    # What lies outside reads a zero after the last pixel, which an infinity cannot spoil.
-    pixels = ops.constant_pad_nd(widened(input).flatten(2), (0, 1))
-    terms = []
-    for corner in itertools.product(*neighbours):
-        index, exists, weight = corner[0]
-        for length, (place, present, share) in zip(lengths[1:], corner[1:], strict=True):
-            index, exists = index * length + place, exists & present
-            weight = ops._joint_weight(weight, share)
-        index = ops.where(exists, index, math.prod(lengths)).expand(samples, channels, points)
-        terms.append(ops._weighted(pixels.gather(2, index), weight))
-    return sum(terms[1:], terms[0]).view(samples, channels, *grid.shape[1:-1]).to(input.dtype)
+    return ops._grid_sample(input, grid, mode, padding, bool(aligned))
 
 
 def affine_grid(theta: Tensor, size: tuple[int, ...], aligned: bool | None) -> Tensor:

@@ -10,7 +10,6 @@ from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.layer_arguments import check_floating
 
 _DIMS_OF_MODE = {"linear": 1, "bilinear": 2, "bicubic": 2, "lanczos": 2, "trilinear": 3}
-_SHIFT_OF_MODE = {"nearest": 0.0, "nearest-exact": 0.5}
 
 
 def _for_each_dim(value: Any, count: int, name: str) -> list[Any]:
@@ -43,24 +42,6 @@ def _sizes_and_ratios(
     return sizes, [1 / each for each in factors]
 
 
-def _recipe(
-    old: int, new: int, ratio: float, mode: str, aligned: bool, antialias: bool, count: int
-) -> tuple[Any, ...]:
-    if mode in _SHIFT_OF_MODE:
-        if mode == "nearest" and count == 2 and new in (old, 2 * old):
-            ratio = old / new
-        return "nearest", old, new, ratio, _SHIFT_OF_MODE[mode]
-    if mode == "area":
-        return "adaptive_mean", old, new
-    if old == new and mode != "bicubic":
-        return "nearest", old, new, 1.0, 0.0
-    if aligned:
-        ratio = (old - 1) / (new - 1) if new > 1 else 0.0
-    if antialias:
-        return "filtered", old, new, ratio, mode
-    return "interpolated", old, new, ratio, aligned, mode == "bicubic"
-
-
 def interpolate(
     input: Tensor,
     size: Any,
@@ -71,7 +52,7 @@ def interpolate(
     antialias: bool,
 ) -> Tensor:
     count = input.ndim - 2
-    blends = mode not in _SHIFT_OF_MODE and mode != "area"
+    blends = mode not in ("nearest", "nearest-exact", "area")
     if aligned is not None and not blends:
         raise ValueError(f"align_corners cannot be set with the mode {mode!r}")
     if not 1 <= count <= 3 or (blends and _DIMS_OF_MODE.get(mode) != count):
@@ -82,14 +63,15 @@ def interpolate(
         raise ValueError("the lanczos mode needs antialias=True and align_corners=False")
     lengths = input.shape[2:]
     sizes, ratios = _sizes_and_ratios(lengths, size, factor, recompute)
-    recipes = tuple(
-        _recipe(*each, mode, bool(aligned), antialias, count)
-        for each in zip(lengths, sizes, ratios, strict=True)
-    )
-    if input.dtype is ops.dtypes["uint8"]:
-        return ops._resample(input.float(), recipes, False).round().clamp(0, 255).to(input.dtype)
-    check_floating("interpolate", input)
-    return ops._resample(input, recipes, False)
+    for dim, (old, new) in enumerate(zip(lengths, sizes, strict=True)):
+        if aligned:
+            ratios[dim] = (old - 1) / (new - 1) if new > 1 else 0.0
+        elif mode == "nearest" and count == 2 and new in (old, 2 * old):
+            ratios[dim] = old / new
+    if input.dtype is not ops.dtypes["uint8"]:
+        check_floating("interpolate", input)
+    ratios += [0.0] * (3 - count)
+    return ops._resize(input, lengths, sizes, mode, bool(aligned), antialias, *ratios, False)
 
 
 def _rearranged(tensor: Tensor, split: tuple[int, ...], order: tuple[int, ...]) -> Tensor:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops.precision import widened
 
 _WORTH_MARGINS = 1 << 15  # From this size on, filling the margins alone beats filling everything.
 
@@ -65,4 +66,50 @@ def pad(input: Tensor, pad: Sequence[int], mode: str, value: float | None) -> Te
             raise RuntimeError(
                 f"{mode} padding of ({before}, {after}) does not fit a dim of length {length}"
             )
-    return ops._resample(input, tuple(("padded", *pair, mode) for pair in pairs), False)
+    return ops._pad_with_copies(input, pad, mode)
+
+
+def allocate(input: Tensor, pad: Sequence[int], sign: int) -> Tensor:
+    """With the margins added, or for a negative sign taken off."""
+    shape = list(input.shape)
+    for i in range(len(pad) // 2):
+        shape[-1 - i] += sign * (pad[2 * i] + pad[2 * i + 1])
+    return input.new_empty(shape)
+
+
+def _runs(length: int, before: int, after: int, mode: str) -> list[tuple[int, int, int]]:
+    """The parts of a padded dim in order: their lengths, lowest sources and steps."""
+    padded = length + before + after
+    low, high = (min(max(edge, 0), padded) for edge in (before, length + before))
+    left, right = (low, 0, 0), (padded - high, length - 1, 0)
+    if mode == "reflect":
+        left, right = (low, before - low + 1, -1), (padded - high, length - 1 - after, -1)
+    elif mode == "circular":  # It wraps around what is left after cutting.
+        left, right = (low, high - low - before, 1), (padded - high, low - before, 1)
+    return [run for run in (left, (high - low, low - before, 1), right) if run[0]]
+
+
+def with_copies(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
+    for dim, (length, before, after) in enumerate(_pairs(input, pad), -len(pad) // 2):
+        parts = []
+        for count, source, step in _runs(length, before, after, mode):
+            part = input.narrow(dim, source, count if step else 1)
+            shape = list(part.shape)
+            shape[dim] = count
+            parts.append(part.flip(dim) if step < 0 else part.expand(shape))
+        input = ops.cat(parts or [input.narrow(dim, 0, 0)], dim)
+    return input.contiguous()
+
+
+def with_copies_backward(grad: Tensor, pad: Sequence[int], mode: str) -> Tensor:
+    totals = widened(grad)
+    for dim, (padded, before, after) in enumerate(_pairs(grad, pad), -len(pad) // 2):
+        shape = list(totals.shape)
+        shape[dim] = padded - before - after
+        given, totals, start = totals, totals.new_zeros(shape), 0
+        for count, source, step in _runs(shape[dim], before, after, mode):
+            part = given.narrow(dim, start, count)
+            part = part.flip(dim) if step < 0 else part if step else part.sum(dim, True)
+            totals.narrow(dim, source, count if step else 1).add_(part)
+            start += count
+    return totals.to(grad.dtype)
