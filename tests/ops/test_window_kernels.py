@@ -193,3 +193,9 @@ MISFITS = {
 def test_a_kernel_refuses_arguments_that_do_not_fit(name):
     with pytest.raises((RuntimeError, IndexError, ValueError), match=r"not fit|outside|between"):
         MISFITS[name](noise(2, 3, 5))
+
+
+def test_a_single_column_is_antialiased_like_a_single_row():
+    column = cygrad.arange(4.0).view(1, 1, 4, 1)
+    found = F.interpolate(column, (2, 1), mode="bilinear", antialias=True)
+    np.testing.assert_allclose(found.flatten().tolist(), [5 / 7, 16 / 7], rtol=1e-6)
