@@ -43,17 +43,32 @@
   exports: [functional]
   samples: {calls: ["x(2, 2, 3), weight=x(2)"]}
 
-- name: _normalise(TensorList inputs, int[] layout, float eps, bool pooled, bool centred) -> (Tensor output, Tensor mean, Tensor var)
-  kernel: normalisation.normalise
-  inputs: normalisation.normalise_backward(grad, inputs, (mean, var), layout, eps, pooled, centred)
+- name: _normalise(Tensor self, Tensor? weight, Tensor? bias, int[] layout, float eps, bool pooled, bool centred) -> (Tensor output, Tensor mean, Tensor var)
+  primitive: normalise
+  allocate: standardising.empty_results(self, layout, pooled)
+  kernel: standardising.normalise
+  self, weight, bias: >-
+    _normalise_backward(grad, self, weight, mean, var, layout, eps, pooled, centred, *wanted)
   batch: composed
   dtypes: [float]
   samples:
     calls:
-      - "[x(2, 4), x(4), x(4)], (2, 1, 4, 1), 0.01, False, True"
-      - "[x(2, 2, 3), x(2), x(2)], (2, 2, 1, 3), 0.01, True, True"
-      - "[x(2, 4, 2), x(4)], (2, 2, 2, 2), 0.01, False, True"
-      - "[x(2, 3)], (2, 1, 3, 1), 0.01, False, False"
+      - x(2, 4), x(4), x(4), (2, 1, 4, 1), 0.01, False, True
+      - x(2, 2, 3), x(2), x(2), (2, 2, 1, 3), 0.01, True, True
+      - x(5, 2), x(2), x(2), (5, 2, 1, 1), 0.01, True, True
+      - x(2, 4, 2), x(4), None, (2, 2, 2, 2), 0.01, False, True
+      - x(2, 3), None, None, (2, 1, 3, 1), 0.01, False, False
+
+# The moments are those of `values`. Passing them only spares measuring it again.
+- name: _normalise_backward(Tensor self, Tensor values, Tensor? weight, Tensor? mean, Tensor? var, int[] layout, float eps, bool pooled, bool centred, bool wants_values, bool wants_weight, bool wants_bias) -> (Tensor for_values, Tensor for_weight, Tensor for_bias)
+  primitive: normalise_backward
+  allocate: standardising.empty_gradients(values, weight, wants_values, wants_weight, wants_bias)
+  composite: standardising.normalise_backward
+  dtypes: [float]
+  samples:
+    calls:
+      - x(2, 4), x(2, 4), x(4), None, None, (2, 1, 4, 1), 0.01, False, True, True, True, True
+      - x(5, 2), x(5, 2), x(2), None, None, (5, 2, 1, 1), 0.01, True, True, True, True, True
 
 - name: _standardise(Tensor self, Tensor mean, Tensor scale, Operand weight, Operand bias) -> Tensor
   pointwise: (self - mean) * scale * weight + bias
@@ -73,11 +88,26 @@
 
 - name: local_response_norm(Tensor self, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor
   doc: Divides by `(k + alpha * mean square of size neighbouring channels) ** beta`.
-  composite: normalisation.local_response_norm
-  widens: true
+  composite: local_response.local_response_norm
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 3, 2), 2, 0.5"]}
+
+- name: _local_response(Tensor self, int size, float alpha, float beta, float k) -> Tensor
+  primitive: local_response
+  allocate: self.new_empty(self.shape)
+  kernel: local_response.respond
+  self: _local_response_backward(grad, self, size, alpha, beta, k)
+  batch: composed
+  dtypes: [float]
+  samples: {calls: ["x(2, 3, 2), 2, 0.5, 0.75, 1.0", "x(1, 2, 1), 7, 0.5, 0.5, 2.0"]}
+
+- name: _local_response_backward(Tensor self, Tensor values, int size, float alpha, float beta, float k) -> Tensor
+  primitive: local_response_backward
+  allocate: values.new_empty(values.shape)
+  composite: local_response.respond_backward
+  dtypes: [float]
+  samples: {calls: ["x(2, 3, 2), x(2, 3, 2), 2, 0.5, 0.75, 1.0"]}
 
 # == convolution ==
 
@@ -128,7 +158,6 @@
   composite: >-
     convolution.conv_transpose(1, self, weight, bias, stride, padding, output_padding, groups,
     dilation)
-  widens: true
   exports: [function, functional]
   samples: {calls: ["x(1, 2), x(1, 1, 2), x(1), 2, 1, 1"]}
 
@@ -137,7 +166,6 @@
   composite: >-
     convolution.conv_transpose(2, self, weight, bias, stride, padding, output_padding, groups,
     dilation)
-  widens: true
   exports: [function, functional]
   samples: {calls: ["x(1, 2, 2), x(1, 1, 2, 2), x(1), 2, 1, 1"]}
 
@@ -146,17 +174,19 @@
   composite: >-
     convolution.conv_transpose(3, self, weight, bias, stride, padding, output_padding, groups,
     dilation)
-  widens: true
   exports: [function, functional]
   samples: {calls: ["x(1, 2, 2, 2), x(1, 1, 2, 2, 2), x(1), 2, 1, 1"]}
 
 - name: _convolution(Tensor self, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
-  kernel: convolution.convolve
-  widens: true
-  self: _convolution_to_input(grad, conj(weight), self.shape[2:], stride, padding, dilation, groups)
+  primitive: convolve
+  allocate: correlation.empty_output(self, weight, stride, padding, dilation)
+  kernel: correlation.convolve
+  self: >-
+    _convolution_to_input(grad, conj(weight), None, self.shape[2:], stride, padding, dilation,
+    groups)
   weight: >-
     _convolution_to_weight(grad, conj(self), weight.shape[2:], stride, padding, dilation, groups)
-  bias: convolution.bias_backward(grad)
+  bias: correlation.bias_backward(grad)
   batch: composed
   dtypes: [int, float, complex]
   samples:
@@ -164,25 +194,29 @@
       - x(2, 2, 4), x(4, 1, 3), x(4), (2,), (1,), (1,), 2
       - x(1, 2, 3, 2), x(1, 2, 2, 2), None, (1, 1), (0, 1), (2, 1), 1
 
-- name: _convolution_to_input(Tensor self, Tensor weight, int[] size, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
-  kernel: convolution.to_input
-  widens: true
+- name: _convolution_to_input(Tensor self, Tensor weight, Tensor? bias, int[] size, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
+  primitive: convolve_to_input
+  allocate: self.new_empty((self.shape[0], weight.shape[1] * groups, *size))
+  kernel: correlation.to_input
   self: _convolution(grad, conj(weight), None, stride, padding, dilation, groups)
   weight: >-
     _convolution_to_weight(conj(self), grad, weight.shape[2:], stride, padding, dilation, groups)
-  result: multilinear
+  bias: correlation.bias_backward(grad)
   batch: composed
   dtypes: [int, float, complex]
   samples:
     calls:
-      - x(2, 4, 2), x(4, 1, 3), (4,), (2,), (1,), (1,), 2
-      - x(1, 1, 1, 3), x(1, 2, 2, 2), (3, 2), (1, 1), (0, 1), (2, 1), 1
+      - x(2, 4, 2), x(4, 1, 3), x(2), (4,), (2,), (1,), (1,), 2
+      - x(1, 1, 1, 3), x(1, 2, 2, 2), x(2), (3, 2), (1, 1), (0, 1), (2, 1), 1
 
 - name: _convolution_to_weight(Tensor self, Tensor image, int[] kernel, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor
-  kernel: convolution.to_weight
-  widens: true
+  primitive: convolve_to_weight
+  allocate: self.new_empty((self.shape[1], image.shape[1] // groups, *kernel))
+  kernel: correlation.to_weight
   self: _convolution(conj(image), grad, None, stride, padding, dilation, groups)
-  image: _convolution_to_input(conj(self), grad, image.shape[2:], stride, padding, dilation, groups)
+  image: >-
+    _convolution_to_input(conj(self), grad, None, image.shape[2:], stride, padding, dilation,
+    groups)
   result: multilinear
   batch: composed
   dtypes: [int, float, complex]
@@ -236,38 +270,62 @@
       - x(2, 2, 2), x(3, 2), x(3, 1), mask(2, 3)
       - x(4, 1, 2), x(2, 2, 2), x(2, 2, 2), enable_gqa=True
 
-- name: _attention(TensorList inputs, Tensor? mask, bool causal, float scale) -> Tensor
+- name: _attention(Tensor query, Tensor key, Tensor value, Tensor? mask, bool causal, float scale) -> Tensor
+  primitive: attend
+  allocate: attention.empty_heads(query, value.shape[-1])
   kernel: attention.attend
-  inputs: attention.attend_backward(grad, inputs, mask, causal, scale)
-  mask: attention.mask_backward(grad, inputs, mask, causal, scale)
+  query, key, value: _attention_backward(grad, query, key, value, mask, causal, scale, *wanted)
+  mask: attention.mask_backward(grad, query, key, value, mask, causal, scale)
   batch: composed
   dtypes: [float]
   node: ScaledDotProductAttentionBackward0
   samples:
     calls:
-      - "[x(2, 3, 2), x(2, 3, 2), x(2, 3, 1)], None, True, 0.5"
-      - "[x(2, 2), x(3, 2), x(3, 2)], x(1, 3), False, 0.5"
+      - x(2, 3, 2), x(2, 3, 2), x(2, 3, 1), None, True, 0.5
+      - x(2, 2), x(3, 2), x(3, 2), x(1, 3), False, 0.5
+
+- name: _attention_backward(Tensor self, Tensor query, Tensor key, Tensor value, Tensor? mask, bool causal, float scale, bool wants_query, bool wants_key, bool wants_value) -> (Tensor for_query, Tensor for_key, Tensor for_value)
+  primitive: attend_backward
+  allocate: attention.empty_gradients((query, key, value), (wants_query, wants_key, wants_value))
+  composite: attention.attend_backward
+  dtypes: [float]
+  samples: {calls: ["x(2, 1), x(2, 2), x(3, 2), x(3, 1), x(2, 3), True, 0.5, True, True, True"]}
 
 # == recurrence ==
 
-- name: _recur(TensorList inputs, str mode, int[] sizes, bool reverse) -> (Tensor states, Tensor gates)
-  composite: _recurrence(inputs, mode, sizes, reverse)
+- name: _recur(Tensor self, Tensor weight, Tensor h, Tensor? c, Tensor? bias, str mode, int[] sizes, bool reverse) -> Tensor
+  composite: _recurrence(self, weight, h, c, bias, mode, sizes, reverse)[0]
   widens: true
   dtypes: [float]
-  samples: {calls: ["[x(3, 4), x(4, 1), x(2, 1), x(2, 1)], 'LSTM', (2, 1), True"]}
+  samples: {calls: ["x(3, 4), x(4, 1), x(2, 1), x(2, 1), None, 'LSTM', (2, 1), True"]}
 
-- name: _recurrence(TensorList inputs, str mode, int[] sizes, bool reverse) -> (Tensor states, Tensor gates)
+- name: _recurrence(Tensor self, Tensor weight, Tensor h, Tensor? c, Tensor? bias, str mode, int[] sizes, bool reverse) -> (Tensor states, Tensor gates)
+  primitive: recur
+  allocate: recurrence.empty_results(self, weight, mode)
   kernel: recurrence.recur
-  inputs: recurrence.recur_backward(grad, inputs, (states, gates), mode, sizes, reverse)
+  self, weight, h, c, bias: >-
+    recurrence_gradients.gradients(grad, self, weight, h, c, bias, states, gates, mode, sizes,
+    reverse, wanted)
   batch: composed
   dtypes: [float]
   node: RecurBackward0
   samples:
     calls:
-      - "[x(3, 4), x(4, 1), x(2, 1), x(2, 1)], 'LSTM', (2, 1), True"
-      - "[x(3, 3), x(3, 1), x(2, 1), x(3)], 'GRU', (2, 1), False"
-      - "[x(2, 2), x(2, 2), x(1, 2)], 'RNN_TANH', (1, 1), False"
-      - "[x(2, 2), x(2, 2), x(1, 2)], 'RNN_RELU', (1, 1), True"
+      - x(3, 4), x(4, 1), x(2, 1), x(2, 1), None, 'LSTM', (2, 1), True
+      - x(3, 3), x(3, 1), x(2, 1), None, x(3), 'GRU', (2, 1), False
+      - x(2, 2), x(2, 2), x(1, 2), None, None, 'RNN_TANH', (1, 1), False
+      - x(2, 2), x(2, 2), x(1, 2), None, None, 'RNN_RELU', (1, 1), True
+
+- name: _recurrence_backward(Tensor self, Tensor weight, Tensor h, Tensor? c, Tensor states, Tensor gates, str mode, int[] sizes, bool reverse, bool wants_first) -> (Tensor for_driven, Tensor for_recalled, Tensor for_h, Tensor for_c)
+  primitive: recur_backward
+  allocate: recurrence_gradients.empty_results(weight, h, gates, mode, wants_first)
+  composite: recurrence_gradients.through_time
+  widens: true
+  dtypes: [float]
+  samples:
+    calls:
+      - x(2, 3, 1), x(4, 1), x(2, 1), x(2, 1), x(2, 3, 1), x(3, 4), 'LSTM', (2, 1), True, True
+      - x(1, 3, 1), x(3, 1), x(2, 1), None, x(1, 3, 1), x(3, 4), 'GRU', (2, 1), False, True
 
 # The gates of recurrent cells. Each takes its gate's value before the sigmoid.
 - name: _lstm_memory(Tensor self, Tensor keep, Tensor write, Tensor candidate) -> Tensor

@@ -5,7 +5,9 @@ import pytest
 
 import cygrad as torch
 from cygrad import nn
-from cygrad._ops.recurrence import fused_recurrence
+from cygrad._core.dispatch.native import prefer_decompositions
+from cygrad._ops.recurrence.recurrence import last_rows, scan
+from cygrad.nn.modules._recurrence import Cell
 from cygrad.nn.utils.rnn import pack_padded_sequence
 
 LAYERS = {
@@ -49,18 +51,26 @@ def value_and_gradients(*case):
     return [each.detach().numpy() for each in (output, *grads)]
 
 
+def run_in_steps(cell, input, first, sizes, reverse):
+    states = scan(cell.step, cell.drive(input), first, sizes, reverse)
+    return states[0], tuple(last_rows(each, sizes, reverse) for each in states)
+
+
 @each_layer
 @pytest.mark.parametrize(("lengths", "hidden"), SHAPES)
 @pytest.mark.usefixtures("either_multiplier", "three_threads")
-def test_kernel_matches_the_steps(kind, lengths, hidden, monkeypatch):
+def test_kernel_and_decomposition_match_the_steps(kind, lengths, hidden, monkeypatch):
     found = {
         tolerance: value_and_gradients(kind, lengths, hidden, dtype)
         for dtype, tolerance in ((torch.float64, 1e-12), (torch.float32, 2e-5))
     }
-    asked = []
-    monkeypatch.setattr(fused_recurrence, "suits", lambda *tensors: asked.append(1))
+    before = prefer_decompositions(True)
+    try:
+        found[2e-12] = value_and_gradients(kind, lengths, hidden, torch.float64)
+    finally:
+        prefer_decompositions(before)
+    monkeypatch.setattr(Cell, "run", run_in_steps)
     expected = value_and_gradients(kind, lengths, hidden, torch.float64)
-    assert asked
     for tolerance, arrays in found.items():
         for got, wanted in zip(arrays, expected, strict=True):
             np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * abs(wanted).max())

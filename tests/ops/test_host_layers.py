@@ -5,7 +5,8 @@ import pytest
 
 import cygrad
 import cygrad.nn.functional as F
-from cygrad._ops import fused
+from cygrad._compile.record import Recording
+from cygrad._core.dispatch.native import prefer_decompositions
 
 CLASSES = cygrad.tensor(np.arange(300) * 7 % 11)
 attention = F.scaled_dot_product_attention
@@ -53,7 +54,24 @@ CASES = {
         (2, 3, 4, 5),
         (3, 2, 3, 3),
     ),
+    "transposed conv with a bias": (
+        lambda x, w, b: F.conv_transpose1d(x, w, b, 3, 2, 1, 2),
+        (3, 6, 700),
+        (6, 5, 2),
+        (10,),
+    ),
+    "transposed depthwise conv": (
+        lambda x, w, b: F.conv_transpose2d(x, w, b, (1, 3), 0, (0, 2), 3),
+        (2, 3, 4, 5),
+        (3, 1, 3, 2),
+        (3,),
+    ),
     "layer norm": (lambda x, w, b: F.layer_norm(x, (701,), w, b), (130, 701), (701,), (701,)),
+    "layer norm of long rows": (lambda x, b: F.layer_norm(x, (5003,), None, b), (3, 5003), (5003,)),
+    "plain layer norm": (lambda x: F.layer_norm(x, (3, 1501)), (30, 3, 1501)),
+    "group norm of large planes": (lambda x, w: F.group_norm(x, 2, w), (2, 4, 4099), (4,)),
+    "local response norm": (lambda x: F.local_response_norm(x, 4, 0.9), (3, 11, 37, 29)),
+    "local response norm of few channels": (lambda x: F.local_response_norm(x, 9, 2.0), (2, 3, 1)),
     "rms norm": (lambda x, w: F.rms_norm(x, (5,), w), (3, 2, 5), (5,)),
     "group norm": (lambda x, w, b: F.group_norm(x, 2, w, b), (20, 6, 17, 19), (6,), (6,)),
     "group norm of rows": (lambda x, w: F.group_norm(x, 2, w), (3, 10), (10,)),
@@ -83,33 +101,108 @@ CASES = {
         (9, 1),
     ),
     "biased attention": (attention, (2, 2, 140, 5), (2, 1, 33, 5), (2, 1, 33, 6), (140, 33)),
+    "attention to transposed operands": (
+        lambda q, k, v, mask: attention(q.mT, k.mT, v.mT, mask.mT),
+        (3, 4, 131),
+        (3, 4, 9),
+        (3, 2, 9),
+        (3, 9, 131),
+    ),
 }
 
 
-def value_and_gradients(layer, shapes, dtype):
+LAYERS = [name for name in CASES if any(word in name for word in ("conv", "norm", "attention"))]
+
+
+def value_and_gradients(layer, shapes, dtype, wanted=None):
     random = np.random.default_rng(0)
-    inputs = [cygrad.tensor(random.normal(size=s), dtype=dtype, requires_grad=True) for s in shapes]
+
+    def values(shape):  # Every dtype holds them exactly.
+        return cygrad.tensor(random.normal(size=shape).astype(np.float16)).to(dtype)
+
+    inputs = [values(shape) for shape in shapes]
+    leaves = [each.requires_grad_() for each in (inputs if wanted is None else [inputs[wanted]])]
     output = layer(*inputs)
-    grad = cygrad.tensor(random.normal(size=output.shape), dtype=dtype)
-    return [each.detach().numpy() for each in (output, *cygrad.autograd.grad(output, inputs, grad))]
+    grads = cygrad.autograd.grad(output, leaves, values(output.shape))
+    return [each.detach().numpy() for each in (output, *grads)]
 
 
-@pytest.mark.usefixtures("either_multiplier")
+def assert_near(found, expected, tolerance):
+    for got, wanted in zip(found, expected, strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * abs(wanted).max())
+
+
+@pytest.mark.usefixtures("either_multiplier", "three_threads")
 @pytest.mark.parametrize("name", CASES)
-def test_host_kernel_matches_the_composed_layer(name, monkeypatch, three_threads):
+def test_host_kernel_matches_the_composed_layer(name):
     layer, *shapes = CASES[name]
-    found = {
-        tolerance: value_and_gradients(layer, shapes, dtype)
-        for dtype, tolerance in ((cygrad.float64, 1e-12), (cygrad.float32, 1e-5))
-    }
-    asked = []
-    for check in ("takes", "takes_indexed"):
-        monkeypatch.setattr(fused, check, lambda *tensors: asked.append(1))
-    expected = value_and_gradients(layer, shapes, cygrad.float64)
-    assert asked
-    for tolerance, arrays in found.items():
-        for got, wanted in zip(arrays, expected, strict=True):
-            np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * abs(wanted).max())
+    with Recording() as launched:
+        found = value_and_gradients(layer, shapes, cygrad.float64)
+    before = prefer_decompositions(True)
+    try:
+        with Recording() as composed:
+            expected = value_and_gradients(layer, shapes, cygrad.float64)
+    finally:
+        prefer_decompositions(before)
+    assert name not in LAYERS or set(launched.names) - set(composed.names)
+    assert_near(found, expected, 1e-12)
+    assert_near(value_and_gradients(layer, shapes, cygrad.float32), expected, 1e-5)
+    if name in LAYERS:
+        assert_near(value_and_gradients(layer, shapes, cygrad.float16), expected, 1.5e-3)
+
+
+@pytest.mark.usefixtures("three_threads")
+@pytest.mark.parametrize("dtype", [cygrad.float16, cygrad.float64])
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_gradient_is_the_same_when_it_alone_is_wanted(name, dtype):
+    layer, *shapes = CASES[name]
+    _, *grads = value_and_gradients(layer, shapes, dtype)
+    for wanted, expected in enumerate(grads):
+        np.testing.assert_array_equal(
+            value_and_gradients(layer, shapes, dtype, wanted)[1], expected
+        )
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+@pytest.mark.parametrize("shape", [(7, 4), (3, 4, 5)])
+@pytest.mark.parametrize(
+    ("dtype", "size"), [(cygrad.float32, 2.0**125), (cygrad.float64, 2.0**1021)]
+)
+def test_one_huge_channel_among_ordinary_ones(dtype, size, shape, create_graph):
+    x, grad, weight = cygrad.randn(shape).clamp(-3, 3), cygrad.randn(shape), cygrad.randn(4)
+
+    def outcome(x):
+        inputs = [each.to(x.dtype, copy=True).requires_grad_() for each in (x, weight, weight)]
+        mean, var = x.new_zeros(2, 4)
+        output = F.batch_norm(inputs[0], mean, var, *inputs[1:], True, 1.0, 1e-15)
+        grads = cygrad.autograd.grad(output, inputs, grad.to(x.dtype), create_graph=create_graph)
+        return output, *grads, mean
+
+    sizes = cygrad.tensor([1, size, 1, 1], dtype=dtype)
+    spread = sizes.view(4, *[1] * (len(shape) - 2))
+    output, for_x, for_weight, for_bias, mean = outcome(x.to(dtype) * spread)
+    found = [each.double() for each in (output, for_x * spread, for_weight, for_bias, mean / sizes)]
+    cygrad.testing.assert_close(found, list(outcome(x.double())), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_local_response_of_values_whose_squares_overflow(create_graph):
+    def outcome(x):
+        output = F.local_response_norm(x.requires_grad_(), 2, 1.0, 0.5, 0.0)
+        return output, *cygrad.autograd.grad(output.sin().sum(), x, create_graph=create_graph)
+
+    x, sizes = cygrad.randn(2, 4, 3).double(), cygrad.tensor([1, 1e250, 3], dtype=cygrad.float64)
+    output, grad = outcome(x * sizes)
+    cygrad.testing.assert_close((output, grad * sizes), outcome(x))
+
+
+def test_complex_convolution_builds_no_columns():
+    x, w, b = (cygrad.randn(*s, dtype=cygrad.complex128) for s in ((1, 2, 9), (3, 2, 4), (3,)))
+    with Recording() as recording:
+        found = F.conv1d(x, w, b)
+    assert recording.names.count("convolve") == 4
+    expected = (x.unfold(2, 4, 1)[:, None] * w[:, :, None]).sum((2, 4)) + b[:, None]
+    cygrad.testing.assert_close(found, expected)
 
 
 @pytest.mark.parametrize(

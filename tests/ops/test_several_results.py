@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 import cygrad
-from cygrad._ops import fused
+from cygrad._compile.record import Recording
 from cygrad.nn import functional as F
 
 SPLITS = [
@@ -94,13 +94,8 @@ def test_logits_that_are_written_before_backward_are_noticed(dtype, shape):
         loss.backward()
 
 
-def test_results_of_a_kernel_are_not_copied(monkeypatch):
-    kernel, addresses = fused.normalise, []
-
-    def watched(*args):
-        results = kernel(*args)
-        addresses.append(results[0].data_ptr())
-        return results
-
-    monkeypatch.setattr(fused, "normalise", watched)
-    assert [F.layer_norm(cygrad.randn(50, 50), (50,)).data_ptr()] == addresses
+def test_results_of_a_kernel_are_not_copied():
+    x = cygrad.randn(50, 50)
+    with Recording() as recording:
+        F.layer_norm(x, (50,))
+    assert recording.names == ["normalise"]

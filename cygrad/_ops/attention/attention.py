@@ -5,12 +5,24 @@ from collections.abc import Iterator, Sequence
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops import fused
 from cygrad._ops.layer_arguments import check_floating, check_same_dtype
-from cygrad._ops.precision import widened
+from cygrad._ops.precision import is_half, widened
 from cygrad._ops.sampling.dropout import dropout
 
 _SCORES_IN_A_BLOCK = 1 << 23
+
+
+def empty_heads(model: Tensor, width: int) -> Tensor:
+    """Heads that were split off the last dim are laid out so that joining them copies nothing."""
+    shape, strides = model.shape, model.stride()
+    if len(shape) == 4 and 0 < strides[1] < strides[2]:
+        return model.new_empty((shape[0], shape[2], shape[1], width)).transpose(1, 2)
+    return model.new_empty((*shape[:-1], width))
+
+
+def empty_gradients(inputs: Sequence[Tensor], wanted: Sequence[bool]) -> tuple[Tensor | None, ...]:
+    pairs = zip(inputs, wanted, strict=True)
+    return tuple([empty_heads(each, each.shape[-1]) if wants else None for each, wants in pairs])
 
 
 def _blocks(query: Tensor, key: Tensor) -> Iterator[slice]:
@@ -40,15 +52,16 @@ def _weights(
     return ops.softmax(scores.masked_fill(blind, 0), -1).masked_fill(blind, 0)
 
 
-def attend(inputs: Sequence[Tensor], mask: Tensor | None, causal: bool, scale: float) -> Tensor:
+def attend(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool, scale: float
+) -> Tensor:
     """The query, key and value have the same leading dims, and the mask has as many."""
-    if fused.takes(*inputs, mask):
-        return fused.attend(inputs[0], inputs[1], inputs[2], mask, causal, scale)
-    query, key, value = map(widened, inputs)
+    dtype = query.dtype
+    query, key, value = map(widened, (query, key, value))
     parts = [
         _weights(query, key, mask, causal, scale, rows) @ value for rows in _blocks(query, key)
     ]
-    return _joined(parts).to(inputs[0].dtype)
+    return _joined(parts).to(dtype)
 
 
 def _scores_backward(grad: Tensor, value: Tensor, weights: Tensor) -> Tensor:
@@ -56,25 +69,46 @@ def _scores_backward(grad: Tensor, value: Tensor, weights: Tensor) -> Tensor:
 
 
 def attend_backward(
-    grad: Tensor, inputs: Sequence[Tensor], mask: Tensor | None, causal: bool, scale: float
-) -> Sequence[Tensor]:
-    if fused.takes(grad, *inputs, mask):
-        return fused.attend_backward(grad, inputs[0], inputs[1], inputs[2], mask, causal, scale)
-    grad, query, key, value = map(widened, (grad, *inputs))
-    for_query, for_key, for_value = [], ops.zeros_like(key), ops.zeros_like(value)
+    grad: Tensor,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    causal: bool,
+    scale: float,
+    wants_query: bool,
+    wants_key: bool,
+    wants_value: bool,
+) -> tuple[Tensor | None, ...]:
+    dtype = query.dtype
+    grad, query, key, value = map(widened, (grad, query, key, value))
+    parts = []
+    for_key = ops.zeros_like(key) if wants_key else None
+    for_value = ops.zeros_like(value) if wants_value else None
     for rows in _blocks(query, key):
         weights = _weights(query, key, mask, causal, scale, rows)
-        for_scores = _scores_backward(grad[..., rows, :], value, weights)
-        for_query.append(for_scores @ key * scale)
-        for_key = ops.add(for_key, for_scores.mT @ query[..., rows, :], alpha=scale)
-        for_value = for_value + weights.mT @ grad[..., rows, :]
-    return _joined(for_query), for_key, for_value
+        if wants_query or wants_key:
+            for_scores = _scores_backward(grad[..., rows, :], value, weights)
+        if wants_query:
+            parts.append(for_scores @ key * scale)
+        if for_key is not None:
+            for_key = ops.add(for_key, for_scores.mT @ query[..., rows, :], alpha=scale)
+        if for_value is not None:
+            for_value = for_value + weights.mT @ grad[..., rows, :]
+    found = _joined(parts) if wants_query else None, for_key, for_value
+    return tuple(None if each is None else each.to(dtype) for each in found)
 
 
 def mask_backward(
-    grad: Tensor, inputs: Sequence[Tensor], mask: Tensor, causal: bool, scale: float
+    grad: Tensor,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor,
+    causal: bool,
+    scale: float,
 ) -> Tensor:
-    grad, query, key, value = map(widened, (grad, *inputs))
+    grad, query, key, value = map(widened, (grad, query, key, value))
     parts = []
     for rows in _blocks(query, key):
         weights = _weights(query, key, mask, causal, scale, rows)
@@ -127,7 +161,7 @@ def _additive(mask: Tensor, query: Tensor, key: Tensor) -> Tensor:
             f"Expected attn_mask of bool, float32 or {query.dtype}, but got {mask.dtype}"
         )
     mask.detach().expand(*query.shape[:-1], key.shape[-2])  # Raises if it does not broadcast.
-    mask = widened(mask) if query.dtype is ops.dtypes["float16"] else mask.to(query.dtype)
+    mask = mask if is_half(query) else mask.to(query.dtype)
     return mask.view((1,) * (query.ndim - mask.ndim) + mask.shape)
 
 
@@ -166,4 +200,4 @@ def scaled_dot_product(
         scale = 1 / math.sqrt(max(query.shape[-1], 1))
     if p:
         return _with_dropout((query, key, value), mask, causal, scale, p)
-    return ops._attention((query, key, value), mask, causal, scale)
+    return ops._attention(query, key, value, mask, causal, scale)

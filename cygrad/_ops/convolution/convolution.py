@@ -1,86 +1,14 @@
-"""Convolution and its two transposes. Each is bilinear, and has the other two as its gradients."""
+"""Convolutions and transposed ones as users call them: their checks, padding and sizes."""
 
 import functools
-import math
 from typing import Any
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops import fused
-from cygrad._ops.convolution import unfold_fold
+from cygrad._ops.convolution.correlation import with_bias
+from cygrad._ops.convolution.unfold_fold import Ints
 from cygrad._ops.layer_arguments import check_channels_first, check_same_dtype, per_dim
-
-Ints = tuple[int, ...]
-
-
-def _grouped(tensor: Tensor, groups: int, count: int) -> Tensor:
-    """(samples, channels, ..., *positions) as a matrix for each sample and group."""
-    shape = tensor.shape
-    rows = math.prod(shape[1:-count]) // groups
-    return tensor.reshape(shape[0], groups, rows, math.prod(shape[-count:]))
-
-
-def _filters(weight: Tensor, groups: int) -> Tensor:
-    return weight.reshape(groups, weight.shape[0] // groups, math.prod(weight.shape[1:]))
-
-
-def _with_bias(output: Tensor, bias: Tensor | None) -> Tensor:
-    return output if bias is None else output + bias.view(-1, *[1] * (output.ndim - 2))
-
-
-def convolve(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    stride: Ints,
-    padding: Ints,
-    dilation: Ints,
-    groups: int,
-) -> Tensor:
-    if fused.takes(input, weight, bias):
-        size = unfold_fold.positions(input.shape[2:], weight.shape[2:], stride, padding, dilation)
-        return fused.convolve(input, weight, bias, size, (stride, padding, dilation), groups)
-    count = len(stride)
-    columns = ops._columns(input, weight.shape[2:], stride, padding, dilation)
-    output = _filters(weight, groups) @ _grouped(columns, groups, count)
-    return _with_bias(output.view(input.shape[0], weight.shape[0], *columns.shape[-count:]), bias)
-
-
-def to_input(
-    output: Tensor,
-    weight: Tensor,
-    size: Ints,
-    stride: Ints,
-    padding: Ints,
-    dilation: Ints,
-    groups: int,
-) -> Tensor:
-    if fused.takes(output, weight):
-        return fused.convolve_to_input(output, weight, size, (stride, padding, dilation), groups)
-    columns = _filters(weight, groups).mT @ _grouped(output, groups, len(size))
-    shape = output.shape[0], weight.shape[1] * groups, *weight.shape[2:], *output.shape[2:]
-    return ops._from_columns(columns.reshape(shape), size, stride, padding, dilation)
-
-
-def to_weight(
-    output: Tensor,
-    input: Tensor,
-    kernel: Ints,
-    stride: Ints,
-    padding: Ints,
-    dilation: Ints,
-    groups: int,
-) -> Tensor:
-    if fused.takes(output, input):
-        return fused.convolve_to_weight(output, input, kernel, (stride, padding, dilation), groups)
-    count = len(kernel)
-    columns = _grouped(ops._columns(input, kernel, stride, padding, dilation), groups, count)
-    total = (_grouped(output, groups, count) @ columns.mT).sum(0)
-    return total.reshape(output.shape[1], input.shape[1] // groups, *kernel)
-
-
-def bias_backward(grad: Tensor) -> Tensor:
-    return grad.sum((0, *range(2, grad.ndim)))
+from cygrad._ops.precision import widened
 
 
 @functools.lru_cache(256)
@@ -179,13 +107,15 @@ def conv_transpose(
     if min(*size, *lengths) < 1:
         raise RuntimeError(f"An input of size {list(lengths)} gives an output of {size}")
     if all(extra[i] < stride[i] for i in range(count)):
-        output = ops._convolution_to_input(batch, weight, size, stride, padding, dilation, groups)
+        output = ops._convolution_to_input(
+            batch, weight, bias, size, stride, padding, dilation, groups
+        )
     else:  # This size has room for more windows than there are inputs.
         whole = [size[i] + 2 * padding[i] - extra[i] for i in range(count)]
         output = ops._convolution_to_input(
-            batch, weight, whole, stride, (0,) * count, dilation, groups
+            widened(batch), widened(weight), None, whole, stride, (0,) * count, dilation, groups
         )
         output = ops.constant_pad_nd(output, [n for each in extra[::-1] for n in (0, each)])
         output = ops.constant_pad_nd(output, [-each for each in padding[::-1] for _ in range(2)])
-    output = _with_bias(output, bias)
+        output = with_bias(output, bias).to(input.dtype)
     return output if input.ndim == count + 2 else output.squeeze(0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cygrad import Tensor
 from cygrad._core.registry import ops
-from cygrad._ops.recurrence import fused_recurrence
+from cygrad._ops.layer_arguments import check_same_dtype
 from cygrad._ops.recurrence.recurrence import State, advance, last_rows, scan
 
 
@@ -17,6 +17,10 @@ class Cell(NamedTuple):
     bias_hh: Tensor | None
     weight_hr: Tensor | None = None
 
+    @property
+    def recalled_bias(self) -> Tensor | None:
+        return self.bias_hh if self.mode == "GRU" else None
+
     def drive(self, input: Tensor) -> Tensor:
         """The input's share of the gates. It takes both biases, unless a gate lies between them."""
         bias = self.bias_ih
@@ -25,8 +29,8 @@ class Cell(NamedTuple):
         return ops.linear(input, self.weight_ih, bias)
 
     def step(self, driven: Tensor, state: State) -> State:
-        bias = self.bias_hh if self.mode == "GRU" else None
-        state = advance(self.mode, driven, ops.linear(state[0], self.weight_hh, bias), state)
+        recalled = ops.linear(state[0], self.weight_hh, self.recalled_bias)
+        state = advance(self.mode, driven, recalled, state)
         return state if self.weight_hr is None else (ops.linear(state[0], self.weight_hr), state[1])
 
     def run(
@@ -34,12 +38,11 @@ class Cell(NamedTuple):
     ) -> tuple[Tensor, State]:
         """The outputs for a packed input, and each sequence's last state."""
         driven = self.drive(input)
-        inputs = [driven, self.weight_hh, *first]
-        if self.mode == "GRU":
-            bias = self.bias_hh
-            inputs.append(driven.new_zeros(driven.shape[-1]) if bias is None else bias)
-        if self.weight_hr is None and fused_recurrence.suits(*inputs):
-            whole = ops._recur(inputs, self.mode, sizes, reverse)[0]
+        if self.weight_hr is None:
+            c = first[1] if self.mode == "LSTM" else None
+            inputs = driven, self.weight_hh, first[0], c, self.recalled_bias
+            check_same_dtype(self.mode, *inputs)
+            whole = ops._recur(*inputs, self.mode, sizes, reverse)
             states = tuple(whole[i] for i in range(len(first)))
             output = states[0].clone()  # The caller may write to it, and the states are saved.
         else:

@@ -4,6 +4,8 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor
+from cygrad._ops.normalisation.normalisation import move_towards
+from cygrad._ops.precision import is_half, widened
 from cygrad.nn import functional as F
 from cygrad.nn import init
 from cygrad.nn.modules._shared import require_dims
@@ -78,14 +80,24 @@ class _BatchNorm(_NormBase):
         if self.training and not self.track_running_stats:
             mean = var = None
         counts = self.training and mean is not None and self.num_batches_tracked is not None
-        if momentum is None:  # A plain average of all batches.
-            momentum = 1 / (int(self.num_batches_tracked) + 1) if counts else 0.0
-        from_batch = self.training or mean is None
-        output = F.batch_norm(
-            input, mean, var, self.weight, self.bias, from_batch, momentum, self.eps
-        )
+        if momentum is None and counts and input.numel():
+            output = self._average_in(input)
+        else:
+            state = mean, var, self.weight, self.bias
+            from_batch = self.training or mean is None
+            output = F.batch_norm(input, *state, from_batch, momentum or 0.0, self.eps)
         if counts:
             self.num_batches_tracked.add_(1)
+        return output
+
+    def _average_in(self, input: Tensor) -> Tensor:
+        """Keep a plain average of all batches. Their count stays a tensor, so nothing reads it."""
+        running = self.running_mean, self.running_var
+        mean, var = (cygrad.zeros_like(widened(x) if is_half(input) else x) for x in running)
+        output = F.batch_norm(input, mean, var, self.weight, self.bias, True, 1.0, self.eps)
+        share = (self.num_batches_tracked + 1).double().reciprocal()
+        for each, moment in zip(running, (mean, var), strict=True):
+            move_towards(each, moment, share)
         return output
 
 

@@ -1,8 +1,7 @@
 // Convolution as products with tiles of columns, each small enough to stay in a core's cache.
-#include "kernels/nn/layers.h"
-#include "kernels/work.h"
+#include "kernels/nn/convolution.h"
 
-namespace cygrad::cpu::layers {
+namespace cygrad::cpu::convolution {
 namespace {
 
 constexpr int64_t COLUMNS_BYTES = 160 << 10;
@@ -87,6 +86,10 @@ CYGRAD_INLINE void copy_run(T* to, const T* from, int64_t n) {
     store(to + n - WIDTH, load<V>(from + n - WIDTH));
 }
 
+CYGRAD_INLINE void copy_run(float* to, const math::Half* from, int64_t n) {
+    cast(to, FLOAT32, from, FLOAT16, n);
+}
+
 template <class T>
 struct Plan : Convolution {
     int64_t taps, depth, area, positions;  // `depth` counts the rows of the columns.
@@ -166,22 +169,29 @@ struct Plan : Convolution {
         }
     }
 
-    Matrix<T> columns_of(const Tile& tile, const T* image, T* scratch) const {
-        if (pointwise) return {image + image_start(tile) + tile.first, area};
+    template <class S>
+    void copy_columns(const Tile& tile, const S* image, T* scratch) const {
         int64_t step = windows.stride[2];
         walk(tile, image, scratch,
-             [=](T* row, const T* plane, const Runs& runs) CYGRAD_INLINE_LAMBDA {
+             [=](T* row, const S* plane, const Runs& runs) CYGRAD_INLINE_LAMBDA {
                  for (const Run* run = runs.runs; run < runs.runs + runs.run_count; run++) {
                      T* to = row + run->column;
-                     const T* from = plane + run->source;
+                     const S* from = plane + run->source;
                      if (step == 1) {
                          copy_run(to, from, run->length);
                      } else {
-                         for (int64_t i = 0, n = run->length; i < n; i++) to[i] = from[i * step];
+                         for (int64_t i = 0, n = run->length; i < n; i++) to[i] = T(from[i * step]);
                      }
                  }
                  runs.clear_holes(row);
              });
+    }
+
+    Matrix<T> columns_of(const Tile& tile, Elements<T> image, T* scratch) const {
+        if (pointwise && !image.is_half()) {
+            return {image.wide() + image_start(tile) + tile.first, area};
+        }
+        image.visit([&](const auto* values) { copy_columns(tile, values, scratch); });
         return {scratch, pitch};
     }
 
@@ -203,64 +213,70 @@ struct Plan : Convolution {
         });
     }
 
-    Matrix<T> outputs_of(const Tile& tile, const T* output, T* scratch) const {
-        if (tile.samples == 1) return {output + output_start(tile), positions};
+    static bool stages(const Tile& tile, Elements<T> output) {
+        return tile.samples > 1 || output.is_half();
+    }
+
+    Matrix<T> outputs_of(const Tile& tile, Elements<T> output, T* scratch) const {
+        if (!stages(tile, output)) return {output.wide() + output_start(tile), positions};
         for (int64_t sample = 0; sample < tile.samples; sample++) {
             for (int64_t row = 0; row < outputs; row++) {
-                memcpy(staging(scratch) + row * pitch + sample * tile.count,
-                       output + output_start(tile, sample) + row * positions,
-                       tile.count * sizeof(T));
+                output.copy_to(staging(scratch) + row * pitch + sample * tile.count,
+                               output_start(tile, sample) + row * positions, tile.count);
             }
         }
         return {staging(scratch), pitch};
     }
 
-    Matrix<T> filters_of(const Tile& tile, const void* weight) const {
-        return {static_cast<const T*>(weight) + tile.group * outputs * depth, depth};
+    Matrix<T> filters_of(const Tile& tile, const T* weight) const {
+        return {weight + tile.group * outputs * depth, depth};
     }
 };
 
 template <class T>
-void forward(const Convolution& shape, void* result, const void* image, const void* weight,
-             const void* bias) {
+void forward(const Convolution& shape, Elements<T> output, Elements<T> image, const T* weight,
+             const T* bias) {
     const Plan<T> plan(shape, 128);
-    T* output = static_cast<T*>(result);
     int64_t tasks = plan.sample_tiles() * plan.bands * plan.groups;
     share<T>(tasks, plan.workers, plan.room(), [&](int64_t task, T* scratch) {
         Tile tile = plan.tile(task % plan.groups, task / plan.groups);
-        Matrix<T> shifts{static_cast<const T*>(bias), 1, 0};
-        bool staged = tile.samples > 1;
-        T* product = staged ? plan.staging(scratch) : output + plan.output_start(tile);
+        Matrix<T> shifts{bias, 1, 0};
+        bool staged = plan.stages(tile, output);
+        T* product = staged ? plan.staging(scratch) : output.wide() + plan.output_start(tile);
         int64_t pitch = staged ? plan.pitch : plan.positions;
         plan.over_channels(tile, [&](const Tile& part, int64_t row, int64_t rows) {
             multiply(product, pitch, plan.filters_of(tile, weight).from(0, row),
-                     plan.columns_of(part, static_cast<const T*>(image), scratch), plan.outputs,
-                     rows, tile.width(),
+                     plan.columns_of(part, image, scratch), plan.outputs, rows, tile.width(),
                      row ? Matrix<T>{product, pitch} : shifts.from(tile.group * plan.outputs, 0));
         });
         for (int64_t sample = 0; staged && sample < tile.samples; sample++) {
             for (int64_t row = 0; row < plan.outputs; row++) {
-                memcpy(output + plan.output_start(tile, sample) + row * plan.positions,
-                       product + row * plan.pitch + sample * tile.count, tile.count * sizeof(T));
+                output.copy_from(product + row * plan.pitch + sample * tile.count,
+                                 plan.output_start(tile, sample) + row * plan.positions,
+                                 tile.count);
             }
         }
     });
 }
 
 template <class T>
-void to_input(const Convolution& shape, void* result, const void* output, const void* weight) {
+void to_input(const Convolution& shape, T* image, Elements<T> output, const T* weight,
+              const T* bias) {
     const Plan<T> plan(shape, 256);
-    T* image = static_cast<T*>(result);
     // The bands of one image overlap in it, so they belong to one task.
     int64_t tasks = plan.sample_tiles() * plan.groups;
     share<T>(tasks, plan.workers, plan.room(), [&](int64_t task, T* scratch) {
         for (int64_t band = 0; band < plan.bands; band++) {
             Tile tile = plan.tile(task % plan.groups, task / plan.groups * plan.bands + band);
             for (int64_t sample = 0; band == 0 && sample < tile.samples; sample++) {
-                memset(image + plan.image_start(tile, sample), 0,
-                       plan.inputs * plan.area * sizeof(T));
+                T* planes = image + plan.image_start(tile, sample);
+                if (!bias) memset(planes, 0, plan.inputs * plan.area * sizeof(T));
+                for (int64_t channel = 0; bias && channel < plan.inputs; channel++) {
+                    std::fill_n(planes + channel * plan.area, plan.area,
+                                bias[tile.group * plan.inputs + channel]);
+                }
             }
-            Matrix<T> grads = plan.outputs_of(tile, static_cast<const T*>(output), scratch);
+            Matrix<T> grads = plan.outputs_of(tile, output, scratch);
             plan.over_channels(tile, [&](const Tile& part, int64_t row, int64_t rows) {
                 Matrix<T> filters = plan.filters_of(tile, weight).from(0, row);
                 multiply(scratch, plan.pitch, filters.transposed(), grads, rows, plan.outputs,
@@ -280,9 +296,8 @@ void add_to(T* total, const T* terms, int64_t n) {
 }
 
 template <class T>
-void to_weight(const Convolution& shape, void* result, const void* output, const void* image) {
+void to_weight(const Convolution& shape, T* weight, Elements<T> output, Elements<T> image) {
     const Plan<T> plan(shape, 256);
-    T* weight = static_cast<T*>(result);
     int64_t size = plan.outputs * plan.depth, whole = plan.groups * size;
     // Each part has a fixed set of tiles and a total of its own, so that runs repeat exactly.
     int64_t tiles = plan.sample_tiles() * plan.bands;
@@ -294,9 +309,9 @@ void to_weight(const Convolution& shape, void* result, const void* output, const
         T* total = (part ? totals + (part - 1) * whole : weight) + group * size;
         for (int64_t index = part; index < tiles; index += parts) {
             Tile tile = plan.tile(group, index);
-            Matrix<T> grads = plan.outputs_of(tile, static_cast<const T*>(output), scratch);
+            Matrix<T> grads = plan.outputs_of(tile, output, scratch);
             plan.over_channels(tile, [&](const Tile& some, int64_t row, int64_t rows) {
-                Matrix<T> columns = plan.columns_of(some, static_cast<const T*>(image), scratch);
+                Matrix<T> columns = plan.columns_of(some, image, scratch);
                 multiply(total + row, plan.depth, grads, columns.transposed(), plan.outputs,
                          tile.width(), rows, {index == part ? nullptr : total + row, plan.depth});
             });
@@ -311,27 +326,82 @@ void to_weight(const Convolution& shape, void* result, const void* output, const
     });
 }
 
+struct Steps {
+    Ints stride, padding, dilation;
+    int64_t groups;
+};
+
+Convolution measure(Operand image, Operand weight, Operand output, const Steps& steps) {
+    const int dims = image->ndim - 2;
+    require(1 <= dims && dims <= 3 && weight->ndim == image->ndim && output->ndim == image->ndim);
+    require(weight->dtype == image->dtype && output->dtype == image->dtype);
+    for (Ints each : {steps.stride, steps.padding, steps.dilation}) require(each.count == dims);
+    const int64_t groups = steps.groups, inputs = weight.size(1), filters = weight.size(0);
+    require(groups > 0 && filters % groups == 0 && image.size(1) == inputs * groups);
+    require(output.size(0) == image.size(0) && output.size(1) == filters);
+    Convolution shape{{}, image.size(0), groups, inputs, filters / groups};
+    Windows& w = shape.windows;
+    for (int d = 0, dim = dims - 3; d < 3; d++, dim++) {
+        auto of = [&](const int64_t* values, int64_t least) {
+            int64_t value = dim < 0 ? least : values[dim];
+            require(least <= value && value < int64_t(1) << 31);
+            return value;
+        };
+        w.size[d] = of(image->shape + 2, 1), w.count[d] = of(output->shape + 2, 1);
+        w.kernel[d] = of(weight->shape + 2, 1), w.stride[d] = of(steps.stride.values, 1);
+        w.padding[d] = of(steps.padding.values, 0), w.dilation[d] = of(steps.dilation.values, 1);
+        int64_t travel = w.size[d] + 2 * w.padding[d] - w.dilation[d] * (w.kernel[d] - 1) - 1;
+        require(travel >= 0 && w.count[d] == travel / w.stride[d] + 1);
+    }
+    return shape;
+}
+
+using stored::computing_dtype;
+using stored::Whole;
+
+void convolve(DenseOut output, DenseIn image, DenseIn weight, Maybe<DenseIn> bias, Ints stride,
+              Ints padding, Ints dilation, int64_t groups) {
+    const Convolution shape = measure(image, weight, output, {stride, padding, dilation, groups});
+    bias.require_shape(image->dtype, {output.size(1)});
+    with_real(computing_dtype(image->dtype), [&](auto zero) {
+        typedef decltype(zero) T;
+        const Whole<T> filters(weight), shifts(bias);
+        (suits_depthwise(shape) ? Depthwise<T>::forward : forward<T>)(
+            shape, output, image, filters.data(), shifts.data());
+    });
+}
+CYGRAD_KERNEL(convolve).dtypes(FLOATS).cost(64).multiplies();
+
+// The lengths of the result come with it, here and below.
+void convolve_to_input(DenseOut image, DenseIn output, DenseIn weight, Maybe<DenseIn> bias, Ints,
+                       Ints stride, Ints padding, Ints dilation, int64_t groups) {
+    const Convolution shape = measure(image, weight, output, {stride, padding, dilation, groups});
+    bias.require_shape(image->dtype, {image.size(1)});
+    with_real(computing_dtype(image->dtype), [&](auto zero) {
+        typedef decltype(zero) T;
+        const Whole<T> filters(weight), shifts(bias);
+        if (suits_depthwise(shape)) {
+            return Depthwise<T>::to_input(shape, image, output, filters.data(), shifts.data());
+        }
+        const Whole<T> totals(image);
+        to_input<T>(shape, totals.data(), output, filters.data(), shifts.data());
+        totals.commit();
+    });
+}
+CYGRAD_KERNEL(convolve_to_input).dtypes(FLOATS).cost(64).multiplies();
+
+void convolve_to_weight(DenseOut weight, DenseIn output, DenseIn image, Ints, Ints stride,
+                        Ints padding, Ints dilation, int64_t groups) {
+    const Convolution shape = measure(image, weight, output, {stride, padding, dilation, groups});
+    with_real(computing_dtype(image->dtype), [&](auto zero) {
+        typedef decltype(zero) T;
+        const Whole<T> totals(weight);
+        (suits_depthwise(shape) ? Depthwise<T>::to_weight : to_weight<T>)(
+            shape, totals.data(), output, image);
+        totals.commit();
+    });
+}
+CYGRAD_KERNEL(convolve_to_weight).dtypes(FLOATS).cost(64).multiplies();
+
 }  // namespace
-
-void convolve(int dtype, const Convolution& shape, void* output, const void* image,
-              const void* weight, const void* bias) {
-    if (depthwise::suits(shape))
-        return depthwise::convolve(dtype, shape, output, image, weight, bias);
-    CYGRAD_IN_DTYPE(forward, shape, output, image, weight, bias);
-}
-
-void convolve_to_input(int dtype, const Convolution& shape, void* image, const void* output,
-                       const void* weight) {
-    if (depthwise::suits(shape))
-        return depthwise::convolve_to_input(dtype, shape, image, output, weight);
-    CYGRAD_IN_DTYPE(to_input, shape, image, output, weight);
-}
-
-void convolve_to_weight(int dtype, const Convolution& shape, void* weight, const void* output,
-                        const void* image) {
-    if (depthwise::suits(shape))
-        return depthwise::convolve_to_weight(dtype, shape, weight, output, image);
-    CYGRAD_IN_DTYPE(to_weight, shape, weight, output, image);
-}
-
-}  // namespace cygrad::cpu::layers
+}  // namespace cygrad::cpu::convolution

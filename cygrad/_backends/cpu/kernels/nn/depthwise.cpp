@@ -2,11 +2,11 @@
 // plane is split by the stride into phases, so that each place of the kernel reads one long run.
 // A run has gaps between the rows of the output. Their zeros must not meet a NaN or an infinity.
 #include <cmath>
+#include <vector>
 
-#include "kernels/nn/layers.h"
-#include "kernels/work.h"
+#include "kernels/nn/convolution.h"
 
-namespace cygrad::cpu::layers {
+namespace cygrad::cpu::convolution {
 namespace {
 
 template <class T>
@@ -69,30 +69,44 @@ struct Plan : Convolution {
         }
     }
 
-    static void read(T* scratch, int64_t size, const T* plane, const std::vector<Row>& rows,
-                     int64_t step) {
+    static void read(T* scratch, int64_t size, Elements<T> from, int64_t start,
+                     const std::vector<Row>& rows, int64_t step) {
         memset(scratch, 0, size * sizeof(T));
-        for (const Row& row : rows)
-            move(scratch + row.inside, 1, plane + row.outside, step, row.length);
+        for (const Row& row : rows) {
+            T* to = scratch + row.inside;
+            if (step == 1) {
+                from.copy_to(to, start + row.outside, row.length);
+                continue;
+            }
+            from.visit([&](const auto* values) {
+                values += start + row.outside;
+                for (int64_t i = 0; i < row.length; i++) to[i] = T(values[i * step]);
+            });
+        }
     }
 
-    static void write(T* plane, const T* scratch, const std::vector<Row>& rows, int64_t step) {
-        for (const Row& row : rows)
-            move(plane + row.outside, step, scratch + row.inside, 1, row.length);
+    static void write(Elements<T> to, int64_t start, const T* scratch, const std::vector<Row>& rows,
+                      int64_t step) {
+        for (const Row& row : rows) {
+            const T* from = scratch + row.inside;
+            if (step == 1) {
+                to.copy_from(from, start + row.outside, row.length);
+                continue;
+            }
+            to.visit([&](auto* values) {
+                typedef std::remove_pointer_t<decltype(values)> S;
+                values += start + row.outside;
+                for (int64_t i = 0; i < row.length; i++) values[i * step] = S(from[i]);
+            });
+        }
     }
 
-    static void move(T* to, int64_t to_step, const T* from, int64_t from_step, int64_t n) {
-        if (to_step == from_step) return void(memcpy(to, from, n * sizeof(T)));
-        for (int64_t i = 0; i < n; i++) to[i * to_step] = from[i * from_step];
+    void read_image(T* phases, Elements<T> image, int64_t plane) const {
+        read(phases, phases_size, image, plane * area, image_rows, windows.stride[2]);
     }
 
-    void read_image(T* phases, const void* image, int64_t plane) const {
-        read(phases, phases_size, static_cast<const T*>(image) + plane * area, image_rows,
-             windows.stride[2]);
-    }
-
-    void read_output(T* line, const void* output, int64_t plane) const {
-        read(line, run, static_cast<const T*>(output) + plane * positions, output_rows, 1);
+    void read_output(T* line, Elements<T> output, int64_t plane) const {
+        read(line, run, output, plane * positions, output_rows, 1);
     }
 
     double dot_without_gaps(const T* line, const T* terms) const {
@@ -111,38 +125,45 @@ CYGRAD_INLINE void add_multiple(T* total, T factor, const T* terms, int64_t n) {
     for (int64_t i = 0; i < n; i++) total[i] += factor * terms[i];
 }
 
+template <class S, class T>
+void fill(S* values, int64_t n, T value) {
+    if (value == 0) return void(memset(static_cast<void*>(values), 0, n * sizeof(S)));
+    std::fill_n(values, n, S(value));
+}
+
+}  // namespace
+
 template <class T>
-void forward(const Convolution& shape, void* output, const void* image, const void* weight,
-             const void* bias) {
+void Depthwise<T>::forward(const Convolution& shape, Elements<T> output, Elements<T> image,
+                           const T* weight, const T* bias) {
     const Plan<T> p(shape);
     share<T>(p.samples * p.groups, p.workers, p.phases_size + p.run, [&](int64_t plane, T* phases) {
         T* line = phases + p.phases_size;
         p.read_image(phases, image, plane);
         for (int64_t row = 0; row < p.outputs; row++) {
             int64_t channel = plane % p.groups * p.outputs + row;
-            const T* filter = static_cast<const T*>(weight) + channel * p.taps;
+            const T* filter = weight + channel * p.taps;
             vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
-                std::fill_n(line, p.run, bias ? static_cast<const T*>(bias)[channel] : 0);
+                std::fill_n(line, p.run, bias ? bias[channel] : 0);
                 for (int64_t tap = 0; tap < p.taps; tap++) {
                     add_multiple(line, filter[tap], phases + p.offsets[tap], p.run);
                 }
             });
-            T* out = static_cast<T*>(output) + (plane * p.outputs + row) * p.positions;
-            p.write(out, line, p.output_rows, 1);
+            p.write(output, (plane * p.outputs + row) * p.positions, line, p.output_rows, 1);
         }
     });
 }
 
 template <class T>
-void to_input(const Convolution& shape, void* image, const void* output, const void* weight) {
+void Depthwise<T>::to_input(const Convolution& shape, Elements<T> image, Elements<T> output,
+                            const T* weight, const T* bias) {
     const Plan<T> p(shape);
     share<T>(p.samples * p.groups, p.workers, p.phases_size + p.run, [&](int64_t plane, T* phases) {
-        T *line = phases + p.phases_size, *out = static_cast<T*>(image) + plane * p.area;
-        memset(phases, 0, p.phases_size * sizeof(T));
-        memset(out, 0, p.area * sizeof(T));
+        T *line = phases + p.phases_size, shift = bias ? bias[plane % p.groups] : 0;
+        fill(phases, p.phases_size, shift);
+        image.visit([&](auto* values) { fill(values + plane * p.area, p.area, shift); });
         for (int64_t row = 0; row < p.outputs; row++) {
-            const T* filter =
-                static_cast<const T*>(weight) + (plane % p.groups * p.outputs + row) * p.taps;
+            const T* filter = weight + (plane % p.groups * p.outputs + row) * p.taps;
             p.read_output(line, output, plane * p.outputs + row);
             vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
                 for (int64_t tap = 0; tap < p.taps; tap++) {
@@ -158,12 +179,13 @@ void to_input(const Convolution& shape, void* image, const void* output, const v
                 }
             });
         }
-        p.write(out, phases, p.image_rows, p.windows.stride[2]);
+        p.write(image, plane * p.area, phases, p.image_rows, p.windows.stride[2]);
     });
 }
 
 template <class T>
-void to_weight(const Convolution& shape, void* weight, const void* output, const void* image) {
+void Depthwise<T>::to_weight(const Convolution& shape, T* weight, Elements<T> output,
+                             Elements<T> image) {
     const Plan<T> p(shape);
     std::vector<double> totals(p.groups * p.outputs * p.taps);
     share<T>(p.groups, p.workers, p.phases_size + p.run, [&](int64_t group, T* phases) {
@@ -184,15 +206,14 @@ void to_weight(const Convolution& shape, void* weight, const void* output, const
             }
         }
     });
-    std::copy(totals.begin(), totals.end(), static_cast<T*>(weight));
+    std::copy(totals.begin(), totals.end(), weight);
 }
 
-}  // namespace
-
-namespace depthwise {
+template struct Depthwise<float>;
+template struct Depthwise<double>;
 
 // Long strides and wide dilations would fill the phases with values that nothing reads.
-bool suits(const Convolution& shape) {
+bool suits_depthwise(const Convolution& shape) {
     const Windows& w = shape.windows;
     double spread = 1;
     for (int d = 0; d < 3; d++) {
@@ -202,20 +223,4 @@ bool suits(const Convolution& shape) {
     return shape.inputs == 1 && shape.outputs <= 2 && spread <= 16;
 }
 
-void convolve(int dtype, const Convolution& shape, void* output, const void* image,
-              const void* weight, const void* bias) {
-    CYGRAD_IN_DTYPE(forward, shape, output, image, weight, bias);
-}
-
-void convolve_to_input(int dtype, const Convolution& shape, void* image, const void* output,
-                       const void* weight) {
-    CYGRAD_IN_DTYPE(to_input, shape, image, output, weight);
-}
-
-void convolve_to_weight(int dtype, const Convolution& shape, void* weight, const void* output,
-                        const void* image) {
-    CYGRAD_IN_DTYPE(to_weight, shape, weight, output, image);
-}
-
-}  // namespace depthwise
-}  // namespace cygrad::cpu::layers
+}  // namespace cygrad::cpu::convolution

@@ -1,12 +1,36 @@
 // Recurrent layers over a whole sequence. Threads share a step by its hidden units, so each keeps
 // its part of the weights in its cache, and applies the gates to products that it has just made.
-#include "kernels/nn/layers.h"
-#include "kernels/work.h"
+// recurrence.py explains the terms.
+#include <vector>
 
-namespace cygrad::cpu::layers {
+#include "kernels/work.h"
+#include "runtime/kernel.h"
+
+namespace cygrad::cpu {
 namespace {
 
 constexpr int64_t ROWS_IN_A_TASK = 96;
+
+enum Cell { TANH, RELU, GRU, LSTM };
+
+int states_of(Cell cell) { return cell == LSTM ? 2 : 1; }
+int gates_of(Cell cell) { return cell == LSTM ? 4 : cell == GRU ? 3 : 1; }
+int kept_gates_of(Cell cell) { return cell >= GRU ? 4 : 1; }
+
+struct Recurrence {
+    Cell cell;
+    bool reverse;
+    int64_t hidden, rows;
+    std::vector<int64_t> sizes;  // They are positive, and never rise.
+    const void *weight, *first[2];
+    void *states, *gates;
+};
+
+// Only a GRU has two arrays for the two shares of the sums.
+struct RecurrenceGradients {
+    const void* states;
+    void *driven, *recalled, *first[2];
+};
 
 template <class T>
 CYGRAD_INLINE T logistic(T x) {
@@ -20,7 +44,7 @@ struct Task {
 
 template <class T>
 struct Sequence : Recurrence {
-    int64_t batch, gate_count, width, kept_width, rows, units_in_a_task;
+    int64_t batch, gate_count, width, kept_width, units_in_a_task;
     bool in_blocks;
     std::vector<int64_t> starts;  // Of each step's rows.
     Scratch memory;
@@ -34,7 +58,6 @@ struct Sequence : Recurrence {
           in_blocks(suits_blocks(batch, hidden)),
           starts(sizes.size() + 1) {
         for (size_t t = 0; t < sizes.size(); t++) starts[t + 1] = starts[t] + sizes[t];
-        rows = starts.back();
         units_in_a_task = rounded_up(parts_of(hidden, multipliers_for(work(batch))), 16);
     }
 
@@ -204,7 +227,7 @@ CYGRAD_INLINE void differentiate(const Sequence<T>& s, int64_t step, int64_t row
 }
 
 template <class T>
-void backward(const Recurrence& recurrence, const RecurrenceGradients& g) {
+void backward(const Recurrence& recurrence, const RecurrenceGradients& g, bool wants_first) {
     Sequence<T> s(recurrence);
     const Matrix<T> weights{static_cast<const T*>(s.weight), s.hidden};
     const T* packed = s.pack(1, s.width, [&](int64_t) { return weights; });
@@ -212,7 +235,7 @@ void backward(const Recurrence& recurrence, const RecurrenceGradients& g) {
         memset(g.first[which], 0, s.batch * s.hidden * sizeof(T));
     }
     // A round passes one step's gradient through the weights, and goes on into the step before.
-    for (int64_t step = s.steps(); step >= 0; step--) {
+    for (int64_t step = s.steps(); step >= !wants_first; step--) {
         int64_t later = step < s.steps() ? s.sizes[s.time_of(step)] : 0;
         int64_t earlier = step > 0 ? s.sizes[s.time_of(step - 1)] : 0;
         s.over_tasks(std::max(later, earlier), [&](const Task& task) {
@@ -223,7 +246,7 @@ void backward(const Recurrence& recurrence, const RecurrenceGradients& g) {
                                  later, s.width, s.hidden, {dh, s.hidden}, packed};
                 int64_t rows = std::min(task.end, later) - task.row;
                 multiply_serially<T>(whole.part(task.row, rows, task.unit, task.units),
-                                       s.in_blocks);
+                                     s.in_blocks);
             }
             vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
                 for (int64_t row = task.row; row < std::min(task.end, earlier); row++) {
@@ -234,14 +257,66 @@ void backward(const Recurrence& recurrence, const RecurrenceGradients& g) {
     }
 }
 
+Cell cell_named(std::string_view mode) {
+    if (mode == "LSTM" || mode == "GRU") return mode == "LSTM" ? LSTM : GRU;
+    require(mode == "RNN_TANH" || mode == "RNN_RELU");
+    return mode == "RNN_TANH" ? TANH : RELU;
+}
+
+Recurrence measure(Operand weight, Operand h, Operand c, Operand states, Operand gates,
+                   std::string_view mode, Ints sizes, bool reverse) {
+    const Cell cell = cell_named(mode);
+    const int dtype = weight->dtype;
+    const int64_t hidden = weight.size(1), batch = sizes[0];
+    weight.require_shape(dtype, {gates_of(cell) * hidden, hidden});
+    require(bool(c) == (cell == LSTM));
+    for (Operand first : {h, c}) first.require_shape(dtype, {batch, hidden});
+    int64_t rows = 0, before = batch;
+    for (int64_t size : sizes) {
+        require(0 < size && size <= before);
+        rows += before = size;
+    }
+    states.require_shape(dtype, {states_of(cell), rows, hidden});
+    gates.require_shape(dtype, {rows, kept_gates_of(cell) * hidden});
+    return {cell, reverse, hidden, rows, {sizes.begin(), sizes.end()},
+            weight.data(), {h.data(), c.data()}, states.data(), gates.data()};
+}
+
+void recur(DenseOut states, DenseOut gates, DenseIn driven, DenseIn weight, DenseIn h,
+           Maybe<DenseIn> c, Maybe<DenseIn> bias, std::string_view mode, Ints sizes, bool reverse) {
+    const Recurrence task = measure(weight, h, c, states, gates, mode, sizes, reverse);
+    driven.require_shape(weight->dtype, {task.rows, weight.size(0)});
+    bias.require_shape(weight->dtype, {weight.size(0)});
+    require(!bias || task.cell == GRU);
+    with_real(weight->dtype, [&](auto zero) {
+        std::vector<decltype(zero)> zeros(task.cell == GRU && !bias ? weight.size(0) : 0);
+        forward<decltype(zero)>(task, driven.data(), zeros.empty() ? bias.data() : zeros.data());
+    });
+}
+CYGRAD_KERNEL(recur).dtypes(REALS).cost(64).multiplies();
+
+void recur_backward(DenseOut for_driven, Maybe<DenseOut> for_recalled, Maybe<DenseOut> for_h,
+                    Maybe<DenseOut> for_c, DenseIn grad, DenseIn weight, DenseIn h,
+                    Maybe<DenseIn> c, DenseIn states, DenseIn gates, std::string_view mode,
+                    Ints sizes, bool reverse, bool wants_first) {
+    const Recurrence task = measure(weight, h, c, states, gates, mode, sizes, reverse);
+    grad.require_like(states);
+    for_driven.require_shape(weight->dtype, {task.rows, weight.size(0)});
+    for_recalled.require_like(for_driven);
+    for_h.require_like(h);
+    for_c.require_like(h);
+    require(bool(for_recalled) == (task.cell == GRU));
+    Scratch spare[2];
+    auto carried = [&](Operand given, int which) {
+        return given ? given.data() : spare[which].reserve(h->numel, h->dtype);
+    };
+    const RecurrenceGradients gradients{
+        grad.data(), for_driven.data(), for_recalled ? for_recalled.data() : for_driven.data(),
+        {carried(for_h, 0), c ? carried(for_c, 1) : nullptr}};
+    with_real(weight->dtype,
+              [&](auto zero) { backward<decltype(zero)>(task, gradients, wants_first); });
+}
+CYGRAD_KERNEL(recur_backward).dtypes(REALS).cost(64).multiplies();
+
 }  // namespace
-
-void recur(int dtype, const Recurrence& task, const void* driven, const void* bias) {
-    CYGRAD_IN_DTYPE(forward, task, driven, bias);
-}
-
-void recur_backward(int dtype, const Recurrence& task, const RecurrenceGradients& gradients) {
-    CYGRAD_IN_DTYPE(backward, task, gradients);
-}
-
-}  // namespace cygrad::cpu::layers
+}  // namespace cygrad::cpu
