@@ -173,12 +173,14 @@
   samples: *one_definite
 
 - name: _cholesky(Tensor self, bool upper) -> (Tensor L, Tensor info)
+  primitive: lapack_cholesky
+  allocate: cholesky_triangular.new_factor
   kernel: cholesky_triangular.factor
   self: cholesky_triangular.cholesky_backward(*((grad.mH, L.mH) if upper else (grad, L)))
   batch: leading
   dtypes: [float, complex]
   node: LinalgCholeskyExBackward0
-  samples: {calls: ["definite(2), False"]}
+  samples: {calls: ["definite(2), False", "definite(2, 3), True"]}
 
 - name: cholesky_solve(Tensor self, Tensor input2, bool upper=False) -> Tensor
   doc: Solves `A @ X = self`, given the Cholesky factor of `A`. The factor's gradient is that of a
@@ -189,8 +191,7 @@
 
 - name: _cholesky_solve(Tensor self, Tensor factor) -> Tensor
   kernel: cholesky_triangular.substitute_twice
-  self: _cholesky_solve(grad, factor)
-  factor: cholesky_triangular.cholesky_solve_backward(grad, factor, result)
+  self, factor: cholesky_triangular.cholesky_solve_backward(grad, factor, result, wanted[1])
   batch: leading
   dtypes: [float, complex]
   samples: {calls: ["x(5, 1), lower(5)", "x(2, 2, 2), lower(2, 2)"]}
@@ -215,9 +216,10 @@
   samples: {calls: ["x(2, 2), regular(2), True, True"]}
 
 - name: _solve_triangular(Tensor self, Tensor B, bool upper, bool unit) -> Tensor
+  primitive: lapack_solve_triangular
+  allocate: B.new_empty(B.shape)
   kernel: cholesky_triangular.substitute
-  self: cholesky_triangular.matrix_backward(grad, self, result, upper, unit)
-  B: _solve_triangular(self.mH, grad, not upper, unit)
+  self, B: cholesky_triangular.substitute_backward(grad, self, result, upper, unit, wanted[0])
   batch: leading
   dtypes: [float, complex]
   node: LinalgSolveTriangularBackward0
@@ -248,6 +250,8 @@
   samples: *tall
 
 - name: _lu(Tensor self, bool pivot) -> (Tensor LU, Tensor pivots, Tensor info)
+  primitive: lapack_lu
+  allocate: lu_solvers.new_factors(self)
   kernel: lu_solvers.factor
   self: lu_solvers.factor_backward(grad, LU, pivots)
   batch: leading
@@ -262,6 +266,9 @@
   samples: {calls: ["x(3, 4), pivots(3)"]}
 
 - name: _row_order(Tensor pivots, int rows, bool inverse) -> Tensor
+  primitive: row_order
+  allocate: lu_solvers.new_order(pivots, rows)
+  raises: true
   kernel: lu_solvers.row_order
   differentiable: false
   batch: leading
@@ -302,9 +309,11 @@
 
 # The factors are those of A, which is given only to receive the gradient.
 - name: _solve(Tensor B, Tensor A, Tensor LU, Tensor pivots, bool adjoint=False) -> Tensor
+  primitive: lapack_lu_solve
+  allocate: B.new_empty(B.shape)
+  raises: true
   kernel: lu_solvers.solve_factored(B, LU, pivots, adjoint)
-  B: _solve(grad, A, LU, pivots, not adjoint)
-  A: lu_solvers.solve_backward(grad, A, LU, pivots, result, adjoint)
+  B, A: lu_solvers.solve_backward(grad, A, LU, pivots, result, adjoint, wanted[1])
   LU: non_differentiable
   pivots: non_differentiable
   batch: leading
@@ -398,6 +407,8 @@
   samples: *tall
 
 - name: _qr(Tensor self, bool complete) -> (Tensor Q, Tensor R)
+  primitive: lapack_qr
+  allocate: qr_householder.new_factors
   kernel: qr_householder.factor
   self: qr_householder.factor_backward(grads, Q, R)
   batch: leading
@@ -405,9 +416,18 @@
   node: LinalgQrBackward0
   samples: {calls: ["x(2, 3, 2), False", "x(2, 3), True", "x(2, 0), False"]}
 
+- name: _blown_up(Tensor self, Mask mask, Scalar huge) -> Tensor
+  pointwise: where(mask, self * huge * huge * huge, self)
+  self: where(mask, grad * huge * huge * huge, grad)
+  dtypes: [float, complex]
+  inplace: false
+  samples: {calls: ["x(2, 3), mask(3), 1.5"]}
+
 - name: geqrf(Tensor self) -> (Tensor a, Tensor tau)
   doc: The `R` of `linalg.qr` above the vectors of the reflections that make `Q`, and their scales.
     It is computed on the host, and has no derivative.
+  primitive: lapack_reflectors
+  allocate: qr_householder.new_reflectors
   kernel: qr_householder.reflectors
   self: matrices.no_derivative(grads, "geqrf")
   batch: leading
@@ -453,6 +473,29 @@
   node: LinalgEighBackward0
   samples: {calls: ["up_to_phase(definite(3))", "up_to_phase(definite(2, 2))", "definite(0)"]}
 
+# These two leave their failures in `info`, and vectors that are not wanted are empty.
+- name: _eigh_ex(Tensor self, bool vectors) -> (Tensor eigenvalues, Tensor eigenvectors, Tensor info)
+  primitive: lapack_eigh
+  allocate: eig_svd.new_eigh
+  kernel: eig_svd.eigh_of_arrays
+  differentiable: false
+  batch: leading
+  dtypes: [float, complex]
+  samples: {calls: ["up_to_phase(definite(2, 3)), True", "definite(3), False"]}
+
+- name: _svd_ex(Tensor self, bool vectors, bool full) -> (Tensor U, Tensor S, Tensor Vh, Tensor info)
+  primitive: lapack_svd
+  allocate: eig_svd.new_svd
+  kernel: eig_svd.svd_of_arrays
+  differentiable: false
+  batch: leading
+  dtypes: [float, complex]
+  samples:
+    calls:
+      - up_to_phase(x(2, 2, 3)), True, False
+      - up_to_phase(x(3, 2)), True, True
+      - x(3, 2), False, False
+
 # Values alone are cheaper, so these serve when no gradient is expected.
 - name: _eigvalsh(Tensor self) -> Tensor
   kernel: eig_svd.hermitian(self, False)
@@ -475,12 +518,24 @@
   dtypes: [float, complex]
   samples: *tall
 
-- name: _refuse_phase(Tensor turning, Tensor size, str operator) -> Tensor
-  kernel: eig_svd.refuse_phase
-  differentiable: false
-  batch: leading
-  dtypes: [float]
-  samples: {calls: ["x(2) * 0, x(2).abs(), 'linalg.eig'"]}
+# The quotients in the gradients of the vectors. `first` and `second` are the vectors' gradients.
+- name: _over_gaps(Tensor inner, Tensor values, Tensor? slopes, Tensor first, Tensor? second=None) -> Tensor
+  primitive: over_gaps
+  allocate: inner.new_empty(inner.shape)
+  composite: ties.over_gaps
+  samples: {calls: ["x(2, 3, 3), x(2, 3), None, x(2, 4, 3)"]}
+
+- name: _over_sums(Tensor apart, Tensor together, Tensor values, Tensor? slopes, Tensor first, Tensor? second=None) -> Tensor
+  primitive: over_sums
+  allocate: apart.new_empty(apart.shape)
+  composite: ties.over_sums
+  samples: {calls: ["x(3, 3), x(3, 3), x(3, domain='positive'), x(3), x(4, 3), x(3, 3)"]}
+
+- name: _over_values(Tensor outside, Tensor values, Tensor? slopes, Tensor vectors, Tensor first) -> Tensor
+  primitive: over_values
+  allocate: outside.new_empty(outside.shape)
+  composite: ties.over_values
+  samples: {calls: ["x(3, 2), x(2, domain='positive'), None, x(3, 3), x(3, 3)"]}
 
 - name: linalg_eig(Tensor self) -> (Tensor eigenvalues, Tensor eigenvectors)
   doc: Complex eigenvalues, and eigenvectors of length 1, computed on the host. The gradient of the
@@ -548,7 +603,7 @@
   samples: *one_square
 
 - name: _det(Tensor self) -> Tensor
-  kernel: determinants.det
+  kernel: determinants.det_factored(*_lu(self, True)[:2])
   self: matrices.as_matrix(grad) * _adjugate(self).mH
   batch: leading
   dtypes: [float, complex]
@@ -556,18 +611,18 @@
   samples: &maybe_singular {calls: ["x(2, 2, 2)", "x(3, 1) * x(3)", "x(1, 1) * 0", "x(0, 0)"]}
 
 - name: _adjugate(Tensor self) -> Tensor
-  kernel: determinants.adjugate
-  self: determinants.adjugate_backward(grad, self)
+  kernel: adjugates.adjugate
+  self: _adjugate_derivative(self, unsqueeze(grad.mH, -3)).mH
   batch: leading
   dtypes: [float, complex]
   samples: *maybe_singular
 
-- name: _lifts(Tensor self) -> Tensor
-  kernel: determinants.lifts
-  differentiable: false
+- name: _adjugate_derivative(Tensor self, Tensor directions) -> Tensor
+  kernel: adjugates.derivative
+  self, directions: adjugates.derivative_backward(grad, self, directions, *wanted)
   batch: leading
   dtypes: [float, complex]
-  samples: *one_regular
+  samples: {calls: ["regular(2, 3), x(2, 1, 3, 3)", "x(3, 1) * x(3), x(2, 3, 3)"]}
 
 - name: linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)
   doc: The determinant's sign and the logarithm of its magnitude, which does not overflow.
@@ -615,15 +670,17 @@
   composite: least_squares.pinv(self, None, rcond, False)
   samples: *tall
 
-- name: _pinv(Tensor self, Tensor atol, Tensor rtol, bool hermitian) -> Tensor
-  kernel: least_squares.pseudo_inverse
-  self: least_squares.pseudo_inverse_backward(grad, self, result)
-  atol: non_differentiable
-  rtol: non_differentiable
+# Here and in `_least_squares` too, the matrix is given beside its factors to receive the gradient.
+- name: _pinv(Tensor self, Tensor U, Tensor S, Tensor Vh, Mask kept) -> Tensor
+  kernel: least_squares.pseudo_inverse((U, S, Vh, kept))
+  self: least_squares.pseudo_inverse_backward(grad, self, (U, S, Vh, kept))
+  U: non_differentiable
+  S: non_differentiable
+  Vh: non_differentiable
   batch: composed
   dtypes: [float, complex]
   node: LinalgPinvBackward0
-  samples: {calls: ["x(3, 2), x().abs() / 1000, x().abs() / 1000, False"]}
+  samples: {calls: []}
 
 - name: linalg_matrix_rank(Tensor self, *, Operand? atol=None, Operand? rtol=None, bool hermitian=False) -> Tensor
   doc: The number of singular values that `pinv` would keep.
@@ -646,17 +703,20 @@
   samples:
     calls:
       - x(3, 2), x(3), driver='gelsy'
+      - x(2, 2, 3), x(2, 2, 1), driver='gelsy'
       - x(3, 2), x(3, 2), driver='gels'
       - x(2, 3), x(2), driver='gels'
 
-- name: _least_squares(Tensor self, Tensor b, float rcond) -> (Tensor solution, Tensor rank, Tensor values)
-  kernel: least_squares.by_svd
-  self: least_squares.matrix_backward(grad, self, b, solution, rcond)
-  b: _least_squares(self.mH, grad, rcond)[0]
-  batch: leading
+- name: _least_squares(Tensor self, Tensor b, Tensor U, Tensor S, Tensor Vh, Mask kept) -> Tensor
+  kernel: least_squares.by_svd(b, (U, S, Vh, kept))
+  self, b: least_squares.by_svd_backward(grad, self, b, (U, S, Vh, kept), *wanted)
+  U: non_differentiable
+  S: non_differentiable
+  Vh: non_differentiable
+  batch: composed
   dtypes: [float, complex]
   node: LinalgLstsqBackward0
-  samples: {calls: ["x(3, 2), x(3, 2), 1e-6", "x(2, 2, 3), x(2, 2, 1), 1e-6"]}
+  samples: {calls: []}
 
 - name: matrix_exp(Tensor self) -> Tensor
   doc: The exponential of a square matrix.
@@ -671,6 +731,15 @@
   dtypes: [float, complex]
   node: LinalgMatrixExpBackward0
   samples: {calls: ["x(2, 2, 2)", "x(1, 1)", "x(0, 0)"]}
+
+- name: _square_repeatedly(Tensor self, Tensor counts) -> Tensor
+  primitive: square_repeatedly
+  allocate: self.new_empty(self.shape)
+  kernel: matrix_functions.square_repeatedly
+  differentiable: false
+  batch: leading
+  dtypes: [float, complex]
+  samples: {calls: ["x(3, 2, 2), index(3, 3)"]}
 
 - name: matrix_power(Tensor self, int n) -> Tensor
   doc: A square matrix to a whole power, which may be negative.

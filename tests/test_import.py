@@ -13,6 +13,7 @@ def test_import_loads_no_other_library_and_few_operators():
     run("""
 import sys, cygrad
 heavy = {"torch", "scipy", "cupy", "yaml", "jinja2", "Cython", "numpy.random", "cygrad.nn"}
+heavy.add("threadpoolctl")
 assert not heavy & sys.modules.keys(), heavy & sys.modules.keys()
 assert "cygrad._generated.trigonometry_0" not in sys.modules
 assert cygrad.zeros(()).cos().item() == 1

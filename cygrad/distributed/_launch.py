@@ -3,10 +3,11 @@
 import ctypes
 import os
 import signal
-import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
+
+from threadpoolctl import threadpool_limits
 
 import cygrad
 
@@ -81,15 +82,5 @@ def share_cores(everyones: Sequence[Collection[int]]) -> None:
     if cygrad.get_num_threads() == len(own):
         cygrad.set_num_threads(share)
     os.environ["OMP_NUM_THREADS"] = str(share)  # For libraries that load later, such as SciPy's.
-    if any(map(os.environ.get, _BLAS_THREADS)):
-        return
-    try:
-        from threadpoolctl import threadpool_limits  # noqa: PLC0415
-    except ImportError:
-        warnings.warn(
-            "without threadpoolctl, the BLAS of each rank uses every core: install it, or set "
-            "OMP_NUM_THREADS",
-            stacklevel=2,
-        )
-    else:
+    if not any(map(os.environ.get, _BLAS_THREADS)):
         threadpool_limits(share)

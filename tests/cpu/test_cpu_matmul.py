@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import threadpoolctl
 
 import cygrad
 from tests.cpu.layouts import DTYPES, LAYOUTS, assert_equal, make_pair
@@ -92,7 +93,6 @@ def test_overflow_is_silent_and_leaves_numpy_silent(size):
 
 
 def test_numpy_keeps_its_blas_threads():
-    threadpoolctl = pytest.importorskip("threadpoolctl")
     x = cygrad.ones(300, 300)
     with threadpoolctl.threadpool_limits(2, "blas"):
         before = threadpoolctl.threadpool_info()

@@ -73,3 +73,32 @@ def test_a_zero_beta_ignores_nan():
     nans, ones = torch.full((1, 1), torch.nan), torch.ones(2, 1, 1)
     assert nans.addbmm(ones, ones, beta=0) == 2
     assert nans.addr(ones[0, 0], ones[0, 0], beta=0) == 1
+
+
+def test_plans_of_ever_new_equations_are_forgotten():
+    plans, x = einsum_plans.PlanCache(), ((2, 2),)
+    for spaces in range(200):
+        plans["ij" + " " * (50_000 + spaces), x]
+    assert 0 < sum(len(equation) for equation, _ in plans) <= plans.limit
+    assert ("ij" + " " * 50_199, x) in plans
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((90, 70), (30, 70, 2)),
+        ((30, 2, 70), (1, 70, 90)),
+        ((6, 1, 3, 90), (1, 7, 90, 4)),
+        ((2, 1, 5, 1, 3, 90), (6, 5, 4, 90, 2)),
+    ],
+)
+def test_broadcast_products_and_their_gradients(left, right):
+    a, b = RANDOM.standard_normal(left), RANDOM.standard_normal(right)
+    x, y = (torch.tensor(each, requires_grad=True) for each in (a, b))
+    product = x @ y
+    assert product.is_contiguous()
+    same(product.detach(), a @ b)
+    weights = RANDOM.standard_normal(product.shape)
+    product.backward(torch.tensor(weights))
+    same(x.grad, torch.tensor(weights @ b.mT).sum_to_size(left).numpy())
+    same(y.grad, torch.tensor(a.mT @ weights).sum_to_size(right).numpy())

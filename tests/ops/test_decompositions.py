@@ -75,7 +75,7 @@ def test_elimination_by_columns_gives_lapacks_results(dtype, shape):
     a = random(*shape, dtype=dtype)
     a[..., 1:2] = 0
     expected = linalg.lu_factor_ex(torch.tensor(a))
-    for found, wanted in zip(lu_solvers.eliminate(put(a), True), expected, strict=True):
+    for found, wanted in zip(lu_solvers.factor(put(a), True), expected, strict=True):
         assert_close(found, wanted.numpy())
 
 
@@ -223,3 +223,14 @@ def test_sketches_recover_a_matrix_of_low_rank(shape):
     assert_close(u * s[..., None, :] @ v.mH, a)
     u, s, v = torch.pca_lowrank(put(a + 5), 3)
     assert_close(u * s[..., None, :] @ v.mH, a - a.mean(-2, keepdims=True))
+
+
+@each_dtype
+@pytest.mark.parametrize("shape", [(4, 4), (6, 4), (2, 4, 6)])
+def test_the_gradient_of_vectors_is_the_same_when_it_is_recorded(dtype, shape):
+    """Only the one that is not recorded has kernels for its quotients."""
+    matrix = put(random(*shape, dtype=dtype)).requires_grad_()
+    left, values, right = linalg.svd(matrix, full_matrices=False)
+    loss = ((left * values.sqrt().unsqueeze(-2) @ right).real * put(random(*shape))).sum()
+    (recorded,) = grad(loss, matrix, create_graph=True)
+    assert_close(grad(loss, matrix)[0], recorded.numpy(force=True))

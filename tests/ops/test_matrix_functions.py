@@ -147,3 +147,20 @@ def test_tensors_as_matrices():
     a, b = random(2, 3, 6), random(2, 3)
     assert_close(linalg.tensorinv(put(a)), np.linalg.tensorinv(a))
     assert_close(linalg.tensorsolve(put(a), put(b)), np.linalg.tensorsolve(a, b))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("shape", [(3, 3), (4, 3), (3, 4)])
+def test_derivatives_of_a_pseudo_inverse_that_cuts_values_off(dtype, shape):
+    left, _, right = np.linalg.svd(random(*shape, dtype=dtype), full_matrices=False)
+    matrix = put(left * [3, 2, 0.5] @ right).requires_grad_()
+    assert gradcheck(lambda a: linalg.pinv(a, atol=1), [matrix], fast_mode=True)
+    assert gradgradcheck(lambda a: linalg.pinv(a, atol=1), [matrix], fast_mode=True)
+
+
+@pytest.mark.parametrize("values", [[2, 1, 1e-13], [1, 1e-7, 1e-12], [1, 1e-14, 0], [3, 2, 1]])
+def test_the_hessian_of_det_is_accurate_near_singular_matrices(values):
+    left, _, right = np.linalg.svd(random(3, 3))
+    matrix, hessian = put(left * values @ right), torch.autograd.functional.hessian
+    expected = hessian(lambda a: linalg.cross(a[0], a[1]) @ a[2], matrix)
+    assert_close(hessian(linalg.det, matrix), expected.numpy(force=True))

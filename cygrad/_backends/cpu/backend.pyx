@@ -1,11 +1,10 @@
 # distutils: sources = cygrad/_backends/cpu/**/*.cpp
-# distutils: libraries = dl
 """The CPU back end: it finds the kernel for each launch, and is the bridge to NumPy."""
 
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
-from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport strcmp
@@ -16,9 +15,9 @@ from cygrad._backends.interface cimport (
     UNIFORM, Array, Backend, Distribution, Launch, Primitive, Routine, basic, itemsize,
 )
 
+import importlib
 import operator
 import os
-import sys
 
 import numpy as np
 
@@ -50,6 +49,8 @@ cdef extern from "numpy/ufuncobject.h":
 
 
 cdef Loan loan
+# Both take a while, and so wait for the first launch that needs them.
+cdef bint knows_numpys_blas = False, has_lapack = False
 cdef tuple INSTRUCTION_SETS = ("baseline", "avx2")
 cdef tuple DTYPES = tuple([np.dtype(row.name) for row in DTYPE_ROWS])
 # Given a null pointer, NumPy would allocate. Empty arrays point here instead.
@@ -107,6 +108,8 @@ cdef class CpuBackend(Backend):
                     f"{native.signature_of(found).decode()}, but its entry says "
                     f"{primitive.signature.decode()}"
                 )
+            if found != NULL and primitive.name.startswith(b"lapack_"):
+                load_lapack()
             primitive.found[CPU_KIND] = found
         return primitive.found[CPU_KIND] != NULL
 
@@ -135,6 +138,7 @@ cdef class CpuBackend(Backend):
         return 0
 
     cdef int hold_blas(self) except -1:
+        meet_numpys_blas()
         native.hold_blas_threads()
         return 0
 
@@ -207,11 +211,40 @@ cdef int find_matmul_loops() except -1:
     return 0
 
 
-cdef int find_blas_threads() except -1:
-    path = getattr(sys.modules.get("numpy._core._multiarray_umath"), "__file__", None)
-    if path is not None:
-        native.find_blas_threads(os.fsencode(path))
-        os.register_at_fork(after_in_child=lambda: native.drop_blas_holds())
+cdef object libraries():
+    return importlib.import_module("cygrad._backends.cpu.libraries")
+
+
+cdef int find_thread_controls(native.Blas blas, str module_name) except -1:
+    if controls := libraries().thread_controls(module_name):
+        native.adopt_thread_controls(blas, controls.get, controls.set, controls.per_thread)
+    return 0
+
+
+cdef int meet_numpys_blas() except -1:
+    global knows_numpys_blas
+    if not knows_numpys_blas:
+        find_thread_controls(native.NUMPY_BLAS, "numpy._core._multiarray_umath")
+        knows_numpys_blas = True
+    return 0
+
+
+cdef void* pointer_in(object capsule) except NULL:
+    return PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
+
+
+cdef int load_lapack() except -1:
+    global has_lapack
+    cdef int i
+    if has_lapack:
+        return 0
+    capsules = libraries().lapack_capsules()
+    if not native.measure_integers(pointer_in(capsules["ilaver"])):
+        raise RuntimeError("the integers of SciPy's LAPACK have neither 32 nor 64 bits")
+    for i in range(native.ROUTINE_COUNT):
+        native.routines[i] = pointer_in(capsules[native.routine_name(i).decode()])
+    find_thread_controls(native.SCIPY_BLAS, "scipy.linalg.cython_lapack")
+    has_lapack = True
     return 0
 
 
@@ -225,6 +258,7 @@ def set_num_threads(count, /):
             f"set_num_threads expects a positive integer up to {native.MAX_THREADS}, "
             f"but got {count}"
         )
+    meet_numpys_blas()  # Some would thread even products that are too small to ask for a hold.
     native.set_thread_count(count)
 
 
@@ -264,9 +298,9 @@ native.active_set = <native.InstructionSet><int>INSTRUCTION_SETS.index(
     settings.instruction_set(INSTRUCTION_SETS[:<int>native.best_instruction_set() + 1])
 )
 native.set_cache_limit(settings.cache_bytes())
-set_num_threads(min(settings.thread_count(), native.MAX_THREADS))
+native.set_thread_count(min(settings.thread_count(), native.MAX_THREADS))
 find_matmul_loops()
-find_blas_threads()
+os.register_at_fork(after_in_child=lambda: native.drop_blas_holds())
 multiply_in_blocks(native.should_multiply_in_blocks())
 loan = make_loan()
 borrow(&loan)

@@ -1,6 +1,6 @@
 # The C++ half of the CPU back end. Each header explains its own functions.
 
-from libc.stdint cimport int64_t, intptr_t
+from libc.stdint cimport int64_t, intptr_t, uintptr_t
 
 from cygrad._backends.interface cimport Launch, Routine
 
@@ -30,10 +30,22 @@ cdef extern from "runtime/allocator.h" namespace "cygrad::cpu":
 
 
 cdef extern from "runtime/blas_threads.h" namespace "cygrad::cpu":
-    void find_blas_threads(const char* path)
+    enum Blas:
+        NUMPY_BLAS
+        SCIPY_BLAS
+
+    void adopt_thread_controls(Blas blas, uintptr_t get, uintptr_t set, bint per_thread)
     void hold_blas_threads()
     void resume_blas_threads()
     void drop_blas_holds()
+
+
+cdef extern from "kernels/linalg/lapack.h" namespace "cygrad::cpu::lapack":
+    const int ROUTINE_COUNT
+    void** routines
+
+    const char* routine_name(int index)
+    bint measure_integers(void* ilaver)
 
 
 cdef extern from "kernels/matmul/blocked_matmul.h" namespace "cygrad::cpu":

@@ -1,8 +1,8 @@
 """`einsum`: an equation and shapes become a plan of views and matrix products, which is cached."""
 
-import functools
 import math
 import re
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -36,6 +36,10 @@ class Product(NamedTuple):
     right: int
     right_steps: Steps
     multiply: Any
+
+
+Plan = tuple[list[Product], Steps]
+Shapes = tuple[tuple[int, ...], ...]
 
 
 def from_sublists(arguments: Sequence[Any]) -> tuple[str, Sequence[Tensor]]:
@@ -177,8 +181,7 @@ def _order(terms: list[Term], output: list[Label], lengths: dict[Label, int]) ->
     return np.einsum_path(f"{','.join(given)}->{wanted}", *blanks, optimize=(search, 2**62))[0][1:]
 
 
-@functools.lru_cache(maxsize=1024)
-def plan(equation: str, shapes: tuple[tuple[int, ...], ...]) -> tuple[list[Product], Steps]:
+def plan(equation: str, shapes: Shapes) -> Plan:
     """The products, whose results are numbered on from the operands, and the last one's steps."""
     inputs, output = _parse(equation, [len(shape) for shape in shapes])
     lengths = _lengths(inputs, shapes)
@@ -199,6 +202,32 @@ def plan(equation: str, shapes: tuple[tuple[int, ...], ...]) -> tuple[list[Produ
     return products, _arranged(_summed(terms[-1], {*output}), [[each] for each in output], lengths)
 
 
+def _footprint(value: Any) -> int:
+    """In bytes, counting each use of what is shared."""
+    parts = value if isinstance(value, (tuple, list)) else ()
+    return sys.getsizeof(value) + sum(map(_footprint, parts))
+
+
+class PlanCache(dict[tuple[str, Shapes], Plan]):
+    """It starts afresh when it is full, since a program's plans are few or never recur."""
+
+    limit, nbytes = 4 << 20, 0
+
+    def __missing__(self, key: tuple[str, Shapes]) -> Plan:
+        made = plan(*key)
+        size = _footprint((key, made))
+        if size <= self.limit:
+            if self.nbytes + size > self.limit:
+                self.clear()
+                self.nbytes = 0
+            self[key] = made
+            self.nbytes += size
+        return made
+
+
+plans = PlanCache()
+
+
 def _apply(tensor: Tensor, steps: Steps) -> Tensor:
     for operator, *arguments in steps:
         tensor = operator(tensor, *arguments)
@@ -211,7 +240,7 @@ def _rounds_twice(products: list[Product]) -> bool:
 
 
 def einsum(equation: str, operands: Sequence[Tensor]) -> Tensor:
-    products, last_steps = plan(equation, tuple([operand.shape for operand in operands]))
+    products, last_steps = plans[equation, tuple([operand.shape for operand in operands])]
     if is_half(operands[0]) and all(map(is_half, operands)) and _rounds_twice(products):
         return einsum(equation, [each.float() for each in operands]).half()
     tensors = dict(enumerate(operands))

@@ -1,18 +1,18 @@
 """Triangular systems, and the Cholesky factorisation."""
 
-import math
-
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops.decompositions import array_routines
 from cygrad._ops.decompositions.matrices import (
+    TwoGrads,
     adjoint,
     check_system,
     checked,
     common_batch,
     first_zero_on_diagonal,
     identity,
-    is_surely_finite,
-    routines,
+    new_statuses,
     solve_broadcast,
     spread,
 )
@@ -20,23 +20,10 @@ from cygrad._ops.decompositions.matrices import (
 _WORTH_HALVING = 96  # Up to so many rows, the calls for the blocks cost more than they save.
 
 
-def is_trusted(solution: Tensor, matrix: Tensor) -> bool:
-    """Only a zero in the solution can hide a NaN or an infinity of the matrix."""
-    return is_surely_finite(solution) and (bool(solution.all()) or is_surely_finite(matrix))
-
-
 def substitute(matrix: Tensor, rhs: Tensor, upper: bool, unit: bool) -> Tensor:
-    solution = routines(matrix).solve_triangular(matrix, rhs, upper, unit)
-    return solution if is_trusted(solution, matrix) else _by_rows(matrix, rhs, upper, unit)
-
-
-def _by_rows(matrix: Tensor, rhs: Tensor, upper: bool, unit: bool) -> Tensor:
-    solution, rows = rhs.clone(), range(matrix.shape[-1])
-    for i in reversed(rows) if upper else rows:
-        here, later = slice(i, i + 1), slice(i) if upper else slice(i + 1, None)
-        if not unit:
-            solution[..., here, :].div_(matrix[..., here, here])
-        solution[..., later, :].sub_(matrix[..., later, here] * solution[..., here, :])
+    check_system("linalg.solve_triangular", matrix, rhs)
+    solution = rhs.new_empty(rhs.shape)
+    on_arrays(array_routines.solve_triangular, (solution,), (matrix, rhs), upper, unit)
     return solution
 
 
@@ -50,11 +37,14 @@ def divide_right(lhs: Tensor, matrix: Tensor, upper: bool, unit: bool = False) -
     return ops._solve_triangular(matrix.mT, lhs.mT, not upper, unit).mT
 
 
-def matrix_backward(
-    grad: Tensor, matrix: Tensor, solution: Tensor, upper: bool, unit: bool
-) -> Tensor:
-    full = -divide_left(adjoint(matrix), grad, not upper, unit) @ adjoint(solution)
-    return full.triu(int(unit)) if upper else full.tril(-int(unit))
+def substitute_backward(
+    grad: Tensor, matrix: Tensor, solution: Tensor, upper: bool, unit: bool, for_matrix: bool
+) -> TwoGrads:
+    pulled = divide_left(adjoint(matrix), grad, not upper, unit)
+    if not for_matrix:
+        return None, pulled
+    full = -pulled @ adjoint(solution)
+    return full.triu(int(unit)) if upper else full.tril(-int(unit)), pulled
 
 
 def solve(matrix: Tensor, rhs: Tensor, upper: bool, left: bool, unit: bool) -> Tensor:
@@ -71,23 +61,16 @@ def solve_and_copy(
     return solution, spread(matrix, common_batch(matrix.shape[:-2], rhs.shape[:-2])).clone()
 
 
+def new_factor(matrix: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
+    lower = matrix.new_empty(matrix.shape)
+    return lower.mT if upper else lower, new_statuses(matrix)
+
+
 def factor(matrix: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
     # Transposing without conjugating reads the other triangle, and gives the transposed factor.
-    matrix = matrix.mT if upper else matrix
-    plain = is_surely_finite(matrix) or is_surely_finite(matrix.tril())
-    lower, info = routines(matrix).cholesky(matrix) if plain else _by_columns(matrix)
+    lower, info = new_factor(checked("linalg.cholesky", matrix, square=True), False)
+    on_arrays(array_routines.cholesky, (lower, info), (matrix.mT if upper else matrix,))
     return lower.mT if upper else lower, info
-
-
-def _by_columns(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    lower = matrix.clone()
-    for i in range(matrix.shape[-1]):
-        corner, below = lower[..., i : i + 1, i : i + 1], lower[..., i + 1 :, i : i + 1]
-        root = ops.where(corner.real > 0, corner.real, math.nan).sqrt()
-        corner.copy_(root)
-        below.div_(root)
-        lower[..., i + 1 :, i + 1 :].sub_(below * adjoint(below))
-    return lower.tril(), first_zero_on_diagonal(~lower.isnan())
 
 
 def cholesky(matrix: Tensor, upper: bool, check_errors: bool) -> tuple[Tensor, Tensor]:
@@ -123,7 +106,7 @@ def _cholesky_backward_by_halves(grad: Tensor, lower: Tensor) -> Tensor:
 
 
 def substitute_twice(rhs: Tensor, lower: Tensor) -> Tensor:
-    return substitute(adjoint(lower), substitute(lower, rhs, False, False), True, False)
+    return divide_left(adjoint(lower), divide_left(lower, rhs, False), True)
 
 
 def cholesky_solve(rhs: Tensor, factor: Tensor, upper: bool) -> Tensor:
@@ -131,14 +114,19 @@ def cholesky_solve(rhs: Tensor, factor: Tensor, upper: bool) -> Tensor:
     return solve_broadcast(ops._cholesky_solve, rhs, adjoint(factor) if upper else factor)
 
 
-def cholesky_solve_backward(grad: Tensor, lower: Tensor, solution: Tensor) -> Tensor:
+def cholesky_solve_backward(
+    grad: Tensor, lower: Tensor, solution: Tensor, for_factor: bool
+) -> TwoGrads:
     """That of `solve(L @ L^H, B)`, so it is not confined to the triangle."""
-    pulled = -ops._cholesky_solve(grad, lower)
+    of_rhs = ops._cholesky_solve(grad, lower)
+    if not for_factor:
+        return of_rhs, None
+    pulled = -of_rhs
     if 4 * solution.shape[-1] < solution.shape[-2]:  # No product of two square matrices.
         left, right = ops.cat([pulled, solution], -1), ops.cat([solution, pulled], -1)
-        return left @ (adjoint(right) @ lower.tril())
+        return of_rhs, left @ (adjoint(right) @ lower.tril())
     half = pulled @ adjoint(solution)
-    return (half + adjoint(half)) @ lower.tril()
+    return of_rhs, (half + adjoint(half)) @ lower.tril()
 
 
 def cholesky_inverse(factor: Tensor, upper: bool) -> Tensor:

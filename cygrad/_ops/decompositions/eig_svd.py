@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from cygrad._core.dispatch.host import on_arrays, require
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._core.tensor.values import expose
-from cygrad._ops.arrays import adopt
-from cygrad._ops.decompositions import ties
+from cygrad._ops.decompositions import array_routines, ties
 from cygrad._ops.decompositions.matrices import (
     Grads,
     LinAlgError,
@@ -17,31 +16,29 @@ from cygrad._ops.decompositions.matrices import (
     checked,
     diagonal,
     epsilon,
+    has_derivative,
     is_recorded,
-    is_surely_finite,
+    new_by_columns,
+    new_statuses,
+    new_vectors,
     or_zeros,
     refuse_failure,
-    routines,
-    spoilt,
 )
-from cygrad._ops.decompositions.qr_householder import leading_axes
-
-
-def refuse_phase(turning: Tensor, size: Tensor, name: str) -> Tensor:
-    """Raise if turning a complex vector changes the loss by more than rounding explains."""
-    if (turning.abs() > (1 + size) * epsilon(size.dtype) ** (1 / 3)).any():
-        raise RuntimeError(
-            f"{name}: complex vectors are defined only up to a phase, but the loss depends on that "
-            "phase, so it has no gradient"
-        )
-    return turning
 
 
 def _check_phase(name: str, inner: Tensor) -> None:
-    """`inner` is V^H times the gradient of V."""
+    """Raise if turning a complex vector changes the loss by more than rounding explains.
+
+    `inner` is V^H times the gradient of V.
+    """
     if inner.is_complex() and inner.numel():
         inner = inner.detach()
-        ops._refuse_phase(diagonal(inner).imag, inner.abs().amax(-1), name)
+        rounding = (1 + inner.abs().amax(-1)) * epsilon(inner.dtype) ** (1 / 3)
+        message = (
+            f"{name}: complex vectors are defined only up to a phase, but the loss depends on that "
+            "phase, so it has no gradient"
+        )
+        require(~(diagonal(inner).imag.abs() > rounding), RuntimeError, message, waits=True)
 
 
 def _times_core(vectors: Tensor, of_values: Tensor | None, mixing: Tensor | None) -> Tensor:
@@ -52,14 +49,20 @@ def _times_core(vectors: Tensor, of_values: Tensor | None, mixing: Tensor | None
     return scaled if mixing is None else scaled + vectors @ mixing
 
 
+def new_eigh(matrix: Tensor, with_vectors: bool) -> tuple[Tensor, Tensor, Tensor]:
+    n = matrix.size(-2) if with_vectors else 0
+    vectors = new_by_columns(matrix, n, n)
+    return new_vectors(matrix, matrix.dtype.to_real()), vectors, new_statuses(matrix)
+
+
+def eigh_of_arrays(matrix: Tensor, with_vectors: bool) -> Any:
+    results = new_eigh(checked("linalg.eigh", matrix, square=True), with_vectors)
+    return on_arrays(array_routines.eigh, results, (matrix,))
+
+
 def hermitian(matrix: Tensor, with_vectors: bool) -> Any:
-    lost = None if is_surely_finite(matrix) else ~matrix.tril().isfinite().all((-2, -1), True)
-    matrix = matrix if lost is None else ops.where(lost, 0, matrix)
-    values, vectors, info = routines(matrix).eigh(matrix, with_vectors)
+    values, vectors, info = ops._eigh_ex(matrix, with_vectors)
     refuse_failure(info, "linalg.eigh", "diverged")
-    if lost is not None:
-        values = spoilt(values, lost.squeeze(-1))
-        vectors = spoilt(vectors, lost) if with_vectors else None
     return (values, vectors) if with_vectors else values
 
 
@@ -70,11 +73,11 @@ def hermitian_backward(grads: Grads, values: Tensor, vectors: Tensor) -> Tensor:
         return _times_core(vectors, of_values, None) @ adjoint(vectors)
     inner = adjoint(vectors) @ of_vectors
     _check_phase("linalg.eigh", inner)
-    mixing, idle = ties.over_gaps(inner, values, of_values, [of_vectors])
+    mixing = ops._over_gaps(inner, values, of_values, of_vectors)
     found = _times_core(vectors, of_values, mixing) @ adjoint(vectors)
-    if idle is None:
+    if not has_derivative(of_vectors):
         return found
-    fixed = vectors.detach()
+    fixed, idle = vectors.detach(), ties.idle_gaps(values, of_values, of_vectors)
     return found + fixed @ ties.undefined(ties.skew(adjoint(fixed) @ of_vectors), idle) @ fixed.mH
 
 
@@ -94,17 +97,25 @@ def eigvalsh(matrix: Tensor, triangle: str) -> Tensor:
     return ops._eigh(matrix)[0] if is_recorded(matrix) else ops._eigvalsh(matrix)
 
 
-def general(matrix: Tensor, with_vectors: bool) -> Any:
-    array = expose(matrix.cpu())
-    if not np.isfinite(array).all():
+def _eig_on_host(xp: Any, values: Any, vectors: Any, matrices: Any) -> None:
+    if not np.isfinite(matrices).all():
         raise RuntimeError("linalg.eig: input tensor should not contain infs or NaNs.")
     try:
-        found = np.linalg.eig(array) if with_vectors else (np.linalg.eigvals(array),)
+        if vectors is None:
+            values[...] = np.linalg.eigvals(matrices)
+        else:
+            values[...], vectors[...] = np.linalg.eig(matrices)
     except np.linalg.LinAlgError as error:
         raise LinAlgError(f"linalg.eig: {error}") from None
-    dtype = np.result_type(array.dtype, np.complex64)
-    results = [adopt(each.astype(dtype)).to(matrix.device) for each in found]
-    return results if with_vectors else results[0]
+
+
+def general(matrix: Tensor, with_vectors: bool) -> Any:
+    on_host, dtype = matrix.cpu(), ops.promote_types(matrix.dtype, ops.dtypes["complex64"])
+    values = new_vectors(on_host, dtype)
+    vectors = values.new_empty(matrix.shape) if with_vectors else None
+    on_arrays(_eig_on_host, (values, vectors), (on_host,))
+    values = values.to(matrix.device)
+    return values if vectors is None else (values, vectors.to(matrix.device))
 
 
 def _at_unit_length(vectors: Tensor, grad: Tensor) -> Tensor:
@@ -124,7 +135,7 @@ def general_backward(grads: Grads, values: Tensor, vectors: Tensor) -> Tensor:
     inner = _at_unit_length(vectors, of_vectors)
     mixing, idle = ties.over_complex_gaps(inner, values, of_values, vectors, of_vectors)
     found = ops.linalg_solve(rows, (core + mixing) @ rows)
-    if idle is None:
+    if not has_derivative(of_vectors):
         return found
     fixed = vectors.detach()
     missing = ties.undefined(_at_unit_length(fixed, of_vectors), idle)
@@ -136,19 +147,22 @@ def eigvals(matrix: Tensor) -> Tensor:
     return ops._eig(matrix)[0] if is_recorded(matrix) else ops._eigvals(matrix)
 
 
+def new_svd(matrix: Tensor, with_vectors: bool, full: bool) -> tuple[Tensor, ...]:
+    rows, columns = (matrix.size(-2), matrix.size(-1)) if with_vectors else (0, 0)
+    k = min(rows, columns)
+    left = new_by_columns(matrix, rows, rows if full else k)
+    right = new_by_columns(matrix, columns if full else k, columns)
+    return left, new_vectors(matrix, matrix.dtype.to_real()), right, new_statuses(matrix)
+
+
+def svd_of_arrays(matrix: Tensor, with_vectors: bool, full: bool) -> Any:
+    results = new_svd(checked("linalg.svd", matrix), with_vectors, full)
+    return on_arrays(array_routines.svd, results, (matrix,), full)
+
+
 def singular(matrix: Tensor, with_vectors: bool, full: bool) -> Any:
-    if matrix.numel():
-        try:
-            left, values, right, info = routines(matrix).svd(matrix, with_vectors, full)
-        except FloatingPointError as error:
-            raise LinAlgError(f"linalg.svd: the algorithm failed because {error}") from None
-        refuse_failure(info, "linalg.svd", "diverged")
-    else:
-        *batch, rows, columns = matrix.shape
-        k = min(rows, columns)
-        left = leading_axes(matrix, rows, rows if full else k)
-        right = leading_axes(matrix, columns if full else k, columns)
-        values = matrix.new_zeros((*batch, k), dtype=matrix.dtype.to_real())
+    left, values, right, info = ops._svd_ex(matrix, with_vectors, full)
+    refuse_failure(info, "linalg.svd", "diverged")
     return (left, values, right) if with_vectors else values
 
 
@@ -202,22 +216,25 @@ def singular_backward(grads: Grads, left: Tensor, values: Tensor, right: Tensor)
     together, apart, outside = _turnings(values, sides)
     _check_phase("linalg.svd", together)
     used = [grad[..., :k] for _, grad in sides if grad is not None]
-    by_gaps, idle_gaps = ties.over_gaps(together, values, of_values, used)
-    by_sums, idle_sums = ties.over_sums(apart, together, values, of_values, used)
-    (out_u, idle_u), (out_v, idle_v) = (
-        (None, None) if part is None else ties.over_values(part, values, of_values, *side)
+    mixing = ops._over_gaps(together, values, of_values, *used)
+    mixing = mixing + ops._over_sums(apart, together, values, of_values, *used)
+    quotients = [
+        None if part is None else ops._over_values(part, values, of_values, *side)
         for part, side in zip(outside, sides, strict=True)
-    )
-    found = _from_parts(u, v, of_values, by_gaps + by_sums, out_u, out_v)
-    if all(each is None for each in (idle_gaps, idle_sums, idle_u, idle_v)):
+    ]
+    found = _from_parts(u, v, of_values, mixing, *quotients)
+    if not any(map(has_derivative, used)):
         return found
     together, apart, outside = _turnings(values, [(each.detach(), grad) for each, grad in sides])
-    mixing = ties.undefined(ties.skew(together), idle_gaps) + ties.undefined(apart, idle_sums)
-    outside = [
-        None if part is None else ties.undefined(part, idle)
-        for part, idle in zip(outside, (idle_u, idle_v), strict=True)
+    mixing = ties.undefined(ties.skew(together), ties.idle_gaps(values, of_values, *used))
+    mixing = mixing + ties.undefined(apart, ties.idle_sums(values, of_values, *used))
+    missing = [
+        None
+        if part is None or grad is None
+        else ties.undefined(part, ties.idle_values(part, values, of_values, grad))
+        for part, (_, grad) in zip(outside, sides, strict=True)
     ]
-    return found + _from_parts(u.detach(), v.detach(), None, mixing, *outside)
+    return found + _from_parts(u.detach(), v.detach(), None, mixing, *missing)
 
 
 def _check_driver(name: str, matrix: Tensor, driver: str | None) -> Tensor:

@@ -4,11 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
-from cygrad._core.tensor.conversion import from_numpy
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._core.tensor.values import expose
-from cygrad._ops.decompositions.matrices import check_system, checked, solve_broadcast
+from cygrad._ops.decompositions.matrices import (
+    check_system,
+    checked,
+    new_statuses,
+    new_vectors,
+    solve_broadcast,
+)
+
+Array = np.ndarray
 
 
 def _routine(stem: str, array: np.ndarray, hermitian: bool) -> Any:
@@ -18,19 +25,27 @@ def _routine(stem: str, array: np.ndarray, hermitian: bool) -> Any:
     return get_lapack_funcs(kind + stem, (array,))
 
 
-def factor(matrix: Tensor, hermitian: bool) -> list[Tensor]:
-    array = np.tril(expose(matrix.cpu()))
-    routine = _routine("trf", array, hermitian)
-    packed = np.zeros(array.shape, array.dtype)
-    pivots, info = np.zeros(array.shape[:-1], np.int32), np.zeros(array.shape[:-2], np.int32)
-    for index in np.ndindex(info.shape) if array.size else ():
-        size = array.shape[-1]
-        if np.isfinite(array[index]).all():
-            found = routine(array[index], lower=True, lwork=64 * size)
+def _factor_each(
+    xp: Any, packed: Array, pivots: Array, info: Array, matrices: Array, hermitian: bool
+) -> None:
+    routine, size = _routine("trf", matrices, hermitian), matrices.shape[-1]
+    info[...] = 0
+    for index in np.ndindex(info.shape) if matrices.size else ():
+        lower = np.tril(matrices[index])
+        if np.isfinite(lower).all():
+            found = routine(lower, lower=True, lwork=64 * size)
         else:  # The choice of pivots reads every element, and all the rest depends on it.
-            found = np.nan, np.arange(1, size + 1), 0
-        packed[index], pivots[index], info[index] = found
-    return [from_numpy(each).to(matrix.device) for each in (np.tril(packed), pivots, info)]
+            found = np.full_like(lower, np.nan), np.arange(1, size + 1), 0
+        packed[index], pivots[index], info[index] = np.tril(found[0]), *found[1:]
+
+
+def factor(matrix: Tensor, hermitian: bool) -> list[Tensor]:
+    on_host = matrix.cpu()
+    packed, pivots = on_host.new_empty(matrix.shape), new_vectors(on_host, ops.dtypes["int32"])
+    results = on_arrays(
+        _factor_each, (packed, pivots, new_statuses(on_host)), (on_host,), hermitian
+    )
+    return [each.to(matrix.device) for each in results]
 
 
 def ldl_factor(matrix: Tensor, hermitian: bool, check_errors: bool) -> tuple[Tensor, ...]:
@@ -49,16 +64,21 @@ def _check_pivots(pivots: np.ndarray) -> None:
         raise RuntimeError("linalg.ldl_solve: the pivots are not those of an LDL factorisation")
 
 
-def substitute(rhs: Tensor, packed: Tensor, pivots: Tensor, hermitian: bool) -> Tensor:
-    solution, factors, swaps = (expose(each.cpu()) for each in (rhs, packed, pivots))
-    solution = solution.copy()
+def _solve_each(
+    xp: Any, solution: Array, rhs: Array, factors: Array, swaps: Array, hermitian: bool
+) -> None:
     routine = _routine("trs", factors, hermitian)
     for index in np.ndindex(factors.shape[:-2]) if solution.size else ():
         _check_pivots(swaps[index])
-        lost = ~np.isfinite(solution[index]).all(0) | ~np.isfinite(np.tril(factors[index])).all()
-        found, _ = routine(factors[index], swaps[index].copy(), solution[index], lower=True)
+        lost = ~np.isfinite(rhs[index]).all(0) | ~np.isfinite(np.tril(factors[index])).all()
+        found, _ = routine(factors[index].copy("F"), swaps[index].copy(), rhs[index], lower=True)
         solution[index] = np.where(lost, np.nan, found)
-    return from_numpy(solution).to(rhs.device)
+
+
+def substitute(rhs: Tensor, packed: Tensor, pivots: Tensor, hermitian: bool) -> Tensor:
+    inputs = [each.cpu() for each in (rhs, packed, pivots)]
+    (solution,) = on_arrays(_solve_each, (inputs[0].new_empty(rhs.shape),), inputs, hermitian)
+    return solution.to(rhs.device)
 
 
 def ldl_solve(packed: Tensor, pivots: Tensor, rhs: Tensor, hermitian: bool) -> Tensor:

@@ -3,17 +3,17 @@
 from cygrad._core.registry import ops
 from cygrad._core.tensor.generators import randn
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops.decompositions.matrices import checked, diagonal, epsilon, may_hold
+from cygrad._ops.decompositions.matrices import checked, diagonal, epsilon, has_derivative
 from cygrad._ops.decompositions.qr_householder import from_first
 
 
 def _orthonormal(sketch: Tensor) -> Tensor:
     """A basis of the columns. Those beyond the rank are rounding noise, and become constants."""
     basis, triangle = ops.linalg_qr(sketch)
+    if not has_derivative(sketch):
+        return basis
     sizes = diagonal(triangle.detach()).abs()
     noise = from_first(sizes <= sizes[..., :1] * epsilon(sketch.dtype) ** (2 / 3))
-    if not may_hold(noise):
-        return basis
     return ops.linalg_qr(ops.where(noise.unsqueeze(-2), basis.detach(), sketch)).Q
 
 

@@ -2,67 +2,48 @@
 
 import math
 
-import numpy as np
-
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
-from cygrad._core.tensor.conversion import from_numpy
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._core.tensor.values import expose
-from cygrad._ops.decompositions.cholesky_triangular import divide_left, divide_right, is_trusted
+from cygrad._ops.decompositions import array_routines
+from cygrad._ops.decompositions.cholesky_triangular import divide_left, divide_right
 from cygrad._ops.decompositions.matrices import (
+    TwoGrads,
     adjoint,
     check_shape,
     check_system,
     checked,
-    first_zero_on_diagonal,
     holds_vectors,
     identity,
-    is_surely_finite,
-    routines,
+    new_by_columns,
+    new_statuses,
+    new_vectors,
     solve_broadcast,
     spread,
 )
 
 
+def new_factors(matrix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    packed = new_by_columns(matrix, matrix.size(-2), matrix.size(-1))
+    return packed, new_vectors(matrix, ops.dtypes["int32"]), new_statuses(matrix)
+
+
 def factor(matrix: Tensor, pivot: bool) -> tuple[Tensor, Tensor, Tensor]:
-    if pivot and is_surely_finite(matrix):
-        return routines(matrix).lu(matrix)
-    return eliminate(matrix, pivot)
+    results = new_factors(checked("linalg.lu_factor", matrix))
+    on_arrays(array_routines.lu, results, (matrix,), pivot)
+    return results
 
 
-def eliminate(matrix: Tensor, pivot: bool) -> tuple[Tensor, Tensor, Tensor]:
-    """LAPACK's results, a column of the whole batch at a time."""
-    *batch, rows, columns = matrix.shape
-    steps = min(rows, columns)
-    packed = matrix.clone()
-    swaps = ops.arange(steps, device=matrix.device).expand(*batch, steps).clone()
-    for step in range(steps if matrix.numel() else 0):
-        row = packed[..., step : step + 1, :]
-        if pivot:
-            column = packed[..., step:, step]
-            size = column.real.abs() + column.imag.abs() if column.is_complex() else column.abs()
-            swaps[..., step] = size.argmax(-1) + step
-            place = swaps[..., step, None, None].expand(row.shape)
-            chosen = packed.gather(-2, place)
-            packed.scatter_(-2, place, row.clone())
-            row.copy_(chosen)
-        below, corner = packed[..., step + 1 :, step : step + 1], row[..., step : step + 1]
-        below.copy_(ops.where((below == 0) & (corner == 0), 0, below / corner))
-        packed[..., step + 1 :, step + 1 :].sub_(below * row[..., step + 1 :])
-    return packed, (swaps + 1).to(ops.dtypes["int32"]), first_zero_on_diagonal(packed)
+def new_order(pivots: Tensor, rows: int) -> Tensor:
+    return pivots.new_empty((*pivots.shape[:-1], rows), dtype=ops.dtypes["int64"])
 
 
 def row_order(pivots: Tensor, rows: int, inverse: bool) -> Tensor:
     """For each row of LU, the row of the matrix that it came from, or the other way round."""
-    *batch, steps = pivots.shape
-    swaps = expose(pivots.cpu()).reshape(math.prod(batch), steps) - 1
-    if steps > rows or ((swaps < 0) | (swaps >= rows)).any():
-        raise RuntimeError(f"there must be at most {rows} pivots, each between 1 and {rows}")
-    order, each = np.tile(np.arange(rows), (len(swaps), 1)), np.arange(len(swaps))
-    for step in reversed(range(steps)) if inverse else range(steps):
-        other = swaps[:, step]
-        order[each, other], order[:, step] = order[:, step].copy(), order[each, other]
-    return from_numpy(order.reshape(*batch, rows)).to(pivots.device)
+    on_host = pivots.cpu()
+    order = new_order(on_host, rows)
+    on_arrays(array_routines.row_order, (order,), (on_host,), inverse)
+    return order.to(pivots.device)
 
 
 def _permuted(matrix: Tensor, pivots: Tensor, inverse: bool) -> Tensor:
@@ -148,19 +129,24 @@ def lu_solve(packed: Tensor, pivots: Tensor, rhs: Tensor, left: bool, of_adjoint
 
 
 def solve_factored(rhs: Tensor, packed: Tensor, pivots: Tensor, of_adjoint: bool) -> Tensor:
-    solution = routines(packed).lu_solve(packed, pivots, rhs, of_adjoint)
-    if is_trusted(solution, packed):
-        return solution
     if of_adjoint:
         return substitute_adjoint(rhs, adjoint(packed), pivots)
     return substitute(rhs, packed, pivots)
 
 
 def solve_backward(
-    grad: Tensor, matrix: Tensor, packed: Tensor, pivots: Tensor, solution: Tensor, of_adjoint: bool
-) -> Tensor:
-    pulled = -ops._solve(grad, matrix, packed, pivots, not of_adjoint)
-    return solution @ adjoint(pulled) if of_adjoint else pulled @ adjoint(solution)
+    grad: Tensor,
+    matrix: Tensor,
+    packed: Tensor,
+    pivots: Tensor,
+    solution: Tensor,
+    of_adjoint: bool,
+    for_matrix: bool,
+) -> TwoGrads:
+    pulled = ops._solve(grad, matrix, packed, pivots, not of_adjoint)
+    if not for_matrix:
+        return pulled, None
+    return pulled, solution @ adjoint(-pulled) if of_adjoint else -pulled @ adjoint(solution)
 
 
 def solve(matrix: Tensor, rhs: Tensor, left: bool, check_errors: bool) -> tuple[Tensor, Tensor]:
@@ -180,11 +166,12 @@ def solve(matrix: Tensor, rhs: Tensor, left: bool, check_errors: bool) -> tuple[
 
 
 def invert_factored(packed: Tensor, pivots: Tensor) -> Tensor:
-    return solve_factored(spread(identity(packed), packed.shape[:-2]), packed, pivots, False)
+    """For kernels, since no gradient reaches the matrix."""
+    return ops._solve(spread(identity(packed), packed.shape[:-2]), packed, packed, pivots)
 
 
 def invert(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    packed, pivots, info = factor(matrix, True)
+    packed, pivots, info = ops._lu(matrix, True)
     return invert_factored(packed, pivots), info
 
 

@@ -1,22 +1,21 @@
-"""What the operators of linear algebra share: checks, failures, batches and the library."""
+"""What the operators of linear algebra share: checks, failures, results and batches."""
 
-import cmath
-import functools
-import importlib
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from cygrad._core.dispatch.modes import is_grad_enabled
+from cygrad._core.dispatch.host import on_arrays
+from cygrad._core.dispatch.modes import is_grad_enabled, is_plain
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._core.transforms.levels import levels_in, lower
+from cygrad._core.transforms.tangents import is_differentiated
 
 # The gradient of each result, or None where it got none.
 Grads = Sequence[Tensor | None]
+TwoGrads = tuple[Tensor | None, Tensor | None]
 
 
 class LinAlgError(RuntimeError):
@@ -31,30 +30,40 @@ _FAILURES = {
     "not finite": "the input matrix contained non-finite values",
     "diverged": "the algorithm failed to converge (error code {})",
 }
-_ROUTINES = {
-    "cpu": "cygrad._ops.decompositions.lapack",
-    "cuda": "cygrad._ops.decompositions.cusolver",
-}
+# The status of an SVD whose matrix is not finite.
+NOT_FINITE = -4
 
 
-@functools.cache
-def _routines_on(device_type: str) -> Any:
-    return importlib.import_module(_ROUTINES[device_type])
-
-
-def routines(tensor: Tensor) -> Any:
-    """`lapack` or `cusolver`, which have the same functions. Importing either takes a while."""
-    return _routines_on(tensor.device.type)
+def _raise_for_status(xp: Any, info: Any, name: str, failure: str) -> None:
+    if not xp.count_nonzero(info):
+        return
+    codes = info.ravel().tolist()
+    if NOT_FINITE in codes:
+        raise LinAlgError(f"{name}: the algorithm failed because {_FAILURES['not finite']}")
+    position, code = next(each for each in enumerate(codes) if each[1])
+    where = f"(Batch element {position}): " if info.ndim else ""
+    raise LinAlgError(f"{name}: {where}{_FAILURES[failure].format(code)}")
 
 
 def refuse_failure(info: Tensor, name: str, failure: str) -> Tensor:
     """Raise for the first matrix whose status is not zero."""
-    codes = info.reshape(-1).tolist() if info.ndim else [info.item()]
-    if any(codes):
-        position, code = next(each for each in enumerate(codes) if each[1])
-        where = f"(Batch element {position}): " if info.ndim else ""
-        raise LinAlgError(f"{name}: {where}{_FAILURES[failure].format(code)}")
+    on_arrays(_raise_for_status, (), (info,), name, failure)
     return info
+
+
+def new_statuses(matrix: Tensor) -> Tensor:
+    return matrix.new_empty(matrix.shape[:-2], dtype=ops.dtypes["int32"])
+
+
+def new_by_columns(matrix: Tensor, rows: int, columns: int) -> Tensor:
+    """An unset matrix for each one of the batch, laid out as LAPACK writes it."""
+    return matrix.new_empty((*matrix.shape[:-2], columns, rows)).mT
+
+
+def new_vectors(matrix: Tensor, dtype: DType) -> Tensor:
+    """An unset vector for each matrix, as long as its diagonal."""
+    shape = matrix.shape
+    return matrix.new_empty((*shape[:-2], min(shape[-2:])), dtype=dtype)
 
 
 def no_derivative(grad: Any, name: str) -> Tensor:
@@ -118,13 +127,9 @@ def is_recorded(tensor: Tensor) -> bool:
     return tensor.requires_grad and is_grad_enabled()
 
 
-def is_surely_finite(tensor: Tensor) -> bool:
-    """One quick pass, which huge numbers can fail too.
-
-    LAPACK and BLAS skip work for zeros and compare with NaN, so they lose NaN and infinities. What
-    fails this test is done again in plain arithmetic, or is kept from them.
-    """
-    return cmath.isfinite(tensor.sum().item())
+def has_derivative(tensor: Tensor) -> bool:
+    """Whether what is computed from the tensor here gets a gradient or a tangent through it."""
+    return not is_plain() and is_differentiated(tensor)
 
 
 def spoilt(tensor: Tensor, mask: Tensor) -> Tensor:
@@ -132,19 +137,15 @@ def spoilt(tensor: Tensor, mask: Tensor) -> Tensor:
     return ops.where(mask, complex(math.nan, math.nan) if tensor.is_complex() else math.nan, tensor)
 
 
-def may_hold(mask: Tensor) -> bool:
-    """Whether a rare case needs handling, under vmap for any example."""
-    return bool((lower(mask, levels_in(mask)) if mask._is_batched() else mask).any())
-
-
-def zero_or_infinite(tensor: Tensor) -> Tensor:
-    """A division by zero in which 0 / 0 is 0.
+def zero_or_infinite(tensor: Tensor, mask: Tensor) -> Tensor:
+    """Under the mask, a division by zero in which 0 / 0 is 0.
 
     It is linear, so its derivative is the same map: a tangent that meets it is not dropped, as it
     would be by a mask on the gradient's values.
     """
-    huge = 2.0**1000 if tensor.dtype.to_real().itemsize == 8 else 2.0**120
-    return tensor * huge * huge * huge
+    return ops._blown_up(
+        tensor, mask, 2.0**1000 if tensor.dtype.to_real().itemsize == 8 else 2.0**120
+    )
 
 
 def epsilon(dtype: DType) -> float:
@@ -183,9 +184,9 @@ def common_batch(first: Sequence[int], second: Sequence[int]) -> tuple[int, ...]
         ) from None
 
 
-def spread(tensor: Tensor, batch: tuple[int, ...], own_dims: int = 2) -> Tensor:
-    shape = (*batch, *tensor.shape[-own_dims:])
-    return tensor if tensor.shape == shape else tensor.expand(shape)
+def spread(matrix: Tensor, batch: tuple[int, ...]) -> Tensor:
+    shape = (*batch, *matrix.shape[-2:])
+    return matrix if matrix.shape == shape else matrix.expand(shape)
 
 
 def solve_broadcast(solve: Callable[..., Tensor], rhs: Tensor, *factors: Tensor) -> Tensor:
@@ -193,12 +194,18 @@ def solve_broadcast(solve: Callable[..., Tensor], rhs: Tensor, *factors: Tensor)
     own, theirs = factors[0].shape[:-2], rhs.shape[:-2]
     if own == theirs:
         return solve(rhs, *factors)
-    if not own:  # One system with many columns, rather than a copy of the matrix for each.
-        columns = rhs.movedim(-2, 0)
-        flat = columns.reshape(columns.shape[0], math.prod(columns.shape[1:]))
-        return solve(flat, *factors).reshape(columns.shape).movedim(0, -2)
     batch = common_batch(own, theirs)
-    return solve(spread(rhs, batch), *[spread(f, batch, f.ndim - len(own)) for f in factors])
+    rhs, sizes = spread(rhs, batch), (1,) * (len(batch) - len(own)) + own
+    # Systems that share a matrix become one with many columns, which has one gradient for it.
+    shared = [dim for dim, size in enumerate(sizes) if size == 1]
+    kept = [dim for dim, size in enumerate(sizes) if size != 1]
+    order, systems = (*kept, len(batch), *shared, len(batch) + 1), [sizes[dim] for dim in kept]
+    columns = rhs.permute(order)
+    flat = columns.reshape(*systems, rhs.shape[-2], math.prod(columns.shape[len(kept) + 1 :]))
+    if len(own) != len(kept):
+        factors = tuple(each.reshape(*systems, *each.shape[len(own) :]) for each in factors)
+    back = [order.index(dim) for dim in range(len(order))]
+    return solve(flat, *factors).reshape(columns.shape).permute(back)
 
 
 def holds_vectors(matrix: Tensor, rhs: Tensor) -> bool:

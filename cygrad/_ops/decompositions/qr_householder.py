@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops.decompositions import array_routines
 from cygrad._ops.decompositions.cholesky_triangular import divide_right
 from cygrad._ops.decompositions.matrices import (
     Grads,
@@ -12,18 +14,11 @@ from cygrad._ops.decompositions.matrices import (
     check_shape,
     checked,
     diagonal,
-    is_surely_finite,
-    may_hold,
-    routines,
+    new_by_columns,
+    new_vectors,
     spoilt,
     zero_or_infinite,
 )
-
-
-def leading_axes(like: Tensor, rows: int, columns: int) -> Tensor:
-    """The first columns of the identity, for each matrix of the batch."""
-    axes = ops.eye(rows, columns, dtype=like.dtype, device=like.device)
-    return axes.expand(*like.shape[:-2], rows, columns).clone()
 
 
 def from_first(mask: Tensor) -> Tensor:
@@ -43,17 +38,20 @@ def _reach_of_nan(matrix: Tensor) -> tuple[Tensor, Tensor]:
     return reflections, block | lost.unsqueeze(-2)
 
 
-def factor(matrix: Tensor, complete: bool) -> tuple[Tensor, Tensor]:
-    if not is_surely_finite(matrix):
-        q, r = routines(matrix).qr(ops.where(matrix.isfinite(), matrix, 0), complete)
-        (reflections, elements), width = _reach_of_nan(matrix), q.shape[-1]
-        lost = from_first(ops.constant_pad_nd(reflections, (0, width - reflections.shape[-1])))
-        return spoilt(q, lost.unsqueeze(-2)), spoilt(r, elements[..., :width, :]).triu()
-    if matrix.numel():
-        return routines(matrix).qr(matrix, complete)
-    *batch, rows, columns = matrix.shape
+def new_factors(matrix: Tensor, complete: bool) -> tuple[Tensor, Tensor]:
+    rows, columns = matrix.size(-2), matrix.size(-1)
     width = rows if complete else min(rows, columns)
-    return leading_axes(matrix, rows, width), matrix.new_zeros((*batch, width, columns))
+    return new_by_columns(matrix, rows, width), new_by_columns(matrix, width, columns)
+
+
+def factor(matrix: Tensor, complete: bool) -> tuple[Tensor, Tensor]:
+    q, r = new_factors(checked("linalg.qr", matrix), complete)
+    on_arrays(array_routines.qr, (q, r), (ops.where(matrix.isfinite(), matrix, 0),), complete)
+    if matrix.numel() == 0:
+        return q, r
+    (reflections, elements), width = _reach_of_nan(matrix), q.shape[-1]
+    lost = from_first(ops.constant_pad_nd(reflections, (0, width - reflections.shape[-1])))
+    return spoilt(q, lost.unsqueeze(-2)), spoilt(r, elements[..., :width, :]).triu()
 
 
 def factor_backward(grads: Grads, q: Tensor, r: Tensor) -> Tensor:
@@ -74,19 +72,16 @@ def factor_backward(grads: Grads, q: Tensor, r: Tensor) -> Tensor:
     pulled = of_q + q @ (turning - own) if tall else q @ turning
     square = r[..., :k]
     missing = diagonal(square) == 0
-    if k and may_hold(
-        missing
-    ):  # From a dependent column on, columns of Q and rows of R must be unused.
-        square, free = square + ops.diag_embed(missing), from_first(missing)
-        if q.shape[-2] == k and not q.is_complex():  # The others leave the last one no choice.
-            free[..., -1] = missing[..., :-1].any(-1)
-        pulled = ops.where(free.unsqueeze(-2), zero_or_infinite(pulled), pulled)
-        if of_r is not None:
-            of_r = ops.where(free.unsqueeze(-1), zero_or_infinite(of_r), of_r)
+    # From a dependent column on, columns of Q and rows of R must be unused.
+    if k and q.shape[-2] == k and not q.is_complex():  # The others leave the last one no choice.
+        free = from_first(ops.constant_pad_nd(missing[..., :-1], (0, 1)))
+    else:
+        free = from_first(missing)
+    square, pulled = square + ops.diag_embed(missing), zero_or_infinite(pulled, free.unsqueeze(-2))
     found = divide_right(pulled, adjoint(square), False)
     if columns > k:
         found = ops.constant_pad_nd(found, (0, columns - k))
-    return found if of_r is None else found + q @ of_r
+    return found if of_r is None else found + q @ zero_or_infinite(of_r, free.unsqueeze(-1))
 
 
 def qr(matrix: Tensor, mode: str) -> tuple[Tensor, Tensor]:
@@ -96,10 +91,17 @@ def qr(matrix: Tensor, mode: str) -> tuple[Tensor, Tensor]:
     return matrix.new_empty(0) if mode == "r" else q, r
 
 
+def new_reflectors(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    rows, columns = checked("geqrf", matrix).shape[-2:]
+    return new_by_columns(matrix, rows, columns), new_vectors(matrix, matrix.dtype)
+
+
 def reflectors(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    if is_surely_finite(checked("geqrf", matrix)):
-        return routines(matrix).reflectors(matrix)
-    packed, scales = routines(matrix).reflectors(ops.where(matrix.isfinite(), matrix, 0))
+    finite = ops.where(checked("geqrf", matrix).isfinite(), matrix, 0).cpu()
+    results = on_arrays(array_routines.reflectors, new_reflectors(finite), (finite,))
+    packed, scales = (each.to(matrix.device) for each in results)
+    if matrix.numel() == 0:
+        return packed, scales
     reflections, elements = _reach_of_nan(matrix)
     return spoilt(packed, elements), spoilt(scales, reflections)
 
@@ -131,10 +133,9 @@ def householder_product(vectors: Tensor, scales: Tensor) -> Tensor:
     rows, columns = vectors.shape[-2:]
     if rows < columns:
         raise RuntimeError("linalg.householder_product: the input has more columns than rows")
-    axes, count = leading_axes(vectors, rows, columns), scales.shape[-1]
+    axes = ops.eye(rows, columns, dtype=vectors.dtype, device=vectors.device)
+    count = scales.shape[-1]
     lost = ~(vectors[..., :count].tril(-1).isfinite().all(-2) & scales.isfinite())
-    if not may_hold(lost):
-        return _reflect(vectors, scales, axes, False)
     # A column does not depend on the reflections after its own.
     found = _reflect(
         ops.where(lost.unsqueeze(-2), 0, vectors[..., :count]),

@@ -1,11 +1,10 @@
 """What depends on a matrix's numerical rank: the pseudo-inverse and least squares."""
 
-from collections.abc import Callable
-
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.decompositions.cholesky_triangular import divide_left
 from cygrad._ops.decompositions.matrices import (
+    TwoGrads,
     adjoint,
     check_same_dtype,
     check_shape,
@@ -13,12 +12,14 @@ from cygrad._ops.decompositions.matrices import (
     common_batch,
     epsilon,
     first_zero_on_diagonal,
+    has_derivative,
     holds_vectors,
-    may_hold,
     spread,
 )
 
 Tolerance = Tensor | float | None
+# U, S, Vh and which of the values count, without history. A Hermitian matrix has signs in S.
+Factors = tuple[Tensor, Tensor, Tensor, Tensor]
 _DRIVERS = ("gels", "gelsy", "gelsd", "gelss")
 
 
@@ -55,79 +56,109 @@ def matrix_rank(matrix: Tensor, atol: Tolerance, rtol: Tolerance, hermitian: boo
     return _significant(values, *tolerances).sum(-1)
 
 
-def pseudo_inverse(matrix: Tensor, atol: Tensor, rtol: Tensor, hermitian: bool) -> Tensor:
-    if hermitian:
-        values, left = ops._eigh(matrix)
-        right = left
-    else:
-        left, values, right = ops._svd(matrix, False)
-        right = adjoint(right)
-    reciprocals = ops.where(_significant(values, atol, rtol), 1 / values, 0)
-    return (right * reciprocals.unsqueeze(-2)) @ adjoint(left)
+def _reciprocals(values: Tensor, kept: Tensor) -> Tensor:
+    return ops.where(kept, values.reciprocal(), 0)
 
 
-def _with_cut_values(
-    found: Tensor, matrix: Tensor, inverse: Tensor, between: Callable[[Tensor, Tensor], Tensor]
-) -> Tensor:
-    """Corrects a gradient that takes for zero the singular values which a tolerance cut off.
+def pseudo_inverse(factors: Factors) -> Tensor:
+    left, values, right, kept = factors
+    return (adjoint(right) * _reciprocals(values, kept).unsqueeze(-2)) @ adjoint(left)
 
-    `between(Vh, U)` puts the gradient of the pseudo-inverse between those factors.
-    """
-    rank = (matrix.detach() * inverse.detach().mT).sum((-2, -1)).real.round().unsqueeze(-1)
-    beyond = ops.arange(min(matrix.shape[-2:]), device=matrix.device) >= rank
-    if not may_hold(beyond):
-        return found
-    rounding = _tolerances("linalg.pinv", matrix, None, None)
-    finite = ops.where(matrix.isfinite(), matrix, 0)
-    cut = beyond & _significant(ops._svdvals(finite.detach()), *rounding)
-    if not may_hold(cut):
-        return found
-    left, values, right = ops._svd(finite, False)
-    pairs = ~beyond.unsqueeze(-1) & cut.unsqueeze(-2)
+
+def _across_the_cut(values: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
+    """`small / large` and `1 / (large^2 - small^2)` for pairs of a kept and a cut value, or 0."""
     large, small = ops.where(pairs, values.unsqueeze(-1), 1), pairs * values.unsqueeze(-2)
-    straight = small / large / (large - small) / (large + small)
-    crossed, inner = straight * (small / large), between(right, left)
+    return small / large, pairs / (large - small) / (large + small)
+
+
+def _backward_by_factors(grad: Tensor, factors: Factors) -> Tensor:
+    """How the vectors turn into each other, and those of the longer side out of their span."""
+    left, values, right, kept = factors
+    if left.shape[-2] > right.shape[-1]:
+        return _backward_by_factors(grad.mT, (right.mT, values, left.mT, kept)).mT
+    scales, turned = _reciprocals(values, kept).unsqueeze(-1), grad @ left
+    inner = right @ turned
+    ratio, crossed = _across_the_cut(values, kept.unsqueeze(-1) & ~kept.unsqueeze(-2))
+    straight = ratio * crossed
     core = (straight + straight.mT) * inner + (crossed + crossed.mT) * adjoint(inner)
-    return found + left @ core @ right
+    core = core - scales * inner * scales.mT
+    if right.shape[-2] == right.shape[-1]:
+        return left @ core @ right
+    rows = ops.addcmul(core @ right, adjoint(turned - adjoint(right) @ inner) * scales, scales)
+    return left @ rows
 
 
-def pseudo_inverse_backward(grad: Tensor, matrix: Tensor, inverse: Tensor) -> Tensor:
-    """At constant rank: that of an inverse, and a term for each null space as it turns."""
+def _backward_at_constant_rank(grad: Tensor, matrix: Tensor, inverse: Tensor) -> Tensor:
+    """That of an inverse, and a term for each null space as it turns."""
     if matrix.shape[-2] > matrix.shape[-1]:  # Keep the square products small.
-        return pseudo_inverse_backward(grad.mT, matrix.mT, inverse.mT).mT
+        return _backward_at_constant_rank(grad.mT, matrix.mT, inverse.mT).mT
     back, turned = adjoint(inverse), adjoint(grad)
     small = turned @ inverse
     left = small @ back
     right = back @ inverse @ turned
-    inside = matrix @ inverse @ left + right @ inverse @ matrix + adjoint(small) @ back
-    return _with_cut_values(left + right - inside, matrix, inverse, lambda vh, u: vh @ grad @ u)
+    return (
+        left + right - (matrix @ inverse @ left + right @ inverse @ matrix + adjoint(small) @ back)
+    )
+
+
+def _for_cut_values(grad: Tensor, matrix: Tensor, factors: Factors) -> Tensor:
+    """What the gradient at constant rank lacks, where a tolerance cut off values that are not zero.
+
+    Other matrices give way to a constant, since their vectors may have no derivative.
+    """
+    rounding = _tolerances("linalg.pinv", matrix, None, None)
+    _, sizes, _, kept = factors
+    rank, count = kept.sum(-1, True), _significant(sizes, *rounding).sum(-1, True)
+    places = ops.arange(sizes.shape[-1], device=matrix.device)
+    axes = ops.eye(*matrix.shape[-2:], dtype=matrix.dtype, device=matrix.device)
+    distinct = axes * ops.arange(1, matrix.shape[-1] + 1, device=matrix.device)
+    left, values, right = ops._svd(ops.where((count > rank).unsqueeze(-1), matrix, distinct), False)
+    pairs = (places < rank).unsqueeze(-1) & ((places >= rank) & (places < count)).unsqueeze(-2)
+    ratio, weight = _across_the_cut(values, pairs)
+    straight, inner = ratio * weight, right @ grad @ left
+    crossed = straight * ratio
+    return (
+        left @ ((straight + straight.mT) * inner + (crossed + crossed.mT) * adjoint(inner)) @ right
+    )
+
+
+def pseudo_inverse_backward(grad: Tensor, matrix: Tensor, factors: Factors) -> Tensor:
+    if not has_derivative(matrix):
+        return _backward_by_factors(grad, factors)
+    found = _backward_at_constant_rank(grad, matrix, ops._pinv(matrix, *factors))
+    return found + _for_cut_values(grad, matrix, factors)
 
 
 def pinv(matrix: Tensor, atol: Tolerance, rtol: Tolerance, hermitian: bool) -> Tensor:
     check_shape("linalg.pinv", matrix, square=hermitian)
-    return ops._pinv(matrix, *_tolerances("linalg.pinv", matrix, atol, rtol), hermitian)
+    tolerances = _tolerances("linalg.pinv", matrix, atol, rtol)
+    if hermitian:
+        values, left = ops._eigh(matrix.detach())
+        right = adjoint(left)
+    else:
+        left, values, right = ops._svd(matrix.detach(), False)
+    return ops._pinv(matrix, left, values, right, _significant(values, *tolerances))
 
 
-def by_svd(matrix: Tensor, rhs: Tensor, rcond: float) -> tuple[Tensor, Tensor, Tensor]:
+def by_svd(rhs: Tensor, factors: Factors) -> Tensor:
     """The factors are applied in turn, which leaves a smaller residual than the pseudo-inverse."""
-    left, values, right = ops._svd(matrix, False)
-    kept = values > rcond * values[..., :1]
-    along = ops.where(kept, 1 / values, 0).unsqueeze(-1) * (adjoint(left) @ rhs)
-    return adjoint(right) @ along, kept.sum(-1), values
+    left, values, right, kept = factors
+    return adjoint(right) @ (_reciprocals(values, kept).unsqueeze(-1) * (adjoint(left) @ rhs))
 
 
-def matrix_backward(
-    grad: Tensor, matrix: Tensor, rhs: Tensor, solution: Tensor, rcond: float
-) -> Tensor:
-    """That of `pinv(A) @ B`, without a matrix of the size of the longer side squared."""
-    inverse = pinv(matrix, None, rcond, False)
-    pulled = adjoint(inverse) @ grad
-    found = (
-        (rhs - matrix @ solution) @ adjoint(inverse @ pulled)
-        + adjoint(inverse) @ solution @ adjoint(grad - adjoint(matrix) @ pulled)
-        - pulled @ adjoint(solution)
-    )
-    return _with_cut_values(found, matrix, inverse, lambda vh, u: vh @ grad @ (adjoint(rhs) @ u))
+def by_svd_backward(
+    grad: Tensor, matrix: Tensor, rhs: Tensor, factors: Factors, for_matrix: bool, for_rhs: bool
+) -> TwoGrads:
+    """Those of `pinv(A) @ B`."""
+    of_matrix = of_rhs = None
+    if for_matrix:
+        of_matrix = pseudo_inverse_backward(grad @ adjoint(rhs), matrix, factors)
+    if for_rhs:
+        left, values, right, kept = factors
+        of_rhs = ops._least_squares(
+            adjoint(matrix), grad, adjoint(right), values, adjoint(left), kept
+        )
+    return of_matrix, of_rhs
 
 
 def _by_qr(matrix: Tensor, rhs: Tensor) -> Tensor:
@@ -165,8 +196,11 @@ def lstsq(
         rcond = (
             epsilon(real) * max(m, n) if rcond is None else epsilon(real) if rcond < 0 else rcond
         )
-        solution, rank, found = ops._least_squares(matrix, columns, rcond)
+        left, found, right = ops._svd(matrix.detach(), False)
+        kept = found > rcond * found[..., :1]
+        solution, rank = ops._least_squares(matrix, columns, left, found, right, kept), kept.sum(-1)
         values = values if driver == "gelsy" else found
+    # The shape of the residuals depends on the rank, so the drivers that report both read it.
     if m > n and (driver == "gels" or (driver != "gelsy" and (rank == n).all())):
         residuals = ops._squared_abs(matrix @ solution - columns).sum(-2)
     else:  # Empty, but in the graph all the same.

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops.decompositions.array_routines import Array, quietly
 from cygrad._ops.decompositions.matrices import (
     adjoint,
     check_inexact,
@@ -39,11 +42,18 @@ def exponential(matrix: Tensor) -> Tensor:
     scaled = wide * ops.where(finite, ops.exp2(-halvings), math.nan)
     # The first term left out is 2^24 / 24! = 3e-17, or in float32 2^16 / 16! = 3e-9.
     total = _taylor(scaled, 6 if halvings.dtype.itemsize == 8 else 4)
-    fewest = int(halvings.min())
-    for done in range(int(halvings.max())):
-        squared = total @ total
-        total = squared if done < fewest else ops.where(halvings > done, squared, total)
-    return total.to(matrix.dtype)
+    return ops._square_repeatedly(total, halvings[..., 0, 0].long()).to(matrix.dtype)
+
+
+@quietly
+def _square_arrays(xp: Any, powers: Array, matrices: Array, counts: Array) -> None:
+    for done in range(int(counts.max()) if matrices.size else 0):
+        matrices = xp.where(counts[..., None, None] > done, matrices @ matrices, matrices)
+    powers[...] = matrices
+
+
+def square_repeatedly(matrix: Tensor, counts: Tensor) -> Tensor:
+    return on_arrays(_square_arrays, (matrix.new_empty(matrix.shape),), (matrix, counts))[0]
 
 
 def exponential_backward(grad: Tensor, matrix: Tensor) -> Tensor:

@@ -12,6 +12,9 @@ from cygrad._core.tensor.tensor cimport Tensor, allocate
 
 from cygrad._core.registry import ops
 from cygrad._ops.precision import widened
+from cygrad._ops.products.folding import folded_product
+
+cdef double FEW_ELEMENTS = 16384  # Copying so many costs less than arranging not to.
 
 
 ctypedef struct Matrices:
@@ -120,10 +123,10 @@ def matmul(Tensor left not None, Tensor right not None):
             return ops.dot(left, right)
         return matmul(ops.transpose(right, -1, -2), left)
     if second <= 2:  # One large product beats many small ones.
-        rows = ops.reshape(
+        flat = ops.reshape(
             left, (count_elements(left.array.shape, first - 1), left.array.shape[first - 1])
         )
-        return ops.view(matmul(rows, right), (*left.shape[:-1], *right.shape[1:]))
+        return ops.view(matmul(flat, right), (*left.shape[:-1], *right.shape[1:]))
     leading = left.array
     leading.ndim -= 2
     ndim = broadcast_into(batch, 0, &leading)
@@ -132,6 +135,14 @@ def matmul(Tensor left not None, Tensor right not None):
     ndim = broadcast_into(batch, ndim, &leading)
     shape = make_tuple(batch, ndim)
     count = count_elements(batch, ndim)
+    # Repeating a factor costs a copy of it, or of its gradient, for each matrix of the batch.
+    cdef double rows = left.array.shape[first - 2], columns = right.array.shape[second - 1]
+    cdef double depth = left.array.shape[first - 1], matrices = count
+    cdef double job = 2.0 * left.array.numel + 2.0 * right.array.numel + matrices * rows * columns
+    if matrices * depth * (rows + columns) > job + FEW_ELEMENTS and (
+        left.array.shape[first - 1] == right.array.shape[second - 2]
+    ):
+        return folded_product(left, right, shape)
     product = ops.bmm(stacked(left, shape, count), stacked(right, shape, count))
     return product if ndim == 1 else ops.view(product, (*shape, *product.shape[1:]))
 

@@ -3,7 +3,7 @@
 
 #include "kernels/work.h"
 
-namespace cygrad::cpu::layers {
+namespace cygrad::cpu::linalg {
 namespace {
 
 constexpr int64_t FEW_ROWS = 12;
@@ -66,30 +66,22 @@ struct Columns {
     }
 };
 
-template <class T>
-void solve_all(const Systems& s) {
-    int64_t n = s.rows, workers = workers_for(double(s.count * n) * (n / 4 + 8) * s.columns);
-    int64_t width = rounded_up(parts_of(s.columns, parts_of(workers, s.count)), 16);
-    int64_t across = parts_of(s.columns, width);
-    share<T>(s.count * across, workers, 0, [&](int64_t task, T*) {
-        int64_t index = task / across, first = task % across * width;
-        Matrix<T> matrix{static_cast<const T*>(s.matrices) + index * n * n, n};
-        const Columns<T> own{s.transposed ? matrix.transposed() : matrix,
-                             static_cast<T*>(s.values) + index * n * s.columns + first,
-                             s.columns, std::min(width, s.columns - first), s.upper, s.unit};
-        own.solve(0, n);
-        vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
-            for (T* row = own.values; row < own.values + n * own.pitch; row += own.pitch) {
-                for (int64_t j = 0, count = own.count; j < count; j++) row[j] = 0 - row[j];
-            }
-        });
-    });
-}
-
 }  // namespace
 
 bool suits_substitution(int64_t columns) { return columns >= 8 && suits_blocks(2, columns); }
 
-void substitute(int dtype, const Systems& systems) { CYGRAD_IN_DTYPE(solve_all, systems); }
+template <class T>
+void substitute_by_halves(Matrix<T> matrix, T* values, int64_t pitch, int64_t rows,
+                          int64_t columns, bool upper, bool unit) {
+    Columns<T>{matrix, values, pitch, columns, upper, unit}.solve(0, rows);
+    vectorised([=](auto) CYGRAD_INLINE_LAMBDA {
+        for (T* row = values; row < values + rows * pitch; row += pitch) {
+            for (int64_t j = 0; j < columns; j++) row[j] = 0 - row[j];
+        }
+    });
+}
 
-}  // namespace cygrad::cpu::layers
+template void substitute_by_halves(Matrix<float>, float*, int64_t, int64_t, int64_t, bool, bool);
+template void substitute_by_halves(Matrix<double>, double*, int64_t, int64_t, int64_t, bool, bool);
+
+}  // namespace cygrad::cpu::linalg

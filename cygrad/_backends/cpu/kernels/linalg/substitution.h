@@ -1,21 +1,15 @@
-// Triangular systems in float32 and float64, for where our own products beat those of BLAS.
+// A triangular system in float32 or float64, for where our own products beat those of BLAS.
 #pragma once
 
-#include <stdint.h>
+#include "kernels/matmul/product.h"
 
-namespace cygrad::cpu::layers {
-
-// Both arrays are contiguous, and no size is zero. `upper` speaks of a matrix after transposing.
-struct Systems {
-    int64_t count, rows, columns;
-    bool transposed, upper, unit;
-    const void* matrices;
-    void* values;  // The right-hand sides, and then the solutions.
-};
+namespace cygrad::cpu::linalg {
 
 bool suits_substitution(int64_t columns);
 
-// It needs no GIL, and does not throw.
-void substitute(int dtype, const Systems& systems);
+// `values` are the right-hand sides, and then the solutions. It runs on the caller's thread.
+template <class T>
+void substitute_by_halves(Matrix<T> matrix, T* values, int64_t pitch, int64_t rows,
+                          int64_t columns, bool upper, bool unit);
 
-}  // namespace cygrad::cpu::layers
+}  // namespace cygrad::cpu::linalg

@@ -129,6 +129,7 @@ void multiply_complex(const Array& out, const Stack& a, const Stack& b, int64_t 
                                       b[index].data + column * b.first.step,
                                       out.data + ((index * m + row) * n + column) * size};
                   const intptr_t sizes[] = {1, rows, k, columns};
+                  SerialBlas serial(NUMPY_BLAS);
                   loop.function(operands, sizes, strides, loop.data);
               });
 }

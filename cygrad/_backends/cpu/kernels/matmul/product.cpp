@@ -40,6 +40,7 @@ void call_blas(const Product<T>& p, T* out, int64_t pitch) {
     };
     for (intptr_t& stride : strides) stride *= SIZE;
     const MatmulLoop& loop = matmul_loops[SIZE == 4 ? FLOAT32 : FLOAT64];
+    SerialBlas serial(NUMPY_BLAS);
     loop.function(operands, sizes, strides, loop.data);
 }
 

@@ -1,0 +1,123 @@
+"""The adjugate and its derivatives, which are those of the determinant, at any rank."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from cygrad._core.dispatch.host import on_arrays
+from cygrad._core.registry import ops
+from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops.decompositions.array_routines import Array, finite_part, quietly, spoil
+from cygrad._ops.decompositions.lu_solvers import invert_factored
+from cygrad._ops.decompositions.matrices import TwoGrads, adjoint, as_matrix, checked
+from cygrad._ops.matrix_functions.determinants import det_factored
+
+
+def _products_of_others(xp: Any, values: Array) -> Array:
+    ones = xp.ones_like(values[..., :1])
+    before = xp.concatenate([ones, values[..., :-1]], axis=-1).cumprod(axis=-1)
+    after = xp.concatenate([ones, values[..., :0:-1]], axis=-1).cumprod(axis=-1)
+    return before * after[..., ::-1]
+
+
+@quietly
+def _mend(xp: Any, adjugates: Array, matrices: Array, determinants: Array) -> None:
+    """Where the determinant times the inverse breaks down, the SVD does not."""
+    if xp.count_nonzero(determinants) == determinants.size and xp.isfinite(adjugates.sum()):
+        return
+    sound = xp.isfinite(adjugates).all(axis=(-2, -1)) & (determinants != 0)
+    finite, matrices = finite_part(xp, matrices)
+    left, values, right = xp.linalg.svd(matrices)
+    signs = xp.asarray(xp.linalg.det(left) * xp.linalg.det(right))
+    others = _products_of_others(xp, values) * signs[..., None]
+    by_svd = ((left * others.conj()[..., None, :]) @ right).conj().swapaxes(-1, -2)
+    adjugates[...] = xp.where((sound | ~finite)[..., None, None], adjugates, by_svd)
+
+
+def adjugate(matrix: Tensor) -> Tensor:
+    packed, pivots, _ = ops._lu(matrix, True)
+    determinant = det_factored(packed, pivots)
+    scaled = as_matrix(determinant) * invert_factored(packed, pivots)
+    on_arrays(_mend, (scaled,), (matrix, determinant))
+    return scaled
+
+
+def _lifts(xp: Any, matrices: Array, order: int) -> tuple[Array, list[float]]:
+    """A matrix E that fills the nearly null space, and the values of t at which to take A + tE.
+
+    The adjugate of A + tE is a polynomial in t of at most the degree rank(E), for every A. So
+    it and all its derivatives at t = 0 follow exactly from invertible matrices.
+    """
+    left, values, right = xp.linalg.svd(matrices)
+    noise = values[..., :1] * (4 * values.shape[-1] * float(np.finfo(values.dtype).eps))
+    # Inverses magnify rounding by the last `order + 1` values, as far as they lie below the others.
+    level = values[..., max(values.shape[-1] - order - 2, 0), None]
+    most = max(int((values <= noise).sum(axis=-1).max()), order + 1)
+    null = values <= xp.maximum(noise, level / (8 * (most + 2)))
+    rank = int(null.sum(axis=-1).max())
+    count = rank // 2 * 2 + 2
+    smallest = xp.where(null, math.inf, values).min(axis=-1, keepdims=True)
+    size = xp.where(xp.isinf(smallest), 1, xp.maximum(smallest, level))
+    size = xp.maximum(size, noise * (4 * count))
+    # Chebyshev's. An even number of them avoids zero.
+    nodes = [math.cos(math.pi * (i + 0.5) / count) for i in range(count)] if rank else [0.0]
+    return (left * (size * null)[..., None, :]) @ right, nodes
+
+
+def _at_invertible(xp: Any, matrices: Array, directions: Array) -> Array:
+    """With X = inv(A) E, it is det(A) M inv(A), for the mixed derivative M of adj(I + sum(t X)).
+
+    Those along subsets of the directions follow in turn from (I + X) M = det(I + X) I, and from
+    Jacobi's formula for the derivative of that determinant.
+    """
+    inverse, order = xp.linalg.inv(matrices), directions.shape[-3]
+    turns = [inverse @ directions[..., i, :, :] for i in range(order)]
+    ones = xp.eye(matrices.shape[-1], dtype=matrices.dtype)
+    mixed: dict[tuple[int, ...], Array] = {(): ones}
+    for size in range(1, order + 1):
+        for subset in itertools.combinations(range(order), size):
+            rests = [(turns[i], tuple(j for j in subset if j != i)) for i in subset]
+            terms = [turn @ mixed[rest] if rest else turn for turn, rest in rests]
+            trace = terms[0].diagonal(axis1=-2, axis2=-1).sum(axis=-1, keepdims=True)
+            mixed[subset] = trace[..., None] * ones - sum(terms[1:], terms[0])
+    scale = xp.asarray(xp.linalg.det(matrices))[..., None, None]
+    return scale * (mixed[tuple(range(order))] @ inverse)
+
+
+@quietly
+def _differentiate(xp: Any, total: Array, matrices: Array, directions: Array) -> None:
+    if not total.size:
+        return
+    finite = xp.isfinite(matrices).all(axis=(-2, -1))
+    ones = xp.eye(matrices.shape[-1], dtype=matrices.dtype)
+    matrices = xp.where(finite[..., None, None], matrices, ones)
+    filler, nodes = _lifts(xp, matrices, directions.shape[-3])
+    total[...] = 0
+    for node in nodes:
+        lagrange = math.prod(x / (x - node) for x in nodes if x != node)
+        total += _at_invertible(xp, matrices + filler * node, directions) * lagrange
+    spoil(xp, total, finite)
+
+
+def derivative(matrix: Tensor, directions: Tensor) -> Tensor:
+    """The mixed derivative of the adjugate along the directions, which are stacked in dim -3."""
+    checked("linalg.det", matrix, square=True)
+    return on_arrays(_differentiate, (matrix.new_empty(matrix.shape),), (matrix, directions))[0]
+
+
+def derivative_backward(
+    grad: Tensor, matrix: Tensor, directions: Tensor, for_matrix: bool, for_directions: bool
+) -> TwoGrads:
+    """The determinant's derivatives are symmetric in their directions, of which `grad` is one."""
+    given, own = directions.unbind(-3), adjoint(grad)
+
+    def along(*others: Tensor) -> Tensor:
+        return adjoint(ops._adjugate_derivative(matrix, ops.stack([*others, own], -3)))
+
+    of_directions = None
+    if for_directions:
+        each = [along(*given[:i], *given[i + 1 :]) for i in range(len(given))]
+        of_directions = ops.stack(each, -3)
+    return along(*given) if for_matrix else None, of_directions
