@@ -80,8 +80,8 @@ CYGRAD_INLINE void deliver(
 }
 
 CYGRAD_INLINE int width_of(int dtype) {
-#define CYGRAD_WIDTH(code, Stored) dtype == code ? int(sizeof(Stored)) :
-    return CYGRAD_EACH_DTYPE(CYGRAD_WIDTH) 0;
+#define CYGRAD_WIDTH(code, name, kind, bytes, ...) dtype == code ? bytes :
+    return CYGRAD_DTYPES(CYGRAD_WIDTH) 0;
 #undef CYGRAD_WIDTH
 }
 
