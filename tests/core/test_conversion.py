@@ -86,3 +86,8 @@ def test_deep_copies_share_memory_as_their_originals_do():
     whole, data, part = copy.deepcopy([x, x.data, x[1:]])
     data += 1
     assert (x.tolist(), whole.tolist(), part.tolist()) == ([0, 0], [1, 1], [1])
+
+
+@pytest.mark.parametrize("count", range(1, 7))
+def test_small_complex_tensors_are_aligned_for_other_libraries(count):
+    assert torch.ones(count, dtype=torch.complex128).numpy().ctypes.data % 16 == 0

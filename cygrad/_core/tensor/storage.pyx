@@ -62,8 +62,10 @@ cdef inline Storage blank(Device device, int64_t nbytes):
 
 cdef Storage new_storage(Device device, int64_t nbytes):
     cdef Storage storage = blank(device, nbytes)
-    if device is host and nbytes <= <int64_t>sizeof(storage.small):
-        storage.data = <char*>storage.small
+    # Other libraries load a complex128 with instructions that need a multiple of 16.
+    cdef int64_t skipped = -<size_t>storage.small & 15
+    if device is host and nbytes <= <int64_t>sizeof(storage.small) - skipped:
+        storage.data = <char*>storage.small + skipped
     elif nbytes:
         storage.data = device._backend.allocate(nbytes)
         storage.allocated = True
