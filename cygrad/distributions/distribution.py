@@ -5,8 +5,8 @@ from typing import Any, NoReturn, Self
 
 import cygrad
 from cygrad import Size, Tensor
-from cygrad._ops.checks import everywhere
 from cygrad.distributions import constraints
+from cygrad.distributions._checks import fails
 from cygrad.distributions.utils import _Shape, broadcast_all, lazy_property
 
 __all__ = ["Distribution"]
@@ -67,7 +67,7 @@ class Distribution:
             ):
                 continue
             value = getattr(self, name)
-            if not everywhere(allowed.check(cygrad.as_tensor(value))):
+            if fails(allowed.check(cygrad.as_tensor(value))):
                 raise ValueError(
                     f"Expected parameter {name} of {type(self).__name__} to satisfy the "
                     f"constraint {allowed}, but found invalid values:\n{value}"
@@ -83,7 +83,7 @@ class Distribution:
         except NotImplementedError:
             warnings.warn(f"{type(self).__name__} has no support to check", stacklevel=3)
             return
-        if not everywhere(support.check(value)):
+        if fails(support.check(value)):
             raise ValueError(
                 f"Expected the value to be within the support {support} of "
                 f"{type(self).__name__}, but found invalid values:\n{value}"

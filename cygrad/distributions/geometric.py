@@ -2,8 +2,8 @@
 
 import cygrad
 from cygrad import Tensor
-from cygrad._ops.checks import anywhere
 from cygrad.distributions import constraints
+from cygrad.distributions._checks import fails
 from cygrad.distributions._odds import Trials, one_of
 from cygrad.distributions.utils import _Parameter, _Shape, _times_log
 
@@ -26,7 +26,7 @@ class Geometric(Trials):
         validate_args: bool | None = None,
     ) -> None:
         self._take(validate_args, **one_of(probs=probs, logits=logits))
-        if self._validate_args and probs is not None and anywhere(self.probs == 0):
+        if self._validate_args and probs is not None and fails(self.probs != 0):
             raise ValueError("Expected parameter probs of Geometric to be positive, but found 0")
 
     def sample(self, sample_shape: _Shape = ()) -> Tensor:

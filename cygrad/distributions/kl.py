@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import cygrad
 from cygrad import Tensor
-from cygrad._ops.checks import anywhere
+from cygrad.distributions._checks import fails
 from cygrad.distributions._precise import deviance, gamma_divergence, result_dtype, widened
 from cygrad.distributions.bernoulli import Bernoulli
 from cygrad.distributions.beta import Beta
@@ -210,7 +210,7 @@ def _geometric(p: Geometric, q: Geometric) -> Tensor:
 
 @register_kl(Binomial, Binomial)
 def _binomial(p: Binomial, q: Binomial) -> Tensor:
-    if anywhere(p.total_count < q.total_count):
+    if fails(~(p.total_count < q.total_count)):
         raise _unknown(p, q)
     finite = _times_log(p._exact_count, _precise_trial(p, q)).to(result_dtype(p._param, q._param))
     return _infinite_where(p.total_count > q.total_count, finite)

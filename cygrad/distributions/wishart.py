@@ -4,8 +4,8 @@ import math
 
 import cygrad
 from cygrad import Tensor
-from cygrad._ops.checks import anywhere
 from cygrad.distributions import constraints
+from cygrad.distributions._checks import fails
 from cygrad.distributions._gamma_draws import _standard_gamma
 from cygrad.distributions._odds import one_of
 from cygrad.distributions._precise import gamma_entropy, widened
@@ -53,7 +53,7 @@ class Wishart(Distribution):
         self._vectors = MultivariateNormal(zeros, **given, validate_args=validate_args)
         self.df = df.expand(batch)
         super().__init__(batch, event, validate_args)
-        if anywhere(df <= event[0] - 1):
+        if fails(~(df <= event[0] - 1)):
             raise ValueError(f"df must be above {event[0] - 1} for this size, but got {df}")
 
     @property

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import cygrad
 from cygrad import Tensor
+from cygrad._core.dispatch.host import require
 from cygrad.nn.modules.container import ModuleList, Sequential
 from cygrad.nn.modules.linear import Linear
 from cygrad.nn.modules.module import Module
@@ -65,8 +66,8 @@ class AdaptiveLogSoftmaxWithLoss(Module):
                 f"an input of {input_.shape} does not fit targets of {target_.shape}"
             )
         input, target = input_.reshape(-1, input_.shape[-1]), target_.reshape(-1, 1)
-        if ((target < 0) | (target >= self.n_classes)).any():
-            raise RuntimeError(f"Target values should be in [0, {self.n_classes - 1}]")
+        message = f"Target values should be in [0, {self.n_classes - 1}]"
+        require((target >= 0) & (target < self.n_classes), RuntimeError, message, waits=True)
         choice, output = target.clone(), input.new_zeros(target.shape)
         for cluster, (low, high) in enumerate(itertools.pairwise(self.cutoffs)):
             rows = ((target >= low) & (target < high)).nonzero()[:, 0]
