@@ -2,7 +2,8 @@
 
 from cygrad import Tensor
 from cygrad._core.registry import ops
-from cygrad.optim._staged import Rate, StagedOptimizer, Stages, gradient_stages
+from cygrad.optim._counters import Counters
+from cygrad.optim._staged import Rate, StagedOptimizer, Stages, gradient_stages, number
 from cygrad.optim.optimizer import Group, ParamsT, State
 
 
@@ -36,9 +37,9 @@ class Adagrad(StagedOptimizer):
         start = group["initial_accumulator_value"]
         state["sum"].fill_(complex(start, start) if param.is_complex() else start)
 
-    def _stages(self, group: Group, step: float, state: State) -> Stages:
+    def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         stages, grad = gradient_stages(group)
-        rate = float(group["lr"]) / (1 + (step - 1) * group["lr_decay"])
+        rate = number(group["lr"]) / (1 + (step - 1) * group["lr_decay"])
         return [
             *stages,
             (ops._add_square, "sum", "sum", grad, 1.0, 1.0),
@@ -69,9 +70,9 @@ class RMSprop(StagedOptimizer):
         buffers = ("square_avg", "momentum_buffer") if group["momentum"] else ("square_avg",)
         return (*buffers, "grad_avg") if group["centered"] else buffers
 
-    def _stages(self, group: Group, step: float, state: State) -> Stages:
+    def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         stages, grad = gradient_stages(group)
-        lr, alpha, eps = float(group["lr"]), group["alpha"], group["eps"]
+        lr, alpha, eps = number(group["lr"]), group["alpha"], group["eps"]
         square, momentum = "square_avg", group["momentum"]
         stages.append((ops._add_square, square, square, grad, alpha, 1 - alpha))
         if group["centered"]:
@@ -114,7 +115,7 @@ class Adadelta(StagedOptimizer):
     def _buffers(self, group: Group) -> tuple[str, ...]:
         return "square_avg", "acc_delta"
 
-    def _stages(self, group: Group, step: float, state: State) -> Stages:
+    def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         stages, grad = gradient_stages(group)
         rho = group["rho"]
         return [
@@ -122,5 +123,5 @@ class Adadelta(StagedOptimizer):
             (ops._add_square, "square_avg", "square_avg", grad, rho, 1 - rho),
             (ops._adadelta_delta, "update", grad, "square_avg", "acc_delta", group["eps"]),
             (ops._add_square, "acc_delta", "acc_delta", "update", rho, 1 - rho),
-            (ops._weighted_sum, "param", "param", "update", 1.0, -float(group["lr"])),
+            (ops._weighted_sum, "param", "param", "update", 1.0, -number(group["lr"])),
         ]

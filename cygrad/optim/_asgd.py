@@ -2,7 +2,8 @@
 
 from cygrad import Tensor
 from cygrad._core.registry import ops
-from cygrad.optim._staged import Rate, StagedOptimizer, Stages, counter, gradient_stages
+from cygrad.optim._counters import Counters
+from cygrad.optim._staged import Rate, StagedOptimizer, Stages, counter, gradient_stages, number
 from cygrad.optim.optimizer import Group, ParamsT, State
 
 
@@ -32,14 +33,14 @@ class ASGD(StagedOptimizer):
 
     def _start_state(self, group: Group, param: Tensor, state: State) -> None:
         super()._start_state(group, param, state)
-        state.setdefault("eta", counter(float(group["lr"])))
+        state.setdefault("eta", counter(number(group["lr"])))
         state.setdefault("mu", counter(1.0))
 
-    def _stages(self, group: Group, step: float, state: State) -> Stages:
+    def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         stages, grad = gradient_stages(group)
-        lr, lambd, eta, mu = map(float, (group["lr"], group["lambd"], state["eta"], state["mu"]))
-        state["eta"] = counter(lr / (1 + lambd * lr * step) ** group["alpha"])
-        state["mu"] = counter(1 / max(1, step - group["t0"]))
+        lr, lambd = number(group["lr"]), float(group["lambd"])
+        eta = counters.replace("eta", lr, lr / (1 + lambd * lr * step) ** group["alpha"])
+        mu = counters.replace("mu", 1.0, 1 / max(1, step - group["t0"]))
         stages.append((ops._weighted_sum, "param", "param", grad, 1 - lambd * eta, -eta))
         if mu == 1:
             return [*stages, (ops.maximum, "ax", "param", "param")]  # A copy.

@@ -11,10 +11,25 @@ from cygrad._core.dispatch.modes cimport thread_state
 from cygrad._core.dispatch.operator cimport MASK, OPERAND, SCALAR, Operator
 from cygrad._core.dispatch.pointwise cimport computing_dtype, run_pointwise
 from cygrad._core.tensor.layout cimport is_dense, may_overlap
-from cygrad._core.tensor.tensor cimport BATCHED, TRANSFORMED, VOLATILE, Tensor
+from cygrad._core.tensor.tensor cimport BATCHED, TRANSFORMED, VOLATILE, Tensor, catch_up
+
+import mmap
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor.factories import empty, empty_like
+
+# For the interpreter's own objects, and for the operators that load on their first use.
+cdef Py_ssize_t HEADROOM = 8 << 20
+
+
+cdef int check_target(Tensor tensor) except -1:
+    catch_up(tensor)
+    if not tensor.storage.mirrors:
+        return check_writable(tensor, False, thread_state().modes)
+    # The result of `conj()` passes writes on to its source. Only trying shows that it takes them.
+    tensor = tensor.detach()
+    tensor.copy_(tensor.clone())
+    return 0
 
 
 def real_operands(param, grad, dict state not None):
@@ -41,10 +56,11 @@ def real_operands(param, grad, dict state not None):
                 f"a parameter has {param.dtype} on {param.device}, but its {name} has "
                 f"{tensor.dtype} on {tensor.device}"
             )
+    catch_up(gradient)
     for tensor in written:
         if (first.flags | gradient.flags) & ~tensor.flags & BATCHED:
             raise RuntimeError("vmap: a batched step needs a batched parameter and state")
-        check_writable(tensor, False, thread_state().modes)
+        check_target(tensor)
         if may_overlap(&tensor.array, &gradient.array):
             gradient = gradient.clone()
     written.insert(1, gradient)
@@ -65,11 +81,12 @@ def write(Tensor out not None, Function function not None, *operands):
     for i, operand in enumerate(operands):
         args[i] = <PyObject*>operand
         if isinstance(operand, Tensor) and op.types[i] <= MASK:
+            catch_up(<Tensor>operand)
             tensors.append(operand)
             flags |= (<Tensor>operand).flags
         elif type(operand) is not float or op.types[i] not in (OPERAND, SCALAR):
             raise TypeError(f"{op.name} cannot take {type(operand).__name__} as {op.names[i]}")
-    if flags & (TRANSFORMED | VOLATILE):
+    if flags & (TRANSFORMED | VOLATILE) or out.storage.mirrors:
         return function(*operands, out=out)
     if watch.on:
         _span = watch.watcher.operator(op, args, False)
@@ -85,10 +102,12 @@ def write(Tensor out not None, Function function not None, *operands):
 
 
 @cython.final
+@cython.binding(False)
 cdef class Scratch:
     """Temporaries by name, each as large as the largest parameter needs."""
 
     cdef dict blocks
+    cdef Py_ssize_t passing  # The most bytes that one write allocates.
 
     def __cinit__(self):
         self.blocks = {}
@@ -99,6 +118,21 @@ cdef class Scratch:
         if key not in self.blocks or (<Tensor>self.blocks[key]).array.numel < model.array.numel:
             self.blocks.pop(key, None)
             self.blocks[key] = empty(model.array.numel, dtype=dtype, device=model.storage.device)
+
+    def expect_writes(self, list tensors not None):
+        """Count the room that writes to results of `conj()` take, on their way to the sources."""
+        cdef Tensor tensor
+        for each in tensors:
+            tensor = <Tensor?>each
+            if tensor is not None and tensor.storage.mirrors and tensor.array.on_host:
+                self.passing = max(self.passing, 4 * tensor.storage.nbytes)
+
+    def secure(self):
+        """The last thing before the writes: fail now, if they might find the memory used up."""
+        try:
+            mmap.mmap(-1, HEADROOM + self.passing, mmap.MAP_PRIVATE).close()
+        except OSError as error:
+            raise MemoryError("Out of memory on the CPU: a step has no room to work in") from error
 
     def like(self, name, Tensor model not None, dtype):
         """The temporary in the shape of `model`, and in its layout if that has no gaps."""

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, TypeAlias
 import cygrad
 from cygrad import Tensor
 from cygrad._core.registry import ops
+from cygrad.optim._counters import Counters
 from cygrad.optim._fused import update_groups
 from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, _state_dtype
 
@@ -54,10 +55,29 @@ def as_real(tensor: Tensor) -> Tensor:
     return cygrad.view_as_real(tensor) if tensor.is_complex() else tensor
 
 
-def counter(value: float = 0.0) -> Tensor:
+def number(option: Rate) -> Any:
+    """An option as a float. A tensor is not read: it stays one, of float64 and with no dims."""
+    if isinstance(option, Tensor):
+        return option.detach().to(cygrad.float64, copy=True).reshape(())
+    return float(option)
+
+
+def counter(value: Rate = 0.0) -> Tensor:
     """A number in the state, in the dtype that PyTorch's checkpoints have for it."""
     wide = cygrad.get_default_dtype() is cygrad.float64
-    return cygrad.tensor(value, dtype=cygrad.float64 if wide else cygrad.float32, device="cpu")
+    dtype = cygrad.float64 if wide else cygrad.float32
+    if isinstance(value, Tensor):
+        return value.to("cpu", dtype, copy=True)
+    return cygrad.full((), value, dtype=dtype, device="cpu")
+
+
+def counters_of(optimizer: Optimizer) -> Counters:
+    """Made on first use, since a copy of an optimiser has only its state and its groups."""
+    attributes = vars(optimizer)
+    if "_known_counts" not in attributes:
+        attributes["_known_counts"] = Counters(optimizer._counters)
+    counters: Counters = attributes["_known_counts"]
+    return counters
 
 
 def gradient_stages(group: Group, decoupled: bool = False) -> tuple[Stages, str]:
@@ -76,8 +96,8 @@ class StagedOptimizer(Optimizer):
 
     # Whether the state has a "step". If not, `_stages` gets 0 for a new state and 1 afterwards.
     _counts_steps: ClassVar[bool] = True
-    # Whether parameters at the same step can share their stages. If not, `_stages` may replace
-    # entries of the state, but never write into them: a step that fails puts the old ones back.
+    # Whether parameters at the same step can share their stages. If not, `_stages` may change
+    # the state's other numbers, through its `counters`.
     _shares_stages: ClassVar[bool] = True
 
     def __init__(self, params: ParamsT, arguments: dict[str, Any]) -> None:
@@ -86,14 +106,14 @@ class StagedOptimizer(Optimizer):
     def step(self, closure: Closure | None = None) -> Any:
         """Update each parameter that has a gradient, and return what `closure` does."""
         loss = None if closure is None else evaluate(closure)
-        update_groups(self, self._counts_steps, self._shares_stages)
+        update_groups(self, counters_of(self) if self._counts_steps else None, self._shares_stages)
         return loss
 
     def _buffers(self, group: Group) -> tuple[str, ...]:
         """The entries of the state that have the parameter's shape."""
         raise NotImplementedError
 
-    def _stages(self, group: Group, step: float, state: State) -> Stages:
+    def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         raise NotImplementedError
 
     def _start_state(self, group: Group, param: Tensor, state: State) -> None:

@@ -1,13 +1,23 @@
 """The rarer optimisers, written in plain operators."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import cygrad
 from cygrad import Tensor
 from cygrad._core.registry import ops
+from cygrad.optim._counters import Counters
 from cygrad.optim._operands import Scratch, real_operands, write
-from cygrad.optim._staged import Rate, as_real, checked_options, counter, evaluate
+from cygrad.optim._staged import (
+    Rate,
+    as_real,
+    checked_options,
+    counter,
+    counters_of,
+    evaluate,
+    number,
+)
 from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, _state_dtype
 
 Move = Callable[[], object]
@@ -18,24 +28,37 @@ class _OneByOne(Optimizer):
         """Update each parameter that has a gradient, and return what `closure` does."""
         loss = evaluate(closure)
         states: dict[Tensor, State] = {}
-        moves, scratch = [], Scratch()
+        counters = counters_of(self)
         with cygrad.no_grad():
-            for group in self.param_groups:
-                for param in group["params"]:
-                    if param.grad is None:
-                        continue
-                    if param not in states:
-                        old = dict(self.state.get(param, {}))
-                        states[param] = old or {"step": counter(), **self._start(group, param)}
-                    state = states[param]
-                    state["step"] = state["step"] + 1
-                    operands = _operands(param, state, self._shapes(param))
-                    moves.append(self._plan(group, state, operands, scratch))
+            try:
+                moves = self._plan_all(states, counters)
+            except BaseException:
+                counters.undo()
+                raise
+            counters.finish()
             for move in moves:
                 move()
         for param, state in states.items():
             self.state[param].update(state)
         return loss
+
+    def _plan_all(self, states: dict[Tensor, State], counters: Counters) -> list[Move]:
+        """The writes. The new states go to `states`."""
+        moves, scratch = [], Scratch()
+        listed = ((group, param) for group in self.param_groups for param in group["params"])
+        for position, (group, param) in enumerate(listed):
+            if param.grad is None:
+                continue
+            if param not in states:
+                old = dict(self.state.get(param, {}))
+                states[param] = old or {"step": counter(), **self._start(group, param)}
+            state = states[param]
+            step = counters.count_step(position, state)
+            operands = _operands(param, state, self._shapes(param))
+            scratch.expect_writes(operands)
+            moves.append(self._plan(group, step, state, operands, scratch))
+        scratch.secure()
+        return moves
 
     def _shapes(self, param: Tensor) -> dict[str, tuple[int, ...]]:
         """The tensors of the state."""
@@ -44,7 +67,9 @@ class _OneByOne(Optimizer):
     def _start(self, group: Group, param: Tensor) -> State:
         raise NotImplementedError
 
-    def _plan(self, group: Group, state: State, operands: list[Tensor], scratch: Scratch) -> Move:
+    def _plan(
+        self, group: Group, step: float, state: State, operands: list[Tensor], scratch: Scratch
+    ) -> Move:
         """Do all that can fail, and return the writes. Entries of `state` may be replaced."""
         raise NotImplementedError
 
@@ -83,10 +108,12 @@ class Rprop(_OneByOne):
 
     def _start(self, group: Group, param: Tensor) -> State:
         sizes = cygrad.empty_like(param, dtype=_state_dtype(param))
-        as_real(sizes).fill_(float(group["lr"]))
+        as_real(sizes)[...] = number(group["lr"])
         return {"prev": cygrad.zeros_like(sizes), "step_size": sizes}
 
-    def _plan(self, group: Group, state: State, operands: list[Tensor], scratch: Scratch) -> Move:
+    def _plan(
+        self, group: Group, step: float, state: State, operands: list[Tensor], scratch: Scratch
+    ) -> Move:
         param, grad, previous, sizes = operands
         shrink, grow = map(float, group["etas"])
         least, most = map(float, group["step_sizes"])
@@ -139,11 +166,13 @@ class Adafactor(_OneByOne):
         shapes, dtype = self._shapes(param), _state_dtype(param)
         return {name: param.new_zeros(shape, dtype=dtype) for name, shape in shapes.items()}
 
-    def _plan(self, group: Group, state: State, operands: list[Tensor], scratch: Scratch) -> Move:
+    def _plan(
+        self, group: Group, step: float, state: State, operands: list[Tensor], scratch: Scratch
+    ) -> Move:
         param, grad, *moments = operands
         if not param.numel():
             return lambda: None
-        step, lr, dtype = float(state["step"]), float(group["lr"]), _state_dtype(param)
+        lr, dtype = number(group["lr"]), _state_dtype(param)
         least_root, least_scale = group["eps"]
         least_root = cygrad.finfo(dtype).eps if least_root is None else float(least_root)
         spare = scratch.like("spare", param, dtype)
@@ -164,11 +193,16 @@ class Adafactor(_OneByOne):
             return write(room, ops.mul, *factors).clamp_(min=least_root**2)
 
         excess = _root_mean_square(variance().rsqrt_().mul_(grad)) / group["d"]
-        rate = max(scale, least_scale) * min(lr, step**-0.5) / max(excess, 1)
-        keep, sign = 1 - lr * group["weight_decay"], -1 if group["maximize"] else 1
-        numbers = float(keep), float(sign * rate), 1.0, 0.0
+        if isinstance(lr, Tensor):
+            lr = lr.to(param.device)
+            length = lr.clamp_max(step**-0.5)
+        else:
+            length = min(lr, step**-0.5)
+        rate = scale.clamp_min(least_scale) / excess.clamp_min(1)
+        rate = rate * (-length if group["maximize"] else length)
+        numbers = 1 - lr * float(group["weight_decay"]), rate, 1.0, 0.0
         return lambda: write(param, ops._adaptive_step, param, grad, variance(), *numbers)
 
 
-def _root_mean_square(tensor: Tensor) -> float:
-    return float(tensor.norm()) / tensor.numel() ** 0.5
+def _root_mean_square(tensor: Tensor) -> Tensor:
+    return tensor.norm().double() / math.sqrt(tensor.numel())

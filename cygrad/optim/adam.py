@@ -4,20 +4,21 @@ import math
 
 from cygrad import Tensor
 from cygrad._core.registry import ops
-from cygrad.optim._staged import Rate, StagedOptimizer, Stages, counter, gradient_stages
+from cygrad.optim._counters import Counters
+from cygrad.optim._staged import Rate, StagedOptimizer, Stages, counter, gradient_stages, number
 from cygrad.optim.optimizer import Group, ParamsT, State
 
 __all__ = ["Adam", "AdamW", "Adamax", "NAdam", "RAdam"]
 
 
-def _moments(group: Group) -> tuple[Stages, str, float]:
+def _moments(group: Group) -> tuple[Stages, str, Rate]:
     """The stages for both means, the gradient's name, and what decay leaves of the parameter."""
     decoupled = group["decoupled_weight_decay"]
-    beta1, beta2 = map(float, group["betas"])
+    beta1, beta2 = map(number, group["betas"])
     stages, grad = gradient_stages(group, decoupled)
     stages.append((ops._weighted_sum, "exp_avg", "exp_avg", grad, beta1, 1 - beta1))
     stages.append((ops._add_square, "exp_avg_sq", "exp_avg_sq", grad, beta2, 1 - beta2))
-    return stages, grad, 1 - float(group["lr"]) * group["weight_decay"] if decoupled else 1.0
+    return stages, grad, 1 - number(group["lr"]) * group["weight_decay"] if decoupled else 1.0
 
 
 class Adam(StagedOptimizer):
@@ -46,29 +47,17 @@ class Adam(StagedOptimizer):
             return "exp_avg", "exp_avg_sq", "max_exp_avg_sq"
         return "exp_avg", "exp_avg_sq"
 
-    def _stages(self, group: Group, step: float, state: State) -> Stages:
+    def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         stages, _, keep = _moments(group)
-        beta1, beta2 = group["betas"]
+        beta1, beta2 = map(number, group["betas"])
         square = "exp_avg_sq"
         if group["amsgrad"]:
             square = "max_exp_avg_sq"
             stages.append((ops.maximum, square, square, "exp_avg_sq"))
-        rate = float(group["lr"]) / (1 - float(beta1) ** step)
-        scale = (1 - float(beta2) ** step) ** -0.5
-        stages.append(
-            (
-                ops._adaptive_step,
-                "param",
-                "param",
-                "exp_avg",
-                square,
-                keep,
-                rate,
-                scale,
-                group["eps"],
-            )
-        )
-        return stages
+        rate = number(group["lr"]) / (1 - beta1**step)
+        scale = (1 - beta2**step) ** -0.5
+        numbers = keep, rate, scale, group["eps"]
+        return [*stages, (ops._adaptive_step, "param", "param", "exp_avg", square, *numbers)]
 
 
 class AdamW(Adam):
@@ -118,10 +107,10 @@ class Adamax(StagedOptimizer):
     def _buffers(self, group: Group) -> tuple[str, ...]:
         return "exp_avg", "exp_inf"
 
-    def _stages(self, group: Group, step: float, state: State) -> Stages:
+    def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         stages, grad = gradient_stages(group)
         beta1, beta2 = map(float, group["betas"])
-        rate = float(group["lr"]) / (1 - beta1**step)
+        rate = number(group["lr"]) / (1 - beta1**step)
         return [
             *stages,
             (ops._weighted_sum, "exp_avg", "exp_avg", grad, beta1, 1 - beta1),
@@ -160,15 +149,14 @@ class NAdam(StagedOptimizer):
         super()._start_state(group, param, state)
         state.setdefault("mu_product", counter(1.0))
 
-    def _stages(self, group: Group, step: float, state: State) -> Stages:
+    def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         stages, grad, keep = _moments(group)
         beta1, beta2 = map(float, group["betas"])
         mu = beta1 * (1 - 0.5 * 0.96 ** (step * group["momentum_decay"]))
         next_mu = beta1 * (1 - 0.5 * 0.96 ** ((step + 1) * group["momentum_decay"]))
-        state["mu_product"] = state["mu_product"] * mu
-        product = float(state["mu_product"])
+        product = counters.multiply("mu_product", mu)
         weights = (1 - mu) / (1 - product), next_mu / (1 - product * next_mu)
-        numbers = keep, float(group["lr"]), (1 - beta2**step) ** -0.5, group["eps"]
+        numbers = keep, number(group["lr"]), (1 - beta2**step) ** -0.5, group["eps"]
         return [
             *stages,
             (ops._weighted_sum, "update", grad, "exp_avg", *weights),
@@ -198,10 +186,10 @@ class RAdam(StagedOptimizer):
     def _buffers(self, group: Group) -> tuple[str, ...]:
         return "exp_avg", "exp_avg_sq"
 
-    def _stages(self, group: Group, step: float, state: State) -> Stages:
+    def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         stages, _, keep = _moments(group)
         beta1, beta2 = map(float, group["betas"])
-        rate = float(group["lr"]) / (1 - beta1**step)
+        rate = number(group["lr"]) / (1 - beta1**step)
         # The length of the plain average that the second moment resembles, at last and now.
         limit = 2 / (1 - beta2) - 1
         length = limit - 2 * step * beta2**step / (1 - beta2**step)

@@ -105,14 +105,14 @@ def _step_around_frozen(step: Callable[..., Any], args: tuple[Any, ...], kwargs:
         return step(*args, **kwargs)
     from cygrad.nn._frozen import watch_gradient  # noqa: PLC0415
 
-    held = []
+    held, where = [], ops.where  # Loaded now, since putting back must not fail.
     for param in frozen:
         watch_gradient(param)  # A plain tensor that was copied has only its mask.
         held.append((param, vars(param)["_frozen"].to(param.device), param.detach().clone()))
 
     def put_back() -> None:
         for param, mask, before in held:
-            write(param.data, ops.where, mask, before, param.data)
+            write(param.data, where, mask, before, param.data)
 
     def after_putting_back(closure: Closure) -> Closure:
         # A line search evaluates the model between its own moves.

@@ -1,8 +1,9 @@
 """Stochastic gradient descent."""
 
 from cygrad._core.registry import ops
-from cygrad.optim._staged import Rate, StagedOptimizer, Stages, gradient_stages
-from cygrad.optim.optimizer import Group, ParamsT, State
+from cygrad.optim._counters import Counters
+from cygrad.optim._staged import Rate, StagedOptimizer, Stages, gradient_stages, number
+from cygrad.optim.optimizer import Group, ParamsT
 
 __all__ = ["SGD"]
 
@@ -33,7 +34,7 @@ class SGD(StagedOptimizer):
     def _buffers(self, group: Group) -> tuple[str, ...]:
         return ("momentum_buffer",) if group["momentum"] else ()
 
-    def _stages(self, group: Group, step: float, state: State) -> Stages:
+    def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         stages, grad = gradient_stages(group)
         direction, momentum = grad, group["momentum"]
         if momentum:
@@ -43,5 +44,5 @@ class SGD(StagedOptimizer):
             if group["nesterov"]:
                 stages.append((ops._weighted_sum, "update", grad, direction, 1.0, momentum))
                 direction = "update"
-        stages.append((ops._weighted_sum, "param", "param", direction, 1.0, -float(group["lr"])))
+        stages.append((ops._weighted_sum, "param", "param", direction, 1.0, -number(group["lr"])))
         return stages

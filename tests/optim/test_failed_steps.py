@@ -116,13 +116,34 @@ def test_lbfgs_keeps_whole_iterations_when_its_closure_fails():
     assert run(9, 1) == run(2, None)
 
 
-SCARCE_MEMORY = """
+PRELUDE = """
 import resource, cygrad as torch
-from tests.optim.test_optimizers import OPTIMIZERS, make
 
 def allow(more):
     used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (-1 if more is None else used + more, -1))
+"""
+
+# The step is the first to use some operators, and loading those takes memory too.
+FIRST_STEP = """
+params = [torch.ones(count, dtype=torch.float16) for count in (2, 1 << 18)]
+for each in params:
+    each.grad = torch.ones_like(each)
+optimizer = torch.optim.SGD(params, 0.5, 0.9)
+for room in range(1 << 19, 40 << 20, 1 << 15):
+    allow(room)
+    try:
+        optimizer.step()
+        break
+    except (MemoryError, RuntimeError, ImportError):
+        assert not optimizer.state, room
+    finally:
+        allow(None)
+assert room > 1 << 19 and all((each == 0.5).all() for each in params)
+"""
+
+EVERY_OPTIMIZER = """
+from tests.optim.test_optimizers import OPTIMIZERS, make
 
 failures = 0
 for name in OPTIMIZERS:
@@ -155,13 +176,14 @@ assert failures > 50, failures
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-def test_running_out_of_memory_at_any_point(monkeypatch, request):
+@pytest.mark.parametrize("program", [FIRST_STEP, EVERY_OPTIMIZER], ids=["first step", "all"])
+def test_running_out_of_memory_at_any_point(program, monkeypatch, request):
     if "asan" in os.environ.get("LD_PRELOAD", ""):
         pytest.skip("AddressSanitizer needs unlimited address space")
     for name, value in ("CYGRAD_CACHE_MB", 0), ("OMP_NUM_THREADS", 1):
         monkeypatch.setenv(name, str(value))
     monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", "100000")
-    command = [sys.executable, "-c", SCARCE_MEMORY]
+    command = [sys.executable, "-c", PRELUDE + program]
     done = subprocess.run(
         command, cwd=request.config.rootpath, capture_output=True, text=True, check=False
     )

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 import cygrad
 from cygrad import Tensor, no_grad
+from cygrad._core.dispatch.host import require
+from cygrad._core.registry import ops
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
 
@@ -38,10 +40,9 @@ def get_total_norm(
         device = norms[0].device
         joined = cygrad.stack([n if n.device is device else n.to(device) for n in norms])
         total = joined.norm(order) if order else joined.sum()  # Order 0 counts elements.
-    if error_if_nonfinite and not total.isfinite():
-        raise RuntimeError(
-            f"The total norm of order {order} is non-finite, so it cannot be clipped"
-        )
+    if error_if_nonfinite:
+        message = f"The total norm of order {order} is non-finite, so it cannot be clipped"
+        require(total.isfinite(), RuntimeError, message, waits=True)
     return total
 
 
@@ -50,10 +51,8 @@ def _scale_down(grads: list[Tensor], max_norm: float, total_norm: Tensor) -> Non
         if total_norm.dtype is cygrad.float16:
             total_norm = total_norm.float()
         scale = (float(max_norm) / (total_norm + 1e-6)).clamp_max(1.0)
-        # Looking at the value would make a GPU wait.
-        if scale.is_cuda or scale.item() != 1:
-            for grad in grads:
-                grad.mul_(scale if scale.device is grad.device else scale.to(grad.device))
+        for grad in grads:
+            ops._scale_(grad, scale if scale.device is grad.device else scale.to(grad.device))
 
 
 def clip_grads_with_norm_(
