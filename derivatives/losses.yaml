@@ -308,8 +308,11 @@
       - x(2, 3), x(2, 3), x(3)
 
 - name: _cross_entropy(Tensor self, Tensor target, Tensor? weight, str reduction, int ignore_index) -> Tensor
+  primitive: cross_entropy
+  allocate: self.new_empty(target.shape if reduction == "none" else ())
+  raises: true
   kernel: classification.picked_loss(self, target, weight, reduction, ignore_index, True)
-  self: classification.cross_entropy_backward(grad, self, target, weight, reduction, ignore_index)
+  self: _cross_entropy_backward(grad, self, target, weight, reduction, ignore_index)
   target: non_differentiable
   weight: non_differentiable
   batch: composed
@@ -319,6 +322,14 @@
       - x(4, 3), index(3, 4), None, 'mean', -100
       - x(4, 3), index(3, 4), fixed(x(3)), 'none', 1
       - x(2, 3, 2), index(3, 2, 2), None, 'sum', 0
+
+- name: _cross_entropy_backward(Tensor upstream, Tensor logits, Tensor target, Tensor? weight, str reduction, int ignore_index) -> Tensor
+  primitive: cross_entropy_backward
+  allocate: logits.new_empty(logits.shape)
+  raises: true
+  composite: classification.cross_entropy_backward
+  dtypes: [float]
+  samples: {calls: ["x(4), x(4, 3), index(3, 4), fixed(x(3)), 'none', 1"]}
 
 - name: nll_loss(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean") -> Tensor
   doc: Minus the log-probability, along dim 1, of each target class.
@@ -330,8 +341,11 @@
   samples: {calls: ["x(3), index(3)"]}
 
 - name: _nll_loss(Tensor self, Tensor target, Tensor? weight, str reduction, int ignore_index) -> Tensor
+  primitive: nll_loss
+  allocate: self.new_empty(target.shape if reduction == "none" else ())
+  raises: true
   kernel: classification.picked_loss(self, target, weight, reduction, ignore_index, False)
-  self: classification.nll_backward(grad, self.shape, target, weight, reduction, ignore_index)
+  self: _nll_loss_backward(grad, target, weight, self.shape, reduction, ignore_index)
   target: non_differentiable
   weight: non_differentiable
   result: linear
@@ -343,25 +357,78 @@
       - x(4, 3), index(3, 4), fixed(x(3)), 'none', 1
       - x(2, 3, 2), index(3, 2, 2), None, 'sum', 0
 
+- name: _nll_loss_backward(Tensor upstream, Tensor target, Tensor? weight, int[] shape, str reduction, int ignore_index) -> Tensor
+  primitive: nll_loss_backward
+  allocate: upstream.new_empty(shape)
+  raises: true
+  composite: classification.nll_backward
+  dtypes: [float]
+  samples: {calls: ["x(), index(3, 4), None, (4, 3), 'mean', -100"]}
+
 - name: multi_margin_loss(Tensor self, Tensor target, int p=1, float margin=1.0, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
   doc: Mean over the classes of how far each comes within `margin` of the target's score.
   composite: >-
-    classification.multi_margin(self, target, p, margin, weight, losses.reduction_of(size_average,
+    margins.multi_margin(self, target, p, margin, weight, losses.reduction_of(size_average,
     reduce, reduction))
   widens: true
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(2, 3), index(3, 2), 2"]}
 
+- name: _multi_margin(Tensor self, Tensor target, bool squared, float margin) -> Tensor
+  primitive: multi_margin
+  allocate: self.new_empty(target.shape)
+  raises: true
+  kernel: margins.single_losses
+  self: _multi_margin_backward(grad, self, target, squared, margin)
+  target: non_differentiable
+  batch: composed
+  dtypes: [float]
+  samples: {calls: ["x(2, 3), index(3, 2), False, 1.0", "x(3, 4), index(4, 3), True, 0.5"]}
+
+- name: _multi_margin_backward(Tensor upstream, Tensor scores, Tensor target, bool squared, float margin) -> Tensor
+  primitive: multi_margin_backward
+  allocate: scores.new_empty(scores.shape)
+  raises: true
+  composite: margins.single_backward
+  widens: true
+  dtypes: [float]
+  samples:
+    calls: ["x(2), x(2, 3), index(3, 2), False, 1.0", "x(3), x(3, 4), index(4, 3), True, 0.5"]
+
 - name: multilabel_margin_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
   doc: "`multi_margin_loss` for several target classes, listed up to the first -1."
   composite: >-
-    classification.multilabel_margin(self, target, losses.reduction_of(size_average, reduce,
+    margins.multilabel_margin(self, target, losses.reduction_of(size_average, reduce,
     reduction))
   widens: true
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(2, 4), fixed(index(4, 2, 4) - 1)"]}
+
+- name: _multilabel_margin(Tensor self, Tensor target) -> Tensor
+  primitive: multilabel_margin
+  allocate: self.new_empty(self.size(0))
+  raises: true
+  kernel: margins.multilabel_losses
+  self: _multilabel_margin_slopes(self, target) * (grad.unsqueeze(1) / self.shape[1])
+  target: non_differentiable
+  batch: composed
+  dtypes: [float]
+  samples: &multilabel {calls: ["x(3, 4), index(5, 3, 4) - 1"]}
+
+# For each score, the pairs within the margin that it raises, less those that it lowers.
+- name: _multilabel_margin_slopes(Tensor self, Tensor target) -> Tensor
+  primitive: multilabel_margin_slopes
+  allocate: self.new_empty(self.shape)
+  raises: true
+  kernel: margins.multilabel_slopes
+  self: zeros_like(grad)
+  target: non_differentiable
+  result: zeros_like(self_t)
+  batch: composed
+  dtypes: [float]
+  samples: *multilabel
 
 - name: multilabel_soft_margin_loss(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
   doc: "`binary_cross_entropy_with_logits`, averaged over the last dim."
@@ -375,11 +442,37 @@
 - name: ctc_loss(Tensor log_probs, Tensor targets, object input_lengths, object target_lengths, int blank=0, str reduction="mean", bool zero_infinity=False) -> Tensor
   doc: >-
     Minus the log-likelihood of each sequence of labels, over all its alignments to the frames. The
-    scores need not be normalised. Targets and lengths are read on the host.
+    scores need not be normalised.
   composite: ctc.ctc_loss
   dtypes: [float]
   exports: [functional]
-  samples: {calls: ["log_probs(3, 2, 3), fixed(index(2, 2, 1) + 1), (3, 2), (1, 1)"]}
+  samples:
+    calls:
+      - log_probs(3, 2, 3), fixed(index(2, 2, 1) + 1), (3, 2), (1, 1)
+      - log_probs(3, 2, 3), fixed(index(2, 2, 2) + 1), fixed(index(2, 2) + 2), fixed(index(2, 2))
+
+# The losses are float64. No sample that has an alignment has more than `longest` labels.
+- name: _ctc_loss(Tensor self, Tensor targets, Tensor frames, Tensor labels, int blank, int longest) -> Tensor
+  primitive: ctc_loss
+  allocate: ctc.new_losses(self)
+  raises: true
+  kernel: ctc.losses
+  self: _ctc_loss_backward(self, grad, targets, frames, labels, blank, longest)
+  targets: non_differentiable
+  frames: non_differentiable
+  labels: non_differentiable
+  batch: composed
+  dtypes: [float]
+  samples: {calls: ["x(4, 2, 3), index(2, 2, 2) + 1, index(2, 2) + 3, index(3, 2), 0, 2"]}
+
+- name: _ctc_loss_backward(Tensor scores, Tensor upstream, Tensor targets, Tensor frames, Tensor labels, int blank, int longest) -> Tensor
+  primitive: ctc_loss_backward
+  allocate: scores.new_empty(scores.shape)
+  raises: true
+  composite: ctc.backward
+  dtypes: [float]
+  samples:
+    calls: ["x(4, 2, 3), x(2), index(2, 2, 2) + 1, index(2, 2) + 3, index(3, 2), 0, 2"]
 
 - name: one_hot(Tensor tensor, int num_classes=-1) -> Tensor
   doc: A new last dim with 1 at each class and 0 elsewhere.
@@ -394,6 +487,29 @@
   dtypes: [float]
   exports: [function, functional]
   samples: {calls: ["x(2, 3), x(3)"]}
+
+- name: _directions(Tensor self, int dim, float eps, str floor) -> Tensor
+  primitive: directions
+  allocate: self.new_empty(self.shape)
+  kernel: directions.by_operators(self, 2, (dim,), eps, floor)
+  self: _directions_backward(grad, self, dim, eps, floor)
+  widens: true
+  batch: composed
+  dtypes: [float]
+  samples:
+    calls: ["x(2, 3), 1, 1e-8, 'value'", "x(3, 2), 0, 0.5, 'soft'", "x(2, 3, 2), 1, 9.0, 'clamp'"]
+
+- name: _directions_backward(Tensor upstream, Tensor vectors, int dim, float eps, str floor) -> Tensor
+  primitive: directions_backward
+  allocate: vectors.new_empty(vectors.shape)
+  composite: directions.backward
+  widens: true
+  dtypes: [float]
+  samples:
+    calls:
+      - x(2, 3), x(2, 3), 1, 1e-8, 'value'
+      - x(3, 2), x(3, 2), 0, 0.5, 'soft'
+      - x(2, 3, 2), x(2, 3, 2), 1, 9.0, 'clamp'
 
 - name: pairwise_distance(Tensor x1, Tensor x2, float p=2, float eps=1e-06, bool keepdim=False) -> Tensor
   doc: The `p`-norm of `x1 - x2 + eps` along the last dim.
@@ -447,12 +563,73 @@
   dtypes: all
   samples: {calls: ["x(3, 2), index(3, 5), None, False", "x(3, 2), index(3), None, False"]}
 
+# Without `edges`, each index is a bag.
+- name: _table_gradient(Tensor upstream, Tensor? scales, Tensor indices, Tensor? edges, int rows, bool mean, int? padding_idx, bool by_frequency) -> Tensor
+  primitive: table_gradient
+  allocate: upstream.new_empty(rows, upstream.size(1))
+  raises: true
+  composite: bags.table_gradient
+  samples:
+    calls:
+      - x(5, 2), None, index(3, 5), None, 3, False, 1, True
+      - x(2, 3), x(5), index(4, 5), fixed((index(1, 3) + 2).cumsum(0) - 2), 4, True, 0, True
+
+- name: _shorten_rows_(Tensor self, Tensor indices, Tensor? edges, float limit, float p) -> Tensor
+  primitive: shorten_rows
+  raises: true
+  kernel: embeddings.shorten_rows
+  differentiable: false
+  batch: composed
+  dtypes: [float, complex]
+  samples:
+    calls:
+      - x(4, 3), index(4, 5), None, 0.8, 2.0
+      - x(4, 3), index(4, 5), fixed((index(1, 2) + 2).cumsum(0) - 2), 0.8, 1.5
+
 - name: embedding_bag(Tensor self, Tensor weight, Tensor? offsets=None, float? max_norm=None, float norm_type=2, bool scale_grad_by_freq=False, str mode="mean", bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor
   doc: >-
     The sum, mean or maximum of the embeddings in each bag: a row of indices, or those between two
-    offsets. Offsets are read on the host.
-  composite: embeddings.embedding_bag
+    offsets.
+  composite: bags.embedding_bag
   dtypes: [float]
   exports: [functional]
-  samples: {calls: ["index(3, 2, 2), x(3, 2)"]}
+  samples:
+    calls:
+      - index(3, 2, 2), x(3, 2)
+      - index(4, 5), x(4, 2), fixed((index(1, 3) + 2).cumsum(0) - 2), mode='max', padding_idx=1
 
+- name: _bag_sums(Tensor weight, Tensor? scales, Tensor indices, Tensor edges, bool mean, int? padding_idx, bool by_frequency) -> Tensor
+  primitive: bag_sums
+  allocate: weight.new_empty(edges.size(0) - 1, weight.size(1))
+  raises: true
+  kernel: bags.sums(weight, scales, indices, edges, mean, padding_idx)
+  weight: >-
+    _table_gradient(grad, scales, indices, edges, weight.shape[0], mean, padding_idx, by_frequency)
+  scales: _bag_scales_gradient(grad, weight, indices, edges, padding_idx)
+  indices: non_differentiable
+  edges: non_differentiable
+  batch: composed
+  dtypes: [float]
+  samples:
+    calls:
+      - x(4, 2), None, index(4, 5), fixed((index(1, 3) + 2).cumsum(0) - 2), True, 1, False
+      - x(4, 2), x(5), index(4, 5), fixed((index(1, 3) + 2).cumsum(0) - 2), False, None, False
+
+- name: _bag_scales_gradient(Tensor upstream, Tensor weight, Tensor indices, Tensor edges, int? padding_idx) -> Tensor
+  primitive: bag_scales_gradient
+  allocate: weight.new_empty(indices.shape)
+  raises: true
+  composite: bags.scales_gradient
+  dtypes: [float]
+  samples: {calls: ["x(2, 3), x(4, 3), index(4, 5), fixed((index(1, 3) + 2).cumsum(0) - 2), 1"]}
+
+# For each bag and column, the row of the first maximum or NaN; and which bags hold anything.
+- name: _bag_argmax(Tensor weight, Tensor indices, Tensor edges, int? padding_idx) -> (Tensor chosen, Tensor filled)
+  primitive: bag_argmax
+  allocate: bags.new_choices(weight, edges)
+  raises: true
+  kernel: bags.argmax
+  differentiable: false
+  batch: composed
+  dtypes: [float]
+  samples: {calls: ["x(4, 3), index(4, 5), fixed((index(1, 3) + 2).cumsum(0) - 2), 1"]}

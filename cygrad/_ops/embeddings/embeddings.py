@@ -1,11 +1,7 @@
-"""Rows of a table, chosen by index, alone or reduced in bags."""
-
-import numpy as np
+"""Rows of a table, chosen by index."""
 
 from cygrad._core.registry import ops
-from cygrad._core.tensor.conversion import from_numpy
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops.layer_arguments import check_same_dtype
 from cygrad._ops.precision import widened
 
 
@@ -16,32 +12,50 @@ def look_up(weight: Tensor, indices: Tensor) -> Tensor:
 def look_up_backward(
     grad: Tensor, indices: Tensor, shape: tuple[int, ...], padding: int | None, by_frequency: bool
 ) -> Tensor:
-    rows = (indices.reshape(-1).long(),)
-    grad = widened(grad).reshape(indices.numel(), shape[1])
-    total = ops._summed_at(grad, shape, rows)
+    grad, indices = grad.reshape(indices.numel(), shape[1]), indices.reshape(-1).long()
+    return ops._table_gradient(grad, None, indices, None, shape[0], False, padding, by_frequency)
+
+
+def summed_by_row(
+    grads: Tensor, indices: Tensor, counted: Tensor | None, rows: int, by_frequency: bool
+) -> Tensor:
+    """The gradient of a table, from those of the rows that were looked up and that count."""
+    if counted is not None:
+        grads = ops.where(counted.unsqueeze(1), grads, 0)
+    total = ops._summed_at(grads, (rows, grads.shape[1]), (indices,))
     if by_frequency:
-        counts = ops._summed_at(ops.ones_like(rows[0]), shape[:1], rows)
-        total = total / counts.clamp_min(1).unsqueeze(1)
-    if padding is not None:
-        total[padding] = 0
+        uses = ops.ones_like(indices) if counted is None else counted.long()
+        return total / ops._summed_at(uses, (rows,), (indices,)).clamp_min(1).unsqueeze(1)
     return total
 
 
-def _padding_row(weight: Tensor, padding: int | None) -> int | None:
+def shorten_rows(
+    weight: Tensor, indices: Tensor, edges: Tensor | None, limit: float, p: float
+) -> None:
+    """Indices from the last of the edges on do not count."""
+    any_count: Tensor | bool = True
+    if edges is not None:
+        counted = ops.arange(len(indices), device=indices.device) < edges[-1]
+        any_count = edges[-1] > 0
+        indices = ops.where(counted, indices, indices[:1] * any_count)
+    rows = widened(weight.index_select(0, indices))
+    lengths = ops.norm(rows, p, 1, True)
+    rows = ops.where((lengths > limit) & any_count, rows * (limit / (lengths + 1e-7)), rows)
+    weight[indices] = rows.to(weight.dtype)
+
+
+def check_lookup(indices: Tensor, weight: Tensor, padding: int | None, sparse: bool) -> int | None:
+    """Returns the padding's row, counted from the first."""
     if weight.ndim != 2:
         raise RuntimeError(f"'weight' must be 2-D, but has shape {list(weight.shape)}")
     rows = weight.shape[0]
     if padding is not None and not -rows <= padding < rows:
         raise AssertionError("Padding_idx must be within num_embeddings")
+    if indices.dtype is not ops.dtypes["int64"] and indices.dtype is not ops.dtypes["int32"]:
+        raise RuntimeError(f"embedding expects indices of int64 or int32, but got {indices.dtype}")
+    if sparse:
+        raise NotImplementedError("cygrad has no sparse gradients; pass sparse=False")
     return None if padding is None else padding % rows
-
-
-def _renormalise(weight: Tensor, indices: Tensor, limit: float, p: float) -> None:
-    weight, indices = weight.detach(), indices.reshape(-1).long()
-    rows = widened(weight.index_select(0, indices))
-    lengths = ops.norm(rows, p, 1, True)
-    rows = ops.where(lengths > limit, rows * (limit / (lengths + 1e-7)), rows)
-    weight[indices] = rows.to(weight.dtype)
 
 
 def embedding(
@@ -53,82 +67,7 @@ def embedding(
     by_frequency: bool,
     sparse: bool,
 ) -> Tensor:
-    padding = _padding_row(weight, padding)
-    if indices.dtype is not ops.dtypes["int64"] and indices.dtype is not ops.dtypes["int32"]:
-        raise RuntimeError(f"embedding expects indices of int64 or int32, but got {indices.dtype}")
-    if sparse:
-        raise NotImplementedError("cygrad has no sparse gradients; pass sparse=False")
+    padding = check_lookup(indices, weight, padding, sparse)
     if max_norm is not None:
-        _renormalise(weight, indices, max_norm, p)
+        ops._shorten_rows_(weight.detach(), indices.reshape(-1).long(), None, max_norm, p)
     return ops._embedding(weight, indices, padding, by_frequency)
-
-
-def _bags(indices: Tensor, offsets: Tensor | None, with_end: bool) -> tuple[Tensor, int]:
-    """The bag of each index that lies in one, and the number of bags."""
-    if indices.ndim == 2:
-        if offsets is not None:
-            raise ValueError("if input is 2D, each row is a bag, and offsets has to be None")
-        count, length = indices.shape
-        bags = ops.arange(count, device=indices.device).unsqueeze(1).expand(count, length)
-        return bags.reshape(-1), count
-    if indices.ndim != 1 or offsets is None or offsets.ndim != 1:
-        raise ValueError("input has to be 2D, or 1D with 1D offsets")
-    if offsets.is_floating_point() or (with_end and not offsets.numel()):
-        raise RuntimeError(
-            "offsets must be integers, and hold the end if include_last_offset is set"
-        )
-    edges = offsets.cpu().numpy()
-    edges = edges if with_end else np.append(edges, indices.numel())
-    lengths = np.diff(edges)
-    if len(lengths) and (edges[0] != 0 or lengths.min() < 0 or edges[-1] > indices.numel()):
-        raise RuntimeError("offsets must start at 0, not descend, and stay within the input")
-    return from_numpy(np.arange(len(lengths)).repeat(lengths)).to(indices.device), len(lengths)
-
-
-def _bag_maxima(rows: Tensor, bags: Tensor, count: int) -> Tensor:
-    """The bags are laid side by side, the shorter ones filled up with their last row."""
-    lengths = np.bincount(bags.cpu().numpy(), minlength=count)
-    ends = lengths.cumsum()[:, None]
-    places = np.minimum(ends - lengths[:, None] + np.arange(lengths.max(initial=1)), ends - 1)
-    places[lengths == 0] = len(rows)
-    rows = ops.constant_pad_nd(rows, (0, 0, 0, 1))
-    return rows[from_numpy(places).to(rows.device)].max(1)[0]
-
-
-def embedding_bag(
-    indices: Tensor,
-    weight: Tensor,
-    offsets: Tensor | None,
-    max_norm: float | None,
-    p: float,
-    by_frequency: bool,
-    mode: str,
-    sparse: bool,
-    scales: Tensor | None,
-    with_end: bool,
-    padding: int | None,
-) -> Tensor:
-    if mode not in ("sum", "mean", "max"):
-        raise ValueError("mode has to be one of sum, mean or max")
-    if mode == "max" and by_frequency:
-        raise ValueError("max mode does not support scaling the gradient by the frequency")
-    if scales is not None and mode != "sum":
-        raise NotImplementedError("per_sample_weights is only supported for mode='sum'")
-    if scales is not None and scales.shape != indices.shape:
-        raise ValueError("per_sample_weights must have the same shape as the input")
-    check_same_dtype("embedding_bag", weight, scales)
-    padding = _padding_row(weight, padding)
-    bags, count = _bags(indices, offsets, with_end)
-    indices = indices.reshape(-1)[: len(bags)]
-    rows = widened(embedding(indices, weight, padding, max_norm, p, by_frequency, sparse))
-    if scales is not None:
-        rows = rows * scales.reshape(-1, 1)[: len(bags)]
-    if padding is not None:
-        rows, bags = rows[indices != padding], bags[indices != padding]
-    if mode == "max":
-        return _bag_maxima(rows, bags, count).to(weight.dtype)
-    total = ops._summed_at(rows, (count, weight.shape[1]), (bags,))
-    if mode == "mean":
-        lengths = ops._summed_at(ops.ones_like(bags), (count,), (bags,))
-        total = total / lengths.clamp_min(1).unsqueeze(1)
-    return total.to(weight.dtype)

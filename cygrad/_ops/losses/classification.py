@@ -1,10 +1,11 @@
 """Losses whose targets are classes."""
 
+from cygrad._core.dispatch.modes import is_recording
 from cygrad._core.registry import ops
+from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops import fused
 from cygrad._ops.checks import require
-from cygrad._ops.layer_arguments import check_floating, check_same_dtype
+from cygrad._ops.layer_arguments import check_same_dtype
 from cygrad._ops.losses.losses import reduced
 from cygrad._ops.precision import widened
 
@@ -20,7 +21,7 @@ def _check_weight(input: Tensor, weight: Tensor | None, classes: int) -> None:
     check_same_dtype("the loss", input, weight)
 
 
-def _check_classes(input: Tensor, target: Tensor, weight: Tensor | None) -> None:
+def check_classes(input: Tensor, target: Tensor, weight: Tensor | None) -> None:
     shape, given = input.shape, target.shape
     if target.dtype is not ops.dtypes["int64"]:
         raise RuntimeError(f"expected a target of int64 classes, but found {target.dtype}")
@@ -35,25 +36,26 @@ def _check_classes(input: Tensor, target: Tensor, weight: Tensor | None) -> None
     _check_weight(input, weight, shape[1])
 
 
-def _shares(input: Tensor, target: Tensor, weight: Tensor | None, ignored: int) -> list[Tensor]:
+def _wide_dtype(tensor: Tensor) -> DType:
+    return ops.promote_types(tensor.dtype, ops.dtypes["float32"])
+
+
+def _shares(dtype: DType, target: Tensor, weight: Tensor | None, ignored: int) -> list[Tensor]:
     """Which samples count, a class that can be read for each, and its weight."""
     counted = target != ignored
     classes = ops.where(counted, target, 0)
     if weight is None:
-        return [counted, classes, counted.to(input.dtype)]
-    weights = ops.gather(weight.to(input.dtype), 0, classes.reshape(-1)).view(classes.shape)
+        return [counted, classes, counted.to(dtype)]
+    weights = ops.gather(weight.to(dtype), 0, classes.reshape(-1)).view(classes.shape)
     return [counted, classes, ops.where(counted, weights, 0)]
 
 
 def picked_loss(
     input: Tensor, target: Tensor, weight: Tensor | None, reduction: str, ignored: int, logits: bool
 ) -> Tensor:
-    """The kernel of `nll_loss`, and with `logits` of `cross_entropy`."""
-    _check_classes(input, target, weight)
-    if input.ndim == 2 and fused.takes_indexed(input, target, weight):
-        return fused.picked_loss(input, target, weight, reduction, ignored, logits)
-    scores = ops.log_softmax(widened(input), 1) if logits else widened(input)
-    counted, classes, shares = _shares(scores, target, weight, ignored)
+    """The decomposition of `nll_loss`, and with `logits` of `cross_entropy`."""
+    scores = ops.log_softmax(widened(input), 1) if logits else input
+    counted, classes, shares = _shares(_wide_dtype(scores), target, weight, ignored)
     losses = ops.where(counted, -scores.gather(1, classes.unsqueeze(1)).squeeze(1) * shares, 0)
     if reduction != "none":
         losses = losses.sum() / shares.sum() if reduction == "mean" else losses.sum()
@@ -65,37 +67,34 @@ def _sample_gradients(
 ) -> tuple[Tensor, Tensor]:
     """Each sample's class, and the gradient of its unweighted loss, with a dim for classes."""
     grad = widened(grad)
-    counted, classes, shares = _shares(grad, target, weight, ignored)
+    counted, classes, shares = _shares(grad.dtype, target, weight, ignored)
     scale = ops.where(counted, shares / shares.sum(), 0) if reduction == "mean" else shares
     return classes.unsqueeze(1), ops.where(counted, grad * scale, 0).unsqueeze(1)
 
 
 def nll_backward(
     grad: Tensor,
-    shape: tuple[int, ...],
     target: Tensor,
     weight: Tensor | None,
+    shape: tuple[int, ...],
     reduction: str,
     ignored: int,
 ) -> Tensor:
-    if len(shape) == 2 and fused.takes_indexed(grad, target, weight):
-        return fused.picked_loss_backward(grad, None, shape[1], target, weight, reduction, ignored)
     classes, scale = _sample_gradients(grad, target, weight, reduction, ignored)
-    return ops.scatter_add(scale.new_zeros(shape), 1, classes, -scale)
+    return ops.scatter_add(grad.new_zeros(shape), 1, classes, -scale.to(grad.dtype))
 
 
 def cross_entropy_backward(
     grad: Tensor, input: Tensor, target: Tensor, weight: Tensor | None, reduction: str, ignored: int
 ) -> Tensor:
-    if input.ndim == 2 and fused.takes(input, grad) and fused.takes_indexed(grad, target, weight):
-        count = input.shape[1]
-        return fused.picked_loss_backward(grad, input, count, target, weight, reduction, ignored)
     classes, scale = _sample_gradients(grad, target, weight, reduction, ignored)
-    return ops.scatter_add(ops.softmax(widened(input), 1) * scale, 1, classes, -scale)
+    return ops.scatter_add(ops.softmax(widened(input), 1) * scale, 1, classes, -scale).to(
+        input.dtype
+    )
 
 
 def _refuse_weight_gradient(weight: Tensor | None) -> None:
-    if weight is not None and weight.requires_grad and fused.is_recording():
+    if weight is not None and weight.requires_grad and is_recording():
         raise RuntimeError("this loss is not differentiable in `weight`, which requires grad")
 
 
@@ -106,7 +105,9 @@ def nll_loss(
         loss = nll_loss(input.unsqueeze(0), target.reshape(-1), weight, ignored, reduction)
         return loss.view(())
     _refuse_weight_gradient(weight)
-    return ops._nll_loss(input, _as_classes(target), weight, reduction, ignored)
+    target = _as_classes(target)
+    check_classes(input, target, weight)
+    return ops._nll_loss(input, target, weight, reduction, ignored)
 
 
 def _as_classes(target: Tensor) -> Tensor:
@@ -132,12 +133,12 @@ def cross_entropy(
     target = _as_classes(target)
     if weight is not None:
         _refuse_weight_gradient(weight)
+    check_classes(input, target, weight)
     if not smoothing:
         return ops._cross_entropy(input, target, weight, reduction, ignored)
-    _check_classes(input, target, weight)
     scores = ops.log_softmax(widened(input), 1)
     weight = None if weight is None else widened(weight)
-    counted, _, shares = _shares(scores, target, weight, ignored)
+    counted, _, shares = _shares(scores.dtype, target, weight, ignored)
     uniform = ops.where(counted, -_by_class(scores, weight).mean(1), 0)
     picked = ops._nll_loss(scores, target, weight, "none", ignored)
     losses = (1 - smoothing) * picked + smoothing * uniform
@@ -180,51 +181,6 @@ def one_hot(classes: Tensor, count: int) -> Tensor:
         raise RuntimeError("one_hot needs a positive num_classes, or values to infer it from")
     require((classes >= 0) & (classes < count), RuntimeError, f"Classes must be in [0, {count})")
     return (classes.unsqueeze(-1) == ops.arange(count, device=classes.device)).long()
-
-
-def _check_scores(name: str, input: Tensor) -> None:
-    check_floating(name, input)
-    if input.ndim > 2 or (input.ndim and not input.shape[-1]):
-        raise RuntimeError(
-            f"{name} expects a vector or a matrix with at least one class, but got shape "
-            f"{list(input.shape)}"
-        )
-
-
-def multi_margin(
-    input: Tensor, target: Tensor, p: int, margin: float, weight: Tensor | None, reduction: str
-) -> Tensor:
-    if p not in (1, 2):
-        raise ValueError("only p == 1 and p == 2 supported")
-    _check_scores("multi_margin_loss", input)
-    scores = input if input.ndim == 2 else input.reshape(1, -1)
-    _check_classes(scores, target.reshape(1) if target.ndim == 0 else target, weight)
-    classes = target.reshape(-1, 1)
-    others = ops.arange(scores.shape[1], device=input.device) != classes
-    excess = ops.where(others, (margin - scores.gather(1, classes) + scores).relu(), 0)
-    losses = (excess if p == 1 else excess.square()).mean(1)
-    if weight is not None:
-        losses = losses * weight.gather(0, classes.view(-1))
-    return reduced(losses.view(target.shape), reduction)
-
-
-def multilabel_margin(input: Tensor, target: Tensor, reduction: str) -> Tensor:
-    _check_scores("multilabel_margin_loss", input)
-    count = input.shape[-1] if input.ndim else 1
-    if target.shape != input.shape and (
-        max(input.ndim, target.ndim) > 1 or target.numel() != count
-    ):
-        raise RuntimeError(
-            f"inconsistent target size: {list(target.shape)} for input of size: {list(input.shape)}"
-        )
-    scores, target = input.reshape(-1, count), target.reshape(-1, count)
-    require((target >= -1) & (target < count), RuntimeError, "target is out of range")
-    listed = (target < 0).cumsum(1) == 0
-    classes = ops.where(listed, target, 0)
-    others = ops.scatter_add(ops.zeros_like(classes), 1, classes, listed.long()) == 0
-    excess = (1 - scores.gather(1, classes).unsqueeze(2) + scores.unsqueeze(1)).relu()
-    losses = ops.where(listed.unsqueeze(2) & others.unsqueeze(1), excess, 0).sum((1, 2)) / count
-    return reduced(losses.view(input.shape[:-1]), reduction)
 
 
 def multilabel_soft_margin(

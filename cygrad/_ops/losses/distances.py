@@ -5,38 +5,17 @@ from collections.abc import Callable
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import promote_types
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops.combinations.elementwise import as_operand
+from cygrad._ops.losses import directions
 from cygrad._ops.losses.losses import reduced
 from cygrad._ops.precision import inexact
-from cygrad._ops.ranges import is_moderate
-from cygrad._ops.reductions.norms import rescaled
 
 
-def _with_norm(
-    tensor: Tensor, p: float, dim: tuple[int, ...] | None, eps: float
-) -> tuple[Tensor, Tensor, Tensor | float]:
-    """The tensor, its norm and `eps`, in a unit in which the norm fits."""
-    norm = ops.norm(tensor, p, dim, True)
-    if p == 0 or is_moderate(norm, True):
-        return tensor, norm, eps
-    tensor, norm, unit = rescaled(tensor, norm, p, dim)
-    return tensor, norm, eps / unit
-
-
-def normalize(input: Tensor, p: float | None, dim: tuple[int, ...] | None, eps: float) -> Tensor:
-    input, norm, floor = _with_norm(input, 2 if p is None else p, dim, eps)
-    return input / norm.clamp_min(floor)
-
-
-def _unit(tensor: Tensor, dim: int, eps: float) -> Tensor:
-    tensor, length, floor = _with_norm(tensor, 2, (dim,), eps)
-    # The floor moves the value, but does not stop the gradient.
-    return tensor / ops.where(length < floor, (length - length.detach()) + floor, length)
-
-
-def _softly_unit(tensor: Tensor) -> Tensor:
-    tensor, length, floor = _with_norm(inexact(tensor), 2, (-1,), 1e-6)
-    return tensor / ops.hypot(length, as_operand(floor, length))
+def normalize(input: Tensor, p: float | None, dim: directions.Dims, eps: float) -> Tensor:
+    if p == 0:  # It counts elements, in any unit.
+        return input / ops.norm(input, p, dim, True).clamp_min(eps)
+    if p in (None, 2) and dim is not None and len(dim) == 1:
+        return directions.along(input, dim[0], eps, "clamp")
+    return directions.by_operators(input, 2 if p is None else p, dim, eps, "clamp")
 
 
 def cosine_similarity(first: Tensor, second: Tensor, dim: int, eps: float) -> Tensor:
@@ -53,7 +32,8 @@ def cosine_similarity(first: Tensor, second: Tensor, dim: int, eps: float) -> Te
         shape = [-1] * ndim
         shape[dim] = second.size(dim) if first.size(dim) == 1 else first.size(dim)
         first, second = first.expand(shape), second.expand(shape)
-    return (_unit(first, dim, eps) * _unit(second, dim, eps)).sum(dim)
+    first = directions.along(first, dim, eps, "value")
+    return (first * directions.along(second, dim, eps, "value")).sum(dim)
 
 
 def pairwise_distance(first: Tensor, second: Tensor, p: float, eps: float, keepdim: bool) -> Tensor:
@@ -69,7 +49,8 @@ def cosine_embedding(
             f"target, but got shapes {list(first.shape)}, {list(second.shape)} and "
             f"{list(target.shape)}"
         )
-    cosine = (_softly_unit(first) * _softly_unit(second)).sum(-1)
+    first, second = (directions.along(inexact(x), -1, 1e-6, "soft") for x in (first, second))
+    cosine = (first * second).sum(-1)
     apart = ops.where(target == -1, (cosine - margin).clamp_min(0), 0)
     return reduced(ops.where(target == 1, 1 - cosine, apart), reduction)
 
