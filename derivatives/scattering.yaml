@@ -59,6 +59,9 @@
 
 - name: gather(Tensor self, int dim, Tensor index) -> Tensor
   doc: For each element of `index`, the value at its place, but at the position it gives in `dim`.
+  primitive: gather
+  allocate: indexing.room_for_gather
+  raises: true
   kernel: indexing.gather
   self: index_gradients.gather_backward(grad, self.shape, dim, index)
   index: non_differentiable
@@ -73,9 +76,18 @@
   converts_out: false
   samples: {calls: ["x(3), 0, index(3, 2), sparse_grad=False"]}
 
+- name: _gather_last(Tensor self, int dim, Tensor index) -> Tensor
+  primitive: gather_last
+  allocate: indexing.room_for_gather
+  raises: true
+  composite: index_gradients.gather_last
+  samples: {calls: ["x(3, 4), 1, index(4, 2, 5)", "x(3, 4), 0, index(3, 5, 4)"]}
+
 - name: scatter_(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
   doc: Writes `src` to the places that `gather` would read. Of repeated ones the last is written,
     and gets the gradient.
+  primitive: scatter
+  raises: true
   kernel: indexing.scatter(self, dim, index, src, False)
   self: scatter(grad, dim, index, 0)
   index: non_differentiable
@@ -105,6 +117,8 @@
 
 - name: scatter_add_(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
   doc: Adds `src` at the places that `gather` would read.
+  primitive: scatter_add
+  raises: true
   kernel: indexing.scatter(self, dim, index, src, True)
   self: grad
   index: non_differentiable
@@ -261,21 +275,22 @@
 
 - name: gcd(Tensor self, Tensor other) -> Tensor
   doc: Greatest common divisor.
-  composite: _on_arrays(*elementwise.alike(self, other, "gcd", "int"), "gcd")
+  composite: _common_factors(*elementwise.alike(self, other, "gcd", "int"), False)
   inplace: true
   dtypes: [int]
 
 - name: lcm(Tensor self, Tensor other) -> Tensor
   doc: Least common multiple.
-  composite: _on_arrays(*elementwise.alike(self, other, "lcm", "int"), "lcm")
+  composite: _common_factors(*elementwise.alike(self, other, "lcm", "int"), True)
   inplace: true
   dtypes: [int]
 
-- name: _on_arrays(Tensor self, Tensor other, str function) -> Tensor
-  kernel: elementwise.on_arrays
+- name: _common_factors(Tensor self, Tensor other, bool multiple) -> Tensor
+  kernel: elementwise.by_ufunc(self, other, "lcm" if multiple else "gcd")
   differentiable: false
   batch: leading
-  samples: {calls: ["index(9, 3), index(9, 3), 'gcd'"]}
+  dtypes: [int]
+  samples: {calls: ["index(9, 3), index(9, 3), False", "index(9, 3), index(9, 3), True"]}
 
 # == floating point ==
 
@@ -341,7 +356,7 @@
 
 # Not pointwise, since that would compute float16 in float32 and round the step away.
 - name: _nextafter(Tensor self, Tensor other) -> Tensor
-  kernel: elementwise.on_arrays(self, other, "nextafter")
+  kernel: elementwise.by_ufunc(self, other, "nextafter")
   self: where(self == other, 0, grad)
   other: zeros_like(grad)
   batch: leading
@@ -351,11 +366,10 @@
 - name: ldexp(Tensor self, Tensor other) -> Tensor
   doc: "`self * 2 ** other`, which is exact for integer exponents."
   composite: elementwise.ldexp
-  widens: true
   inplace: true
 
 - name: _ldexp(Tensor self, Tensor exponent) -> Tensor
-  kernel: elementwise.on_arrays(self, exponent, "ldexp")
+  kernel: elementwise.by_ufunc(self, exponent, "ldexp")
   self: _ldexp(grad, exponent)
   exponent: non_differentiable
   result: linear
@@ -679,6 +693,18 @@
   batch: leading
   samples: {calls: ["x(3), True"]}
 
+# `cygrad/_ops/special_functions/polynomials.py` exports a function for each family.
+- name: _polynomial(Tensor self, Tensor degrees, str family, int order) -> Tensor
+  kernel: polynomials.derivative
+  self: grad * _polynomial(self, degrees, family, order + 1)
+  degrees: non_differentiable
+  batch: leading
+  dtypes: [float]
+  samples:
+    calls:
+      - x(2, 3), index(6, 2, 3) - 1, 'legendre_polynomial_p', 0
+      - x(3), index(5, 3), 'shifted_chebyshev_polynomial_v', 1
+
 # == sampling ==
 
 # The samplers themselves are not entries, since no two calls of them agree.
@@ -690,12 +716,32 @@
   random: true
   samples: {calls: ["x(3, 4), mask(3, 4), 2.0", "x(2, 3), mask(2, 1), 1.5"]}
 
-- name: _drawn_on_host(Tensor seeds, TensorList parameters, str distribution) -> Tensor
+- name: _drawn_on_host(Tensor seeds, TensorList parameters, str distribution, dtype dtype) -> Tensor
   kernel: host_samplers.on_host
   differentiable: false
   batch: loop
   random: true
-  samples: {domain: probability, calls: ["index(99, 2), [index(9, 3), x(3)], 'binomial'"]}
+  samples:
+    domain: probability
+    calls: ["index(99, 2), [index(9, 3), x(3)], 'binomial', int64", "index(99, 2), [x(4)], 'permutation', float64"]
+
+- name: _rehashed_into(Tensor self, int first, int last) -> Tensor
+  kernel: integers.rehashed_into
+  differentiable: false
+  batch: leading
+  dtypes: [int]
+  samples: {calls: ["index(99, 2, 3) - 50, 0, 2 ** 62", "index(99, 5) * 2 ** 57, -(2 ** 62), 2 ** 62"]}
+
+- name: _pick_categories(Tensor weights, Tensor draws) -> Tensor
+  primitive: pick_categories
+  allocate: categories.room_for_picks
+  raises: true
+  kernel: categories.pick
+  differentiable: false
+  batch: composed
+  dtypes: [float]
+  random: true
+  samples: {domain: probability, calls: ["x(2, 5), x(2, 3).to(float64)", "x(1, 4), x(1, 1).to(float64)"]}
 
 # == rearranging ==
 
@@ -1008,29 +1054,85 @@
 
 - name: index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor
   doc: "`scatter_reduce` of whole slices, at the given positions of `dim`."
-  composite: scattering.index_reduce
-  inplace: true
+  composite: >-
+    scatter_reduce(self, dim, *scattering.spread_for_reduce(self, dim, index, source, reduce),
+    reduce, include_self=include_self)
   dtypes: [int, float]
   converts_out: false
-  samples: {calls: ["x(3, 2), 0, index(3, 4), x(4, 2), 'mean'"]}
+  samples: &index_reduce {calls: ["x(3, 2), 0, index(3, 4), x(4, 2), 'mean'"]}
+
+- name: index_reduce_(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor
+  doc: "`index_reduce`, in place."
+  composite: >-
+    scatter_reduce_(self, dim, *scattering.spread_for_reduce(self, dim, index, source, reduce),
+    reduce, include_self=include_self)
+  dtypes: [int, float]
+  samples: *index_reduce
 
 - name: scatter_reduce(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor
   doc: Combines the values that `scatter` would write to one place, by `"sum"`, `"prod"`, `"mean"`,
     `"amax"` or `"amin"`. Ties share the gradient.
-  composite: scattering.scatter_reduce
-  inplace: true
+  composite: scatter_reductions.scatter_reduce
   converts_out: false
-  samples:
+  samples: &scatter_reduce
     calls:
       - x(2, 3), 1, index(3, 2, 4), x(2, 5), 'sum', include_self=False
       - x(2), 0, index(2, 5), x(5), 'prod'
       - x(3), 0, index(3, 4), x(4), 'mean', include_self=False
+      - x(50), 0, index(2, 3), x(3), 'prod'
+
+- name: scatter_reduce_(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor
+  doc: "`scatter_reduce`, in place."
+  composite: scatter_reductions.scatter_reduce_
+  samples: *scatter_reduce
+
+# It keeps nothing of what it overwrites. The next three call it on a copy, and have the gradients.
+- name: _scatter_reduce_(Tensor self, int dim, Tensor index, Tensor src, str reduce, bool include_self) -> Tensor
+  primitive: scatter_reduce
+  raises: true
+  kernel: scatter_reductions.by_operators
+  differentiable: false
+  batch: along_dims
+  dtypes: all
+  samples:
+    calls:
+      - x(2, 3), 1, index(3, 2, 4), x(2, 4), 'sum', False
+      - x(3, 2), 0, index(3, 5, 2), x(5, 2), 'prod', True
+      - x(50), 0, index(2, 3), x(3), 'mean', True
+
+- name: _scatter_mean(Tensor self, int dim, Tensor index, Tensor src, bool include_self) -> Tensor
+  kernel: scatter_reductions.on_copy(self, dim, index, src, "mean", include_self)
+  self, src: scatter_reductions.mean_backward(grad, dim, index, include_self, *wanted)
+  index: non_differentiable
+  result: linear
+  batch: along_dims
+  dtypes: all
+  samples: &scatter_mean
+    calls: ["x(2, 3), 1, index(3, 2, 4), x(2, 4), True", "x(3, 2), 0, index(2, 4, 2), x(4, 2), False"]
+
+- name: _scatter_product(Tensor self, int dim, Tensor index, Tensor src, bool include_self) -> Tensor
+  kernel: scatter_reductions.on_copy(self, dim, index, src, "prod", include_self)
+  self, src: _scatter_product_backward(grad, self, dim, index, src, include_self, wanted[1])
+  index: non_differentiable
+  batch: along_dims
+  dtypes: all
+  samples: *scatter_mean
+
+- name: _scatter_product_backward(Tensor gradient, Tensor self, int dim, Tensor index, Tensor src, bool include_self, bool of_src) -> (Tensor of_table, Tensor of_values)
+  primitive: scatter_product_backward
+  allocate: (self.new_empty(self.shape), src.new_empty(src.shape) if of_src else None)
+  raises: true
+  composite: scatter_reductions.product_backward
+  widens: true
+  samples:
+    calls:
+      - x(2, 3), x(2, 3), 1, index(3, 2, 4), x(2, 4), True, True
+      - x(3, 2), x(3, 2), 0, index(2, 4, 2), x(4, 2), False, True
 
 - name: _scatter_extreme(Tensor self, int dim, Tensor index, Tensor src, bool largest, bool include_self) -> Tensor
-  kernel: scattering.extreme
-  self: scattering.extreme_backward(grad, self, dim, index, src, result, include_self, False)
+  kernel: scatter_reductions.on_copy(self, dim, index, src, "amax" if largest else "amin", include_self)
+  self, src: scatter_reductions.extreme_backward(grad, self, dim, index, src, result, include_self, *wanted)
   index: non_differentiable
-  src: scattering.extreme_backward(grad, self, dim, index, src, result, include_self, True)
   batch: along_dims
   node: ScatterReduceBackward0
   samples:
@@ -1039,12 +1141,12 @@
       - x(3), 0, index(2, 4), x(4), False, False
 
 - name: scatter.reduce(Tensor self, int dim, Tensor index, Operand src, *, str reduce) -> Tensor
-  composite: scattering.scatter_with
+  composite: scatter_reductions.scatter_with(self, dim, index, src, reduce, False)
   converts_out: false
   samples: &scatter_with {calls: ["x(3), 0, index(3, 4), 2.0, reduce='multiply'"]}
 
 - name: scatter_.reduce(Tensor self, int dim, Tensor index, Operand src, *, str reduce) -> Tensor
-  composite: copy_(self, scatter(clone(self), dim, index, src, reduce=reduce))
+  composite: scatter_reductions.scatter_with(self, dim, index, src, reduce, True)
   exports: [method]
   samples: *scatter_with
 
@@ -1056,8 +1158,30 @@
 - name: masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor
   doc: The elements of `source` in turn where the mask is true, and `self` elsewhere.
   composite: scattering.masked_scatter
-  inplace: true
-  samples: {calls: ["x(2, 3), mask(3), x(2, 4)"]}
+  samples: &masked_scatter {calls: ["x(2, 3), mask(3), x(2, 4)"]}
+
+- name: masked_scatter_(Tensor self, Tensor mask, Tensor source) -> Tensor
+  doc: "`masked_scatter`, in place."
+  composite: scattering.masked_scatter_
+  samples: *masked_scatter
+
+- name: _masked_scatter_(Tensor self, Mask mask, Tensor source) -> Tensor
+  primitive: masked_scatter
+  raises: true
+  kernel: scattering.scatter_by_ranks
+  self: where(mask, 0, grad)
+  source: _masked_gather(grad, mask, source.shape)
+  result: linear
+  batch: composed
+  dtypes: all
+  node: MaskedScatterBackward0
+  samples: {calls: ["x(2, 3), mask(2, 3), x(2, 4)", "x(2, 3), mask(2, 3), x(4)", "x(0), mask(0), x(2)"]}
+
+- name: _masked_gather(Tensor self, Mask mask, int[] shape) -> Tensor
+  primitive: masked_gather
+  allocate: self.new_empty(shape)
+  composite: scattering.gather_by_ranks
+  samples: {calls: ["x(2, 3), mask(2, 3), (2, 4)"]}
 
 - name: take(Tensor self, Tensor index) -> Tensor
   doc: Elements of the flattened tensor, in the shape of `index`.
@@ -1067,10 +1191,15 @@
 
 - name: put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor
   doc: A copy with `source` written, or added, at the places that `take` would read.
-  composite: scattering.put
-  inplace: true
+  composite: put_(index_gradients.writable_copy(self, index, source), index, source, accumulate)
   converts_out: false
-  samples: {calls: ["x(2, 3), index(6, 4), x(2, 2)", "x(3), index(3, 4), x(4), True"]}
+  samples: &put
+    calls: ["x(2, 3), index(6, 4), x(2, 2)", "x(3), index(3, 4), x(4), True", "x(5, 7), index(35, 2) - 20, x(2)"]
+
+- name: put_(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor
+  doc: "`put`, in place."
+  composite: scattering.put_
+  samples: *put
 
 - name: take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor
   doc: "`gather`, with the other dims broadcast."

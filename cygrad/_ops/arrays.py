@@ -1,5 +1,10 @@
-"""The long tail: kernels that call NumPy or CuPy on a tensor's own memory."""
+"""What kernels that call NumPy or CuPy share.
 
+`adopt`, `module_of` and `nonzero_columns` are for results whose shapes depend on the data. Any
+other kernel is a launch of `on_arrays`.
+"""
+
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +14,27 @@ from cygrad._core.tensor.conversion import from_cupy, from_numpy
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._core.tensor.values import expose
 from cygrad._core.tensor.values import module_of as module_of
+
+_RUN = 1 << 14
+
+
+def runs(xp: Any, out: Any, inputs: Sequence[Any], dtypes: Sequence[Any]) -> Iterator[Any]:
+    """For a launch's function: matching parts of its output and its inputs, in row-major order.
+
+    They come in `dtypes`, and on the host they are short, so that temporaries need little memory.
+    """
+    if xp is not np:
+        part = xp.empty(out.shape, dtypes[0])
+        yield part, *(each.astype(dtype) for each, dtype in zip(inputs, dtypes[1:], strict=True))
+        out[...] = part
+        return
+    flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+    access: Any = [["writeonly"]] + [["readonly"]] * len(inputs)
+    with (
+        np.errstate(all="ignore"),
+        np.nditer([out, *inputs], flags, access, dtypes, "C", "unsafe", buffersize=_RUN) as parts,
+    ):
+        yield from parts
 
 
 def adopt(array: Any) -> Tensor:

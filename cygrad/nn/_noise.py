@@ -3,11 +3,12 @@
 import warnings
 
 from cygrad._core.registry import ops
-from cygrad._core.tensor.generators import rand
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops import pieces
 from cygrad._ops.precision import widened
 from cygrad._ops.sampling import dropout as _dropout
 from cygrad._ops.sampling.dropout import rrelu_
+from cygrad._ops.sampling.samplers import exponentials
 
 __all__ = [
     "alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout",
@@ -106,11 +107,14 @@ def gumbel_softmax(
         warnings.warn("eps has no effect on gumbel_softmax, as in PyTorch", stacklevel=2)
     if not logits.is_floating_point():
         raise NotImplementedError(f"gumbel_softmax is not implemented for {logits.dtype}")
-    # A draw of exactly zero would give an infinity.
-    even = rand(logits.shape, dtype=ops.dtypes["float64"], device=logits.device).clamp_min_(2**-54)
     wide = widened(logits)
-    soft = ops.softmax((wide - even.log_().neg_().log_().to(wide.dtype)) / tau, dim)
-    soft = soft.to(logits.dtype)
+    noise = pieces.computed(
+        wide.shape, wide.dtype, wide.device, lambda shape: exponentials(shape, logits, None).log_()
+    )
+    wide = wide - noise
+    del noise
+    soft = ops.softmax(wide / tau, dim).to(logits.dtype)
+    del wide
     if not hard:
         return soft
     chosen = ops.zeros_like(soft).scatter_(dim, soft.argmax(dim, keepdim=True), 1.0)

@@ -104,3 +104,15 @@ def test_cat_keeps_channels_last_if_all_have_it(shape, form, dim):
     assert joined.is_contiguous(memory_format=form)
     assert joined.tolist() == np.concatenate([plain, -plain], dim).tolist()
     assert torch.cat([last, plain], dim).is_contiguous()
+
+
+@pytest.mark.parametrize("name", ["tril_indices", "triu_indices"])
+def test_the_indices_of_every_small_triangle(name):
+    for rows, columns, offset in np.ndindex(5, 5, 13):
+        expected = getattr(np, name)(rows, offset - 6, columns)
+        np.testing.assert_array_equal(getattr(torch, name)(rows, columns, offset - 6), expected)
+
+
+def test_the_indices_of_a_triangle_cost_only_their_number():
+    assert torch.triu_indices(10**12, 2).tolist() == [[0, 0, 1], [0, 1, 1]]
+    assert torch.tril_indices(2, 10**12, dtype=torch.int32).tolist() == [[0, 1, 1], [0, 0, 1]]

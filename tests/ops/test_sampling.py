@@ -10,6 +10,8 @@ from scipy import stats
 
 import cygrad
 import cygrad.nn.functional as F
+from cygrad._compile.record import Recording
+from cygrad._ops import pieces
 
 COUNT = 20000
 UNLIKELY = 1e-4
@@ -238,6 +240,70 @@ def test_randomness_under_vmap(name):
     assert not cygrad.equal(*batch("different"))
     with pytest.raises(RuntimeError, match="randomness"):
         batch("error")
+
+
+EVERY_SAMPLER = UNDER_VMAP | {
+    "bernoulli_ of a tensor": lambda x: x.clone().bernoulli_(x[:1] + 0.4),
+    "channels": lambda x: F.dropout1d(x.view(-1, 2) + 1),
+    "gamma": lambda x: cygrad.distributions.Gamma(x + 2, 1, validate_args=False).sample(),
+    "long permutation": lambda x: cygrad.randperm(2000 + len(x)),
+    "one category": lambda x: (x.view(-1, 5) + 1).multinomial(1),
+    "rows without replacement": lambda x: (x.view(-1, 5) + 1).multinomial(2),
+}
+
+
+@pytest.mark.parametrize("name", [*EVERY_SAMPLER, "widest"])
+def test_a_sampler_reads_nothing_and_replays_with_its_generator(name):
+    draw = EVERY_SAMPLER.get(name, lambda x: cygrad.randint(-(2**62), 2**63, x.shape))
+    x = cygrad.zeros(50)
+    with Recording() as recording:
+        first = draw(x.clone())
+    assert not recording.reads
+    x.uniform_(0, 0.5)
+    state = cygrad.get_rng_state()
+    (replayed,) = recording.replay([first])
+    after = cygrad.get_rng_state()
+    cygrad.set_rng_state(state)
+    assert replayed.equal(draw(x.clone()))
+    assert cygrad.get_rng_state().equal(after)
+    assert not replayed.equal(first)
+
+
+def test_a_replay_checks_the_new_values():
+    x = cygrad.full((3,), 0.5)
+    recordings = []
+    for draw in (x.bernoulli, lambda: cygrad.normal(0, x), lambda: x.multinomial(1)):
+        with Recording() as recording:
+            draw()
+        recordings.append(recording)
+    x[1] = -1
+    for recording, words in zip(recordings, ("probability", "std", "element < 0"), strict=True):
+        with pytest.raises(RuntimeError, match=words):
+            recording.replay([])
+
+
+@pytest.mark.parametrize("name", EVERY_SAMPLER)
+def test_pieces_give_the_numbers_of_the_whole(name, monkeypatch):
+    x, results = cygrad.rand(5000) / 2, []
+    for size in (pieces.PIECE, 1024):
+        monkeypatch.setattr(pieces, "PIECE", size)
+        cygrad.manual_seed(1)
+        results.append(EVERY_SAMPLER[name](x.clone()))
+    assert cygrad.equal(*results)
+
+
+def test_pieces_follow_any_layout(monkeypatch):
+    chances = cygrad.rand(7, 1, 401)
+    expected = cygrad.empty(7, 3, 401).bernoulli_(chances, generator=cygrad.Generator())
+    monkeypatch.setattr(pieces, "PIECE", 1024)
+    turned = cygrad.empty(401, 7, 6).permute(1, 2, 0)[:, ::2]
+    assert turned.bernoulli_(chances, generator=cygrad.Generator()).equal(expected)
+    turned.copy_(chances)
+    assert turned.bernoulli_(turned[:, :1], generator=cygrad.Generator()).equal(expected)
+    with pytest.raises(RuntimeError, match="single memory location"):
+        cygrad.zeros(1024).expand(3, 1024).uniform_()
+    x = cygrad.ones(3000, requires_grad=True)
+    assert not cygrad.autograd.grad((x * 2).normal_().sum(), x)[0].any()
 
 
 def test_multinomial_never_draws_a_weight_of_zero():

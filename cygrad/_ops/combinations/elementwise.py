@@ -1,13 +1,14 @@
 """Elementwise operators that depend on the dtype, or that call NumPy or CuPy."""
 
+from typing import Any
+
 import numpy as np
 
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.dtypes import get_default_dtype
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._core.tensor.values import expose
-from cygrad._ops import arrays
 from cygrad._ops.copies.shapes import broadcast_shapes
 from cygrad._ops.indexing import index_gradients
 
@@ -15,7 +16,7 @@ _LARGEST = {2: 65504.0, 4: 3.4028234663852886e38, 8: 1.7976931348623157e308}  # 
 _EXPONENT_BOUND = 4096  # Any larger exponent gives the same zero or infinity.
 
 
-def _broadcast(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+def broadcast_pair(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     if first.ndim == 0 and first.is_cpu:
         first = first.to(second.device)
     elif second.ndim == 0 and second.is_cpu:
@@ -54,29 +55,41 @@ def alike(first: Tensor, second: Tensor, name: str, kind: str) -> tuple[Tensor, 
         or dtype.is_floating_point != (kind == "float")
     ):
         raise NotImplementedError(f"{name} is not implemented for {dtype}")
-    return _broadcast(first.to(dtype), second.to(dtype))
+    return broadcast_pair(first.to(dtype), second.to(dtype))
 
 
-def on_arrays(first: Tensor, second: Tensor, function: str) -> Tensor:
+def _call_ufunc(xp: Any, out: Any, first: Any, second: Any, name: str) -> None:
     with np.errstate(all="ignore"):
-        return arrays.adopt(
-            getattr(arrays.module_of(first), function)(expose(first), expose(second))
-        )
+        getattr(xp, name)(first, second, out=out)
+
+
+def by_ufunc(first: Tensor, second: Tensor, name: str) -> Tensor:
+    """The result has the shape and the dtype of the first."""
+    out = ops.empty_like(first)
+    on_arrays(_call_ufunc, (out,), (first, second), name)
+    return out
+
+
+def _call_frexp(xp: Any, mantissa: Any, exponent: Any, values: Any) -> None:
+    xp.frexp(values, mantissa, exponent)
 
 
 def frexp(tensor: Tensor) -> tuple[Tensor, Tensor]:
-    mantissa, exponent = arrays.module_of(tensor).frexp(expose(tensor))
-    return arrays.adopt(mantissa), arrays.adopt(exponent)
+    parts = ops.empty_like(tensor), ops.empty_like(tensor, dtype=ops.dtypes["int32"])
+    return on_arrays(_call_frexp, parts, (tensor,))
 
 
 def ldexp(tensor: Tensor, exponent: Tensor) -> Tensor:
     if tensor.is_complex() or exponent.is_complex() or exponent.is_floating_point():
-        return tensor * ops.exp2(exponent.to(result_type(tensor, exponent)))
+        dtype = result_type(tensor, exponent)
+        if dtype is ops.dtypes["float16"]:  # The power alone may not fit.
+            return (tensor.float() * ops.exp2(exponent.float())).half()
+        return tensor * ops.exp2(exponent.to(dtype))
     if not tensor.is_floating_point():
         tensor = tensor.to(get_default_dtype())
-    return ops._ldexp(
-        *_broadcast(tensor, exponent.long().clamp(-_EXPONENT_BOUND, _EXPONENT_BOUND).int())
-    )
+    if exponent.dtype is ops.dtypes["int64"]:
+        exponent = exponent.clamp(-_EXPONENT_BOUND, _EXPONENT_BOUND)
+    return ops._ldexp(*broadcast_pair(tensor, exponent.int()))
 
 
 def heaviside(tensor: Tensor, values: Tensor) -> Tensor:
@@ -137,7 +150,7 @@ def parts(first: Tensor, second: Tensor, name: str) -> tuple[Tensor, Tensor]:
             f"{name} takes two tensors of float32 or two of float64, but got {dtype} and "
             f"{second.dtype}"
         )
-    return _broadcast(first, second)
+    return broadcast_pair(first, second)
 
 
 def polar(magnitude: Tensor, angle: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops import lines
 from cygrad._ops.transforms.vmap_levels import batched_like
 
 Indices = Sequence[Tensor | None]
@@ -47,17 +46,19 @@ def put_values_backward(
     return _fit(picked, shape)
 
 
+def gather_last(tensor: Tensor, dim: int, index: Tensor) -> Tensor:
+    """`gather`, with zero for every use of a place but the last."""
+    writers = _numbered(index)
+    winners = ops.scatter(writers.new_empty(tensor.shape), dim, index, writers)
+    return ops.where(ops.gather(winners, dim, index) == writers, ops.gather(tensor, dim, index), 0)
+
+
 def scatter_source_backward(
     grad: Tensor, dim: int, index: Tensor, shape: tuple[int, ...], accumulate: bool
 ) -> Tensor:
     if index.numel() == 0:
         return grad.new_zeros(shape)
-    picked = ops.gather(grad, dim, index) if accumulate else lines.gather_once(grad, dim, index)
-    if picked is None:
-        picked = ops.gather(grad, dim, index)
-        writers = _numbered(index)
-        winners = ops.scatter(writers.new_empty(grad.shape), dim, index, writers)
-        picked = ops.where(ops.gather(winners, dim, index) == writers, picked, 0)
+    picked = (ops.gather if accumulate else ops._gather_last)(grad, dim, index)
     if picked.numel() == math.prod(shape):
         return picked.reshape(shape)
     whole = picked.new_zeros(shape)

@@ -15,7 +15,6 @@ from cygrad._core.tensor.tensor cimport Tensor, allocate, has_shape, new_header,
 
 from cygrad._core.registry import ops
 from cygrad._core.settings import report_unordered_sum
-from cygrad._ops import lines
 from cygrad._ops.arrays import nonzero_columns
 
 cdef enum:
@@ -317,16 +316,16 @@ def refuse_outside(Tensor index not None, int64_t length, Tensor indexed not Non
         locate(offsets, index, <Tensor>line, 0, False, False, INDEX_FAILURE)
 
 
+def room_for_gather(Tensor self not None, dim, Tensor index not None):
+    return allocate(self.storage.device, self.array.dtype, index.array.ndim, index.array.shape)
+
+
 def gather(Tensor self not None, dim, Tensor index not None):
-    picked = lines.gather(self, dim, index)
-    if picked is None:
-        picked = take(along(self, dim, index, "gather"))
+    picked = take(along(self, dim, index, "gather"))
     return picked if index.array.ndim else ops.squeeze(picked, 0)
 
 
 def scatter(Tensor self not None, dim, Tensor index not None, Tensor src not None, accumulate):
-    if lines.scatter(self, dim, index, src, accumulate) is not None:
-        return
     located = along(self, dim, index, "scatter")
     if index.array.numel:
         put(self, located, corner(with_a_dim(src), with_a_dim(index).shape), accumulate)

@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
-from cygrad._core.tensor.conversion import from_numpy
 from cygrad._core.tensor.size import normalize_dim
 from cygrad._core.tensor.tensor import Tensor
 
@@ -57,6 +58,12 @@ def cartesian_prod(tensors: Sequence[Tensor]) -> Tensor:
     return ops.stack(meshgrid(tensors, "ij"), -1).flatten(0, -2)
 
 
+def _list_choices(xp: Any, out: Any, length: int, with_replacement: bool) -> None:
+    ways = itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    chosen = itertools.chain.from_iterable(ways(range(length), out.shape[1]))
+    out[...] = xp.asarray(np.fromiter(chosen, np.int64, out.size).reshape(out.shape))
+
+
 def combinations(tensor: Tensor, r: int, with_replacement: bool) -> Tensor:
     if tensor.ndim != 1 or r < 0:
         raise RuntimeError(
@@ -75,9 +82,9 @@ def combinations(tensor: Tensor, r: int, with_replacement: bool) -> Tensor:
         raise RuntimeError(f"combinations: there are too many ways to choose {r} of {length}")
     if length == 1:
         return tensor.repeat(1, r)
-    ways = itertools.combinations_with_replacement if with_replacement else itertools.combinations
-    chosen = np.fromiter(itertools.chain.from_iterable(ways(range(length), r)), np.int64, count * r)
-    return tensor[from_numpy(chosen).view(count, r).to(tensor.device)]
+    chosen = ops.empty((count, r), dtype=ops.dtypes["int64"], device=tensor.device)
+    on_arrays(_list_choices, (chosen,), (), length, with_replacement)
+    return tensor[chosen]
 
 
 def _length_to_split(tensor: Tensor, dim: int) -> int:

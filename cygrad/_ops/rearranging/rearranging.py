@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.formats import contiguous_format
@@ -89,17 +91,22 @@ def _check_output_size(output_size: int | None, actual: int) -> None:
         )
 
 
+def _check_repeats(xp: Any, repeats: Any, output_size: int | None) -> None:
+    if repeats.size and repeats.min() < 0:
+        raise RuntimeError("repeats can not be negative")
+    if output_size is not None:
+        _check_output_size(output_size, int(repeats.sum(dtype=xp.int64)))
+
+
 def repeated_positions(repeats: Tensor, output_size: int | None) -> Tensor:
     if repeats.ndim != 1 or repeats.dtype not in (ops.dtypes["int64"], ops.dtypes["int32"]):
         raise RuntimeError("repeat_interleave: repeats must be a 1-D tensor of int32 or int64")
-    if (repeats < 0).any():
-        raise RuntimeError("repeats can not be negative")
+    on_arrays(_check_repeats, (), (repeats,), output_size)
     ends = repeats.cumsum(0)
-    total = int(ends[-1]) if len(ends) else 0
-    _check_output_size(output_size, total)
+    total = int(ends[-1:].sum()) if output_size is None else output_size
     # A position is the number of runs that have ended so far.
-    ended = ends.new_zeros(total + 1).index_put_((ends,), ends.new_ones(()), accumulate=True)
-    return ended[:total].cumsum(0).to(repeats.dtype)
+    ended = repeats.new_zeros(total + 1).index_put_((ends,), repeats.new_ones(()), accumulate=True)
+    return ended[:total].cumsum(0, dtype=repeats.dtype)
 
 
 def repeat_each(tensor: Tensor, repeats: int, dim: int | None, output_size: int | None) -> Tensor:

@@ -34,8 +34,33 @@ def indices(
 ) -> Tensor:
     if rows < 0 or columns < 0:
         raise RuntimeError(f"row and col must be non-negative, but got {rows} and {columns}")
-    found = ops.stack(_inside(rows, columns, offset, upper, device).nonzero(as_tuple=True))
-    return found.to(dtype)
+    offset = max(-rows, min(offset, columns))
+    # The rows that keep something, and among them those that keep every column.
+    if upper:
+        top, bottom = 0, min(rows, columns - offset)
+        whole = min(bottom, max(0, 1 - offset))
+    else:
+        top, bottom = max(0, -offset), rows
+        whole = max(0, bottom - max(top, columns - 1 - offset))
+    cut = bottom - top - whole
+    shortest = columns - offset - bottom + 1 if upper else top + offset + 1
+    total = whole * columns + cut * shortest + cut * (cut - 1) // 2 if columns else 0
+    if total >= 1 << 59:
+        raise RuntimeError(f"a triangle of {rows} rows and {columns} columns has too many elements")
+    narrow = dtype is ops.dtypes["int32"]
+    steps = ops.zeros((2, total), dtype=dtype if narrow else ops.dtypes["int64"], device=device)
+    if total == 0:
+        return steps.to(dtype)
+    # Both indices are running sums of steps, which are 0 and 1 except where a row starts.
+    edges = ops.arange(top + offset, bottom + offset, device=device)
+    firsts = edges.clamp_min(0) if upper else ops.zeros_like(edges)
+    lasts = ops.full_like(edges, columns - 1) if upper else edges.clamp_max(columns - 1)
+    starts = (lasts - firsts + 1).cumsum(0)[:-1]
+    steps[1] = 1
+    steps[0, 0], steps[1, 0] = top, max(0, offset) if upper else 0
+    steps[0].index_fill_(0, starts, 1)
+    steps[1].index_copy_(0, starts, (firsts[1:] - lasts[:-1]).to(steps.dtype))
+    return steps.cumsum(1, dtype=steps.dtype).to(dtype)
 
 
 def diag_embed(tensor: Tensor, offset: int, dim1: int, dim2: int) -> Tensor:

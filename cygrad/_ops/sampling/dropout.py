@@ -3,13 +3,14 @@
 from cygrad._core.registry import ops
 from cygrad._core.tensor.generators import Generator, rand
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops import pieces
 
 __all__ = [
     "alpha_dropout", "alpha_dropout_", "dropout", "dropout_", "feature_alpha_dropout",
     "feature_alpha_dropout_", "feature_dropout", "feature_dropout_", "rrelu", "rrelu_",
 ]  # fmt: skip
 
-_FLOAT32 = ops.dtypes["float32"]
+_BOOL, _FLOAT32 = ops.dtypes["bool"], ops.dtypes["float32"]
 _SELU_FLOOR = -1.7580993408473766  # The limit of `selu` far below zero.
 
 
@@ -28,7 +29,10 @@ def _kept(input: Tensor, p: float, train: bool, channels: bool) -> Tensor | None
         if input.ndim < 2:
             raise RuntimeError(f"dropping channels needs at least 2 dims, but got {input.ndim}")
         shape = (*shape[:2], *[1] * (input.ndim - 2))
-    return rand(shape, dtype=_FLOAT32, device=input.device) >= p
+    device = input.device
+    return pieces.computed(
+        shape, _BOOL, device, lambda part: rand(part, dtype=_FLOAT32, device=device) >= p
+    )
 
 
 def _drop(input: Tensor, p: float, train: bool, channels: bool, in_place: bool) -> Tensor:
@@ -45,7 +49,7 @@ def _drop_to_floor(input: Tensor, p: float, train: bool, channels: bool, in_plac
         return input
     # The scale and shift that bring the variance back to 1 and the mean to 0.
     scale = ((1 - p) * (1 + p * _SELU_FLOOR**2)) ** -0.5 if p < 1 else 0.0
-    shift = (kept.to(input.dtype) - (1 - p)) * (-scale * _SELU_FLOOR)
+    shift = kept.to(input.dtype).sub_(1 - p).mul_(-scale * _SELU_FLOOR)
     return (ops._masked_scale_ if in_place else ops._masked_scale)(input, kept, scale).add_(shift)
 
 

@@ -1,26 +1,45 @@
 """Distributions that NumPy samples, as functions of a seed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from cygrad._core.tensor.conversion import from_numpy
+from cygrad._core.dispatch.host import on_arrays
+from cygrad._core.registry import ops
+from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._core.tensor.values import expose
+from cygrad._ops.arrays import runs
+from cygrad._ops.copies.shapes import broadcast_shapes
+
+# The method of NumPy's generator, and the dtypes of its result and its parameters.
+_SAMPLERS = {
+    "poisson": ("poisson", (np.int64, np.float64)),
+    "binomial": ("binomial", (np.int64, np.int64, np.float64)),
+    "gamma": ("standard_gamma", (np.float64, np.float64)),
+    "von Mises": ("vonmises", (np.float64, np.float64, np.float64)),
+}
 
 
-def on_host(seeds: Tensor, parameters: Sequence[Tensor], distribution: str) -> Tensor:
+def _draw(xp: Any, out: Any, seeds: Any, *rest: Any) -> None:
+    *parameters, distribution = rest
     stream = np.random.Generator(np.random.SFC64(seeds.tolist()))
-    samplers: dict[str, Callable[..., Any]] = {
-        "poisson": stream.poisson,
-        "binomial": stream.binomial,
-        "gamma": stream.standard_gamma,
-        "von Mises": stream.vonmises,
-        "permutation": lambda count: stream.permutation(int(count)),
-    }
+    if distribution == "permutation":
+        out[...] = parameters[0]
+        stream.shuffle(out)
+        return
+    method, dtypes = _SAMPLERS[distribution]
     try:
-        drawn = samplers[distribution](*(expose(each.cpu()) for each in parameters))
+        for part, *given in runs(xp, out, parameters, dtypes):
+            part[...] = getattr(stream, method)(*given)
     except ValueError as error:
         raise RuntimeError(f"invalid parameters for {distribution}: {error}") from None
-    return from_numpy(np.asarray(drawn)).to(seeds.device)
+
+
+def on_host(seeds: Tensor, parameters: Sequence[Tensor], distribution: str, dtype: DType) -> Tensor:
+    if any(each.is_complex() for each in parameters):
+        raise NotImplementedError(f"{distribution} draws take no complex parameters")
+    shape = broadcast_shapes(*(each.shape for each in parameters))
+    out = ops.empty(shape, dtype=dtype, device="cpu")
+    on_arrays(_draw, (out,), [each.cpu() for each in (seeds, *parameters)], distribution)
+    return out.to(seeds.device)

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 from cygrad._core.registry import ops
@@ -11,7 +12,9 @@ from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.generators import Generator, laid_out_like, rand, randn
 from cygrad._core.tensor.limits import finfo, iinfo
 from cygrad._core.tensor.tensor import Tensor, install
-from cygrad._ops.checks import everywhere
+from cygrad._ops import pieces
+from cygrad._ops.checks import require
+from cygrad._ops.sampling import categories, integers
 from cygrad._ops.sampling.seeding import randint
 
 __all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson", "randint_like", "randperm"]
@@ -20,9 +23,11 @@ _BOOL, _INT64, _FLOAT64 = (ops.dtypes[name] for name in ("bool", "int64", "float
 _WORTH_SHUFFLING = 1024
 
 
-def _require(condition: Tensor, message: str) -> None:
-    if not everywhere(condition):
-        raise RuntimeError(message)
+def _require_within(values: Tensor, low: float, high: float, message: str) -> None:
+    """NaN is within no bounds."""
+    if values.numel() > pieces.PIECE:
+        values = ops.stack([values.amin(), values.amax()])
+    require((values >= low) & (values <= high), RuntimeError, message, waits=True)
 
 
 def _require_real(tensor: Tensor, name: str) -> None:
@@ -30,14 +35,14 @@ def _require_real(tensor: Tensor, name: str) -> None:
         raise NotImplementedError(f"{name} is not implemented for {tensor.dtype}")
 
 
-def _even(like: Tensor, generator: Generator | None) -> Tensor:
+def _even(shape: Sequence[int], like: Tensor, generator: Generator | None) -> Tensor:
     """Draws from [0, 1) in double precision, which keeps the tails of what is made from them."""
-    return rand(like.shape, dtype=_FLOAT64, device=like.device, generator=generator)
+    return rand(shape, dtype=_FLOAT64, device=like.device, generator=generator)
 
 
-def _exponential(like: Tensor, generator: Generator | None) -> Tensor:
+def exponentials(shape: Sequence[int], like: Tensor, generator: Generator | None) -> Tensor:
     # Never zero, since callers divide by it or take its logarithm.
-    return _even(like, generator).clamp_min_(2**-54).log_().neg_()
+    return _even(shape, like, generator).clamp_min_(2**-54).log_().neg_()
 
 
 def _whole_range(dtype: DType) -> tuple[int, int]:
@@ -68,8 +73,8 @@ def randperm(
         raise RuntimeError(f"randperm: {dtype} cannot hold all the integers below {n}")
     # A shuffle on the host is ten times as fast as a sort, but slow to start.
     if n > _WORTH_SHUFFLING and resolve_device(device).type == "cpu":
-        count = ops.full((), operator.index(n), device="cpu")
-        order = _on_host("permutation", generator, count, count)
+        order = ops.arange(operator.index(n), dtype=dtype, device="cpu")
+        order = _on_host("permutation", generator, order, order)
     else:
         order = ops.argsort(generators.random_bits((n,), device, generator))
     return generators.finish(order.to(dtype=dtype), requires_grad, out, layout, pin_memory)
@@ -96,14 +101,14 @@ def randint_like(
     return generators.finish(laid_out_like(like, values), requires_grad, None, layout, pin_memory)
 
 
-def _trials(like: Tensor, p: Tensor | float, generator: Generator | None) -> Tensor:
+def _probability(p: Tensor | float, like: Tensor) -> Tensor | float:
     if isinstance(p, Tensor):
         _require_real(p, "bernoulli")
         p = p.detach().to(like.device)
-        _require((p >= 0) & (p <= 1), "bernoulli needs every probability to be in [0, 1]")
+        _require_within(p, 0, 1, "bernoulli needs every probability to be in [0, 1]")
     elif not 0 <= p <= 1:
         raise RuntimeError(f"bernoulli needs p to be in [0, 1], but got {p}")
-    return _even(like, generator) < p
+    return p
 
 
 def bernoulli(
@@ -114,8 +119,14 @@ def bernoulli(
     out: Tensor | None = None,
 ) -> Tensor:
     """Ones with the probabilities in `input`, or else with the probability `p`, and zeros."""
-    drawn = _trials(input, input if p is None else p, generator)
-    return generators.finish(drawn.to(input.dtype if out is None else out.dtype), out=out)
+    drawn = pieces.computed(
+        input.shape,
+        input.dtype if out is None else out.dtype,
+        input.device,
+        lambda shape, chance: _even(shape, input, generator) < chance,
+        _probability(input if p is None else p, input),
+    )
+    return generators.finish(drawn, out=out)
 
 
 def normal(
@@ -135,7 +146,7 @@ def normal(
     if isinstance(std, Tensor):
         _require_real(std, "normal")
         std = std.detach()
-        _require(std >= 0, "normal expects all elements of std >= 0.0")
+        _require_within(std, 0, math.inf, "normal expects all elements of std >= 0.0")
     elif not std >= 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
     if isinstance(mean, Tensor) or isinstance(std, Tensor):
@@ -144,9 +155,16 @@ def normal(
         mean = mean.detach() if isinstance(mean, Tensor) else mean
         like = ops.add(mean, std)
         size, dtype, device = like.shape, like.dtype, like.device
+        del like
+
+        def draw(shape: Sequence[int], mean: Tensor | float, std: Tensor | float) -> Tensor:
+            return randn(shape, generator=generator, dtype=dtype, device=device) * std + mean
+
+        drawn = pieces.computed(size, dtype, device, draw, mean, std)
     elif size is None:
         raise TypeError("normal() needs a size, unless mean or std is a tensor")
-    drawn = randn(size, generator=generator, dtype=dtype, device=device) * std + mean
+    else:
+        drawn = randn(size, generator=generator, dtype=dtype, device=device).mul_(std).add_(mean)
     return generators.finish(drawn, requires_grad, out, layout, pin_memory)
 
 
@@ -166,36 +184,33 @@ def multinomial(
     if num_samples <= 0 or count == 0 or (num_samples > count and not replacement):
         how = "with" if replacement else "without"
         raise RuntimeError(f"cannot draw {num_samples} of {count} categories {how} replacement")
-    weights = input.detach().double()
-    _require(
-        (weights >= 0) & (weights < math.inf),
-        "probability tensor contains either `inf`, `nan` or element < 0",
-    )
-    largest = weights.amax(-1, keepdim=True)
-    _require(largest > 0, "invalid multinomial distribution (sum of probabilities <= 0)")
-    given, positive, weights = weights, weights > 0, weights / largest
-    if num_samples == 1:
-        bounds = weights.cumsum(-1)
-        chosen = (bounds <= _even(largest, generator) * bounds[..., -1:]).sum(-1, True)
-    elif replacement:
-        bounds = weights.cumsum(-1)
-        totals = bounds[..., -1:].expand(*bounds.shape[:-1], num_samples)
-        chosen = ops.searchsorted(bounds, _even(totals, generator) * totals, right=True)
+    rows = input.detach().reshape(-1, count)
+    if replacement or num_samples == 1:
+        chosen = ops._pick_categories(rows, _even((len(rows), num_samples), rows, generator))
     else:
-        # Exponential clocks with these rates ring in the order of draws without replacement.
-        _require(
-            positive.sum(-1) >= num_samples,
-            f"cannot draw {num_samples} categories without replacement: too few have any weight",
-        )
-        clocks = _exponential(weights, generator).log_()
-        chosen = (given.log() - clocks).topk(num_samples).indices
-    return generators.finish(chosen, out=out)
+        size = pieces.piece_for(rows.numel(), rows.device, rows)
+        groups = [rows] if size is None else rows.split(max(size // count, 1))
+        chosen = ops.cat([_without_replacement(each, num_samples, generator) for each in groups])
+    return generators.finish(chosen.view(*input.shape[:-1], num_samples), out=out)
+
+
+def _without_replacement(weights: Tensor, count: int, generator: Generator | None) -> Tensor:
+    categories.checked_peaks(weights)
+    message = f"cannot draw {count} categories without replacement: too few have any weight"
+    require((weights > 0).sum(-1) >= count, RuntimeError, message, waits=True)
+
+    # Exponential clocks with these rates ring in the order of the draws.
+    def earliness(shape: Sequence[int], rates: Tensor) -> Tensor:
+        return rates.double().log() - exponentials(shape, weights, generator).log_()
+
+    keys = pieces.computed(weights.shape, _FLOAT64, weights.device, earliness, weights)
+    return keys.topk(count).indices
 
 
 def _on_host(name: str, generator: Generator | None, like: Tensor, *parameters: Tensor) -> Tensor:
     """One of NumPy's samplers, on a stream that is seeded from the generator."""
     seeds = generators.random_bits((2,), like.device, generator)
-    return ops._drawn_on_host(seeds, parameters, name).to(like.dtype)
+    return ops._drawn_on_host(seeds, parameters, name, like.dtype)
 
 
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
@@ -208,15 +223,17 @@ def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) ->
     """How many of `count` trials succeed, each with the probability `prob`; drawn on the host."""
     _require_real(count, "binomial")
     _require_real(prob, "binomial")
-    _require(count.isfinite(), "binomial needs finite counts")
-    return _on_host("binomial", generator, count, count.long(), prob.detach())
+    largest = finfo(count.dtype).max
+    _require_within(count.detach(), -largest, largest, "binomial needs finite counts")
+    return _on_host("binomial", generator, count, count.detach(), prob.detach())
 
 
 def bernoulli_(
     self: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill with ones with the probability `p`, and zeros."""
-    return self.copy_(_trials(self, p, generator))
+    chances = _probability(p, self)
+    return pieces.fill(self, lambda shape, chance: _even(shape, self, generator) < chance, chances)
 
 
 def random_(self: Tensor, *bounds: Any, generator: Generator | None = None, **named: Any) -> Tensor:
@@ -233,7 +250,9 @@ def random_(self: Tensor, *bounds: Any, generator: Generator | None = None, **na
     high = last + 1 if high is None else high
     if not self.is_floating_point() and not (first <= low and high <= last + 1):
         raise RuntimeError(f"random_: the range [{low}, {high}) does not fit {self.dtype}")
-    return self.copy_(randint(low, high, self.shape, generator=generator, device=self.device))
+    low, high = int(low), int(high)
+    integers.check_range(low, high, None)
+    return pieces.fill(self, integers.between, low, high, self.device, generator)
 
 
 def exponential_(self: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
@@ -241,14 +260,15 @@ def exponential_(self: Tensor, lambd: float = 1, *, generator: Generator | None 
     _require_real(self, "exponential_")
     if not lambd > 0:
         raise RuntimeError(f"exponential_ expects lambda > 0.0, but found lambda={lambd}")
-    return self.copy_(_exponential(self, generator).div_(lambd))
+    return pieces.fill(self, lambda shape: exponentials(shape, self, generator).div_(lambd))
 
 
 def geometric_(self: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
     """Fill with the number of trials up to a first success, which has the probability `p`."""
     if not 0 < p < 1:
         raise RuntimeError(f"geometric_ expects p to be in (0, 1), but got p={p}")
-    return self.copy_(_exponential(self, generator).div_(-math.log1p(-p)).ceil_())
+    rate = -math.log1p(-p)
+    return pieces.fill(self, lambda shape: exponentials(shape, self, generator).div_(rate).ceil_())
 
 
 def cauchy_(
@@ -258,7 +278,11 @@ def cauchy_(
     _require_real(self, "cauchy_")
     if not sigma > 0:
         raise RuntimeError(f"cauchy_ expects sigma > 0.0, but found sigma={sigma}")
-    return self.copy_(_even(self, generator).sub_(0.5).mul_(math.pi).tan_() * sigma + median)
+
+    def draw(shape: Sequence[int]) -> Tensor:
+        return _even(shape, self, generator).sub_(0.5).mul_(math.pi).tan_() * sigma + median
+
+    return pieces.fill(self, draw)
 
 
 def log_normal_(
@@ -268,8 +292,12 @@ def log_normal_(
     _require_real(self, "log_normal_")
     if not std > 0:
         raise RuntimeError(f"log_normal_ expects std > 0.0, but found std={std}")
-    drawn = randn(self.shape, dtype=_FLOAT64, device=self.device, generator=generator)
-    return self.copy_(drawn.mul_(std).add_(mean).exp_())
+
+    def draw(shape: Sequence[int]) -> Tensor:
+        drawn = randn(shape, dtype=_FLOAT64, device=self.device, generator=generator)
+        return drawn.mul_(std).add_(mean).exp_()
+
+    return pieces.fill(self, draw)
 
 
 for _method in (

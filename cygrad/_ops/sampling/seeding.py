@@ -1,18 +1,20 @@
 """Seeding, and the samplers."""
 
-from collections.abc import Callable, Collection, Sequence
+import math
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor import generators
+from cygrad._core.tensor.devices import resolve_device
 from cygrad._core.tensor.dtypes import dtype as DType
-from cygrad._core.tensor.generators import Generator, default_generator_of, rand_like, randn_like
+from cygrad._core.tensor.generators import Generator, default_generator_of, rand, randn
 from cygrad._core.tensor.limits import finfo
 from cygrad._core.tensor.tensor import Tensor, install
-from cygrad._ops.checks import anywhere
+from cygrad._ops import pieces
+from cygrad._ops.sampling import integers
 
 default_generator = default_generator_of("cpu")
-_SPAN = 1 << 63  # How many values `random_bits` has.
 
 
 def manual_seed(seed: int) -> Generator:
@@ -92,30 +94,14 @@ def randint(
     if high is None or size is None:
         raise TypeError("randint() needs a bound and a size")
     low, high = int(low), int(high)
-    if low >= high:
-        raise RuntimeError(f"randint expects 'from' to be less than 'to', but got {low} and {high}")
-    if low < -_SPAN or high > _SPAN or (dtype is ops.dtypes["bool"] and (low < 0 or high > 2)):
-        raise RuntimeError(f"randint: the range [{low}, {high}) does not fit {dtype or 'int64'}")
-    if dtype is not None:
-        ops.full((), low, dtype=dtype), ops.full((), high - 1, dtype=dtype)  # They must fit.
-        if low < 0 and not ops.empty(0, dtype=dtype).dtype.is_signed:
-            raise RuntimeError(f"randint: {low} does not fit {dtype}")
-    drawn = _integers(low, high, lambda: generators.random_bits(size, device, generator))
-    return generators.finish(drawn.to(dtype=dtype), requires_grad, out, layout, pin_memory)
-
-
-def _integers(low: int, high: int, draw_bits: Callable[[], Tensor]) -> Tensor:
-    count, bits = high - low, draw_bits()
-    if count > _SPAN:
-        bits = (bits << 1) | (draw_bits() & 1)
-        while anywhere(outside := (bits < low) | (bits > high - 1)):
-            bits = ops.where(outside, (draw_bits() << 1) | (draw_bits() & 1), bits)
-        return bits
-    # Draws from the last, partial round of the range would favour its start.
-    limit = _SPAN - _SPAN % count - 1
-    while count > 1 << 24 and limit < _SPAN - 1 and anywhere(biased := bits > limit):
-        bits = ops.where(biased, draw_bits(), bits)
-    return (bits if count == _SPAN else bits.remainder_(count)).add_(low)
+    integers.check_range(low, high, dtype)
+    how = low, high, device, generator
+    if isinstance(size, (tuple, list)) and math.prod(size) > pieces.PIECE:
+        dtype = dtype or ops.dtypes["int64"]
+        drawn = pieces.computed(size, dtype, resolve_device(device), integers.between, *how)
+    else:
+        drawn = integers.between(size, *how).to(dtype=dtype)
+    return generators.finish(drawn, requires_grad, out, layout, pin_memory)
 
 
 def uniform_(
@@ -129,10 +115,14 @@ def uniform_(
         raise RuntimeError(f"uniform_ expects to return a [from, to) range, but found {a} > {b}")
     if self.is_floating_point() and not b - a <= finfo(self.dtype).max:
         raise RuntimeError(f"uniform_: the range [{a}, {b}) is too wide for {self.dtype}")
-    if self.is_complex():
-        return self.copy_(rand_like(self, generator=generator) * (b - a) + complex(a, a))
-    values = rand_like(self, generator=generator).mul_(b - a).add_(a)
-    return self.copy_(values.masked_fill_(values >= b, a))  # Rounding can reach the open end.
+
+    def draw(shape: Sequence[int]) -> Tensor:
+        values = rand(shape, dtype=self.dtype, device=self.device, generator=generator).mul_(b - a)
+        if self.is_complex():
+            return values.add_(complex(a, a))
+        return values.add_(a).masked_fill_(values >= b, a)  # Rounding can reach the open end.
+
+    return pieces.fill(self, draw)
 
 
 def normal_(
@@ -141,7 +131,11 @@ def normal_(
     """Fill with numbers drawn from a normal distribution."""
     if not std >= 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
-    return self.copy_(randn_like(self, generator=generator) * std + mean)
+
+    def draw(shape: Sequence[int]) -> Tensor:
+        return randn(shape, dtype=self.dtype, device=self.device, generator=generator) * std + mean
+
+    return pieces.fill(self, draw)
 
 
 install("uniform_", uniform_)

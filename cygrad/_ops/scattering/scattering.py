@@ -1,21 +1,19 @@
 """Reads and writes at positions, in terms of `index`, `index_put_`, `gather` and `scatter_`."""
 
-from collections.abc import Callable
+import math
 from typing import Any
 
-import numpy as np
-
 from cygrad._core.registry import ops
-from cygrad._core.tensor.formats import contiguous_format
 from cygrad._core.tensor.size import normalize_dim
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._core.tensor.values import expose
+from cygrad._ops.checks import require
 from cygrad._ops.copies.shapes import broadcast, broadcast_shapes
 from cygrad._ops.indexing import index_gradients
 from cygrad._ops.indexing.indexing import refuse_outside
-from cygrad._ops.precision import is_half, widened
+from cygrad._ops.precision import is_half
 from cygrad._ops.rearranging.joining import at_least
-from cygrad._ops.sorting.scans import by_doubling
+
+_FEW_POSITIONS = 16  # Below one for so many elements, dividing them up beats a contiguous copy.
 
 
 def _check_index(index: Tensor, name: str) -> None:
@@ -90,17 +88,18 @@ def index_fill(tensor: Tensor, dim: int, index: Tensor, value: Tensor | complex)
     return tensor
 
 
-def index_reduce(
-    tensor: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool
-) -> Tensor:
+def spread_for_reduce(
+    tensor: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str
+) -> tuple[Tensor, Tensor]:
+    """The index and the source of `index_reduce`, as `scatter_reduce` takes them."""
     if reduce not in ("prod", "mean", "amax", "amin"):
         raise RuntimeError(
             f"index_reduce(): reduce must be prod, mean, amax or amin, not {reduce!r}"
         )
     before = len(_along(tensor, dim, index, "index_reduce")) - 1
     source = _slices_for(tensor, dim, index, source, "index_reduce")
-    spread = index.reshape((index.numel(), *[1] * (source.ndim - 1 - before))).expand(source.shape)
-    return scatter_reduce(tensor, dim, spread, source, reduce, include_self)
+    shape = (index.numel(), *[1] * (source.ndim - 1 - before))
+    return index.long().reshape(shape).expand(source.shape), source
 
 
 def _check_mask(mask: Tensor, name: str) -> None:
@@ -116,15 +115,38 @@ def masked_select(tensor: Tensor, mask: Tensor) -> Tensor:
 
 def masked_scatter(tensor: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     _check_mask(mask, "masked_scatter")
-    _check_dtypes(tensor, source, "masked_scatter")
     tensor, mask = broadcast([tensor, mask])
+    return masked_scatter_(index_gradients.writable_copy(tensor, mask, source), mask, source)
+
+
+def masked_scatter_(tensor: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    _check_mask(mask, "masked_scatter")
+    _check_dtypes(tensor, source, "masked_scatter")
+    if mask.shape != tensor.shape:
+        if (shape := broadcast_shapes(tensor.shape, mask.shape)) != tensor.shape:
+            raise RuntimeError(
+                f"output with shape {list(tensor.shape)} doesn't match the broadcast shape "
+                f"{list(shape)}"
+            )
+        mask = mask.expand(shape)
+    return ops._masked_scatter_(tensor, mask, source)
+
+
+def scatter_by_ranks(tensor: Tensor, mask: Tensor, source: Tensor) -> None:
+    ranks = mask.reshape(-1).cumsum(0)
+    message = "Number of elements of source < number of ones in mask"
+    require(ranks[-1:] <= source.numel(), RuntimeError, message)
     # The extra first element is for the places before the first true one.
     supply = ops.cat([source.new_zeros(1), source.reshape(-1)])
-    try:
-        spread = supply.index_select(0, mask.reshape(-1).cumsum(0))
-    except IndexError:
-        raise RuntimeError("Number of elements of source < number of ones in mask") from None
-    return ops.where(mask, spread.view(mask.shape), tensor)
+    tensor.copy_(ops.where(mask, supply.index_select(0, ranks).view(mask.shape), tensor))
+
+
+def gather_by_ranks(tensor: Tensor, mask: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """The chosen elements, and then zeros."""
+    flags, count = mask.reshape(-1), math.prod(shape)
+    # The extra first element takes what is not chosen.
+    room = tensor.new_zeros(count + 1).scatter(0, flags.cumsum(0) * flags, tensor.reshape(-1))
+    return room[1:].view(shape)
 
 
 def gather_densely(tensor: Tensor, dim: int, index: Tensor, sparse_grad: bool) -> Tensor:
@@ -133,17 +155,32 @@ def gather_densely(tensor: Tensor, dim: int, index: Tensor, sparse_grad: bool) -
     return tensor.gather(dim, index)
 
 
+def _at_flat(tensor: Tensor, index: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:
+    """The tensor or a view of it, and the indices there for positions in row-major order."""
+    if tensor.ndim == 1:
+        return tensor, (index,)
+    if tensor.is_contiguous():
+        return tensor.view(-1), (index,)
+    # This names a position that is out of range as it was given.
+    ops.index(tensor.new_empty(()).expand(tensor.numel()), (index,))
+    index, shape = index.long(), tensor.shape
+    return tensor, tuple(index // math.prod(shape[i + 1 :]) % n for i, n in enumerate(shape))
+
+
 def take(tensor: Tensor, index: Tensor) -> Tensor:
     _check_index(index, "take")
-    return ops.index(tensor.reshape(-1), (index,))
+    is_few = index.numel() * _FEW_POSITIONS < tensor.numel()
+    return ops.index(*_at_flat(tensor if is_few else tensor.reshape(-1), index))
 
 
-def put(tensor: Tensor, index: Tensor, source: Tensor, accumulate: bool) -> Tensor:
+def put_(tensor: Tensor, index: Tensor, source: Tensor, accumulate: bool) -> Tensor:
     _check_index(index, "put")
     if index.numel() != source.numel():
         raise IndexError(f"put(): got {index.numel()} indices for {source.numel()} elements")
-    flat = index_gradients.writable_copy(tensor.reshape(-1), index, source)
-    return flat.index_put_((index.reshape(-1),), source.reshape(-1), accumulate).view(tensor.shape)
+    if not tensor.is_contiguous() and index.numel() * _FEW_POSITIONS >= tensor.numel():
+        return tensor.copy_(put_(tensor.contiguous(), index, source, accumulate))
+    ops.index_put_(*_at_flat(tensor, index.reshape(-1)), source.reshape(-1), accumulate)
+    return tensor
 
 
 def take_along_dim(tensor: Tensor, indices: Tensor, dim: int | None) -> Tensor:
@@ -172,101 +209,3 @@ def into_view(tensor: Tensor, src: Tensor, view: str, arguments: tuple[Any, ...]
         )
     place.copy_(src)
     return copy
-
-
-def _combined_at(
-    base: Tensor, dim: int, index: Tensor, src: Tensor, combine: Callable[[Tensor, Tensor], Tensor]
-) -> Tensor:
-    """Sorting brings the values for one place together, and the last of a scan is written."""
-    index, order = index.sort(dim)
-    running = by_doubling(src.gather(dim, order), dim, combine, index)
-    return base.scatter(dim, index, combine(base.gather(dim, index), running))
-
-
-def extreme_by_sorting(
-    tensor: Tensor, dim: int, index: Tensor, src: Tensor, largest: bool, include_self: bool
-) -> Tensor:
-    base = tensor if include_self else tensor.scatter(dim, index, src)
-    return _combined_at(base, dim, index, src, ops.maximum if largest else ops.minimum)
-
-
-def extreme(
-    tensor: Tensor, dim: int, index: Tensor, src: Tensor, largest: bool, include_self: bool
-) -> Tensor:
-    if not tensor.is_cpu:  # CuPy's `maximum.at` lacks most dtypes.
-        return extreme_by_sorting(tensor, dim, index, src, largest, include_self)
-    base = tensor if include_self else tensor.scatter(dim, index, src)
-    result = base.clone(memory_format=contiguous_format)
-    places = ops.arange(tensor.numel(), device="cpu").view(tensor.shape).gather(dim, index)
-    with np.errstate(all="ignore"):
-        (np.maximum if largest else np.minimum).at(
-            expose(result.view(-1), True), expose(places.view(-1)), expose(src.reshape(-1))
-        )
-    return result
-
-
-def extreme_backward(
-    grad: Tensor,
-    tensor: Tensor,
-    dim: int,
-    index: Tensor,
-    src: Tensor,
-    result: Tensor,
-    include_self: bool,
-    of_src: bool,
-) -> Tensor:
-    """Ties share the gradient evenly."""
-    kept = ops._same(tensor, result)
-    if not include_self:
-        kept = kept.scatter(dim, index, False)
-    won = ops._same(src, result.gather(dim, index))
-    share = widened(grad) / kept.int().scatter_add(dim, index, won.int())
-    return ops.where(won, share.gather(dim, index), 0) if of_src else ops.where(kept, share, 0)
-
-
-def scatter_reduce(
-    tensor: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, include_self: bool
-) -> Tensor:
-    if reduce not in ("sum", "prod", "mean", "amax", "amin"):
-        raise RuntimeError(f"reduce must be sum, prod, mean, amax or amin, but got {reduce!r}")
-    _check_dtypes(tensor, src, "scatter_reduce")
-    if index.numel() == 0:
-        return tensor.scatter_add(dim, index, src)
-    base, index, src = map(ops.atleast_1d, (tensor, index, src))
-    if src.shape != index.shape:
-        if src.ndim != index.ndim or any(map(int.__lt__, src.shape, index.shape)):
-            raise RuntimeError(
-                f"scatter_reduce(): expected index {list(index.shape)} to have the dimensions of "
-                f"src {list(src.shape)}, and to be no larger"
-            )
-        src = src[tuple(map(slice, index.shape))]
-    if reduce in ("amax", "amin"):
-        result = ops._scatter_extreme(base, dim, index, src, reduce == "amax", include_self)
-    else:
-        result = _sum_or_product(widened(base), dim, index, widened(src), reduce, include_self)
-    return (result if tensor.ndim else result.squeeze(0)).to(tensor.dtype)
-
-
-def _sum_or_product(
-    base: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, include_self: bool
-) -> Tensor:
-    if not include_self:
-        base = base.scatter(dim, index, reduce == "prod")
-    if reduce == "prod":
-        return _combined_at(base, dim, index, src, ops.mul)
-    total = base.scatter_add(dim, index, src)
-    if reduce == "sum":
-        return total
-    counts = index.new_full(base.shape, int(include_self))
-    counts = counts.scatter_add(dim, index, index.new_ones(()).expand(index.shape)).clamp_min(1)
-    return total / counts if total.is_floating_point() or total.is_complex() else total // counts
-
-
-def scatter_with(
-    tensor: Tensor, dim: int, index: Tensor, src: Tensor | complex, reduce: str
-) -> Tensor:
-    if reduce not in ("add", "multiply"):
-        raise RuntimeError(f"reduce argument must be either add or multiply, not {reduce!r}")
-    if not isinstance(src, Tensor):
-        src = tensor.new_full((), src).expand(index.shape)
-    return scatter_reduce(tensor, dim, index, src, "sum" if reduce == "add" else "prod", True)

@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
+import numpy as np
+
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import get_default_dtype
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops.combinations.elementwise import as_operand, result_type
+from cygrad._ops.arrays import runs
+from cygrad._ops.combinations.elementwise import as_operand, broadcast_pair, result_type
 
 __all__ = [
     "chebyshev_polynomial_t", "chebyshev_polynomial_u", "chebyshev_polynomial_v",
@@ -19,6 +23,7 @@ __all__ = [
 
 # For a degree k, the (a, b, c) in P[k + 1] = (a * x + b) * P[k] - c * P[k - 1], where P[0] = 1.
 _Recurrence = Callable[[int], tuple[float, float, float]]
+_RECURRENCES: dict[str, _Recurrence] = {}
 _MAX_DEGREE = 1 << 20  # Each degree takes a few passes over the tensor.
 
 
@@ -26,17 +31,38 @@ class _Polynomial(Protocol):
     def __call__(self, x: Tensor | float, n: Tensor | float) -> Tensor: ...
 
 
-def _evaluate(recurrence: _Recurrence, x: Tensor, degrees: Tensor, highest: int) -> Tensor:
-    current = ops.where(degrees >= 0, ops.pow(x, 0), 0)
-    previous = ops.zeros_like(current)
-    for k in range(highest):
-        a, b, c = recurrence(k)
-        following = (a * x + b) * current - c * previous
-        previous, current = current, ops.where(degrees > k, following, current)
-    return current
+def _evaluate(xp: Any, out: Any, points: Any, degrees: Any, family: str, order: int) -> None:
+    recurrence = _RECURRENCES[family]
+    for part, x, n in runs(xp, out, (points, degrees), [np.float64] * 3):
+        highest = float(n.max()) if n.size else 0
+        if math.isnan(highest) or highest > _MAX_DEGREE:
+            raise RuntimeError(f"{family} takes degrees up to {_MAX_DEGREE}, but got {highest:.0f}")
+        # Each list holds the polynomial of one degree, and then its derivatives.
+        previous = [xp.zeros(x.shape)] * (order + 1)
+        current = [(n > -1).astype(np.float64), *previous[1:]]
+        for k in range(int(max(highest, 0))):
+            a, b, c = recurrence(k)
+            factor, goes_on, following = a * x + b, n >= k + 1, []
+            for m in range(order + 1):
+                value = factor * current[m] - c * previous[m]
+                value = value + m * a * current[m - 1] if m else value
+                following.append(xp.where(goes_on, value, current[m]))
+            previous, current = current, following
+        part[...] = current[order]
+
+
+def derivative(x: Tensor, degrees: Tensor, family: str, order: int) -> Tensor:
+    """That of order 0 is the polynomial itself."""
+    if family not in _RECURRENCES or order < 0:
+        raise RuntimeError(f"there is no derivative of order {order} of {family!r}")
+    out = x.new_empty(x.shape)
+    on_arrays(_evaluate, (out,), (x, degrees), family, order)
+    return out
 
 
 def _polynomial(name: str, title: str, recurrence: _Recurrence) -> _Polynomial:
+    _RECURRENCES[name] = recurrence
+
     def polynomial(x: Tensor | float, n: Tensor | float) -> Tensor:
         dtype = result_type(x, n)
         if dtype.is_complex:
@@ -45,12 +71,10 @@ def _polynomial(name: str, title: str, recurrence: _Recurrence) -> _Polynomial:
             if not isinstance(n, Tensor):
                 raise TypeError(f"{name} takes at least one tensor")
             x = as_operand(x, n)
-        degrees = n.detach() if isinstance(n, Tensor) else ops.full((), n, device="cpu")
-        highest = degrees.max().item() if degrees.numel() else 0
-        if not -math.inf < highest <= _MAX_DEGREE:
-            raise RuntimeError(f"{name} takes degrees up to {_MAX_DEGREE}, but got {highest}")
-        values = _evaluate(recurrence, x.double(), degrees.long(), int(highest))
-        return values.to(dtype if dtype.is_floating_point else get_default_dtype())
+        degrees = n.detach() if isinstance(n, Tensor) else ops.full((), n, device=x.device)
+        dtype = dtype if dtype.is_floating_point else get_default_dtype()
+        x = x if x.dtype is dtype else x.double()
+        return ops._polynomial(*broadcast_pair(x, degrees), name, 0).to(dtype)
 
     polynomial.__name__ = polynomial.__qualname__ = name
     polynomial.__doc__ = f"The {title} of degree `n` at `x`. A negative degree gives zero."

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
-from cygrad._core.tensor.conversion import from_numpy
 from cygrad._core.tensor.dtypes import get_default_dtype
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._core.tensor.values import expose
+from cygrad._ops.arrays import runs
 from cygrad._ops.precision import is_half, widened
 
 # Below this, the closed form of sinc's derivative cancels, and its series is exact to rounding.
@@ -59,11 +59,17 @@ def unknown_derivative(grad: Tensor, name: str) -> Tensor:
     raise NotImplementedError(f"the derivative of {name} in its first argument is not implemented")
 
 
-def _on_host(tensor: Tensor, function: Callable[[Any, Any], Any]) -> Tensor:
+def _call_scipy(xp: Any, out: Any, values: Any, function: Callable[[Any, Any], Any]) -> None:
     import scipy.special  # noqa: PLC0415
 
-    values = function(scipy.special, expose(tensor.cpu()).astype(np.float64))
-    return from_numpy(np.asarray(values)).to(tensor.device, _float_dtype(tensor))
+    for part, points in runs(xp, out, (values,), (np.float64, np.float64)):
+        part[...] = function(scipy.special, points)
+
+
+def _on_host(tensor: Tensor, function: Callable[[Any, Any], Any]) -> Tensor:
+    out = ops.empty(tensor.shape, dtype=_float_dtype(tensor), device="cpu")
+    on_arrays(_call_scipy, (out,), (tensor.cpu(),), function)
+    return out.to(tensor.device)
 
 
 def bessel(tensor: Tensor, kind: str, order: int) -> Tensor:

@@ -1,0 +1,3 @@
+from cygrad._core.tensor.tensor import Tensor
+
+def is_tracked(*tensors: Tensor) -> bool: ...
