@@ -55,6 +55,13 @@
   batch: along_dims
   samples: &along_dim {calls: ["x(3, 5), 1", "x(2, 3, 2), -2, True", "x(), 0", "x(0, 2), 1"]}
 
+- name: _products_of_others(Tensor self, Tensor? weight, int dim) -> Tensor
+  primitive: products_of_others
+  allocate: self.new_empty(self.shape)
+  composite: extremes_and_products.products_by_tree
+  dtypes: [float, complex]
+  samples: {calls: ["x(3, 5), x(3, 1), 1", "x(3, 2), None, 0"]}
+
 - name: amax(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
   doc: Largest value along dims. Ties share the gradient.
   kernel: reductions.amax
@@ -80,7 +87,7 @@
 
 - name: max.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
   kernel: reductions.max_along
-  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, keepdim)
+  self: sorting.picked_backward(grad, indices, self.shape, dim, keepdim)
   node: MaxBackward0
   batch: along_dims
   samples: *along_dim
@@ -100,7 +107,7 @@
 
 - name: min.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
   kernel: reductions.min_along
-  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, keepdim)
+  self: sorting.picked_backward(grad, indices, self.shape, dim, keepdim)
   node: MinBackward0
   batch: along_dims
   samples: *along_dim
@@ -144,44 +151,66 @@
 - name: var(Tensor self, int[]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor
   doc: Variance. The sum of squares is divided by the count less `correction`, which is 1 unless
     `unbiased` is false.
-  composite: _var(self, dim, variance.correction_of(unbiased, correction), keepdim)
+  composite: >-
+    _var(self, () if dim is None else dim, variance.correction_of(unbiased, correction), keepdim)
   samples: &spread {calls: ["x(3, 4)", "x(3, 4), 1, False, True", "x(2, 3, 2), (0, 2), correction=2"]}
 
 - name: var.all(Tensor self, bool unbiased) -> Tensor
   composite: var(self, None, unbiased)
   samples: {calls: ["x(3, 4), False"]}
 
-- name: _var(Tensor self, int[]? dim, float correction, bool keepdim) -> Tensor
+- name: _var(Tensor self, int[] dim, float correction, bool keepdim) -> Tensor
+  primitive: var
+  allocate: reductions.unset_result(self, dim, keepdim)
   kernel: variance.spread_of(self, dim, correction, keepdim, False)
-  self: variance.var_backward(grad, self, dim, correction, keepdim)
-  batch: composed
+  self: _variance_backward(grad, self, dim, correction, keepdim, False)
+  batch: along_dims
   dtypes: [float, complex]
   samples: {calls: ["x(3, 4), 1, 1, False"]}
 
 - name: std(Tensor self, int[]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor
   doc: Square root of `var`. Its gradient is zero where all values are equal.
-  composite: _std(self, dim, variance.correction_of(unbiased, correction), keepdim)
+  composite: >-
+    _std(self, () if dim is None else dim, variance.correction_of(unbiased, correction), keepdim)
   samples: *spread
 
 - name: std.all(Tensor self, bool unbiased) -> Tensor
   composite: std(self, None, unbiased)
   samples: {calls: ["x(3, 4), False"]}
 
-- name: _std(Tensor self, int[]? dim, float correction, bool keepdim) -> Tensor
+- name: _std(Tensor self, int[] dim, float correction, bool keepdim) -> Tensor
+  primitive: std
+  allocate: reductions.unset_result(self, dim, keepdim)
   kernel: variance.spread_of(self, dim, correction, keepdim, True)
-  self: variance.std_backward(grad, self, result, dim, correction, keepdim)
-  batch: composed
+  self: _variance_backward(grad, self, dim, correction, keepdim, True)
+  batch: along_dims
   dtypes: [float, complex]
   samples: {calls: ["x(3, 4), 1, 1, False"]}
 
+- name: _variance_backward(Tensor incoming, Tensor self, int[] dim, float correction, bool keepdim, bool root) -> Tensor
+  primitive: variance_backward
+  allocate: self.new_empty(self.shape)
+  composite: variance.variance_backward
+  dtypes: [float]
+  samples: {calls: ["x(3), x(3, 4), 1, 1, False, False", "x(1, 2), x(4, 2), 0, 0, True, True"]}
+
 - name: logsumexp(Tensor self, int[] dim, bool keepdim=False) -> Tensor
   doc: "`log(sum(exp(self)))` without overflow. Terms of -inf get no gradient."
+  primitive: logsumexp
+  allocate: reductions.unset_result(self, dim, keepdim)
   kernel: log_sums.logsumexp
-  self: log_sums.logsumexp_backward(grad, self, result, dim, keepdim)
-  batch: composed
+  self: _logsumexp_backward(grad, self, result, dim, keepdim)
+  batch: along_dims
   dtypes: all
   exports: [function, method, special]
   samples: *along_dims
+
+# An entry that needs the true result of another has no samples. That one's gradient checks it.
+- name: _logsumexp_backward(Tensor incoming, Tensor self, Tensor output, int[] dim, bool keepdim) -> Tensor
+  primitive: logsumexp_backward
+  allocate: self.new_empty(self.shape)
+  composite: log_sums.logsumexp_backward
+  samples: {calls: []}
 
 - name: norm(Tensor self, object p="fro", int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
   doc: The vector norm of order `p` over dims, whose gradient at zero is zero, or with `"nuc"` the
@@ -191,31 +220,49 @@
     else norms.norm(self, p, dim, keepdim, dtype)
   samples: {calls: ["x(3, 4)", "x(3, 4), 1, 0, True"]}
 
-- name: _vector_norm(Tensor self, float ord, int[]? dim, bool keepdim) -> Tensor
+- name: _vector_norm(Tensor self, float ord, int[] dim, bool keepdim) -> Tensor
+  primitive: vector_norm
+  allocate: reductions.unset_result(self, dim, keepdim)
   kernel: norms.vector_norm
-  self: norms.vector_norm_backward(grad, self, result, ord, dim, keepdim)
-  batch: composed
+  self: _vector_norm_backward(grad, self, result, ord, dim, keepdim)
+  batch: along_dims
   dtypes: [float, complex]
   node: LinalgVectorNormBackward0
   samples:
     domain: nonzero
     calls:
       - x(3, 4), 2, 1, False
-      - x(3, 4), 1, None, True
+      - x(3, 4), 1, (), True
       - x(3, 4), 2.5, 0, False
       - x(3), -1, 0, False
       - x(3, 4), inf, 1, False
       - x(3), 0, 0, False
 
+- name: _vector_norm_backward(Tensor incoming, Tensor self, Tensor output, float ord, int[] dim, bool keepdim) -> Tensor
+  primitive: vector_norm_backward
+  allocate: self.new_empty(self.shape)
+  composite: norms.vector_norm_backward
+  samples: {calls: []}
+
 - name: cumsum(Tensor self, int dim, *, dtype? dtype=None) -> Tensor
   doc: Running sum along `dim`.
-  kernel: scans.cumulative(self, dim, dtype, False)
-  self: scans.cumsum_backward(grad, dim)
+  kernel: _running_sums(scans.accumulated_as(self, dtype), dim, False)
+  self: _running_sums(grad, dim, True)
   result: linear
   batch: along_dims
   inplace: true
   dtypes: all
   samples: &scan {calls: ["x(3, 4), 1", "x(2, 3, 2), -3", "x(), 0", "x(0, 2), 0"]}
+
+- name: _running_sums(Tensor self, int dim, bool backwards) -> Tensor
+  primitive: running_sums
+  allocate: self.new_empty(self.shape)
+  kernel: scans.running(self, dim, "cumsum", backwards)
+  self: _running_sums(grad, dim, not backwards)
+  result: linear
+  batch: along_dims
+  dtypes: all
+  samples: {calls: ["x(3, 4), 1, False", "x(3, 2), 0, True"]}
 
 - name: softmax(Tensor self, int dim, dtype? dtype=None) -> Tensor
   doc: "`exp(self)`, scaled to sum to 1 along `dim`."
@@ -296,7 +343,8 @@
 
 - name: var_mean(Tensor self, int[]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor[]
   doc: "`var` and `mean` together."
-  composite: tuple(_var_mean(self, dim, variance.correction_of(unbiased, correction), keepdim))
+  composite: >-
+    tuple(_var_mean(self, () if dim is None else dim, variance.correction_of(unbiased, correction), keepdim))
   exports: [function]
   samples: *spread
 
@@ -305,16 +353,19 @@
   exports: [function]
   samples: {calls: ["x(3, 4), False"]}
 
-- name: _var_mean(Tensor self, int[]? dim, float correction, bool keepdim) -> (Tensor var, Tensor mean)
+- name: _var_mean(Tensor self, int[] dim, float correction, bool keepdim) -> (Tensor var, Tensor mean)
+  primitive: var_mean
+  allocate: (reductions.unset_result(self, dim, keepdim), reductions.unset_result(self, dim, keepdim))
   kernel: variance.with_mean(self, dim, correction, keepdim, False)
-  self: variance.with_mean_backward(given, self, None, dim, correction, keepdim)
-  batch: composed
+  self: variance.with_mean_backward(given, self, dim, correction, keepdim, False)
+  batch: along_dims
   dtypes: [float, complex]
-  samples: {calls: ["x(3, 4), 1, 1, False", "x(2, 3), None, 0, True"]}
+  samples: {calls: ["x(3, 4), 1, 1, False", "x(2, 3), (), 0, True"]}
 
 - name: std_mean(Tensor self, int[]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor[]
   doc: "`std` and `mean` together."
-  composite: tuple(_std_mean(self, dim, variance.correction_of(unbiased, correction), keepdim))
+  composite: >-
+    tuple(_std_mean(self, () if dim is None else dim, variance.correction_of(unbiased, correction), keepdim))
   exports: [function]
   samples: *spread
 
@@ -323,12 +374,14 @@
   exports: [function]
   samples: {calls: ["x(3, 4), False"]}
 
-- name: _std_mean(Tensor self, int[]? dim, float correction, bool keepdim) -> (Tensor std, Tensor mean)
+- name: _std_mean(Tensor self, int[] dim, float correction, bool keepdim) -> (Tensor std, Tensor mean)
+  primitive: std_mean
+  allocate: (reductions.unset_result(self, dim, keepdim), reductions.unset_result(self, dim, keepdim))
   kernel: variance.with_mean(self, dim, correction, keepdim, True)
-  self: variance.with_mean_backward(given, self, std, dim, correction, keepdim)
-  batch: composed
+  self: variance.with_mean_backward(given, self, dim, correction, keepdim, True)
+  batch: along_dims
   dtypes: [float, complex]
-  samples: {calls: ["x(3, 4), 1, 1, False", "x(2, 3), None, 0, True"]}
+  samples: {calls: ["x(3, 4), 1, 1, False", "x(2, 3), (), 0, True"]}
 
 - name: _scaled_difference(Tensor self, Tensor other, Tensor factor) -> Tensor
   pointwise: (self - other) * factor
@@ -365,6 +418,22 @@
       - x(2, 4)
       - x(4), correction=0, fweights=fixed(index(3, 4) + 1)
 
+- name: _mean_products(Tensor self, Tensor other, float count) -> Tensor
+  kernel: covariance.mean_products
+  self: (grad / count) @ other
+  other: (grad.mH / count) @ self
+  batch: composed
+  dtypes: [float, complex]
+  widens: true
+  samples: {calls: ["x(2, 4), x(2, 4), 3"]}
+
+# Either unit alone could take the result out of range, but not if the other makes up for it.
+- name: _in_two_units(Tensor self, Tensor first, Tensor second) -> Tensor
+  pointwise: where((abs(first) > 1) == (abs(second) > 1), self * first * second, self * (first * second))
+  differentiable: false
+  dtypes: [float, complex]
+  inplace: false
+
 - name: corrcoef(Tensor self) -> Tensor
   doc: Pearson's correlations between rows.
   composite: covariance.corrcoef
@@ -385,12 +454,29 @@
   samples: {calls: ["x(2, 2, 3), x(2, 3)"]}
 
 - name: _cdist(Tensor x1, Tensor x2, float p, bool by_product) -> Tensor
+  primitive: cdist
+  allocate: cdist_pdist.unset_square(x1, x2)
   kernel: cdist_pdist.distances
-  x1: cdist_pdist.distances_backward(grad, x1, x2, result, p, by_product)
-  x2: cdist_pdist.distances_backward(grad.mT, x2, x1, result.mT, p, by_product)
-  batch: composed
+  x1, x2: cdist_pdist.cdist_backward(grad, x1, x2, result, p, by_product, *wanted)
+  batch: leading
   dtypes: [float]
-  samples: {calls: ["x(2, 3), x(2, 1, 3), 2, True", "x(2, 2), x(3, 2), 3, False"]}
+  samples: {calls: ["x(2, 2, 3), x(2, 1, 3), 2, True", "x(2, 2), x(3, 2), 3, False"]}
+
+- name: _checked_distances(Tensor squares, Tensor x1, Tensor x2, Tensor lengths) -> Tensor
+  primitive: checked_distances
+  allocate: squares.new_empty(squares.shape)
+  kernel: cdist_pdist.checked_distances
+  differentiable: false
+  widens: true
+  batch: leading
+  dtypes: [float]
+  samples: {calls: ["x(3, 4), x(3, 2), x(4, 2), x(3, 1, domain='positive')"]}
+
+- name: _cdist_backward(Tensor incoming, Tensor x1, Tensor x2, Tensor output, float p, bool of_x2) -> Tensor
+  primitive: cdist_backward
+  allocate: x1.new_empty(x2.shape if of_x2 else x1.shape)
+  composite: cdist_pdist.distances_backward
+  samples: {calls: []}
 
 - name: pdist(Tensor self, float p=2) -> Tensor
   doc: The distance from each row to each later one.
@@ -399,9 +485,25 @@
   exports: [function, functional]
   samples: {calls: ["x(3, 2)"]}
 
+- name: _pdist(Tensor self, float p) -> Tensor
+  primitive: pdist
+  allocate: cdist_pdist.unset_condensed(self)
+  kernel: cdist_pdist.condensed
+  self: _pdist_backward(grad, self, result, p)
+  batch: leading
+  dtypes: [float]
+  widens: true
+  samples: {calls: ["x(4, 2), 2", "x(2, 3, 2), 3", "x(1, 2), 2"]}
+
+- name: _pdist_backward(Tensor incoming, Tensor self, Tensor output, float p) -> Tensor
+  primitive: pdist_backward
+  allocate: self.new_empty(self.shape)
+  composite: cdist_pdist.condensed_backward
+  samples: {calls: []}
+
 - name: renorm(Tensor self, float p, int dim, float maxnorm) -> Tensor
   doc: Scales down each slice of `dim` whose norm exceeds `maxnorm`.
-  composite: cdist_pdist.renorm
+  composite: norms.renorm
   widens: true
   inplace: true
   dtypes: [float, complex]
@@ -438,12 +540,12 @@
 
 - name: bincount(Tensor self, Tensor? weights=None, int minlength=0) -> Tensor
   doc: How often each integer from zero occurs, or the sum of its weights.
-  composite: search_and_count.bincount
+  composite: histograms.bincount
   dtypes: [int]
   samples: {calls: ["fixed(index(4, 6))"]}
 
 - name: _bin_counts(Tensor self, int minlength) -> Tensor
-  kernel: search_and_count.bin_counts
+  kernel: histograms.bin_counts
   differentiable: false
   batch: never
   dtypes: [int]
@@ -451,7 +553,10 @@
 
 - name: histc(Tensor self, int bins=100, float min=0, float max=0) -> Tensor
   doc: Counts in equal bins from `min` to `max`, or over the data's range if those are equal.
-  kernel: search_and_count.histc
+  primitive: histc
+  allocate: histograms.unset_counts(self, bins)
+  raises: true
+  kernel: histograms.histc
   differentiable: false
   dtypes: [int, float]
   batch: loop
@@ -459,17 +564,28 @@
 
 - name: histogram(Tensor self, int bins=100, *, object range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)
   doc: Counts, or sums of weights, in so many equal bins or between the given edges.
-  composite: search_and_count.histogram(self, _even_edges(self, bins, range), weight, density)
+  composite: histograms.histogram(self, _even_edges(self, bins, range), weight, density)
   dtypes: [float]
   samples: {calls: ["x(6), 3, range=(-1, 1)"]}
 
 - name: histogram.edges(Tensor self, Tensor bins, *, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)
-  composite: search_and_count.histogram(self, bins.detach().clone(), weight, density)
+  composite: histograms.histogram(self, bins.detach().clone(), weight, density)
   dtypes: [float]
   samples: {calls: ["x(6), fixed(x(3).detach().sort().values)"]}
 
+- name: _sums_between(Tensor self, Tensor edges, Tensor? weight) -> Tensor
+  primitive: histogram
+  allocate: histograms.unset_sums(edges)
+  kernel: histograms.sums_between
+  self: non_differentiable
+  edges: non_differentiable
+  weight: histograms.weight_backward(grad, self, edges)
+  batch: composed
+  dtypes: [bool, int, float]
+  samples: {calls: ["fixed(x(6)), fixed(x(3).detach().sort().values), x(6)"]}
+
 - name: _even_edges(Tensor self, int bins, object range) -> Tensor
-  kernel: search_and_count.even_edges
+  kernel: histograms.even_edges
   differentiable: false
   dtypes: [float]
   batch: loop
@@ -480,7 +596,7 @@
 - name: sort(Tensor self, int dim=-1, bool descending=False, *, bool? stable=None) -> (Tensor values, Tensor indices)
   doc: Values in order along `dim`, and where each was. It is always stable, and NaN is largest.
   kernel: sorting.sort(self, dim, descending)
-  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, True)
+  self: sorting.picked_backward(grad, indices, self.shape, dim, True)
   batch: composed
   samples: &ordering {calls: ["x(3, 4)", "x(3, 2), 0, True", "x()", "x(0, 2)"]}
 
@@ -491,10 +607,18 @@
   samples: *ordering
 
 - name: _argsort(Tensor self, int dim, bool descending) -> Tensor
+  primitive: short_argsort
+  allocate: sorting.unset_positions(self, dim)
   kernel: sorting.argsort
   differentiable: false
   batch: along_dims
   samples: {calls: ["x(3, 4), 0, True"]}
+
+- name: _sorted_rows(Tensor self) -> Tensor
+  kernel: sorting.sorted_rows
+  differentiable: false
+  batch: leading
+  samples: {calls: ["x(3, 4)"]}
 
 - name: msort(Tensor self) -> Tensor
   doc: Values in order along dim 0.
@@ -503,157 +627,216 @@
 
 - name: topk(Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)
   doc: The `k` largest or smallest values along `dim`, and their indices. They are always sorted.
-  kernel: sorting.topk(self, k, dim, largest)
-  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, True)
+  kernel: selection.topk(self, k, dim, largest)
+  self: sorting.picked_backward(grad, indices, self.shape, dim, True)
   batch: composed
   dtypes: [int, float]
   samples: {calls: ["x(2, 5), 2", "x(3, 2), 1, 0, False", "x(), 1", "x(3), 0"]}
 
 - name: _top_positions(Tensor self, int k, int dim, bool largest) -> Tensor
-  kernel: sorting.top_positions
+  primitive: top_positions
+  allocate: sorting.unset_positions(self, dim, k)
+  kernel: selection.top_positions
   differentiable: false
   batch: along_dims
-  samples: {calls: ["x(3, 4), 1, 0, True"]}
+  samples: {calls: ["x(3, 4), 1, 0, True", "x(2, 5), 3, 1, False"]}
 
 - name: kthvalue(Tensor self, int k, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)
   doc: The `k`-th smallest value along `dim`, counted from 1, and its index.
-  kernel: sorting.kthvalue
-  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, keepdim)
+  kernel: selection.kthvalue
+  self: sorting.picked_backward(grad, indices, self.shape, dim, keepdim)
   batch: composed
   dtypes: [int, float]
   samples: {calls: ["x(2, 5), 2", "x(3, 2), 3, 0, True", "x(), 1"]}
 
+- name: _rank_positions(Tensor self, int? rank, int dim, bool skip_nan) -> Tensor
+  primitive: rank_positions
+  allocate: sorting.unset_positions(self, dim, 1)
+  kernel: selection.rank_positions
+  differentiable: false
+  batch: along_dims
+  samples: {calls: ["x(3, 4), 1, 0, False", "x(2, 5), None, 1, True"]}
+
 - name: median(Tensor self) -> Tensor
   doc: The middle element, or the lower of two, where ties share the gradient. Along `dim`, also its
     index.
-  kernel: sorting.median(self, False)
+  kernel: selection.median(self, False)
   self: extremes_and_products.extreme_backward(grad, self, result, (), False)
-  batch: sorting.median_by_sorting(self, False)
+  batch: selection.median_by_rank(self, False)
   dtypes: [int, float]
   samples: *whole
 
 - name: median.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
-  kernel: sorting.median_along(self, dim, keepdim, False)
-  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, keepdim)
+  kernel: selection.median_along(self, dim, keepdim, False)
+  self: sorting.picked_backward(grad, indices, self.shape, dim, keepdim)
   batch: composed
   dtypes: [int, float]
   samples: *along_dim
 
 - name: nanmedian(Tensor self) -> Tensor
   doc: "`median` of the values that are not NaN."
-  kernel: sorting.median(self, True)
+  kernel: selection.median(self, True)
   self: extremes_and_products.extreme_backward(grad, self, result, (), False)
-  batch: sorting.median_by_sorting(self, True)
+  batch: selection.median_by_rank(self, True)
   dtypes: [int, float]
   samples: *whole
 
 - name: nanmedian.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
-  kernel: sorting.median_along(self, dim, keepdim, True)
-  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, keepdim)
+  kernel: selection.median_along(self, dim, keepdim, True)
+  self: sorting.picked_backward(grad, indices, self.shape, dim, keepdim)
   batch: composed
   dtypes: [int, float]
   samples: *along_dim
 
 - name: mode(Tensor self, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)
   doc: The smallest of the commonest values along `dim`, and its last index.
-  kernel: sorting.mode
-  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, keepdim)
+  kernel: selection.mode
+  self: sorting.picked_backward(grad, indices, self.shape, dim, keepdim)
   batch: composed
   samples: *along_dim
 
+- name: _mode_positions(Tensor self, Tensor ordered) -> Tensor
+  primitive: mode_positions
+  allocate: sorting.unset_positions(self, -1, 1)
+  kernel: selection.mode_positions
+  differentiable: false
+  batch: leading
+  samples: {calls: ["x(3, 4).clamp(0, 0), x(3, 4).clamp(0, 0)"]}
+
 - name: quantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor
   doc: The values below which the fractions `q` of the data lie. A vector `q` gives the first dim.
-  composite: sorting.quantile(self, q, dim, keepdim, interpolation, False)
+  composite: quantiles.quantile(self, q, dim, keepdim, interpolation, False)
   widens: true
   dtypes: [float]
   samples: &quantile {calls: ["x(2, 3), 0.3", "x(4, 2), 0.5, 0, True, interpolation='higher'"]}
 
 - name: nanquantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor
   doc: "`quantile` of the values that are not NaN."
-  composite: sorting.quantile(self, q, dim, keepdim, interpolation, True)
+  composite: quantiles.quantile(self, q, dim, keepdim, interpolation, True)
   widens: true
   dtypes: [float]
   samples: *quantile
 
 - name: cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)
   doc: Running maximum along `dim`, and the last index that had it.
+  primitive: cummax
+  allocate: scans.unset_extremes(self)
   kernel: scans.running_extreme(self, dim, True)
-  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, True)
+  self: sorting.picked_backward(grad, indices, self.shape, dim, True)
   batch: along_dims
   samples: *scan
 
 - name: cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)
   doc: Running minimum along `dim`, and the last index that had it.
+  primitive: cummin
+  allocate: scans.unset_extremes(self)
   kernel: scans.running_extreme(self, dim, False)
-  self: extremes_and_products.picked_backward(grad, indices, self.shape, dim, True)
+  self: sorting.picked_backward(grad, indices, self.shape, dim, True)
   batch: along_dims
   samples: *scan
 
 - name: cumprod(Tensor self, int dim, *, dtype? dtype=None) -> Tensor
   doc: Running product along `dim`. Its derivatives are exact with zeros.
-  kernel: scans.cumulative(self, dim, dtype, True)
-  self: scans.cumprod_backward(grad, self, result, dim)
+  kernel: _running_products(scans.accumulated_as(self, dtype), dim)
+  self: _cumprod_backward(grad, self.to(result.dtype), result, dim)
   batch: along_dims
   inplace: true
   dtypes: all
   samples: {calls: ["x(2, 5), 1", "x(4, 2) * mask(4, 2), 0", "x(), 0", "x(0, 2), 0"]}
 
+- name: _running_products(Tensor self, int dim) -> Tensor
+  primitive: running_products
+  allocate: self.new_empty(self.shape)
+  kernel: scans.running(self, dim, "cumprod", False)
+  differentiable: false
+  batch: along_dims
+  dtypes: all
+  samples: {calls: ["x(3, 4), 1", "x(3, 2), 0"]}
+
+- name: _cumprod_backward(Tensor incoming, Tensor self, Tensor output, int dim) -> Tensor
+  primitive: cumprod_backward
+  allocate: self.new_empty(self.shape)
+  composite: scans.cumprod_backward
+  dtypes: [float, complex]
+  samples: {calls: ["x(3, 2), x(3, 2), x(3, 2), 0"]}
+
 - name: logcumsumexp(Tensor self, int dim) -> Tensor
   doc: Running `logsumexp` along `dim`. Terms of -inf get no gradient.
+  primitive: logcumsumexp
+  allocate: self.new_empty(self.shape)
   kernel: log_sums.logcumsumexp
-  self: log_sums.logcumsumexp_backward(grad, self, result, dim)
+  self: _logcumsumexp_backward(grad, self, result, dim)
   batch: along_dims
   dtypes: [float, complex]
   samples: *scan
 
+- name: _logcumsumexp_backward(Tensor incoming, Tensor self, Tensor output, int dim) -> Tensor
+  primitive: logcumsumexp_backward
+  allocate: self.new_empty(self.shape)
+  composite: log_sums.logcumsumexp_backward
+  samples: {calls: []}
+
 - name: searchsorted(Tensor sorted_sequence, Operand self, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None) -> Tensor
   doc: Where each value would go in a sorted vector, or in its own row of a sorted tensor.
-  composite: search_and_count.searchsorted
+  composite: searching.searchsorted
   dtypes: [int, float]
   exports: [function]
   samples: {calls: ["x(4).sort().values, x(2, 3)", "x(2, 3).sort().values, x(2, 2), right=True"]}
 
 - name: bucketize(Operand self, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor
   doc: How many of the sorted boundaries lie below each value, or with `right`, not above it.
-  composite: search_and_count.bucketize
+  composite: searching.bucketize
   dtypes: [int, float]
   exports: [function]
   samples: {calls: ["x(2, 3), x(4).sort().values"]}
 
 - name: _insertion_points(Tensor rows, Tensor values, bool right) -> Tensor
-  kernel: search_and_count.insertion_points
+  primitive: insertion_points
+  allocate: sorting.unset_positions(values, 0)
+  kernel: searching.insertion_points
   differentiable: false
-  batch: search_and_count.bisect(rows, values, right)
-  samples: {calls: ["x(4).sort().values, x(2, 3), False"]}
+  batch: searching.bisect(rows, values, right)
+  samples: {calls: ["x(4).sort().values, x(2, 3), False", "x(2, 5).sort().values, x(2, 3), True"]}
 
 - name: isin(Operand elements, Operand test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor
   doc: Whether each element is among the test elements. Neither has to be unique.
-  composite: search_and_count.isin(elements, test_elements, invert)
+  composite: searching.isin(elements, test_elements, invert)
   dtypes: [int, float]
   exports: [function]
   samples: {calls: ["index(5, 2, 3), index(5, 2)", "index(20, 6), index(20, 9), invert=True"]}
 
+- name: _is_among(Tensor self, Tensor ordered, bool invert) -> Tensor
+  primitive: is_among
+  allocate: searching.unset_flags(self)
+  kernel: searching.is_among
+  differentiable: false
+  batch: composed
+  samples:
+    calls:
+      - index(9, 2, 3), fixed(index(9, 4).sort().values), False
+      - index(20, 6), fixed(index(20, 9).sort().values), True
+
 - name: unique(Tensor self, bool sorted=True, bool return_inverse=False, bool return_counts=False, int? dim=None) -> object
   doc: The distinct values, or slices of `dim`, always sorted. On request, also where each of the
     input's went, and how often each occurs. The first of equal values gets the gradient.
-  composite: search_and_count.unique(self, return_inverse, return_counts, dim)
+  composite: uniqueness.unique(self, return_inverse, return_counts, dim)
   dtypes: [bool, int, float]
   samples: {calls: ["fixed(index(3, 6)), True, True, True", "fixed(index(2, 5, 2)), dim=0"]}
 
 - name: _lexical_order(Tensor self) -> Tensor
-  kernel: search_and_count.lexical_order
+  kernel: uniqueness.lexical_order
   batch: never
   differentiable: false
   samples: {calls: ["index(2, 5, 2)"]}
 
 - name: unique_consecutive(Tensor self, bool return_inverse=False, bool return_counts=False, int? dim=None) -> object
   doc: "`unique` that merges only equal neighbours, and does not sort."
-  composite: search_and_count.unique_consecutive
+  composite: uniqueness.unique_consecutive
   samples: {calls: ["fixed(index(2, 6)), True, True"]}
 
 - name: nonzero_static(Tensor self, *, int size, int fill_value=-1) -> Tensor
   doc: The first `size` rows of `nonzero`, padded with `fill_value`. `vmap` can batch it.
-  composite: search_and_count.nonzero_static
+  composite: searching.nonzero_static
   samples: {calls: ["mask(2, 3), size=5", "mask(3), size=1"]}
 
 - name: argwhere(Tensor self) -> Tensor

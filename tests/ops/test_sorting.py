@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cygrad as torch
-from cygrad._ops.sorting import scans, search_and_count
+from cygrad._ops.sorting import scans, searching
 from cygrad.autograd import gradcheck, gradgradcheck
 
 nan, inf = math.nan, math.inf
@@ -122,7 +122,7 @@ def test_searchsorted_follows_numpy(side, length):
     rows, values = torch.tensor(rows), torch.tensor(values)
     same(torch.searchsorted(rows, values, side=side), expected)
     same(torch.bucketize(values[0], rows[0], right=side == "right"), expected[0])
-    same(search_and_count.bisect(rows[0], values[0], side == "right"), expected[0])
+    same(searching.bisect(rows[0], values[0], side == "right"), expected[0])
 
 
 def test_a_number_is_not_rounded_to_the_dtype_of_the_sequence():

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops import lines
 from cygrad._ops.copies.shapes import distinct_dims
-from cygrad._ops.indexing.index_gradients import gather_backward
 from cygrad._ops.precision import widened
 from cygrad._ops.reductions.reductions import restore
 
@@ -22,14 +20,6 @@ def extreme_backward(
     return ops.where(chosen, restore(grad, shape, dim, keepdim) / chosen.sum(dim, True), 0)
 
 
-def picked_backward(
-    grad: Tensor, indices: Tensor, shape: tuple[int, ...], dim: int, keepdim: bool
-) -> Tensor:
-    if shape and not keepdim:
-        grad, indices = grad.unsqueeze(dim), indices.unsqueeze(dim)
-    return gather_backward(grad, shape, dim, indices)
-
-
 def position_of_extreme(tensor: Tensor, dim: int | None, keepdim: bool, largest: bool) -> Tensor:
     find = ops.max if largest else ops.min
     if dim is not None:
@@ -39,16 +29,19 @@ def position_of_extreme(tensor: Tensor, dim: int | None, keepdim: bool, largest:
 
 
 def product_of_others(tensor: Tensor, dim: int) -> Tensor:
-    """For each element, the product of the others along `dim`.
+    """For each element, the product of the others along `dim`."""
+    return ops._products_of_others(tensor, None, dim)
+
+
+def products_by_tree(tensor: Tensor, weight: Tensor | None, dim: int) -> Tensor:
+    """`product_of_others`, times each line's weight.
 
     It multiplies up a binary tree and back down, and never divides, so it and all its derivatives
     are exact with zeros, and do not underflow before the result does.
     """
     if tensor.ndim == 0:
-        return ops.ones_like(tensor)
-    if (found := lines.product_of_others(tensor, dim)) is not None:
-        return found
-    level = tensor.movedim(dim, 0)
+        return products_by_tree(tensor.unsqueeze(0), weight, dim).squeeze(0)
+    level = widened(tensor).movedim(dim, 0)
     length, rest = level.shape[0], level.shape[1:]
     siblings = []
     while level.shape[0] > 1:
@@ -60,16 +53,15 @@ def product_of_others(tensor: Tensor, dim: int) -> Tensor:
     others = ops.ones_like(level)
     for sibling in reversed(siblings):
         others = (others[: sibling.shape[1]] * sibling).flatten(0, 1)
-    return others[:length].movedim(0, dim)
+    others = others[:length].movedim(0, dim)
+    return (others if weight is None else others * weight).to(tensor.dtype)
 
 
 def prod_backward(grad: Tensor, tensor: Tensor, dim: int | None, keepdim: bool) -> Tensor:
-    tensor = widened(tensor.to(grad.dtype))
+    factors = tensor.to(grad.dtype).conj()
     if dim is None:
-        others = product_of_others(tensor.reshape(-1), 0).reshape(tensor.shape)
-    else:
-        others = product_of_others(tensor, dim)
-    return restore(grad, tensor.shape, dim, keepdim) * others.conj()
+        return ops._products_of_others(factors.reshape(-1), grad, 0).reshape(tensor.shape)
+    return ops._products_of_others(factors, restore(grad, tensor.shape, dim, keepdim), dim)
 
 
 def truth(tensor: Tensor, dim: Dims, keepdim: bool, every: bool) -> Tensor:

@@ -1,25 +1,21 @@
 """Logarithms of sums of exponentials, whole or running.
 
 A term's gradient is its share, `exp(term - result)`. The rounding of a large result scales all
-shares alike, so there the result serves only as a shift, and the shares are divided by their sum.
+shares alike, so the result serves only as a shift, and the shares are divided by their sum.
 """
 
 from collections.abc import Sequence
 from itertools import accumulate
 
-import numpy as np
-
 from cygrad._core.registry import ops
+from cygrad._core.tensor.size import normalize_dim
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.precision import inexact, widened
-from cygrad._ops.ranges import is_bounded
 from cygrad._ops.reductions.reductions import restore
-from cygrad._ops.sorting.scans import discounted_sums, scan
-
-_SMALL_RESULT = 16  # Up to this, its rounding moves a share by a few units in the last place.
+from cygrad._ops.sorting.scans import by_doubling, discounted_sums
 
 
-def logsumexp(tensor: Tensor, dim: Sequence[int] | None, keepdim: bool) -> Tensor:
+def logsumexp(tensor: Tensor, dim: Sequence[int], keepdim: bool) -> Tensor:
     tensor = inexact(tensor)
     if tensor.numel() == 0:
         return tensor.sum(dim, keepdim).log()
@@ -40,11 +36,9 @@ def _usable(total: Tensor) -> Tensor:
 
 
 def logsumexp_backward(
-    grad: Tensor, tensor: Tensor, result: Tensor, dim: Sequence[int] | None, keepdim: bool
+    grad: Tensor, tensor: Tensor, result: Tensor, dim: Sequence[int], keepdim: bool
 ) -> Tensor:
     grad, result = (restore(each, tensor.shape, dim, keepdim) for each in (grad, result))
-    if is_bounded(result, _SMALL_RESULT):
-        return ops._share_of_logsumexp(grad, tensor, result)
     shares = _shares(widened(tensor), widened(result.detach()))
     return shares * (widened(grad) / _usable(shares.sum(dim, True)))
 
@@ -56,21 +50,20 @@ def _complex_log_add(total: Tensor, term: Tensor) -> Tensor:
 
 
 def logcumsumexp(tensor: Tensor, dim: int) -> Tensor:
-    if tensor.is_complex() and tensor.numel() > 1:
+    axis = normalize_dim(dim, tensor.ndim)
+    if tensor.numel() <= 1:
+        return tensor.clone()
+    if tensor.is_complex():
         # The branch of each logarithm follows the one before, so the steps cannot be regrouped.
         return ops.stack([*accumulate(tensor.unbind(dim), _complex_log_add)], dim)
-    wide = tensor if tensor.is_complex() else tensor.double()
-    return scan(wide, dim, np.logaddexp, ops.logaddexp).to(tensor.dtype)
+    return by_doubling(tensor.double(), axis, ops.logaddexp).to(tensor.dtype)
 
 
 def logcumsumexp_backward(grad: Tensor, tensor: Tensor, result: Tensor, dim: int) -> Tensor:
     if tensor.numel() <= 1:
         return ops._share_of_logsumexp(grad, tensor, result)
-    is_small = is_bounded(result, _SMALL_RESULT)
-    shift = result if is_small else result.detach()
-    grad, tensor, shift = (widened(each).movedim(dim, -1) for each in (grad, tensor, shift))
+    grad, tensor, shift = (widened(x).movedim(dim, -1) for x in (grad, tensor, result.detach()))
     carried = _shares(shift[..., :-1], shift[..., 1:])
-    if not is_small:
-        totals = discounted_sums(_shares(tensor, shift).flip(-1), carried.flip(-1)).flip(-1)
-        grad = grad / _usable(totals)
+    totals = discounted_sums(_shares(tensor, shift).flip(-1), carried.flip(-1)).flip(-1)
+    grad = grad / _usable(totals)
     return ops._share_of_logsumexp(discounted_sums(grad, carried), tensor, shift).movedim(-1, dim)

@@ -161,6 +161,12 @@ def min_along(Tensor self not None, dim, keepdim):
     return first_extreme(MINIMUM, self, dim, keepdim)
 
 
+def unset_result(Tensor self not None, dim, bint keepdim):
+    """Room for a reduction's result."""
+    cdef Kept kept
+    return new_result(self, chosen_dims(dim, self.array.ndim), keepdim, self.array.dtype, &kept)
+
+
 def count(shape, dim):
     """How many elements each result of a reduction stands for."""
     cdef int64_t lengths[MAX_DIMS]

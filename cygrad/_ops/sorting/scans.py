@@ -1,16 +1,15 @@
 """Running results along a dim, and their gradients, which neither divide nor look at the data."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.size import normalize_dim
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._core.tensor.values import expose
-from cygrad._ops import lines
-from cygrad._ops.arrays import adopt, module_of
 from cygrad._ops.precision import widened
 
 Combine = Callable[[Tensor, Tensor], Tensor]
@@ -30,54 +29,44 @@ def by_doubling(tensor: Tensor, dim: int, combine: Combine, keys: Tensor | None 
     return tensor
 
 
-def scan(tensor: Tensor, dim: int, on_host: np.ufunc, combine: Combine) -> Tensor:
-    axis = normalize_dim(dim, tensor.ndim)
-    if tensor.numel() <= 1:
-        return tensor.clone()
-    if not tensor.is_cpu:  # CuPy accumulates only sums and products.
-        return by_doubling(tensor, axis, combine)
-    with np.errstate(all="ignore"):
-        return adopt(on_host.accumulate(expose(tensor), axis))
+def unset_extremes(tensor: Tensor) -> tuple[Tensor, Tensor]:
+    return tensor.new_empty(tensor.shape), tensor.new_empty(tensor.shape, dtype=ops.dtypes["int64"])
 
 
 def running_extreme(tensor: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
-    if (positions := lines.running_positions(tensor, dim, largest)) is not None:
-        return tensor.gather(dim, positions), positions
-    ways = (np.maximum, ops.maximum) if largest else (np.minimum, ops.minimum)
-    values = scan(tensor, dim, *ways)
-    shape = [1] * tensor.ndim
-    if shape:
-        shape[dim] = tensor.shape[dim]
-    places = ops.arange(shape[dim] if shape else 1, device=tensor.device).view(shape)
-    reached = ops.where((tensor == values) | tensor.isnan(), places, 0)
-    return values, scan(reached, dim, np.maximum, ops.maximum)
-
-
-def cumulative(tensor: Tensor, dim: int, dtype: DType | None, multiplies: bool) -> Tensor:
-    """`cumsum` or `cumprod`."""
     axis = normalize_dim(dim, tensor.ndim)
+    if tensor.numel() <= 1 or tensor.shape[axis] == 1:
+        return tensor.clone(), tensor.new_zeros(tensor.shape, dtype=ops.dtypes["int64"])
+    values = by_doubling(tensor, axis, ops.maximum if largest else ops.minimum)
+    places = ops.arange(tensor.shape[axis], device=tensor.device)
+    places = places.view(-1, *[1] * (tensor.ndim - axis - 1))
+    reached = ops.where((tensor == values) | tensor.isnan(), places, 0)
+    return values, by_doubling(reached, axis, ops.maximum)
+
+
+def accumulated_as(tensor: Tensor, dtype: DType | None) -> Tensor:
     if dtype is not None:
-        tensor = tensor.to(dtype)
-    found = lines.cumprod(tensor, axis) if multiplies else lines.cumsum(tensor, axis, False)
-    if found is not None:
-        return found
-    inexact = tensor.is_floating_point() or tensor.is_complex()
-    dtype = dtype or (tensor.dtype if inexact else ops.dtypes["int64"])
-    tensor = tensor.to(dtype)
+        return tensor.to(dtype)
+    return tensor if tensor.is_floating_point() or tensor.is_complex() else tensor.long()
+
+
+def _accumulate(xp: Any, out: Any, values: Any, name: str, axis: int) -> None:
+    # A running result is not pairwise, so it needs the width.
+    wide = {"c": "complex128", "f": "float64"}.get(values.dtype.kind, "int64")
+    with np.errstate(all="ignore"):
+        out[...] = getattr(xp, name)(values, axis=axis, dtype=wide)
+
+
+def running(tensor: Tensor, dim: int, name: str, backwards: bool) -> Tensor:
+    """NumPy's or CuPy's `cumsum` or `cumprod`."""
+    axis = normalize_dim(dim, tensor.ndim)
     if tensor.numel() <= 1:
         return tensor.clone()
-    # A running result is not pairwise, so it needs the width.
-    wide = "complex128" if dtype.is_complex else "float64" if dtype.is_floating_point else "int64"
-    running = module_of(tensor).cumprod if multiplies else module_of(tensor).cumsum
-    with np.errstate(all="ignore"):
-        return adopt(running(expose(tensor), axis=axis, dtype=wide)).to(dtype)
-
-
-def cumsum_backward(grad: Tensor, dim: int) -> Tensor:
-    if (found := lines.cumsum(grad, dim, True)) is not None:
-        return found
-    dim = normalize_dim(dim, grad.ndim)
-    return grad.flip(dim).cumsum(dim).flip(dim)
+    if backwards:
+        return running(tensor.flip(axis), axis, name, False).flip(axis)
+    out = tensor.new_empty(tensor.shape)
+    on_arrays(_accumulate, (out,), (tensor,), name, axis)
+    return out
 
 
 def _padded(tensor: Tensor, length: int) -> Tensor:
@@ -103,11 +92,9 @@ def discounted_sums(values: Tensor, factors: Tensor) -> Tensor:
 
 def cumprod_backward(grad: Tensor, tensor: Tensor, result: Tensor, dim: int) -> Tensor:
     if tensor.numel() <= 1:
-        return grad
-    if (found := lines.cumprod_backward(grad, tensor, result, dim)) is not None:
-        return found
-    grad, tensor, result = (
-        widened(each.to(result.dtype)).movedim(dim, -1) for each in (grad, tensor, result)
-    )
+        return grad.clone()
+    dtype = result.dtype
+    grad, tensor, result = (widened(each).movedim(dim, -1) for each in (grad, tensor, result))
     before = ops.cat([ops.ones_like(result[..., :1]), result[..., :-1]], -1)
-    return (before.conj() * discounted_sums(grad, tensor[..., 1:].conj())).movedim(-1, dim)
+    found = before.conj() * discounted_sums(grad, tensor[..., 1:].conj())
+    return found.movedim(-1, dim).to(dtype)

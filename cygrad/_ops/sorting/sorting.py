@@ -1,20 +1,25 @@
-"""Order along a dim. Sorts are stable, and NaN counts as larger than any number."""
+"""Sorts along a dim. They are stable, and NaN counts as larger than any number."""
 
-import math
 from typing import Any
 
 import numpy as np
 
+from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.size import normalize_dim
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._core.tensor.values import expose
-from cygrad._ops import lines
-from cygrad._ops.arrays import adopt, module_of
-from cygrad._ops.checks import everywhere
+from cygrad._ops.indexing.index_gradients import gather_backward
 
 Picked = tuple[Tensor, Tensor]
-_SHORT_LINE = 32  # Up to this length, insertion is the fastest sort.
+_WIDENED_AT_ONCE = 1 << 18
+
+
+def unset_positions(tensor: Tensor, dim: int, count: int | None = None) -> Tensor:
+    """Room for `count` positions along `dim`, or for all."""
+    shape = list(tensor.shape)
+    if shape and count is not None:
+        shape[normalize_dim(dim, len(shape))] = count
+    return tensor.new_empty(shape, dtype=ops.dtypes["int64"])
 
 
 def _small_keys(array: Any) -> Any:
@@ -31,38 +36,42 @@ def _small_keys(array: Any) -> Any:
     return bits ^ ((bits >> 31) & 0x7FFFFFFF)
 
 
-def _ascending_order(tensor: Tensor, axis: int) -> Any:
-    array = expose(tensor)
-    # NumPy's vectorised sort is several times faster than its stable one, if there are no ties.
-    if tensor.is_cpu and array.size >= 512 and array.shape[axis] < 2**32:
-        rows = array.swapaxes(axis, -1)
-        if (keys := _small_keys(rows)) is not None:
-            packed = np.left_shift(keys, 32, dtype=np.int64, order="C")
-            packed |= np.arange(rows.shape[-1])
-            packed.sort()
-            packed &= 0xFFFFFFFF
-            return np.ascontiguousarray(packed.swapaxes(axis, -1))
-        lined_up = tensor.transpose(axis, -1).contiguous()
-        order = adopt(np.argsort(expose(lined_up)))
-        ordered = expose(lined_up.gather(-1, order))
-        if (ordered[..., 1:] > ordered[..., :-1]).all():
-            return expose(order.transpose(axis, -1).contiguous(), True)
-    return module_of(tensor).argsort(array, axis=axis, kind="stable")
+def _order_without_ties(order: Any, rows: Any, descending: bool) -> bool:
+    """Tries NumPy's vectorised sort, which is several times faster than its stable one."""
+    if (keys := _small_keys(rows)) is not None:
+        packed = order if order.flags.c_contiguous else np.empty(order.shape, np.int64)
+        np.left_shift(keys, 32, out=packed, dtype=np.int64)
+        if descending:
+            packed ^= -1 << 32
+        packed |= np.arange(rows.shape[-1], dtype=np.uint32)
+        packed.sort()
+        np.bitwise_and(packed, 0xFFFFFFFF, out=order)
+        return True
+    rows = np.ascontiguousarray(rows)
+    found = np.argsort(rows)
+    order[...] = found[..., ::-1] if descending else found
+    found += np.arange(0, rows.size, rows.shape[-1]).reshape(*rows.shape[:-1], 1)
+    ordered = rows.take(found)
+    return bool((ordered[..., 1:] > ordered[..., :-1]).all())
+
+
+def _order(xp: Any, out: Any, array: Any, axis: int, descending: bool) -> None:
+    order, rows = out.swapaxes(axis, -1), array.swapaxes(axis, -1)
+    is_long = array.size >= 512 and rows.shape[-1] < 2**32
+    if xp is np and is_long and _order_without_ties(order, rows, descending):
+        return
+    if descending:  # Reversing twice keeps equal values in their order.
+        order[..., ::-1] = rows.shape[-1] - 1 - xp.argsort(rows[..., ::-1], axis=-1, kind="stable")
+    else:
+        order[...] = xp.argsort(rows, axis=-1, kind="stable")
 
 
 def argsort(tensor: Tensor, dim: int, descending: bool) -> Tensor:
-    axis = normalize_dim(dim, tensor.ndim)
+    axis, order = normalize_dim(dim, tensor.ndim), unset_positions(tensor, dim)
     if tensor.numel() <= 1:
-        return tensor.new_zeros(tensor.shape, dtype=ops.dtypes["int64"])
-    if (length := tensor.size(axis)) <= _SHORT_LINE:
-        found = lines.top_positions(tensor, length, axis, descending)
-        if found is not None:
-            return found
-    if not descending:
-        return adopt(_ascending_order(tensor, axis))
-    # Reversing twice keeps equal values in their order.
-    order = adopt(_ascending_order(tensor.flip(axis), axis))
-    return tensor.shape[axis] - 1 - order.flip(axis)
+        return order.zero_()
+    on_arrays(_order, (order,), (tensor,), axis, descending)
+    return order
 
 
 def sort(tensor: Tensor, dim: int, descending: bool) -> Picked:
@@ -70,128 +79,32 @@ def sort(tensor: Tensor, dim: int, descending: bool) -> Picked:
     return tensor.gather(dim, order), order
 
 
-def top_positions(tensor: Tensor, k: int, dim: int, largest: bool) -> Tensor:
-    axis = normalize_dim(dim, tensor.ndim)
-    length = tensor.shape[axis] if tensor.ndim else 1
-    if not 0 <= k <= length:
-        raise RuntimeError(f"selected index k out of range: k is {k}, and the length is {length}")
-    if tensor.ndim == 0:
-        return argsort(tensor, axis, largest)
-    if k == 1 and largest:
-        return tensor.max(axis, True)[1]
-    if (found := lines.top_positions(tensor, k, axis, largest)) is not None:
-        return found
-    if k == 0 or 4 * k > length or tensor.numel() < 512:
-        return argsort(tensor, axis, largest).narrow(axis, 0, k).contiguous()
-    edge = length - k if largest else k - 1
-    parted = adopt(module_of(tensor).argpartition(expose(tensor), edge, axis=axis))
-    chosen = sort(parted.narrow(axis, edge if largest else 0, k), axis, False)[0]
-    return chosen.gather(axis, argsort(tensor.gather(axis, chosen), axis, largest))
-
-
-def topk(tensor: Tensor, k: int, dim: int, largest: bool) -> Picked:
-    positions = ops._top_positions(tensor, k, dim, largest)
-    return tensor.gather(dim, positions), positions
-
-
-def _with_elements(tensor: Tensor, dim: int, name: str) -> Tensor:
-    """The tensor with at least one dim, of which `dim` is not empty."""
-    tensor = ops.atleast_1d(tensor)
-    if tensor.size(dim) == 0:
-        raise IndexError(f"{name}(): Expected reduction dim {dim} to have non-zero size.")
-    return tensor
-
-
-def _picked(tensor: Tensor, positions: Tensor, dim: int, keepdim: bool) -> Picked:
-    if tensor.ndim == 0:
-        return tensor.clone(), positions.squeeze(0)
-    values = tensor.gather(dim, positions)
-    return (values, positions) if keepdim else (values.squeeze(dim), positions.squeeze(dim))
-
-
-def kthvalue(tensor: Tensor, k: int, dim: int, keepdim: bool) -> Picked:
-    rows = _with_elements(tensor, dim, "kthvalue")
-    if not 1 <= k <= rows.size(dim):
-        raise RuntimeError(f"kthvalue(): selected number k out of range for dimension {dim}")
-    positions = lines.rank_position(rows, k - 1, dim)
-    if positions is None:
-        positions = ops._argsort(rows, dim, False).narrow(dim, k - 1, 1).contiguous()
-    return _picked(tensor, positions, dim, keepdim)
-
-
-def median_along(tensor: Tensor, dim: int, keepdim: bool, skip_nan: bool) -> Picked:
-    rows = _with_elements(tensor, dim, "median")
-    if (positions := lines.median_position(rows, dim, skip_nan)) is not None:
-        return _picked(tensor, positions, dim, keepdim)
-    numbers = (rows == rows).sum(dim, True)
-    rank = (numbers - 1).clamp_min(0) // 2
-    if not skip_nan:
-        rank = ops.where(numbers < rows.size(dim), numbers, rank)
-    return _picked(tensor, ops._argsort(rows, dim, False).gather(dim, rank), dim, keepdim)
-
-
-def median(tensor: Tensor, skip_nan: bool) -> Tensor:
-    if tensor.numel() == 0 and not tensor.is_floating_point():
-        raise RuntimeError(f"the median of no elements is NaN, which {tensor.dtype} cannot hold")
-    missing = int(tensor.isnan().sum())
-    if missing == tensor.numel() or (missing and not skip_nan):
-        return tensor.new_full((), math.nan)
-    rank = (tensor.numel() - missing - 1) // 2
-    parted = adopt(module_of(tensor).partition(expose(tensor.reshape(-1)), rank))
-    return parted[rank].clone()
-
-
-def median_by_sorting(tensor: Tensor, skip_nan: bool) -> Tensor:
-    if tensor.numel() == 0:
-        return tensor.sum() + math.nan
-    return median_along(tensor.reshape(-1), 0, False, skip_nan)[0]
-
-
-def mode(tensor: Tensor, dim: int, keepdim: bool) -> Picked:
-    ordered, order = sort(_with_elements(tensor, dim, "mode").movedim(dim, -1), -1, False)
-    places = ops.arange(ordered.shape[-1], device=tensor.device)
-    run_starts = ops.where(ordered != ordered.roll(1, -1), places, 0).cummax(-1)[0]
-    end_of_longest = (places - run_starts).argmax(-1, True)
-    return _picked(tensor, order.gather(-1, end_of_longest).movedim(-1, dim), dim, keepdim)
-
-
-def _ranks(ordered: Tensor, q: Tensor, skip_nan: bool) -> Tensor:
-    """Where each quantile lies in each sorted row. In float64, for rows beyond 2 ** 24."""
-    last = ordered.shape[-1] - 1
-    if skip_nan:
-        return q.double() * (last - ordered.isnan().sum(-1, True)).clamp_min(0)
-    return ops.where(ordered[..., -1:].isnan(), last, q.double() * last)
-
-
-def quantile(
-    tensor: Tensor, q: Tensor | float, dim: int | None, keepdim: bool, how: str, skip_nan: bool
+def picked_backward(
+    grad: Tensor, indices: Tensor, shape: tuple[int, ...], dim: int, keepdim: bool
 ) -> Tensor:
-    rounders = {"linear": ops.floor, "midpoint": ops.floor, "lower": ops.floor}
-    rounders |= {"higher": ops.ceil, "nearest": ops.round}
-    if how not in rounders:
-        raise RuntimeError(f"quantile() interpolation must be one of {list(rounders)}, not {how!r}")
-    if tensor.numel() == 0 or not tensor.is_floating_point():
-        raise RuntimeError("quantile() needs a floating point tensor that is not empty")
-    if not isinstance(q, Tensor):
-        q = ops.full((), q, dtype=ops.dtypes["float64"], device=tensor.device)
-    elif q.ndim > 1 or q.dtype is not tensor.dtype:
-        raise RuntimeError("quantile() q must be a scalar or 1D tensor with the input's dtype")
-    if not everywhere((q >= 0) & (q <= 1)):
-        raise RuntimeError("quantile() q must be in the range [0, 1]")
-    rows = tensor.reshape(-1) if dim is None else ops.atleast_1d(tensor).movedim(dim, -1)
-    ordered = rows.sort()[0]
-    ranks = _ranks(ordered, q.reshape(-1), skip_nan)
-    if q.dtype is not ranks.dtype and ordered.shape[-1] <= 2**24:
-        # A rank that is whole but for the rounding of q must not fall to the one below.
-        ranks = ranks.float()
-    below = rounders[how](ranks.detach())
-    found = ordered.gather(-1, below.long())
-    if how in ("linear", "midpoint"):
-        above = ordered.gather(-1, ranks.detach().ceil().long())
-        found = ops.lerp(found, above, (ranks - below).to(found.dtype) if how == "linear" else 0.5)
-    shape = list(rows.shape[:-1])
-    if keepdim and dim is None:
-        shape = [1] * tensor.ndim
-    elif keepdim and dim is not None and tensor.ndim:
-        shape.insert(dim % tensor.ndim, 1)
-    return found.movedim(-1, 0).reshape((*q.shape, *shape))
+    """The gradient of `sort`, and of all else that gives values with their indices along a dim."""
+    if shape and not keepdim:
+        grad, indices = grad.unsqueeze(dim), indices.unsqueeze(dim)
+    return gather_backward(grad, shape, dim, indices)
+
+
+def _sort_rows(xp: Any, out: Any) -> None:
+    if xp is not np:
+        out[...] = xp.sort(out)
+    elif out.itemsize >= 4:
+        out.sort()
+    else:  # NumPy vectorises only wider sorts on most processors.
+        rows = out.reshape(-1, out.shape[-1])
+        step = max(_WIDENED_AT_ONCE // out.shape[-1], 1)
+        for start in range(0, len(rows), step):
+            wide = rows[start : start + step].astype("f4" if out.dtype.kind == "f" else "i4")
+            wide.sort()
+            rows[start : start + step] = wide
+
+
+def sorted_rows(tensor: Tensor) -> Tensor:
+    """The values alone, in order along the last dim."""
+    out = tensor.new_empty(tensor.shape).copy_(tensor)
+    if tensor.numel() > 1:
+        on_arrays(_sort_rows, (out,), ())
+    return out

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._core.transforms.levels import levels_in
-from cygrad._ops.checks import anywhere
 from cygrad._ops.copies.shapes import broadcast_shapes
 from cygrad._ops.precision import peak_of, unit_near, widened
-from cygrad._ops.reductions.norms import holds, vector_norm_backward
+from cygrad._ops.reductions.norms import vector_norm_backward
 
 _DIFFERENCES_AT_ONCE = 1 << 21
 # A squared distance below this share of a squared length has lost that many bits to cancellation.
@@ -36,26 +34,60 @@ def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: str) -> Tensor:
         raise RuntimeError("cdist only supports non-negative p values")
     by_product = p == 2 and max(x1.shape[-2], x2.shape[-2]) > _ROWS_TO_SUBTRACT[compute_mode]
     order = p if x1.shape[-1] else 1  # Without columns, every order gives zero.
-    return ops._cdist(widened(x1), widened(x2), order, by_product).to(x1.dtype)
+    first, second = widened(x1), widened(x2)
+    if x1.shape[:-2] != x2.shape[:-2]:
+        batch = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
+        first, second = first.expand(*batch, -1, -1), second.expand(*batch, -1, -1)
+    return ops._cdist(first, second, order, by_product).to(x1.dtype)
 
 
 def pdist(rows: Tensor, p: float) -> Tensor:
     if rows.ndim != 2:
         raise RuntimeError(f"pdist only supports 2D tensors, got: {rows.ndim}D")
-    first, second = ops.triu_indices(len(rows), len(rows), 1, device=rows.device)
-    return cdist(rows, rows, p, "donot_use_mm_for_euclid_dist")[first, second]
+    if not p >= 0:
+        raise RuntimeError("pdist only supports non-negative p values")
+    return ops._pdist(widened(rows), p if rows.shape[-1] else 1).to(rows.dtype)
+
+
+def unset_square(x1: Tensor, x2: Tensor) -> Tensor:
+    return x1.new_empty((*x1.shape[:-1], x2.size(-2)))
+
+
+def unset_condensed(rows: Tensor) -> Tensor:
+    return rows.new_empty((*rows.shape[:-2], math.comb(rows.size(-2), 2)))
+
+
+def _upper_places(rows: Tensor) -> Tensor:
+    count = rows.size(-2)
+    row, column = ops.triu_indices(count, count, 1, device=rows.device)
+    return row * count + column
+
+
+def condensed(rows: Tensor, p: float) -> Tensor:
+    return ops._cdist(rows, rows, p, False).flatten(-2).index_select(-1, _upper_places(rows))
+
+
+def condensed_backward(grad: Tensor, rows: Tensor, result: Tensor, p: float) -> Tensor:
+    places, count = _upper_places(rows), rows.size(-2)
+
+    def square(values: Tensor) -> Tensor:
+        upper = values.new_zeros((*rows.shape[:-2], count * count)).index_copy(-1, places, values)
+        upper = upper.view(*rows.shape[:-1], count)
+        return upper + upper.mT
+
+    return ops._cdist_backward(square(grad), rows, rows, square(result), p, False)
 
 
 def _differences(x1: Tensor, x2: Tensor) -> Iterator[tuple[slice, Tensor]]:
-    for_each_row = math.prod((*broadcast_shapes(x1.shape[:-2], x2.shape[:-2]), *x2.shape[-2:]))
-    step = max(_DIFFERENCES_AT_ONCE // max(for_each_row, 1), 1)
+    for_each_row = max(x2.numel(), 1)
+    step = max(_DIFFERENCES_AT_ONCE // for_each_row, 1)
     for start in range(0, max(x1.shape[-2], 1), step):
         band = slice(start, start + step)
         yield band, x1[..., band, None, :] - x2.unsqueeze(-3)
 
 
-def _fits_at_once(x1: Tensor, x2: Tensor) -> bool:
-    return x1.numel() * x2.numel() <= _DIFFERENCES_AT_ONCE * x1.size(-1)
+def _joined(bands: list[Tensor]) -> Tensor:
+    return bands[0] if len(bands) == 1 else ops.cat(bands, -2)
 
 
 def _centred(x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
@@ -72,71 +104,65 @@ def _squared_lengths(rows: Tensor) -> Tensor:
 def _squared_distances(x1: Tensor, x2: Tensor, lengths1: Tensor, lengths2: Tensor) -> Tensor:
     left = ops.cat([-2 * x1, lengths1, ops.ones_like(lengths1)], -1)
     right = ops.cat([x2, ops.ones_like(lengths2), lengths2], -1)
-    return (left @ right.mT).clamp_min_(0)
+    return left @ right.mT
 
 
-def _subtract_again(found: Tensor, close: Tensor, x1: Tensor, x2: Tensor) -> None:
-    x1, x2 = (each.expand(*found.shape[:-2], -1, -1) for each in (x1, x2))
-    for places in close.nonzero().split(max(_DIFFERENCES_AT_ONCE // x1.shape[-1], 1)):
-        *batch, row, column = places.unbind(1)
-        differences = x1[(*batch, row)] - x2[(*batch, column)]
-        found[(*batch, row, column)] = ops._vector_norm(differences, 2, -1, False)
+def checked_distances(squares: Tensor, x1: Tensor, x2: Tensor, lengths1: Tensor) -> Tensor:
+    """The roots of the squares that have neither cancelled nor left the range; the rest anew."""
+    least = 2.0**-900 if squares.dtype.itemsize == 8 else 2.0**-90
+    is_sound = (squares >= (lengths1 * _CLOSE).clamp_min(least)) & squares.isfinite()
+    return ops.where(is_sound, squares.sqrt(), ops._cdist(x1, x2, 2, False))
 
 
 def _by_product(x1: Tensor, x2: Tensor) -> Tensor:
-    """The host subtracts the close pairs. Where nothing can be looked at, float64 is used."""
-    if x1.is_cpu and x2.numel() and not levels_in((x1, x2)):
+    """The host subtracts the close pairs. Other devices multiply in float64."""
+    if x1.is_cpu:
         near1, near2 = _centred(x1, x2)
-        lengths1, lengths2 = _squared_lengths(near1), _squared_lengths(near2)
-        if holds(lengths1, near1, 2) and holds(lengths2, near2, 2):
-            found = _squared_distances(near1, near2, lengths1, lengths2).sqrt_()
-            limits = (lengths1 * _CLOSE).sqrt_()
-            if anywhere(found.amin(-1, True) < limits):
-                _subtract_again(found, found < limits, x1, x2)
-            return found
-        return distances(x1, x2, 2, False)
+        lengths1 = _squared_lengths(near1)
+        squares = _squared_distances(near1, near2, lengths1, _squared_lengths(near2))
+        return ops._checked_distances(squares, x1, x2, lengths1)
     unit = unit_near(ops.maximum(peak_of(x1, (-2, -1)), peak_of(x2, (-2, -1))).double())
     near1, near2 = _centred(x1 / unit, x2 / unit)
     squares = _squared_distances(near1, near2, _squared_lengths(near1), _squared_lengths(near2))
-    return (squares.sqrt_() * unit).to(x1.dtype)
+    return (squares.clamp_min_(0).sqrt_() * unit).to(x1.dtype)
 
 
 def distances(x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Tensor:
     if by_product:
         return _by_product(x1, x2)
-    if _fits_at_once(x1, x2):
-        return ops._vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1, False)
-    return ops.cat([ops._vector_norm(each, p, -1, False) for _, each in _differences(x1, x2)], -2)
+    return _joined([ops._vector_norm(each, p, -1, False) for _, each in _differences(x1, x2)])
 
 
 def distances_backward(
-    grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor, p: float, by_product: bool
+    grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor, p: float, of_x2: bool
 ) -> Tensor:
-    """The gradient of `x1`."""
-    if by_product:
-        x1, x2 = _centred(x1, x2)
-        pull = ops._ratio_or_zero(grad, result)
-        return x1 * pull.sum(-1, True) - pull @ x2
-    if _fits_at_once(x1, x2):
-        differences = x1.unsqueeze(-2) - x2.unsqueeze(-3)
-        return vector_norm_backward(grad, differences, result, p, (-1,), False).sum(-2)
-    bands = [
-        vector_norm_backward(grad[..., band, :], each, result[..., band, :], p, (-1,), False).sum(
-            -2
-        )
+    if of_x2:
+        grad, x1, x2, result = grad.mT, x2, x1, result.mT
+    pulls = (
+        vector_norm_backward(grad[..., band, :], each, result[..., band, :], p, (-1,), False)
         for band, each in _differences(x1, x2)
-    ]
-    return ops.cat(bands, -2)
+    )
+    return _joined([each.sum(-2) for each in pulls])
 
 
-def renorm(tensor: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
-    if tensor.ndim < 2 or not p > 0 or not maxnorm >= 0:
-        raise RuntimeError(
-            "renorm needs at least 2 dimensions, p > 0 and maxnorm >= 0, but got "
-            f"{tensor.ndim}, {p} and {maxnorm}"
+def cdist_backward(
+    grad: Tensor,
+    x1: Tensor,
+    x2: Tensor,
+    result: Tensor,
+    p: float,
+    by_product: bool,
+    wants_x1: bool,
+    wants_x2: bool,
+) -> tuple[Tensor | None, Tensor | None]:
+    if not by_product:
+        return (
+            ops._cdist_backward(grad, x1, x2, result, p, False) if wants_x1 else None,
+            ops._cdist_backward(grad, x1, x2, result, p, True) if wants_x2 else None,
         )
-    slices = tensor.movedim(dim, 0)
-    norms = widened(slices).norm(p, tuple(range(1, tensor.ndim)), True)
-    too_long = norms > maxnorm
-    scale = ops.where(too_long, maxnorm / (ops.where(too_long, norms, 1) + 1e-7), 1)
-    return (slices * scale).to(tensor.dtype).movedim(0, dim)
+    x1, x2 = _centred(x1, x2)
+    pull = ops._ratio_or_zero(grad, result)
+    return (
+        x1 * pull.sum(-1, True) - pull @ x2 if wants_x1 else None,
+        x2 * pull.mT.sum(-1, True) - pull.mT @ x1 if wants_x2 else None,
+    )

@@ -1,14 +1,14 @@
 """Means that skip NaN, and covariances."""
 
+import math
 import warnings
 from collections.abc import Sequence
 
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops.checks import anywhere
-from cygrad._ops.precision import inexact, unit_of, widened
-from cygrad._ops.ranges import is_moderate
+from cygrad._ops.checks import require
+from cygrad._ops.precision import inexact, unit_near, widened
 
 
 def nanmean(
@@ -30,61 +30,80 @@ def _check_weights(weights: Tensor, name: str, count: int) -> None:
         )
     if weights.is_complex() or weights.is_floating_point() != (name == "aweights"):
         raise RuntimeError(f"cov(): {name} cannot have the dtype {weights.dtype}")
-    if anywhere(weights < 0):
-        raise RuntimeError(f"cov(): {name} cannot be negative")
+    require(~(weights < 0), RuntimeError, f"cov(): {name} cannot be negative", waits=True)
 
 
 def _dtype_of(tensor: Tensor) -> DType:
     return inexact(tensor.new_empty(0)).dtype
 
 
-def _rows(tensor: Tensor) -> tuple[Tensor, Tensor | None]:
-    """The variables, and the unit of each if their products would not fit without one."""
+def _rows(tensor: Tensor) -> Tensor:
     if tensor.ndim > 2 or tensor.dtype is ops.dtypes["bool"]:
         raise RuntimeError(
             f"cov(): expected numbers in at most two dimensions, but got {tensor.ndim}-D "
             f"{tensor.dtype}"
         )
-    rows = ops.atleast_2d(widened(inexact(tensor)))
-    unit = unit_of(rows, 1)
-    if is_moderate(unit, False, 2):
-        return rows, None
-    unit = unit.double()  # The gradient passes through its square.
-    return rows / unit, unit
+    return ops.atleast_2d(widened(inexact(tensor)))
+
+
+def _units(rows: Tensor) -> Tensor:
+    if rows.numel() == 0:
+        return rows.new_ones(())
+    return unit_near(ops._vector_norm(rows.detach(), math.inf, 1, True))
+
+
+def mean_products(left: Tensor, right: Tensor, count: float) -> Tensor:
+    """`left @ right.mH / count`, in units in which no sum overflows.
+
+    The rows of `left` are no larger than those of `right`.
+    """
+    units = _units(right)
+    scaled = right / units
+    products = (scaled if left is right else left / units) @ scaled.mH / count
+    return ops._in_two_units(products, units, units.t())
+
+
+def _centred(rows: Tensor, correction: int) -> Tensor:
+    if rows.shape[1] <= correction:
+        warnings.warn("cov(): degrees of freedom is <= 0.", stacklevel=3)
+    return rows - rows.mean(1, True)
 
 
 def cov(
     tensor: Tensor, correction: int, fweights: Tensor | None, aweights: Tensor | None
 ) -> Tensor:
-    rows, unit = _rows(tensor)
-    found = _covariances(rows, correction, fweights, aweights)
-    return (found if unit is None else found * unit * unit.mT).squeeze().to(_dtype_of(tensor))
+    rows = _rows(tensor)
+    if fweights is None and aweights is None:
+        centred = _centred(rows, correction)
+        found = ops._mean_products(centred, centred, max(rows.shape[1] - correction, 0))
+    else:
+        found = _weighted(rows, correction, fweights, aweights)
+    return found.squeeze().to(_dtype_of(tensor))
 
 
-def _covariances(
+def _weighted(
     rows: Tensor, correction: int, fweights: Tensor | None, aweights: Tensor | None
 ) -> Tensor:
     count = rows.shape[1]
-    if fweights is None and aweights is None:
-        if count <= correction:
-            warnings.warn("cov(): degrees of freedom is <= 0.", stacklevel=3)
-        centred = rows - rows.mean(1, True)
-        return centred @ centred.mH / max(count - correction, 0)
     weights = rows.new_ones(count, dtype=rows.dtype.to_real())
     for name, given in (("fweights", fweights), ("aweights", aweights)):
         if given is not None:
             _check_weights(given, name, count)
             weights = weights * given.to(weights.dtype)
     total = weights.sum()
-    if count and anywhere(total == 0):
-        raise RuntimeError("cov(): weights sum to zero, can't be normalized")
-    lost = correction if aweights is None else correction * (weights * aweights).sum() / total
-    centred = rows - (rows * weights).sum(1, True) / total
-    return (centred * weights) @ centred.mH / (total - lost).clamp_min(0)
+    if count:
+        message = "cov(): weights sum to zero, can't be normalized"
+        require(total != 0, RuntimeError, message, waits=True)
+    shares = weights / total
+    lost = correction if aweights is None else correction * (shares * aweights).sum()
+    centred = rows - (rows * shares).sum(1, True)
+    return ops._mean_products(centred * shares, centred, 1) * (total / (total - lost).clamp_min(0))
 
 
 def corrcoef(tensor: Tensor) -> Tensor:
-    covariance = _covariances(_rows(tensor)[0], 1, None, None).squeeze().to(_dtype_of(tensor))
+    rows = _rows(tensor)
+    centred = _centred(rows / _units(rows), 1)
+    covariance = (centred @ centred.mH).squeeze().to(_dtype_of(tensor))
     if covariance.ndim == 0:
         return covariance / covariance
     deviations = covariance.diagonal().real.sqrt()

@@ -1,10 +1,12 @@
 // Sums, products and extremes over any dims. The order of operations follows from the layout
 // alone, so a result is the same on any number of threads.
+#include <atomic>
 #include <initializer_list>
 
 #include "kernels/basics.h"
 #include "kernels/pointwise/copy.h"
 #include "kernels/reduce/fold.h"
+#include "kernels/reduce/variance.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
 #include "runtime/walk.h"
@@ -20,14 +22,25 @@ constexpr int64_t TILES_PER_CHAIN = 16;
 // With fewer blocks of outputs than this, the elements of each are cut into segments as well.
 constexpr int64_t WANTED_TASKS = 64;
 
-void divide(const Fold& fold, void* totals, int64_t n, double divisor) {
-    if (divisor == 1 || fold.total_dtype == INT64) return;
-    if (fold.total_dtype == COMPLEX128) n *= 2;
-    for (int64_t i = 0; i < n; i++) static_cast<double*>(totals)[i] /= divisor;
-}
+// Turns totals into means, and notes whether one may have overflowed.
+struct Divisor {
+    double count;
+    std::atomic<bool> met_overflow{false};
+
+    void divide(const Fold& fold, void* totals, int64_t n) {
+        if (count == 1 || fold.total_dtype == INT64) return;
+        if (fold.total_dtype == COMPLEX128) n *= 2;
+        uint64_t carries = 0;  // Only the exponent of infinity and NaN carries into the sign.
+        for (double* total = static_cast<double*>(totals); n--; total++) {
+            *total /= count;
+            carries |= (load<uint64_t>(total) & ~uint64_t(0) >> 1) + (uint64_t(1) << 52);
+        }
+        if (carries >> 63) met_overflow = true;
+    }
+};
 
 // Handles a small source whose reduced dims all come first or all come last.
-bool reduce_small(const Fold& fold, const Array& out, const Array& source, double divisor) {
+bool reduce_small(const Fold& fold, const Array& out, const Array& source, Divisor& divisor) {
     if (out.numel > SMALL_TOTALS || source.numel > SMALL_SOURCE) return false;
     int64_t length = 1;
     bool kept_before = false, kept_after = false, kept_seen = false;
@@ -56,7 +69,7 @@ bool reduce_small(const Fold& fold, const Array& out, const Array& source, doubl
     } else {
         fold.rows(totals, data, length * size, out.numel, length);
     }
-    divide(fold, totals, out.numel, divisor);
+    divisor.divide(fold, totals, out.numel);
     cast(out.data, out.dtype, totals, fold.total_dtype, out.numel);
     return true;
 }
@@ -65,7 +78,7 @@ bool reduce_small(const Fold& fold, const Array& out, const Array& source, doubl
 class Reducer {
 public:
     // `arrays` are the source and the output.
-    Reducer(Reduction kind, const Array* const* arrays, double divisor)
+    Reducer(Reduction kind, const Array* const* arrays, Divisor& divisor)
         : fold_(fold_of(kind, arrays[1]->dtype)), merge_(fold_of(kind, fold_.total_dtype).columns),
           divisor_(divisor), kept_(arrays, 2), reduced_(arrays, 1) {
         const Array &source = *arrays[0], &out = *arrays[1];
@@ -140,7 +153,7 @@ private:
     }
 
     void finish(char* totals, const Cursor& block) const {
-        divide(fold_, totals, block.cols, divisor_);
+        divisor_.divide(fold_, totals, block.cols);
         transfer(block.tile(1), dense_tile(totals, fold_.total_dtype, block.cols), 1, block.cols);
     }
 
@@ -169,29 +182,30 @@ private:
 
     const Fold& fold_;
     FoldLoop merge_;
-    double divisor_;
+    Divisor& divisor_;
     int64_t work_;
     bool by_row_;  // Whether the elements of one output are the rows of tiles, or their columns.
     Walk kept_, reduced_;
 };
 
-void reduce_nothing(const Fold& fold, const Array& out, double divisor) {
+void reduce_nothing(const Fold& fold, const Array& out, Divisor& divisor) {
     Total total, converted;
     fold.start(&total, 1);
-    divide(fold, &total, 1, divisor);
+    divisor.divide(fold, &total, 1);
     cast(&converted, out.dtype, &total, fold.total_dtype, 1);
     splat(out.data, &converted, itemsize(out.dtype), out.numel);
 }
 
 }  // namespace
 
-void reduce(Reduction kind, const Array& out, const Array& source, double divisor) {
+void reduce(Reduction kind, const Array& out, const Array& source, double count) {
     const Fold& fold = fold_of(kind, out.dtype);
+    Divisor divisor{count};
     if (out.numel == 0) return;
     if (source.numel == 0) return reduce_nothing(fold, out, divisor);
-    if (reduce_small(fold, out, source, divisor)) return;
     const Array* arrays[] = {&source, &out};
-    Reducer(kind, arrays, divisor).run();
+    if (!reduce_small(fold, out, source, divisor)) Reducer(kind, arrays, divisor).run();
+    if (divisor.met_overflow) reducing::mend_means(out, source, count);
 }
 
 }  // namespace cygrad::cpu

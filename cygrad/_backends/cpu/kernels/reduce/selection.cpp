@@ -1,41 +1,101 @@
-#include "kernels/reduce/lines.h"
+// The positions of the best, of a rank and of the mode along one dim. The order is stable, with NaN
+// above every number.
+#include "kernels/reduce/dims.h"
 
-namespace cygrad::cpu::lines {
+namespace cygrad::cpu::reducing {
 namespace {
 
+// The most that `top_positions` keeps, since it inserts each by moving the others.
+constexpr int64_t MOST_KEPT = 64;
+// Up to this length, insertion is the fastest sort.
+constexpr int64_t SHORT_LINE = 32;
 // Pivots that are unlucky for longer than this hand over to the library's safe method.
 constexpr int MOST_ROUNDS = 48;
 
-template <bool LARGEST, class T>
-bool beats(T a, T b) {
-    return LARGEST ? !(a <= b) && b == b : !(a >= b) && a == a;
-}
+// The lines of an array, each with adjacent elements.
+class Rows : public Lines {
+public:
+    Rows(const Array& source, int64_t dim) : Lines(source, dim), data_(source.data) {
+        if (inner == 1 && source.contiguous) return;
+        int64_t shape[MAX_DIMS], strides[MAX_DIMS];
+        Array moved = source;
+        for (int64_t* dims : {shape, strides}) {
+            std::copy_n(dims == shape ? source.shape : source.strides, source.ndim, dims);
+            if (source.ndim) std::rotate(dims + axis, dims + axis + 1, dims + source.ndim);
+        }
+        moved.shape = shape;
+        moved.strides = strides;
+        moved.contiguous = false;
+        Array packed = scratch_.like(moved, source.dtype);
+        copy(packed, moved);
+        data_ = packed.data;
+    }
+
+    template <class T>
+    const T* row(int64_t line) const {
+        return reinterpret_cast<const T*>(data_) + line * length;
+    }
+
+private:
+    Scratch scratch_;
+    const char* data_;
+};
 
 template <bool LARGEST, class T>
-void keep_best(const Job& job, int64_t begin, int64_t end) {
-    const int64_t length = job.length, k = job.k;
-    T kept[MOST_KEPT];
-    for (int64_t line = begin; line < end; line++) {
-        const T* values = static_cast<const T*>(job.source) + line * length;
-        int64_t* positions = static_cast<int64_t*>(job.out) + line * k;
-        auto insert = [&](int64_t i, int64_t place) {
-            T value = values[i];
-            for (; place > 0 && beats<LARGEST>(value, kept[place - 1]); place--) {
-                kept[place] = kept[place - 1];
-                positions[place] = positions[place - 1];
-            }
-            kept[place] = value;
-            positions[place] = i;
-        };
-        for (int64_t i = 0; i < k; i++) insert(i, i);
-        T worst = kept[k - 1];
-        for (int64_t i = k; i < length; i++) {
-            if (__builtin_expect(!beats<LARGEST>(values[i], worst), 1)) continue;
-            insert(i, k - 1);
-            worst = kept[k - 1];
+void keep_best(const T* values, int64_t length, int64_t k, int64_t* positions) {
+    auto beats = [](Key<T> a, Key<T> b) {
+        return LARGEST ? !(a <= b) && b == b : !(a >= b) && a == a;
+    };
+    Key<T> kept[MOST_KEPT];
+    auto insert = [&](int64_t i, int64_t place) {
+        Key<T> value(values[i]);
+        for (; place > 0 && beats(value, kept[place - 1]); place--) {
+            kept[place] = kept[place - 1];
+            positions[place] = positions[place - 1];
         }
+        kept[place] = value;
+        positions[place] = i;
+    };
+    for (int64_t i = 0; i < k; i++) insert(i, i);
+    Key<T> worst = kept[k - 1];
+    for (int64_t i = k; i < length; i++) {
+        if (__builtin_expect(!beats(Key<T>(values[i]), worst), 1)) continue;
+        insert(i, k - 1);
+        worst = kept[k - 1];
     }
 }
+
+void top_positions(DenseOut out, In source, int64_t k, int64_t dim, bool largest) {
+    const Rows rows(source, dim);
+    require(0 < k && k <= smaller(rows.length, MOST_KEPT));
+    out.require_count(INT64, rows.count() * k);
+    with_ordered(source->dtype, [&](auto element) {
+        typedef decltype(element) T;
+        auto keep = largest ? keep_best<true, T> : keep_best<false, T>;
+        parallel_for(rows.count(), source->numel * (4 + k), [&](int64_t begin, int64_t end) {
+            int64_t *to = out.data<int64_t>(), step = rows.inner, found[MOST_KEPT];
+            for (int64_t line = begin; line < end; line++) {
+                keep(rows.row<T>(line), rows.length, k, step == 1 ? to + line * k : found);
+                if (step == 1) continue;
+                int64_t start = line / step * k * step + line % step;
+                for (int64_t i = 0; i < k; i++) to[start + i * step] = found[i];
+            }
+        });
+    });
+}
+CYGRAD_KERNEL(top_positions).dtypes(ORDERED).plan([](const Launch& launch, Routine&) {
+    return launch.words[0].integer <= MOST_KEPT;
+});
+
+void short_argsort(DenseOut out, In source, int64_t dim, bool descending) {
+    top_positions(out, source, Lines(source, dim).length, dim, descending);
+}
+CYGRAD_KERNEL(short_argsort).dtypes(ORDERED).cost(32).plan([](const Launch& launch, Routine&) {
+    const Array& source = *launch.operands[1];
+    int64_t dim = launch.words[0].integer;
+    if (dim < 0) dim += source.ndim;
+    return dim < 0 || dim >= source.ndim || source.shape[dim] <= SHORT_LINE;
+});
 
 // Splits with no branch on the data, which would be missed half of the time. It spoils both arrays.
 template <class T>
@@ -64,57 +124,65 @@ T value_of_rank(T* values, T* spare, int64_t count, int64_t rank) {
     return values[rank];
 }
 
-// `rank_among(numbers)` gives the rank from how many of the line's values are not NaN.
-template <class T, class Rank>
-void find_ranks(const Job& job, int64_t begin, int64_t end, const Rank& rank_among) {
-    const int64_t length = job.length;
-    Room<T> room(job, 2 * length);
-    if (!room.data) return;
-    for (int64_t line = begin; line < end; line++) {
-        const T* values = static_cast<const T*>(job.source) + line * length;
-        int64_t numbers = 0;
-        for (int64_t i = 0; i < length; i++) {
-            T value = room.data[numbers] = values[i];
-            numbers += value == value;
-        }
-        int64_t rank = rank_among(numbers), i = 0;
-        if (rank >= numbers) {
-            for (rank -= numbers; i < length - 1 && (values[i] == values[i] || rank--);) i++;
-        } else {
-            T found = value_of_rank(room.data, room.data + length, numbers, rank);
-            for (int64_t j = 0; j < length; j++) rank -= values[j] < found;
-            while (i < length - 1 && (values[i] != found || rank--)) i++;
-        }
-        static_cast<int64_t*>(job.out)[line] = i;
-    }
-}
-
-template <class Rank>
-void find_in_dtype(const Job& job, int64_t begin, int64_t end, const Rank& rank_among) {
-    if (job.dtype == FLOAT32) return find_ranks<float>(job, begin, end, rank_among);
-    find_ranks<double>(job, begin, end, rank_among);
-}
-
-}  // namespace
-
-void best_positions(const void* context, int64_t begin, int64_t end) noexcept {
-    const Job& job = *static_cast<const Job*>(context);
-    auto run = job.dtype == FLOAT32 ? (job.flag ? keep_best<true, float> : keep_best<false, float>)
-               : job.flag           ? keep_best<true, double>
-                                    : keep_best<false, double>;
-    run(job, begin, end);
-}
-
-void position_of_rank(const void* context, int64_t begin, int64_t end) noexcept {
-    const Job& job = *static_cast<const Job*>(context);
-    find_in_dtype(job, begin, end, [&](int64_t) { return job.k; });
-}
-
-void position_of_median(const void* context, int64_t begin, int64_t end) noexcept {
-    const Job& job = *static_cast<const Job*>(context);
-    find_in_dtype(job, begin, end, [&](int64_t numbers) {
-        return job.flag || numbers == job.length ? (numbers - 1) / 2 : numbers;
+// With no rank, the lower median: of the numbers if `skip_nan`, and otherwise a NaN wins.
+void rank_positions(DenseOut out, In source, std::optional<int64_t> wanted, int64_t dim,
+                    bool skip_nan) {
+    const Rows rows(source, dim);
+    const int64_t length = rows.length;
+    require(!wanted || (0 <= *wanted && *wanted < length));
+    out.require_count(INT64, rows.count());
+    with_ordered(source->dtype, [&](auto element) {
+        typedef Key<decltype(element)> T;
+        auto find = [&](int64_t line, double* room) {
+            const auto* values = rows.row<decltype(element)>(line);
+            auto at = [=](int64_t i) { return T(values[i]); };
+            T* copied = reinterpret_cast<T*>(room);
+            int64_t numbers = 0, i = 0;
+            for (int64_t j = 0; j < length; j++) {
+                T value = copied[numbers] = at(j);
+                numbers += value == value;
+            }
+            int64_t middle = skip_nan || numbers == length ? (numbers - 1) / 2 : numbers;
+            int64_t rank = wanted.value_or(middle);
+            if (rank >= numbers) {
+                for (rank -= numbers; i < length - 1 && (at(i) == at(i) || rank--);) i++;
+            } else {
+                T found = value_of_rank(copied, copied + length, numbers, rank);
+                for (int64_t j = 0; j < length; j++) rank -= at(j) < found;
+                while (i < length - 1 && (at(i) != found || rank--)) i++;
+            }
+            out.data<int64_t>()[line] = i;
+        };
+        share<double>(rows.count(), workers_for(32.0 * source->numel),
+                      ceil_div(2 * length * sizeof(T), sizeof(double)), find);
     });
 }
+CYGRAD_KERNEL(rank_positions).dtypes(ORDERED).cost(32);
 
-}  // namespace cygrad::cpu::lines
+// The last place in each row of the first of the commonest values of the sorted row.
+void mode_positions(DenseOut out, In source, DenseIn sorted) {
+    const Rows rows(source, -1);
+    const int64_t length = rows.length;
+    sorted.require_like(source);
+    out.require_count(INT64, rows.count());
+    with_ordered(source->dtype, [&](auto element) {
+        typedef decltype(element) T;
+        parallel_for(rows.count(), 8 * source->numel, [&](int64_t begin, int64_t end) {
+            for (int64_t line = begin; line < end; line++) {
+                const T *ordered = sorted.data<T>() + line * length, *values = rows.row<T>(line);
+                // A run beats the longest so far once it spans more than that one.
+                int64_t longest = 1, last = 0, place = length - 1;
+                for (int64_t i = 1; i < length; i++) {
+                    if (Key<T>(ordered[i]) == Key<T>(ordered[i - longest])) longest++, last = i;
+                }
+                Key<T> mode(ordered[last]);
+                while (place > 0 && mode == mode && Key<T>(values[place]) != mode) place--;
+                out.data<int64_t>()[line] = place;
+            }
+        });
+    });
+}
+CYGRAD_KERNEL(mode_positions).dtypes(ORDERED);
+
+}  // namespace
+}  // namespace cygrad::cpu::reducing
