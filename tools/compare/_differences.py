@@ -10,7 +10,7 @@ _DERIVATIVES = ("gradients", "second_gradients", "tangents")
 # The operators, the stages or dtypes that may differ, and why.
 _KNOWN = (
     (
-        "index_put index_put_ scatter scatter_ index_copy index_copy_ put "
+        "index_put index_put_ scatter scatter_ index_copy index_copy_ put put_ "
         "max_unpool2d max_unpool3d",
         _DERIVATIVES,
         "Of several writes to one place, only the last has a gradient.",
