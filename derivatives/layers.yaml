@@ -135,6 +135,26 @@
   exports: [function, functional]
   samples: {calls: ["x(2, 3), x(2, 2), x(2, 3, 2), x(2)"]}
 
+- name: _bilinear(Tensor self, Tensor other, Tensor weight) -> Tensor
+  kernel: trilinear.forms
+  self: _bilinear(grad, conj(other), conj(weight).transpose(0, 1))
+  other: _bilinear(grad, conj(self), conj(weight).permute(2, 0, 1))
+  weight: _bilinear_to_weight(grad, conj(self), conj(other))
+  result: multilinear
+  batch: composed
+  dtypes: [int, float, complex]
+  samples: {calls: ["x(2, 3), x(2, 1), x(2, 3, 1)", "x(0, 2), x(0, 2), x(1, 2, 2)"]}
+
+- name: _bilinear_to_weight(Tensor self, Tensor first, Tensor second) -> Tensor
+  kernel: trilinear.outer_sum
+  self: _bilinear(conj(first), conj(second), grad)
+  first: _bilinear(conj(self), conj(second), grad.transpose(0, 1))
+  second: _bilinear(conj(self), conj(first), grad.permute(2, 0, 1))
+  result: multilinear
+  batch: composed
+  dtypes: [int, float, complex]
+  samples: {calls: ["x(2, 2), x(2, 3), x(2, 1)"]}
+
 - name: conv1d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, object padding=0, int[] dilation=1, int groups=1) -> Tensor
   doc: Cross-correlation along the last dim. `padding` may also be 'valid' or 'same'.
   composite: convolution.conv(1, self, weight, bias, stride, padding, dilation, groups)

@@ -219,3 +219,18 @@ def test_a_saved_tensor_that_shrank_is_an_error(layer):
     x.data = cygrad.ones(1, 1, 2)
     with pytest.raises(RuntimeError):
         loss.backward()
+
+
+@pytest.mark.parametrize(
+    ("samples", "rows", "columns", "outputs"),
+    [(3000, 40, 30, 21), (0, 2, 3, 4), (2, 0, 3, 4), (2, 3, 0, 4), (2, 3, 4, 0)],
+)
+def test_bilinear_in_blocks_matches_one_product(samples, rows, columns, outputs):
+    def at_once(first, second, weight):
+        return (first[:, :, None] * second[:, None]).flatten(1) @ weight.flatten(1).mT
+
+    shapes = (samples, rows), (samples, columns), (outputs, rows, columns)
+    found, expected = (
+        value_and_gradients(layer, shapes, cygrad.float64) for layer in (F.bilinear, at_once)
+    )
+    cygrad.testing.assert_close(found, expected)

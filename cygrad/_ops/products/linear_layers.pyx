@@ -141,6 +141,8 @@ def bilinear(first, second, weight, bias):
     if bias is not None and bias.shape != (outputs,):
         raise RuntimeError(f"bilinear: the bias has shape {list(bias.shape)}, not [{outputs}]")
     check_same_dtype("bilinear", first, second, weight, bias)
-    halves = ops.linear(second, weight.reshape(outputs * rows, columns))
-    result = (halves.view(*first.shape[:-1], outputs, rows) * first.unsqueeze(-2)).sum(-1)
+    leading = first.shape[:-1]
+    count = leading.numel()
+    result = ops._bilinear(first.reshape(count, rows), second.reshape(count, columns), weight)
+    result = result.view(*leading, outputs)
     return result if bias is None else result + bias
