@@ -164,3 +164,14 @@ def test_the_hessian_of_det_is_accurate_near_singular_matrices(values):
     matrix, hessian = put(left * values @ right), torch.autograd.functional.hessian
     expected = hessian(lambda a: linalg.cross(a[0], a[1]) @ a[2], matrix)
     assert_close(hessian(linalg.det, matrix), expected.numpy(force=True))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_gradient_of_det_in_a_batch_of_every_range(dtype):
+    scales = np.array([1, 1e15, 1e-15, 1])
+    unit = random(4, 3, 3, dtype=dtype)
+    unit[3, 0] = 0
+    matrices = put((unit * scales[:, None, None]).astype(dtype)).requires_grad_()
+    (found,) = grad(linalg.det(matrices), matrices, put(np.ones(4, dtype)))
+    cofactors = np.cross(np.roll(unit, -1, 1), np.roll(unit, -2, 1)).conj()
+    assert_close(found * put((scales[:, None, None] ** -2).astype(dtype)), cofactors)

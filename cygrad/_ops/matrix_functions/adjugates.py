@@ -9,9 +9,9 @@ import numpy as np
 from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops.decompositions.array_routines import Array, finite_part, quietly, spoil
+from cygrad._ops.decompositions.array_routines import Array, quietly, spoil
 from cygrad._ops.decompositions.lu_solvers import invert_factored
-from cygrad._ops.decompositions.matrices import TwoGrads, adjoint, as_matrix, checked
+from cygrad._ops.decompositions.matrices import TwoGrads, adjoint, checked
 from cygrad._ops.matrix_functions.determinants import det_factored
 
 
@@ -22,26 +22,53 @@ def _products_of_others(xp: Any, values: Array) -> Array:
     return before * after[..., ::-1]
 
 
-@quietly
-def _mend(xp: Any, adjugates: Array, matrices: Array, determinants: Array) -> None:
-    """Where the determinant times the inverse breaks down, the SVD does not."""
-    if xp.count_nonzero(determinants) == determinants.size and xp.isfinite(adjugates.sum()):
-        return
-    sound = xp.isfinite(adjugates).all(axis=(-2, -1)) & (determinants != 0)
-    finite, matrices = finite_part(xp, matrices)
+def _by_svd(xp: Any, matrices: Array) -> Array:
     left, values, right = xp.linalg.svd(matrices)
     signs = xp.asarray(xp.linalg.det(left) * xp.linalg.det(right))
     others = _products_of_others(xp, values) * signs[..., None]
-    by_svd = ((left * others.conj()[..., None, :]) @ right).conj().swapaxes(-1, -2)
-    adjugates[...] = xp.where((sound | ~finite)[..., None, None], adjugates, by_svd)
+    return ((left * others.conj()[..., None, :]) @ right).conj().swapaxes(-1, -2)
+
+
+def _scale_in_steps(xp: Any, inverses: Array, packed: Array, pivots: Array) -> Array:
+    """By a determinant that is out of range, although the product may not be."""
+    diagonals = packed.diagonal(axis1=-2, axis2=-1)
+    sizes, swapped = abs(diagonals), pivots != xp.arange(1, pivots.shape[-1] + 1)
+    signs = (xp.where(swapped, -diagonals, diagonals) / sizes).prod(axis=-1)
+    root = xp.exp(xp.log(sizes.astype("float64")).sum(axis=-1) / 3)
+    root = xp.minimum(root, float(np.finfo(sizes.dtype).max)).astype(sizes.dtype)
+    for factor in (signs, root, root, root):
+        inverses *= factor[..., None, None]
+    return inverses
+
+
+@quietly
+def _times_determinant(
+    xp: Any, inverses: Array, matrices: Array, packed: Array, pivots: Array, determinants: Array
+) -> None:
+    """Where there is no inverse, the SVD still gives the adjugate."""
+    sizes, limits = abs(determinants), np.finfo(determinants.dtype)
+    in_range = (sizes >= limits.tiny) & (sizes <= limits.max)
+    inverted = xp.isfinite(inverses).all(axis=(-2, -1))
+    if (in_range & inverted).all():
+        inverses *= determinants[..., None, None]
+        return
+    finite = xp.isfinite(matrices).all(axis=(-2, -1))
+    inverted &= xp.isfinite(packed).all(axis=(-2, -1))
+    stepwise, singular = xp.asarray(inverted & ~in_range), xp.asarray(finite & ~inverted)
+    inverses *= xp.where(stepwise, 1, determinants)[..., None, None]
+    if stepwise.any():
+        chosen = (each[stepwise] for each in (inverses, packed, pivots))
+        inverses[stepwise] = _scale_in_steps(xp, *chosen)
+    if singular.any():
+        inverses[singular] = _by_svd(xp, matrices[singular])
 
 
 def adjugate(matrix: Tensor) -> Tensor:
     packed, pivots, _ = ops._lu(matrix, True)
-    determinant = det_factored(packed, pivots)
-    scaled = as_matrix(determinant) * invert_factored(packed, pivots)
-    on_arrays(_mend, (scaled,), (matrix, determinant))
-    return scaled
+    given = matrix, packed, pivots, det_factored(packed, pivots)
+    result = invert_factored(packed, pivots)
+    on_arrays(_times_determinant, (result,), given)
+    return result
 
 
 def _lifts(xp: Any, matrices: Array, order: int) -> tuple[Array, list[float]]:
