@@ -36,10 +36,6 @@ cdef extern from "numpy/arrayobject.h":
     )
 
 
-cdef extern from "runtime/lending.h" namespace "cygrad::cpu":
-    Loan make_loan()
-
-
 cdef extern from "numpy/ufuncobject.h":
     ctypedef struct UfuncLoops "PyUFuncObject":
         native.MatmulFunction* functions
@@ -48,7 +44,6 @@ cdef extern from "numpy/ufuncobject.h":
         int ntypes
 
 
-cdef Loan loan
 # Both take a while, and so wait for the first launch that needs them.
 cdef bint knows_numpys_blas = False, has_lapack = False
 cdef tuple INSTRUCTION_SETS = ("baseline", "avx2")
@@ -190,10 +185,6 @@ cdef int draw_few(Distribution kind, const Array* out, object bits) except -1:
     return 0
 
 
-cdef const Loan* lend() noexcept:
-    return &loan
-
-
 cdef int find_matmul_loops() except -1:
     """Borrow NumPy's loops over BLAS. A dtype that has none goes through `np.matmul` itself."""
     matmul = np.matmul
@@ -302,6 +293,4 @@ native.set_thread_count(min(settings.thread_count(), native.MAX_THREADS))
 find_matmul_loops()
 os.register_at_fork(after_in_child=lambda: native.drop_blas_holds())
 multiply_in_blocks(native.should_multiply_in_blocks())
-loan = make_loan()
-borrow(&loan)
 backend = CpuBackend()
