@@ -18,7 +18,7 @@ class ThreadControls(NamedTuple):
 def _address(library: ctypes.CDLL, name: str | None) -> int:
     """Of a function in the library or in one that it links to, or 0."""
     function = getattr(library, name, None) if name else None
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
+    return 0 if function is None else ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 def _control_names(controller: Any) -> tuple[str | None, str, bool] | None:

@@ -36,7 +36,7 @@ def _factor_each(
             found = routine(lower, lower=True, lwork=64 * size)
         else:  # The choice of pivots reads every element, and all the rest depends on it.
             found = np.full_like(lower, np.nan), np.arange(1, size + 1), 0
-        packed[index], pivots[index], info[index] = np.tril(found[0]), *found[1:]
+        packed[index], pivots[index], info[index] = np.tril(found[0]), found[1], found[2]
 
 
 def factor(matrix: Tensor, hermitian: bool) -> list[Tensor]:
