@@ -170,3 +170,23 @@ def test_isin_never_finds_nan(padding):
 def test_bad_arguments(call, error, cause):
     with pytest.raises(error, match=cause):
         call(torch.ones(3))
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bool", "uint8", "int8", "int64", "float16", "float32", "float64"]
+)
+@pytest.mark.parametrize("padding", [0, 300])
+def test_unique_orders_rows_of_any_length(padding, dtype):
+    random = np.random.default_rng(0)
+    floats = [-inf, -2, -0.5, -0.0, 0.0, 1, 300, inf]
+    choices = np.array(floats if "float" in dtype else [-300, -2, 0, 1, 127, 256]).astype(dtype)
+    rows = np.pad(random.choice(choices, (200, 2)), ((0, 0), (padding, 0)))
+    found = torch.from_numpy(np.asfortranarray(rows)).unique(dim=0, return_counts=True)
+    for each, expected in zip(found, np.unique(rows, axis=0, return_counts=True), strict=True):
+        np.testing.assert_array_equal(each.numpy(), expected)
+
+
+@pytest.mark.parametrize("width", [1, 300])
+def test_unique_puts_rows_of_nan_last(width):
+    rows = torch.tensor([[-nan], [inf], [nan], [-1]]).expand(4, width)
+    np.testing.assert_array_equal(rows.unique(dim=0)[:, 0].numpy(), [-1, inf, nan, nan])

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 
 Found = Tensor | tuple[Tensor, ...]
+_MOST_KEYS = 256  # NumPy's `lexsort` takes kilobytes for each.
 
 
 def _runs(
@@ -36,15 +39,32 @@ def unique_consecutive(tensor: Tensor, inverse: bool, counts: bool, dim: int | N
     return _runs(tensor, None, inverse, counts, dim)
 
 
-def _lexsort(xp: Any, out: Any, keys: Any) -> None:
-    out[...] = xp.lexsort(keys)
+def _as_strings(rows: Any) -> Any:
+    """A string of bytes for each row, which compare as the rows do."""
+    unsigned, sign = f"u{rows.itemsize}", 1 << (8 * rows.itemsize - 1)
+    words = rows.copy()
+    bits = words.view(unsigned)
+    if rows.dtype.kind == "f":
+        words[rows == 0] = 0
+        words[rows != rows] = np.nan
+        bits ^= (bits >= sign) * bits.dtype.type(sign - 1)
+    if rows.dtype.kind in "fi":
+        bits ^= bits.dtype.type(sign)
+    return bits.astype(f">{unsigned}").view(f"V{rows[0].nbytes}")[:, 0]
+
+
+def _lexsort(xp: Any, out: Any, rows: Any) -> None:
+    if xp is np and rows.shape[1] > _MOST_KEYS:
+        out[...] = _as_strings(rows).argsort(kind="stable")
+    else:
+        out[...] = xp.lexsort(xp.ascontiguousarray(rows.T[::-1]))
 
 
 def lexical_order(rows: Tensor) -> Tensor:
     if rows.numel() == 0:
         return ops.arange(len(rows), device=rows.device)
     order = rows.new_empty(len(rows), dtype=ops.dtypes["int64"])
-    on_arrays(_lexsort, (order,), (rows.t().flip(0).contiguous(),))
+    on_arrays(_lexsort, (order,), (rows,))
     return order
 
 
