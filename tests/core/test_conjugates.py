@@ -142,3 +142,73 @@ def test_no_cycle_and_no_chain_is_made():
         for _ in range(1000):
             view = view.conj().T
         assert view.tolist() == z.tolist()
+
+
+@pytest.mark.parametrize("change", [torch.Tensor.t_, lambda x: x.unsqueeze_(0)])
+def test_a_mirror_that_was_reshaped_in_place_stays_in_step(change):
+    def scaled(x):
+        z = x.clone()
+        mirror = change(z.conj())
+        mirror.mul_(2)
+        z.mul_(1j)
+        return z, mirror + 0
+
+    x = torch.tensor(VALUES, requires_grad=True)
+    assert scaled(x)[0].tolist() == (2j * VALUES).tolist()
+    assert torch.equal(scaled(x)[1], change(torch.tensor((2j * VALUES).conj())))
+    assert torch.autograd.gradcheck(scaled, x)
+
+
+@pytest.mark.parametrize("through", [lambda z: z.data, torch.Tensor.numpy])
+def test_a_write_that_has_no_version_is_seen_and_kept(through):
+    z = torch.tensor(VALUES)
+    mirror = z.conj()
+    through(z)[0, 0] = 9j
+    assert mirror[0, 0].item() == -9j
+    through(z)[0, 1] = 8j
+    mirror[1] = 0
+    assert z.tolist() == [[9j, 8j, 2j], [0, 0, 0]]
+
+
+def test_a_mirror_is_up_to_date_as_a_gradient_and_a_tangent():
+    z, w = torch.tensor([1j]), torch.tensor([1j], requires_grad=True)
+    mirror = z.conj()
+    z.mul_(2)
+    assert torch.autograd.grad(w * 1, w, mirror)[0].item() == -2j
+    product = w * 1
+    product.register_hook(lambda grad: mirror)
+    z.mul_(2)
+    assert torch.autograd.grad(product, w, w.detach())[0].item() == -4j
+
+    def scaled(factor):
+        source = torch.tensor([1j])
+        view = source.conj()
+        source.mul_(factor)
+        return view
+
+    with pytest.raises(RuntimeError, match="tangent"):
+        torch.func.jvp(scaled, (z,), (z,))
+
+
+def test_history_that_was_written_to_a_dropped_source_is_kept():
+    z, w = torch.tensor([1j]), torch.tensor([2.0], requires_grad=True)
+    mirror = z.conj()
+    z.mul_(w)
+    del z
+    assert torch.autograd.grad(mirror.imag.sum(), w)[0].item() == -1
+
+
+def test_what_would_cut_a_mirror_from_its_source_is_refused():
+    class Conjugate(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.conj())
+        backward = staticmethod(lambda ctx, grad: grad.conj())
+
+    z = torch.tensor(VALUES, requires_grad=True) * 1
+    result = Conjugate.apply(z)
+    z.mul_(2)
+    with pytest.raises(RuntimeError, match="custom Function"):
+        result + 1
+    z = z.detach()
+    for move in (torch.Tensor.share_memory_, lambda x: x.resize_(100)):
+        with pytest.raises(RuntimeError, match="resolve_conj"):
+            move(z.conj())

@@ -33,6 +33,7 @@ def test_unsigned_numbers_index_and_compute(kind):
 def test_what_cannot_be_shared_or_held_is_refused():
     with pytest.raises(RuntimeError, match="read-only"):
         torch.from_numpy(np.ones(2, np.uint16)).add_(1)
+    assert torch.from_numpy(np.ones(1, np.uint32)).long().add_(1) == 2
     huge = np.array([2**63], np.uint64)
     with pytest.raises(OverflowError, match="int64"):
         torch.tensor(huge)
@@ -46,7 +47,8 @@ def test_pandas_converts_by_position(make):
     assert make([frame.a, frame.b]).tolist() == [[1, 2], [3, 4]]
     assert make(frame.a).add_(1).tolist() == [2, 3]
     assert frame.a.tolist() == [1, 2]
-    with pytest.raises(TypeError, match="object"):
+    assert make(pd.Series([[1, 2], np.array([3, 4])])).tolist() == [[1, 2], [3, 4]]
+    with pytest.raises(TypeError, match="str"):
         make(frame.assign(b="text"))
 
 

@@ -150,3 +150,13 @@ def test_a_model_takes_two_descriptors_and_gives_them_back():
     assert count() <= before + 2
     del model
     assert count() <= before
+
+
+def test_sending_many_aliases_searches_the_heap_once(monkeypatch):
+    model = torch.nn.Sequential(*[torch.nn.Linear(1, 1) for _ in range(20)])
+    array, searches, search = np.zeros((30, 2)), [], gc.get_objects
+    monkeypatch.setattr(gc, "get_objects", lambda: searches.append(1) or search())
+    sent = model.state_dict(), list(torch.from_numpy(array))
+    pickle.loads(ForkingPickler.dumps(sent))
+    assert len(searches) <= 2
+    assert all(each.is_shared() for each in model.parameters())

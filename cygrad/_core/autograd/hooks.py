@@ -58,6 +58,7 @@ class TensorHooks:
         self.after_accumulation: Hooks = OrderedDict()
         self.retains_grad = False
         self.carriers: dict[Any, Any] | None = None  # See `tangents`.
+        self.conjugate_of: Any = None  # See `conjugates`.
 
 
 class NodeHooks:

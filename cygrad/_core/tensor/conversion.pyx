@@ -121,6 +121,15 @@ cdef object widened(object array):
     return np.array(array, np.int32 if array.dtype.itemsize == 2 else np.int64)
 
 
+class WidenedCopy(np.ndarray):
+    """What `from_numpy` gives in place of memory that it cannot share."""
+
+
+def is_widened(Tensor tensor not None):
+    """Its dtype only stands for an unsigned one, so a conversion to that dtype is a copy."""
+    return type(tensor.storage.owner) is WidenedCopy
+
+
 def from_numpy(ndarray):
     """A tensor that shares the memory of a NumPy array.
 
@@ -129,7 +138,7 @@ def from_numpy(ndarray):
     if not cnp.PyArray_Check(ndarray):
         raise TypeError(f"expected np.ndarray (got {type(ndarray).__name__})")
     if is_wide_unsigned(ndarray.dtype):
-        ndarray = widened(ndarray)
+        ndarray = widened(ndarray).view(WidenedCopy)
         ndarray.flags.writeable = False
     return over_array(ndarray, host)
 
@@ -235,7 +244,8 @@ cdef int flatten(object data, int depth, Nest nest, bint promotes) except -1:
     elif isinstance(data, (str, bytes)):
         raise TypeError(f"invalid data type '{type(data).__name__}'")
     elif is_array_like(data):
-        return flatten(np.asarray(data), depth, nest, promotes)
+        data = np.asarray(data)
+        return flatten(data.tolist() if data.dtype.kind == "O" else data, depth, nest, promotes)
     else:
         raise RuntimeError(f"Could not infer dtype of {type(data).__name__}")
     if depth != len(shape):
@@ -320,7 +330,10 @@ cdef Tensor from_data(object data, object dtype, object device):
     elif is_cupy_array(data):
         source = from_cupy(data)
     elif is_array_like(data):
-        source = over_any_array(np.asarray(data), dtype)
+        data = np.asarray(data)
+        if data.dtype.kind == "O":  # Such as a column of lists.
+            return from_nested(data.tolist(), dtype, device)
+        source = over_any_array(data, dtype)
     else:
         return from_nested(data, dtype, device)
     return converted(

@@ -18,6 +18,7 @@ cdef bint broadcasts_to(const Array* array, int ndim, const int64_t* shape) noex
 cdef bint is_dense(const Array* array) noexcept
 cdef bint has_repeats(const Array* array) noexcept
 cdef bint same_strides(const Array* first, const Array* second) noexcept
+cdef void find_span(const Array* array, char** start, char** stop) noexcept
 cdef bint may_overlap(const Array* first, const Array* second) noexcept
 cdef bint clobbers(const Array* out, const Array* source) noexcept
 cdef Tensor allocate_like(Device device, int dtype, const Array* model)

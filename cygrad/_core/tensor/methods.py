@@ -12,6 +12,7 @@ from cygrad._core.dispatch.modes import is_grad_enabled
 from cygrad._core.registry import ops
 from cygrad._core.tensor import conversion, formats, geometry, relocation
 from cygrad._core.tensor.bfloat import refuse_bfloat16
+from cygrad._core.tensor.conversion import is_widened
 from cygrad._core.tensor.devices import device as Device
 from cygrad._core.tensor.devices import resolve_device
 from cygrad._core.tensor.dtypes import dtype as DType
@@ -53,7 +54,11 @@ def to(
     if len(args) == 1 and not copy and device is dtype is memory_format is None:
         kind = type(args[0])
         if kind is DType:
-            return self if args[0] is self.dtype else ops._to_copy(self, args[0])
+            return (
+                self
+                if args[0] is self.dtype and not is_widened(self)
+                else ops._to_copy(self, args[0])
+            )
         if (kind is Device or kind is str) and resolve_device(args[0]) is self.device:
             return self
     flags = []
@@ -69,6 +74,7 @@ def to(
         elif each is not None:
             refuse_bfloat16(each)
             device = each
+    copy = copy or (dtype is not None and is_widened(self))
     if dtype is None:
         dtype = self.dtype
     elif type(dtype) is not DType:
@@ -88,7 +94,7 @@ def _cast(name: str, dtype: DType) -> Callable[..., Tensor]:
     def cast(self: Tensor, memory_format: Any = None) -> Tensor:
         if memory_format is not None:
             return to(self, dtype, memory_format=memory_format)
-        return self if self.dtype is dtype else ops._to_copy(self, dtype)
+        return self if self.dtype is dtype and not is_widened(self) else ops._to_copy(self, dtype)
 
     cast.__name__ = cast.__qualname__ = name
     cast.__doc__ = f"This tensor as {dtype}."
@@ -254,7 +260,7 @@ def resize_(self: Tensor, *sizes: Any, memory_format: Any = None) -> Tensor:
     del resized
     if needed and needed > geometry.all_bytes(self).numel() - geometry.geometry_of(self).offset:
         if self.is_shared():
-            raise RuntimeError("memory that is shared between processes cannot grow")
+            raise RuntimeError("memory that is shared between processes cannot grow; clone() it")
         relocation.grow(self, geometry.geometry_of(self).offset + needed)
     return take_header(self, self.detach().as_strided(shape, strides))
 

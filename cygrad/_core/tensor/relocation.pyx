@@ -5,6 +5,7 @@ from cpython.pycapsule cimport PyCapsule_CheckExact
 
 import gc
 import time
+import weakref
 
 from cygrad._backends.interface cimport UINT8
 from cygrad._core.autograd.history cimport refresh
@@ -54,20 +55,50 @@ cdef bint is_alone(Tensor tensor) except -1:
     return True
 
 
-cdef list all_tensors():
-    # A storage does not know its tensors, so only the collector can list them.
+cdef object root_of(Tensor tensor):
+    holder = tensor.storage
+    while (lender := lender_of(holder)) is not None:
+        holder = lender
+    return id(holder)
+
+
+# A storage does not know its tensors, so only the collector can list them. That is slow, and
+# serves many moves: reference counts show if the list for one block has become incomplete.
+cdef dict census = {}
+
+
+cdef int take_census() except -1:
     reveal("start", {"generation": 2})
-    return [
-        each for each in gc.get_objects()
-        if is_tensor(<PyObject*>each) and (<Tensor>each).storage is not None
-    ]
+    census.clear()
+    for each in gc.get_objects():
+        if is_tensor(<PyObject*>each) and (<Tensor>each).storage is not None:
+            if not is_alone(<Tensor>each):
+                census.setdefault(root_of(<Tensor>each), []).append(weakref.ref(each))
+    return 0
 
 
-cdef bint is_seen_by_others(list movers, list everyone) except -1:
-    """Whether memory that would move has a reference which no tensor accounts for."""
+cdef list relatives_of(list tensors):
+    """They, and the tensors in the census whose memory was allocated together with theirs."""
+    cdef dict found = {id(each): each for each in tensors}
+    for root in {root_of(<Tensor>each) for each in tensors}:
+        for reference in census.get(root, ()):
+            if (tensor := reference()) is not None:
+                found[id(tensor)] = tensor
+    return list(found.values())
+
+
+cdef enum Stranger:
+    NOBODY
+    AT_AN_ARRAY
+    AT_A_STORAGE  # It may be a tensor that is newer than the census.
+
+
+cdef Stranger stranger_among(list movers, list relatives) except *:
+    """Where memory that would move has a reference which no tensor accounts for."""
     cdef Tensor tensor
+    cdef Stranger found = NOBODY
     cdef dict references = {}
-    for tensor in everyone:
+    for tensor in relatives:
         holder = tensor.storage
         while holder is not None:
             references[id(holder)] = references.get(id(holder), 0) + 1
@@ -78,9 +109,11 @@ cdef bint is_seen_by_others(list movers, list everyone) except -1:
             if refcount(<PyObject*>holder) - 1 > references[id(holder)] or (
                 PyCapsule_CheckExact(holder)
             ):
-                return True
+                if type(holder) is not Storage:
+                    return AT_AN_ARRAY
+                found = AT_A_STORAGE
             holder = lender_of(holder)
-    return False
+    return found
 
 
 cdef inline object key_of(Tensor tensor):
@@ -88,33 +121,41 @@ cdef inline object key_of(Tensor tensor):
     return memory_range(tensor) if tensor.storage.nbytes else tensor.storage.serial
 
 
-cdef list movers_with(list tensors):
+cdef list movers_with(list tensors, bint insists):
     """The tensors and their aliases, at a moment when no kernel is using any of them."""
     cdef Tensor tensor
-    cdef bint collected = False
+    cdef int searches = 0
     deadline = time.monotonic() + 10
     for each in tensors:
         refresh(<Tensor?>each)
+        if (<Tensor>each).storage.mirrors:
+            raise MemoryInUseError("the memory of a conj() view cannot move; resolve_conj() it")
     while True:
-        everyone = tensors if all([is_alone(tensor) for tensor in tensors]) else all_tensors()
+        relatives = relatives_of(tensors)
         keys = {key_of(tensor) for tensor in tensors}
-        movers = [tensor for tensor in everyone if key_of(tensor) in keys]
-        if any([tensor.pins or tensor.storage.pins for tensor in movers]):
+        movers = [tensor for tensor in relatives if key_of(tensor) in keys]
+        is_busy = any([tensor.pins or tensor.storage.pins for tensor in movers])
+        stranger = stranger_among(movers, relatives)
+        if stranger == NOBODY and not is_busy:
+            return movers
+        relatives = movers = None
+        if is_busy:
             if time.monotonic() > deadline:
                 raise RuntimeError("cannot move the memory of a tensor that an operator is using")
-            everyone = movers = None
             time.sleep(1e-4)
-        elif everyone is tensors or not is_seen_by_others(movers, everyone):
-            return list({id(each): each for each in tensors + movers}.values())
-        elif collected:
+            searches = 0
+            continue
+        if searches == 1 + insists or (
+            not insists and stranger == AT_AN_ARRAY and root_of(<Tensor>tensors[0]) in census
+        ):
             raise MemoryInUseError(
                 "the tensor's memory has to move, but an array or another library looks at it too, "
                 "and would be left behind. Delete that, or clone() the tensor first."
             )
-        else:
-            everyone = movers = None
-            collected = True
+        if searches:
             gc.collect()
+        take_census()
+        searches += 1
 
 
 cdef Tensor bytes_of(Storage storage, Py_ssize_t count):
@@ -129,13 +170,13 @@ cdef dict versions_of(list tensors):
     return {id(tensor.storage): tensor.storage.version for tensor in tensors}
 
 
-cdef int move(list tensors, dict targets) except -1:
+cdef int move(list tensors, dict targets, bint insists) except -1:
     """Copy each block into the storage that `targets` has for its key, and let all follow."""
     cdef Tensor tensor
     cdef Storage old, new, target
     cdef dict successors = {}, versions = None
     while True:  # A large copy lets other threads run, and they may write.
-        movers = movers_with(tensors)
+        movers = movers_with(tensors, insists)
         copied, versions = versions, versions_of(movers)
         if copied == versions:
             break
@@ -156,16 +197,20 @@ cdef int move(list tensors, dict targets) except -1:
     return 0
 
 
-def relocate(list tensors not None, array_of):
-    """Move host memory into `array_of(memory_range)`, a writable array of as many bytes."""
+def relocate(list tensors not None, array_of, bint insists=True):
+    """Move host memory into `array_of(memory_range)`, a writable array of as many bytes.
+
+    Unless it `insists`, it spends little on showing that no array is left, and may refuse instead.
+    """
     cdef Storage target
     cdef dict targets = {}
+    movers_with(tensors, insists)  # A refusal is to come before the new memory is made.
     for tensor in tensors:
         if (key := key_of(<Tensor?>tensor)) not in targets:
             targets[key] = target = (<Tensor>from_numpy(array_of(memory_range(tensor)))).storage
             if target.nbytes != (<Tensor>tensor).storage.nbytes or target.readonly:
                 raise ValueError("the new memory must be writable, and as long as the old")
-    move(tensors, targets)
+    move(tensors, targets, insists)
 
 
 def grow(Tensor tensor not None, Py_ssize_t nbytes):
@@ -173,7 +218,7 @@ def grow(Tensor tensor not None, Py_ssize_t nbytes):
     if nbytes <= tensor.storage.nbytes:
         return
     cdef Storage target = new_storage(tensor.storage.device, nbytes)
-    move([tensor], {key_of(tensor): target})
+    move([tensor], {key_of(tensor): target}, True)
     if refcount(<PyObject*>tensor.storage) == 1:
         target.version, target.inference = tensor.storage.version, tensor.storage.inference
         tensor.storage = target

@@ -1,6 +1,7 @@
 """Host memory that is shared between processes, or pinned for a GPU."""
 
 import contextlib
+import functools
 import mmap
 import os
 import resource
@@ -94,7 +95,7 @@ def is_shared(tensor: Tensor) -> bool:
     return isinstance(memory_owner(tensor), _SharedBytes)
 
 
-def _move_to_a_block(tensors: list[Tensor]) -> None:
+def _move_to_a_block(tensors: list[Tensor], insists: bool = True) -> None:
     """One block serves them all, since each block takes two file descriptors."""
     moving = [each for each in tensors if not is_shared(each)]
     starts, end = {}, 0
@@ -102,8 +103,8 @@ def _move_to_a_block(tensors: list[Tensor]) -> None:
         starts[address, size] = end
         end += (size // _ALIGNMENT + 1) * _ALIGNMENT
     if moving:
-        block = _new_block(end)
-        relocate(moving, lambda key: _part_of(block, starts[key], key[1]))
+        block = functools.cache(lambda: _new_block(end))
+        relocate(moving, lambda key: _part_of(block(), starts[key], key[1]), insists)
 
 
 def share(tensors: list[Tensor]) -> None:
@@ -120,7 +121,7 @@ def reduce_for_a_process(tensor: Tensor) -> tuple[Any, ...]:
         raise RuntimeError("a tensor's history cannot go to another process; detach() it first")
     if not tensor.is_cuda:
         with contextlib.suppress(MemoryInUseError):
-            _move_to_a_block([tensor])
+            _move_to_a_block([tensor], insists=False)
     memory = memory_owner(tensor) if is_shared(tensor) else None
     # The memory is fetched from the sender, which may have ended by then.
     needs_values = memory is None or not memory.block.was_asked_for

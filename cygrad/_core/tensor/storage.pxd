@@ -12,6 +12,7 @@ cdef class Storage:
     cdef uint64_t serial  # Tells storages apart after one has died.
     cdef int pins  # Launches that are using it, while other threads may run.
     cdef bint allocated, readonly, inference
+    cdef bint lent  # An array or another storage may have written to it, under no version.
     cdef bint mirrors  # It holds the conjugate of other memory, and its owner is a `Mirror`.
     cdef double small[8]  # Holds tiny host tensors, to spare them an allocation.
 

@@ -38,6 +38,7 @@ cdef void recycle(PyObject* obj) noexcept:
         (<Storage>obj).device._backend.release((<Storage>obj).data, (<Storage>obj).nbytes)
     (<Storage>obj).data = NULL
     (<Storage>obj).version = 0
+    (<Storage>obj).lent = False
     (<Storage>obj).allocated = (<Storage>obj).readonly = (<Storage>obj).inference = False
     if pool.has_room():
         pool.put(obj)
@@ -95,4 +96,5 @@ cdef Storage alias_storage(Storage source):
     )
     storage.inference = source.inference
     storage.mirrors = source.mirrors
+    source.lent = True
     return storage

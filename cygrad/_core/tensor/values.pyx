@@ -59,6 +59,7 @@ def expose(Tensor tensor not None, writable=False):
     This counts as reading it. A kernel whose results have known shapes uses `on_arrays` instead.
     """
     cdef const Array* array = values_of(tensor)
+    tensor.storage.lent |= bool(writable)
     return tensor.storage.device._backend.expose(
         array, tensor.storage, writable and not tensor.storage.readonly
     )

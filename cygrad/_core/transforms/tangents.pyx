@@ -15,7 +15,7 @@ from cygrad._core.dispatch.modes cimport NO_GRAD, thread_state
 from cygrad._core.tensor.geometry cimport geometry_of
 from cygrad._core.tensor.layout cimport is_dense, same_strides
 from cygrad._core.tensor.tensor cimport (
-    DUAL, REQUIRES_GRAD, TRANSFORMED, alias, has_shape, is_tensor,
+    DUAL, REQUIRES_GRAD, TRANSFORMED, alias, catch_up, has_shape, is_tensor,
 )
 from cygrad._core.transforms.levels cimport Tangents
 
@@ -80,6 +80,7 @@ cdef Tensor holder_at(Tensor tensor, Level level):
 
 cdef int collect_own(Tensor tensor, list found, unsigned hidden_from) except -1:
     cdef Level level
+    catch_up(tensor)
     cdef dict levels = held_by(holder_of(tensor)), carriers = carriers_of(tensor)
     if carriers is not None:
         levels = {

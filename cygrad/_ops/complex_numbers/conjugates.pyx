@@ -14,12 +14,13 @@ from cygrad._backends.interface cimport COMPLEX64
 from cygrad._core.autograd.history cimport flags_of, refresh, set_history
 from cygrad._core.autograd.writes cimport check_writable
 from cygrad._core.dispatch.modes cimport NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state
-from cygrad._core.tensor.geometry cimport geometry_of
-from cygrad._core.tensor.layout cimport same_strides
+from cygrad._core.tensor.geometry cimport geometry_of, window
+from cygrad._core.tensor.layout cimport has_repeats, same_strides
 from cygrad._core.tensor.lifetime cimport refcount
 from cygrad._core.tensor.storage cimport Storage, alias_storage
 from cygrad._core.tensor.tensor cimport DUAL, REQUIRES_GRAD, TRANSFORMED, Tensor, alias
 
+from cygrad._core.autograd.hooks import tensor_hooks_of
 from cygrad._core.registry import ops
 
 cdef enum:
@@ -56,16 +57,58 @@ cdef class Mirror:
                 self.source.storage.owner.catch_up(self.source)
             if self.source.storage.version != self.version:
                 self.recompute(tensor.storage)
+            elif self.source.storage.lent or self.source.storage.owner is not None:
+                self.copy_again(tensor)
+            self.release_source()
             if refcount(<PyObject*>self.source.storage) == 1 and self.source.storage.owner is None:
                 self.source = None  # Nothing else can see it.
         if self.source is None and tensor.storage.owner is self:
             tensor.storage.mirrors = tensor.storage.readonly = False
             tensor.storage.owner = self.values.storage
 
+    cdef int release_source(self) except -1:
+        """Stop holding a base that nobody can write to any more."""
+        whole, base = self.whole(), self.base()
+        if whole is not None and base is not None and refcount(<PyObject*>base) == 2:
+            tensor_hooks_of(whole).conjugate_of = None
+        return 0
+
+    cdef int copy_again(self, Tensor part) except -1:
+        """The source can be written unnoticed, so its values are fetched for every read."""
+        cdef ThreadState* state = thread_state()
+        cdef unsigned modes = state.modes
+        cdef Tensor values = self.values, source = self.source
+        if modes & UNTRACKED:  # A kernel's arguments are fresh, and a formula's must not change.
+            return 0
+        state.modes = UNTRACKED
+        try:
+            if part is not None and same_strides(&source.array, &values.array) and not (
+                has_repeats(&part.array) or values.batch is not None
+                or part.array.dtype != values.array.dtype
+            ):
+                place = geometry_of(part)
+                values, source = window(values.storage, place), self.part_of_source(place)
+            ops.copy_(values, ops._conj(source))
+        finally:
+            state.modes = modes
+        return 0
+
+    cdef Tensor part_of_source(self, object place):
+        return window(
+            self.source.storage, place._replace(offset=place.offset + geometry_of(self.source).offset)
+        )
+
     cdef int recompute(self, Storage storage) except -1:
         cdef ThreadState* state = thread_state()
         cdef unsigned modes = state.modes
-        cdef Tensor fresh, whole = self.whole()
+        cdef Tensor fresh, tracked, whole = self.whole()
+        if whole is not None and whole.storage.owner is not self:
+            whole = None
+        if whole is not None and whole.node is not None and not self.recorded:
+            raise RuntimeError(
+                "this conj() was made inside a custom Function, and its source has been modified "
+                "inplace since, which would bypass the backward; return conj_physical() instead"
+            )
         state.modes = 0 if self.recorded else NO_GRAD
         try:
             fresh = ops._conj(self.tracked_view(geometry_of(self.source)))
@@ -74,16 +117,18 @@ cdef class Mirror:
                     "the source of this conj() has a tangent, and has been written to since; "
                     "call conj() again, or use conj_physical() for a copy"
                 )
+            # The mirror itself may have been transposed in place.
+            tracked = fresh if whole is None else laid_as(fresh, whole)
             state.modes = UNTRACKED
             ops.copy_(self.values, fresh)
         finally:
             state.modes = modes
         self.version = self.source.storage.version
         storage.version += 1
-        if whole is not None and whole.storage.owner is self:
+        if whole is not None:
             whole.storage.version += whole.storage is not storage
-            if fresh.node is not None:
-                set_history(whole, fresh.node, 0)
+            if tracked.node is not None:
+                set_history(whole, tracked.node, 0)
         return 0
 
     def write(self, Tensor target not None, write, bint from_history):
@@ -92,7 +137,9 @@ cdef class Mirror:
         cdef unsigned modes = state.modes
         cdef Storage storage = target.storage
         cdef Tensor whole = self.whole(), source = self.tracked_view(geometry_of(self.source))
-        if whole is None or target is not whole and target.base is not whole:
+        if whole is None or whole.storage is not storage or (
+            target is not whole and target.base is not whole
+        ):
             whole, source = self.values, self.source
         cdef bint recorded = not modes & UNRECORDED and (
             from_history or flags_of(source) & REQUIRES_GRAD
@@ -104,14 +151,21 @@ cdef class Mirror:
             )
         if not source.storage.mirrors:
             check_writable(source, recorded, modes)
+        if self.source.storage.lent or self.source.storage.owner is not None:
+            self.copy_again(None)  # All of it is about to be written back.
         storage.mirrors = storage.readonly = False
         try:
             write()
-            ops.copy_(source, ops._conj(whole))
+            ops.copy_(source, ops._conj(laid_as(whole, self.values)))
             self.version = self.source.storage.version
         finally:
             storage.mirrors = storage.readonly = True
         return target
+
+
+cdef Tensor laid_as(Tensor tensor, Tensor model):
+    place = geometry_of(model)
+    return tensor if geometry_of(tensor) == place else ops._strided_view(tensor, place)
 
 
 def conjugate(Tensor self not None):
@@ -135,6 +189,8 @@ def conjugate(Tensor self not None):
         self.node is None and self.flags & REQUIRES_GRAD
     )
     mirror.base, mirror.whole = weakref.ref(self.base if is_view else self), weakref.ref(result)
+    # What is written to the source may bring history, which must outlive the caller's reference.
+    tensor_hooks_of(result).conjugate_of = mirror.base()
     mirror.version = self.storage.version
     mirror.depth = 0 if behind is None else behind.depth + 1
     mirror.recorded = not modes & UNRECORDED and (
