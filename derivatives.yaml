@@ -778,6 +778,7 @@
   self: _select_backward(grad, self.shape, dim, index)
   result: linear
   view: true
+  picks: true
   dtypes: all
   samples: {calls: ["x(3, 4), 1, -1", "x(3), 0, 1", "x(2, 0), 0, 1"]}
 
@@ -787,6 +788,7 @@
   self: _slice_backward(grad, self.shape, dim, start, end, step)
   result: linear
   view: true
+  picks: true
   dtypes: all
   exports: []
   samples: {calls: ["x(3, 5), 1, 1, None, 2", "x(5), 0, None, None, -2", "x(3), 0, 2, 1"]}

@@ -123,9 +123,21 @@ def _compile_entry(entry: Entry, table: Table, helpers: Helpers) -> Compiled:
             compiled.kernel = _with_primitive(compiled, table, helpers)
         compiled.variants = [Variant(gradients=_general_gradients(compiled, table, helpers))]
         compiled.batch = _batching_rule(compiled, table, helpers)
+    if entry.picks:
+        _check_picking(compiled)
     if entry.tangent is not None:
         compiled.tangent = _tangent_rule(compiled, entry.tangent, table, helpers)
     return compiled
+
+
+def _check_picking(compiled: Compiled) -> None:
+    """The engine makes the same view of a gradient, from what the node has saved."""
+    first, *others = (each.name for each in compiled.entry.signature.parameters)
+    needed = {Field(first, Keep.SHAPE), *(Field(name, Keep.VALUE) for name in others)}
+    if not compiled.entry.view or set(compiled.fields) != needed:
+        raise compiled.entry.place.error(
+            "'picks' is for a view whose formula reads its input's shape and every other argument"
+        )
 
 
 def _with_primitive(compiled: Compiled, table: Table, helpers: Helpers) -> str:

@@ -150,6 +150,7 @@ class Entry:
     mixes_devices: bool = False
     widens: bool = False
     wraps: bool = False
+    picks: bool = False
     random: bool = False
     converts_out: bool = True
     primitive: str = ""

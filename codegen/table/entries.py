@@ -18,7 +18,7 @@ KEYS = (
     "differentiable", "integer_check", "mixes_devices", "exports", "aliases", "samples",
 )  # fmt: skip
 # Keys whose names a tensor may have too, which then means its formula.
-_YIELDING_KEYS = ("widens", "wraps", "random", "converts_out", "primitive", "allocate", "raises")
+_YIELDING_KEYS = ("widens", "wraps", "picks", "random", "converts_out", "primitive", "allocate", "raises")
 _RESERVED = ("grad", "grads", "given", "is_complex", "is_integer", "out")
 _MAX_FORMULA_DEPTH = 60
 
@@ -79,7 +79,7 @@ def _read_entry(raw: RawEntry) -> Entry:
     entry.returns = _choice(raw, "returns", ("promoted", "bool", "real"))
     entry.view = _flag(raw, "view", False)
     entry.mixes_devices = _flag(raw, "mixes_devices", False)
-    for key in ("widens", "wraps", "random", "converts_out", "raises"):
+    for key in ("widens", "wraps", "picks", "random", "converts_out", "raises"):
         if _has(raw, signature, key):
             setattr(entry, key, _flag(raw, key, False))
     if _has(raw, signature, "primitive"):

@@ -179,7 +179,7 @@ cdef enum Basic:
     PUT
 
     # (out; Distribution) fills contiguous float32 or float64, or int64 for BITS. The launch's
-    # object has the `_stream` to advance: a `random_state`, which `copy.deepcopy` can copy.
+    # object has the `_stream` to advance: a `random_state`, which the generator can save.
     RANDOM
 
     # Only the CPU has the rest.

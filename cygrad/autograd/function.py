@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from cygrad._core.autograd import function as compiled
 from cygrad._core.autograd.engine import retains_graph
 from cygrad._core.autograd.function import FunctionNode, run_function
 from cygrad._core.dispatch.modes import batch_levels, is_grad_enabled
@@ -25,13 +26,6 @@ __all__ = [
 
 class FunctionCtx(FunctionNode):
     """What `forward` tells `backward`. Other values can be stored as attributes."""
-
-    def save_for_backward(self, *tensors: Tensor | None) -> None:
-        """Keep tensors for `backward`, which reads them from `saved_tensors`.
-
-        Unlike attributes, they are checked for later writes, and freed with the graph.
-        """
-        self.to_save = tensors
 
     def save_for_forward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `jvp`, which reads them from `saved_tensors`."""
@@ -68,17 +62,6 @@ class BackwardCFunction(FunctionCtx):
         if self._forward_cls.boxed_grads_call:
             return self._run_backward(list(args))
         return self._run_backward(*args)
-
-    def _run_backward(self, *args: Any) -> Any:
-        function = self._forward_cls
-        if function.vjp is Function.vjp:
-            return function.backward(self, *args)
-        if function.backward is not Function.backward:
-            raise RuntimeError(
-                "Implementing both 'backward' and 'vjp' for a custom Function is not allowed. "
-                "You should only implement one of them."
-            )
-        return function.vjp(self, *args)
 
     def _collect_tangents(self, args: tuple[Any, ...]) -> Any:
         found = custom_functions.collect_tangents(args)
@@ -133,20 +116,8 @@ class Function(metaclass=FunctionMeta):
         """Compute the results."""
         raise NotImplementedError("You must implement the forward function for custom Function.")
 
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> Any:
-        """Fill in `ctx` after a `forward` that does not take it."""
-        raise NotImplementedError("setup_context is not implemented.")
-
-    @staticmethod
-    def backward(ctx: Any, *grad_outputs: Any) -> Any:
-        """Turn the gradients of the results into those of the arguments."""
-        raise NotImplementedError(
-            "You must implement either the backward or vjp method for your custom Function to "
-            "use it with backward mode AD."
-        )
-
-    vjp = backward
+    setup_context = staticmethod(compiled.setup_context)
+    backward = vjp = staticmethod(compiled.backward)
 
     @staticmethod
     def jvp(ctx: Any, *grad_inputs: Any) -> Any:
@@ -165,9 +136,10 @@ class Function(metaclass=FunctionMeta):
     def _has_vmap_rule(cls) -> bool:
         return cls.vmap is not Function.vmap
 
+    apply = classmethod(compiled.apply)
+
     @classmethod
-    def apply(cls, *args: Any, **kwargs: Any) -> Any:
-        """Run `forward`, and record it."""
+    def _apply_in_general(cls, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         setup = None if cls.setup_context is Function.setup_context else cls.setup_context
         if kwargs or setup is not None:
             args = _by_position(cls.forward, setup is None, args, kwargs)

@@ -23,7 +23,7 @@ from cygrad._core.dispatch.modes cimport (
 )
 from cygrad._core.dispatch.pointwise cimport add_into
 from cygrad._core.tensor.layout cimport is_dense
-from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, TRANSFORMED, Tensor, is_exclusive
+from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, TRANSFORMED, Tensor, catch_up, is_exclusive
 
 from cygrad._core.autograd import anomaly, hooks
 from cygrad._core.registry import ops
@@ -65,6 +65,7 @@ cdef inline int deliver(
     cdef Step* step = &task.plan.steps[target]
     cdef Output* receiver = &(<Node>step.node).outputs[nr]
     cdef PyObject** total = &task.plan.grads[step.grads + nr]
+    catch_up(<Tensor>gift[0])
     if (<Tensor>gift[0]).batch is not None:
         store(gift, without_closed_levels(task, <Tensor>gift[0], <Node>step.node, nr))
     if not conforms(<Tensor>gift[0], receiver):
@@ -182,6 +183,7 @@ cdef int run_watched(Task task, int index, Node node) except -1:
     """A step that Python code takes part in: hooks, a capture or anomaly mode."""
     cdef Flow* flow = &task.flow
     cdef unsigned modes = task.state.modes
+    cdef int i
     cdef bint detects = switches.anomaly_modes & DETECT_ANOMALY
     task.state.modes &= ~UNTRACKED
     run_gradient_hooks(node, flow.grads)
@@ -199,6 +201,9 @@ cdef int run_watched(Task task, int index, Node node) except -1:
     grads = None
     if node._hooks is not None and node._hooks.after:
         grads = as_tuple(flow.grads, node.output_count)
+    for i in range(node.output_count):  # A hook may have given any tensor.
+        if flow.grads[i] != NULL:
+            catch_up(<Tensor>flow.grads[i])
     outer = anomaly.running.node if detects else None
     task.state.modes = modes
     try:
@@ -255,10 +260,7 @@ cdef inline int run_step(Task task, int index, Node node) except -1:
         type(node) is AccumulateGrad and (<AccumulateGrad>node).variable._hooks is not None
     ):
         run_watched(task, index, node)
-    elif step.runs and not (
-        node.edge_count == 1 and node.saved_count > 2 and task.unrecorded
-        and add_through_slices(plan, index)
-    ):
+    elif step.runs and not (node.picks and task.unrecorded and add_through_slices(plan, index)):
         apply_node(task, node)
     for i in range(node.output_count):
         Py_CLEAR(flow.grads[i])

@@ -11,7 +11,7 @@ from cygrad._core.autograd.node cimport (
 )
 from cygrad._core.autograd.saved cimport save_list, unpack, unpack_raw
 from cygrad._core.autograd.writes cimport check_rewritable, rebase, spread_volatile
-from cygrad._core.dispatch cimport watch
+from cygrad._core.dispatch cimport modes as switches, watch
 from cygrad._core.dispatch.modes cimport (
     INFERENCE, NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state,
 )
@@ -21,6 +21,7 @@ from cygrad._core.tensor.tensor cimport (
     DUAL, IN_FUNCTION, IN_NO_GRAD, REQUIRES_GRAD, TRANSFORMED, VOLATILE, Tensor, alias, allocate,
     is_differentiable, is_tensor,
 )
+from cygrad._core.transforms.levels cimport levels_in
 
 from cygrad._core.transforms.lending import note_uses
 from cygrad._core.transforms.tangents import inherit_carriers
@@ -70,9 +71,19 @@ cdef class FunctionNode(Node):
             self.release_variables()
         return tensors
 
+    def save_for_backward(self, *tensors):
+        """Keep tensors for `backward`, which reads them from `saved_tensors`.
+
+        Unlike attributes, they are checked for later writes, and freed with the graph.
+        """
+        self.to_save = tensors
+
     @property
     def _raw_saved_tensors(self):
         return () if self.tensors.kind == NOT_SAVED else unpack_raw(&self.tensors, self)
+
+    def _run_backward(self, *grads):
+        return backward_of(getattr(type(self), "_forward_cls"))(self, *grads)
 
     def _release(self):
         self.release_variables()
@@ -102,16 +113,43 @@ cdef class FunctionNode(Node):
         grads = [incoming(self, flow, i) for i in range(self.output_count)]
         state.modes &= ~UNTRACKED
         try:
-            if option(self, "boxed_grads_call"):
+            function = getattr(type(self), "_forward_cls")
+            if function.boxed_grads_call:
                 # The list is to hold the only references, so that `backward` can free them.
                 for i in range(self.output_count if self._hooks is None else 0):
                     store(&flow.grads[i], None)
-                results = getattr(type(self), "_run_backward")(self, grads)
+                results = backward_of(function)(self, grads)
+            elif self.output_count == 1:
+                results = backward_of(function)(self, grads[0])
             else:
-                results = getattr(type(self), "_run_backward")(self, *grads)
+                results = backward_of(function)(self, *grads)
         finally:
             state.modes = modes
         return hand_on(self, flow, results if isinstance(results, tuple) else (results,))
+
+
+def backward(ctx, *grad_outputs):
+    """Turn the gradients of the results into those of the arguments."""
+    raise NotImplementedError(
+        "You must implement either the backward or vjp method for your custom Function to use it "
+        "with backward mode AD."
+    )
+
+
+cdef object no_backward = backward
+
+
+cdef object backward_of(object function):
+    """Its `backward`, or its other name `vjp`."""
+    vjp, own = function.vjp, function.backward
+    if vjp is no_backward:
+        return own
+    if own is not no_backward:
+        raise RuntimeError(
+            "Implementing both 'backward' and 'vjp' for a custom Function is not allowed. You "
+            "should only implement one of them."
+        )
+    return vjp
 
 
 cdef bint option(FunctionNode node, str name) except -1:
@@ -131,7 +169,9 @@ cdef object incoming(FunctionNode node, Flow* flow, int nr):
 
 cdef int hand_on(FunctionNode node, Flow* flow, object results) except -1:
     cdef int i, position = 0, count = len(node.is_tensor_input)
-    if len(results) < count or any([each is not None for each in results[count:]]):
+    if len(results) < count or len(results) > count and (
+        any([each is not None for each in results[count:]])
+    ):
         raise RuntimeError(
             f"function {name_of(node)} returned an incorrect number of gradients (expected "
             f"{count}, got {len(results)})"
@@ -156,8 +196,33 @@ cdef int hand_on(FunctionNode node, Flow* flow, object results) except -1:
     return 0
 
 
+def setup_context(ctx, inputs, output):
+    """Fill in `ctx` after a `forward` that does not take it."""
+    raise NotImplementedError("setup_context is not implemented.")
+
+
+cdef object no_setup = setup_context
+
+
+def apply(cls, *args, **kwargs):
+    """Run `forward`, and record it."""
+    if kwargs or switches.batching_was_used and is_batching(args) or (
+        cls.setup_context is not no_setup
+    ):
+        return cls._apply_in_general(args, kwargs)
+    return run_forward(<FunctionNode?>cls._backward_cls(), cls.forward, None, args)
+
+
+cdef bint is_batching(tuple args) except -1:
+    return bool(switches.callbacks.levels or levels_in(args))
+
+
 def run_function(FunctionNode node not None, forward, setup_context, tuple args not None):
     """Call `forward` with nothing recorded, and make `node` the history of what it returns."""
+    return run_forward(node, forward, setup_context, args)
+
+
+cdef object run_forward(FunctionNode node, forward, setup_context, tuple args):
     cdef ThreadState* state = thread_state()
     cdef unsigned modes = state.modes, flags = 0, hidden_from = state.hidden_from
     cdef Tensor tensor
@@ -192,7 +257,7 @@ def run_function(FunctionNode node not None, forward, setup_context, tuple args 
     node.in_forward = True
     try:
         if setup_context is None:
-            returned = forward(node, *args)
+            returned = forward(node, args[0]) if len(args) == 1 else forward(node, *args)
         else:
             returned = forward(*args)
             setup_context(node, args, returned)
@@ -201,13 +266,33 @@ def run_function(FunctionNode node not None, forward, setup_context, tuple args 
         state.hidden_from = hidden_from
         node.in_forward = False
 
-    outputs = list(returned) if isinstance(returned, tuple) else [returned]
     try:
+        if pending is None and is_plain_result(node, returned, inputs):
+            reserve(node, 0, 1)
+            set_history(<Tensor>returned, node, 0)
+            if node.to_save is not None:
+                save_list(&node.tensors, tensors_in(node.to_save, "save_for_backward"), node, modes)
+            return returned
+        outputs = list(returned) if isinstance(returned, tuple) else [returned]
         adopt_outputs(node, inputs, outputs, pending, flags, modes)
     finally:
         node.to_save = node.saved_for_forward = None
         node.dirty_tensors = node.non_differentiable = None
     return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
+
+
+cdef bint is_plain_result(FunctionNode node, object returned, list inputs) noexcept:
+    """The usual case: one new tensor, which `adopt_outputs` would only give its history."""
+    if not (
+        node.recorded and node.dirty_tensors is None and node.non_differentiable is None
+        and is_tensor(<PyObject*>returned) and is_differentiable(<Tensor>returned)
+        and (<Tensor>returned).flags == 0 and (<Tensor>returned).base is None
+    ):
+        return False
+    for each in inputs:
+        if each is returned:
+            return False
+    return True
 
 
 cdef dict positions_of(list items):

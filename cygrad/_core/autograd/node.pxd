@@ -63,6 +63,7 @@ cdef class Node:
     cdef dict batches  # If it was made under a transform: the `batch` of each output.
     cdef bint runs_without_grads
     cdef bint has_cuts
+    cdef bint picks  # It is a subscript's; see `slices`.
     cdef readonly bint variables_were_released_
     cdef public object _hooks
     cdef Edge inline_edges[2]

@@ -120,6 +120,7 @@ cdef OperatorNode open_node(Operator op, Variant* variant, PyObject** args, int 
     node.op = <PyObject*>op
     node.variant = variant
     node.dtype = dtype
+    node.picks = op.picks
     node.saved_count = op.field_count
     reserve(node, single_count + len(listed), 0)
     for i in range(single_count):

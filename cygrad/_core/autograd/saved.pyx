@@ -13,6 +13,7 @@ from cygrad._core.dispatch cimport modes as switches
 from cygrad._core.dispatch.modes cimport (
     NO_GRAD, PACKS_SAVED, UNRECORDED, UNTRACKED, ThreadState, thread_state,
 )
+from cygrad._core.tensor.size cimport make_size
 from cygrad._core.tensor.tensor cimport DUAL, ORDINARY, REQUIRES_GRAD, alias, catch_up, is_tensor
 from cygrad._core.transforms.tangents cimport share_tangents
 
@@ -21,6 +22,7 @@ cdef enum:
 
 
 @cython.final
+@cython.freelist(64)
 @cython.binding(False)
 cdef class SavedVariable:
     """A saved tensor that is in a list, has passed through a hook, or may be given one."""
@@ -69,7 +71,7 @@ cdef int pack(SavedVariable variable, pack_hook, unpack_hook) except -1:
             refresh(tensor)
         variable.source = node_of(tensor)
         variable.output_nr = tensor.node_output
-    variable.shape = tensor.shape
+    variable.shape = make_size(tensor.array.shape, tensor.array.ndim)
     variable.data = data
     variable.unpack_hook = unpack_hook
     return 0
@@ -192,7 +194,8 @@ cdef Tensor unpack_variable(SavedVariable variable, Node owner):
                 "Output of saved tensor unpack_hook expected to be a Tensor but got result of "
                 f"type {type(data).__name__}"
             )
-        if data.shape != variable.shape:
+        shape = make_size((<Tensor>data).array.shape, (<Tensor>data).array.ndim)
+        if shape is not variable.shape and shape != variable.shape:
             raise RuntimeError(
                 f"an unpack hook gave {name_of(owner)} a tensor of shape {list(data.shape)} for "
                 f"one that was saved with shape {list(variable.shape)}"

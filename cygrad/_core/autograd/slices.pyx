@@ -18,25 +18,20 @@ from cygrad._core.tensor.layout cimport copy_into, duplicate, fill, is_dense
 from cygrad._core.tensor.size cimport make_tuple
 from cygrad._core.tensor.tensor cimport Tensor, allocate, is_exclusive
 
-from cygrad._core.registry import ops
-
 cdef enum:
     LONGEST_CHAIN = 8
 
-cdef object slicing = None, selection = None
+
+cdef inline bint is_subscript(Node node) noexcept:
+    return node.picks and node.batches is None and not node.has_cuts
 
 
-cdef bint is_subscript(Node node) except -1:
-    """These nodes save the shape of their input, and then the operator's other arguments."""
-    global slicing, selection
-    if not isinstance(node, OperatorNode) or (<OperatorNode>node).op == NULL:
-        return False
-    cdef Operator op = <Operator>(<OperatorNode>node).op
-    if not op.is_view or node.batches is not None or node.has_cuts:
-        return False
-    if slicing is None:
-        slicing, selection = ops.slice._overloads[0], ops.select._overloads[0]
-    return op is slicing or op is selection
+cdef object saved_argument(Node node, int position):
+    """For the first argument, its shape."""
+    cdef int i = 0
+    while (<Operator>(<OperatorNode>node).op).fields[i].source != position:
+        i += 1
+    return unpack(&node.saved[i], node)
 
 
 cdef bint continues(Plan plan, Step* step, Node sender) except -1:
@@ -75,7 +70,7 @@ cdef bint add_through_slices(Plan plan, int index) except -1:
         # A leaf may have been given other data.
         if receiver.dtype != grad.array.dtype or receiver.device != <PyObject*>grad.storage.device:
             return False
-        if make_tuple(receiver.shape, receiver.ndim) != unpack(&node.saved[0], node):
+        if make_tuple(receiver.shape, receiver.ndim) != saved_argument(node, 0):
             return False
         if length == LONGEST_CHAIN or not continues(plan, step, node):
             break
@@ -94,7 +89,7 @@ cdef bint add_through_slices(Plan plan, int index) except -1:
     while length:
         length -= 1
         node = <Node>chain[length]
-        arguments = [unpack(&node.saved[i], node) for i in range(1, node.saved_count)]
+        arguments = [saved_argument(node, i) for i in range(1, node.saved_count)]
         part = (<Operator>(<OperatorNode>node).op).kernel(part, *arguments)
     if first:
         copy_into(<Tensor?>part, grad)

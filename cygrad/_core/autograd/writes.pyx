@@ -1,7 +1,11 @@
 """In-place writes: which are refused, and how the others change history."""
 
 cimport cython
+from libc.stdint cimport int64_t
+from libcpp.algorithm cimport copy_n, equal
+from libcpp.vector cimport vector
 
+from cygrad._backends.interface cimport Array
 from cygrad._core.autograd.flow cimport conformed, conforms, free_references, new_references
 from cygrad._core.autograd.history cimport attach, forget_history, link, refuse_view, set_history
 from cygrad._core.autograd.node cimport (
@@ -10,14 +14,17 @@ from cygrad._core.autograd.node cimport (
 from cygrad._core.autograd.saved cimport save_value
 from cygrad._core.dispatch cimport modes as switches
 from cygrad._core.dispatch.modes cimport INFERENCE, WATCHES_WRITES
-from cygrad._core.tensor.geometry cimport geometry_of, window
-from cygrad._core.tensor.layout cimport copy_into, duplicate, fill, has_repeats
-from cygrad._core.tensor.storage cimport new_storage
-from cygrad._core.tensor.tensor cimport ORDINARY, REQUIRES_GRAD, VOLATILE, alias, is_exclusive
+from cygrad._core.tensor.dtypes cimport dtype_of
+from cygrad._core.tensor.layout cimport copy_into, duplicate, fill, find_span, has_repeats
+from cygrad._core.tensor.size cimport make_tuple
+from cygrad._core.tensor.storage cimport Storage, new_storage
+from cygrad._core.tensor.tensor cimport (
+    ORDINARY, REQUIRES_GRAD, VOLATILE, alias, has_shape, is_exclusive, new_header, seal,
+)
 from cygrad._core.transforms.tangents cimport overwritten
 
 from cygrad._core.registry import ops
-from cygrad._core.tensor.geometry import span
+from cygrad._core.tensor.geometry import Geometry
 
 
 cdef int check_rewritable(Tensor target) except -1:
@@ -91,6 +98,42 @@ cdef int spread_volatile(Tensor target) except -1:
     return 0
 
 
+# Where a tensor lies in a block of memory. This is `Geometry` without the Python objects.
+cdef cppclass Place:
+    vector[int64_t] dims  # The shape, and then the strides.
+    int64_t offset
+    int dtype
+
+
+cdef void note_place(Place* place, const Array* array, char* start) except *:
+    place.dims.assign(array.shape, array.shape + 2 * array.ndim)
+    place.offset, place.dtype = array.data - start, array.dtype
+
+
+cdef bint lies_at(Tensor tensor, Place* place, int64_t nbytes) noexcept:
+    return (
+        tensor.array.data - tensor.storage.data == place.offset and tensor.storage.nbytes >= nbytes
+        and tensor.array.dtype == place.dtype
+        and has_shape(&tensor.array, place.dims.size() // 2, place.dims.data())
+        and equal(place.dims.begin() + tensor.array.ndim, place.dims.end(), tensor.array.strides)
+    )
+
+
+cdef Tensor tensor_at(Storage storage, Place* place):
+    cdef Tensor tensor = new_header(
+        storage, storage.data + place.offset, place.dtype, place.dims.size() // 2
+    )
+    copy_n(place.dims.begin(), place.dims.size(), tensor.array.shape)
+    seal(tensor)
+    return tensor
+
+
+cdef object geometry_at(Place* place):
+    cdef int ndim = place.dims.size() // 2
+    shape, strides = make_tuple(place.dims.data(), ndim), make_tuple(place.dims.data() + ndim, ndim)
+    return Geometry(shape, strides, place.offset, dtype_of(place.dtype))
+
+
 @cython.final
 @cython.binding(False)
 cdef class CopySlices(Node):
@@ -98,7 +141,8 @@ cdef class CopySlices(Node):
 
     cdef Saved writer  # The node of the write itself.
     cdef int position, writer_output  # Which of its inputs, and of its outputs, the view is.
-    cdef object whole, part  # The geometries of base and view, from the base's first byte.
+    cdef Place whole, part  # Of the base and the view, from the base's first byte.
+    cdef int64_t nbytes
 
     def name(self):
         """The name that PyTorch gives this node."""
@@ -109,25 +153,31 @@ cdef class CopySlices(Node):
         if self.writer.value == NULL:
             return 0
         if flow.plain:
-            if is_exclusive(flow.grads[0]) and geometry_of(<Tensor>flow.grads[0]) == self.whole:
+            if is_exclusive(flow.grads[0]) and (
+                lies_at(<Tensor>flow.grads[0], &self.whole, self.nbytes)
+            ):
                 whole = <Tensor>flow.grads[0]
             else:
                 whole = <Tensor>flow.grads[0]
-                whole = window(new_storage(whole.storage.device, span(self.whole)[1]), self.whole)
+                whole = tensor_at(new_storage(whole.storage.device, self.nbytes), &self.whole)
                 copy_into(whole, <Tensor>flow.grads[0])
-            part = window(whole.storage, self.part)
-            replacement = run_writer(self, flow, duplicate(part))
-            if replacement is not None:
+            part = tensor_at(whole.storage, &self.part)
+            incoming = duplicate(part)  # This reference also keeps a formula from overwriting it.
+            replacement = run_writer(self, flow, incoming)
+            if replacement is incoming:
+                pass
+            elif replacement is not None:
                 copy_into(part, replacement)
             elif flow.wanted[self.position]:
                 fill(part, 0)
         else:
             whole = <Tensor>flow.grads[0]
-            part = ops._relayout(whole, self.whole, self.part)
+            places = geometry_at(&self.whole), geometry_at(&self.part)
+            part = ops._relayout(whole, *places)
             replacement = run_writer(self, flow, part)
             if flow.wanted[self.position]:
                 replacement = ops.zeros_like(part) if replacement is None else replacement
-                whole = overwritten(whole, self.whole, self.part, replacement)
+                whole = overwritten(whole, places[0], places[1], replacement)
         if flow.wanted[self.position]:
             store(&flow.results[self.position], whole)
         return 0
@@ -168,6 +218,10 @@ cdef Tensor rebase(Tensor target, Node node, int nr, int position):
     """Record that `node` wrote its input at `position`, and return a stand-in for that output."""
     cdef Tensor base = target.base, output
     cdef CopySlices copy
+    cdef char* start
+    cdef char* stop
+    cdef char* part_start
+    cdef char* part_stop
     cdef int i
     if base is None or base.storage is not target.storage:
         target.base = None
@@ -180,13 +234,15 @@ cdef Tensor rebase(Tensor target, Node node, int nr, int position):
     copy.writer_output = nr
     copy.position = position
     save_value(&copy.writer, node)
-    whole, part = geometry_of(base), geometry_of(target)
-    start, stop = span(whole)
-    part_start, part_stop = span(part)
-    if part_start < part_stop and (part_start < start or part_stop > stop):
+    find_span(&base.array, &start, &stop)
+    find_span(&target.array, &part_start, &part_stop)
+    if target.array.numel == 0:
+        start, stop = (start, stop) if base.array.numel else (base.array.data, base.array.data)
+    elif base.array.numel == 0 or part_start < start or part_stop > stop:
         raise RuntimeError("cannot record a write to a view that reaches outside its base")
-    copy.whole = whole._replace(offset=whole.offset - start) if start else whole
-    copy.part = part._replace(offset=part.offset - start) if start else part
+    note_place(&copy.whole, &base.array, start)
+    note_place(&copy.part, &target.array, start)
+    copy.nbytes = stop - start
     reserve(copy, node.edge_count, 1)
     link(copy, position, base)
     for i in range(node.edge_count):

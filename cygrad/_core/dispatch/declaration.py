@@ -24,6 +24,7 @@ class Declaration(NamedTuple):
     mixes_devices: bool = False
     widens: bool = False
     wraps: bool = False
+    picks: bool = False
     keeps_dtype: bool = False  # `out` must have the result's.
     returns: int = 0
     result_type: type | None = None

@@ -45,8 +45,9 @@ cdef extern from "Python.h":
     object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* keywords)
 
 
-cdef inline int flags_for(Tensor tensor, bint recording) except -1:
-    catch_up(tensor)
+cdef inline int flags_for(Operator op, Tensor tensor, bint recording) except -1:
+    if not op.is_view:
+        catch_up(tensor)
     if tensor.base is None:
         return tensor.flags
     if recording:
@@ -60,11 +61,11 @@ cdef int gather_flags(Operator op, PyObject** args, unsigned modes) except -1:
     cdef int i, flags = 0, own
     for i in range(op.count):
         if op.types[i] <= MASK and is_tensor(args[i]):
-            own = flags_for(<Tensor>args[i], recording)
+            own = flags_for(op, <Tensor>args[i], recording)
         elif op.types[i] == TENSOR_LIST:
             own = 0
             for each in <tuple>args[i]:
-                own |= flags_for(<Tensor>each, recording)
+                own |= flags_for(op, <Tensor>each, recording)
         elif op.types[i] == INDEX_LIST:
             own = 0
             for each in <tuple>args[i]:

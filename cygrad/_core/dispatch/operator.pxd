@@ -83,7 +83,7 @@ cdef class Operator:
     cdef unsigned optional, specialised, differentiable  # Bit sets of parameters.
     cdef unsigned kinds  # The kinds of dtype that it computes in.
     cdef unsigned constant_results  # A bit set of those that have no gradient.
-    cdef bint composite, is_view, mutates, mixes_devices
+    cdef bint composite, is_view, picks, mutates, mixes_devices
     cdef Returns returns
     cdef uint8_t types[MAX_PARAMETERS]
     cdef int8_t edge_sources[MAX_PARAMETERS]

@@ -60,6 +60,7 @@ cdef class Operator:
         self.kernel = declaration.kernel
         self.composite = declaration.composite
         self.is_view = declaration.view
+        self.picks = declaration.picks
         self.mutates = declaration.mutates
         self.mixes_devices = declaration.mixes_devices
         self.kinds = declaration.kinds

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.object cimport PyObject
 
+import copy
 import os
 import threading
 import weakref
@@ -107,15 +108,15 @@ cdef class Generator:
         return self.state
 
     def _snapshot(self):
-        import copy
-
-        return self.first_seed, copy.deepcopy(self.state)
+        bits = getattr(self.state, "bit_generator", None)  # Copying NumPy's whole is slow.
+        return self.first_seed, copy.copy(self.state) if bits is None else bits.state
 
     def _restore(self, snapshot):
-        import copy
-
-        self.manual_seed(snapshot[0])
-        self.state = copy.deepcopy(snapshot[1])
+        self.first_seed, state = snapshot
+        if type(state) is dict:
+            self._stream.bit_generator.state = state
+        else:
+            self.state = copy.copy(state)
 
 
 def unlock_generators():

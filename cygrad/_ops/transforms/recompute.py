@@ -1,16 +1,15 @@
 """Saved tensors that are not kept, but computed again when backward first asks for one."""
 
 import contextlib
-import functools
 import traceback
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+from cygrad._core.autograd.engine import current_task_id
 from cygrad._core.autograd.function import FunctionNode, run_function
-from cygrad._core.autograd.saved import without_history
+from cygrad._core.autograd.recomputed import Enough, FirstRun, SecondRun, Slot, Slots, unpack
 from cygrad._core.autograd.saved_hooks import saved_tensors_hooks
 from cygrad._core.autograd.task_local import TaskLocal
 from cygrad._core.dispatch import modes
@@ -80,7 +79,7 @@ class _Surroundings:
 
     def __init__(self) -> None:
         self._batch_levels = modes.batch_levels()
-        self._hidden_from = first_hidden_level()
+        self.hidden_from = first_hidden_level()
         self._substitutions = Substitutions()
         self._start = Level().id
 
@@ -89,13 +88,13 @@ class _Surroundings:
 
         By the time of a second run, those tangents may be gone.
         """
-        return first_hidden_level() == self._hidden_from and all(
+        return first_hidden_level() == self.hidden_from and all(
             level.id < self._start for level in dual_levels_in(tensor)
         )
 
     @contextlib.contextmanager
     def again(self) -> Iterator["_Surroundings"]:
-        batch_levels, hidden_from = modes.batch_levels(), hide_levels_from(self._hidden_from)
+        batch_levels, hidden_from = modes.batch_levels(), hide_levels_from(self.hidden_from)
         try:
             if batch_levels != self._batch_levels:
                 modes.set_batch_levels(self._batch_levels)
@@ -127,46 +126,19 @@ class _Arguments:
         return [values.pop(position) for position in range(self._count)], values
 
 
-@dataclass(eq=False)
-class _Slot:
-    """What a node holds in place of a saved tensor."""
-
-    region: "Region"
-    position: int
-    description: tuple[Any, ...]
-    levels: tuple[Level, ...]
-    version: int
-    origin: str
-
-
-class _Recomputed(NamedTuple):
-    tensor: Tensor
-    version: int  # The one that it must still have when it is read.
-    origin: str
-
-
-class _Cache:
-    """One backward pass's recomputed tensors. Each goes when its node releases the slot."""
+class _Pass:
+    """What one backward pass has recomputed. A tensor goes sooner if its node releases the slot."""
 
     def __init__(self) -> None:
-        self.values: weakref.WeakKeyDictionary[_Slot, _Recomputed] = weakref.WeakKeyDictionary()
-        self.read: weakref.WeakSet[_Slot] = weakref.WeakSet()
+        self.filled: list[Slots] = []
+        self.to_drop: list[Slots] = []
 
-    def drop_read(self) -> None:
-        """A retained graph releases nothing, so this bounds its memory to about one region."""
-        while self.read:
-            self.values.pop(self.read.pop(), None)
-
-
-_caches = TaskLocal(_Cache)
+    def __del__(self) -> None:
+        for slots in self.filled:
+            slots.drop_all()
 
 
-class OrderedPack(functools.partial[Any]):
-    """A pack hook that tells tensors apart by their order, so that only one thread may call it."""
-
-
-class _Enough(BaseException):
-    """Ends a recomputation early, past any `except Exception` in the user's function."""
+_passes = TaskLocal(_Pass)
 
 
 def _describe(tensor: Tensor) -> tuple[Any, ...]:
@@ -190,62 +162,74 @@ class Region:
             return self.function(*args, **kwargs)
         self._random_state = _random.snapshot() if self.preserve_rng_state else None
         self._gpu = devices.current.gpu
-        self._slots: list[weakref.ref[_Slot]] = []
+        self._slots = Slots()
         self._finished = False
         self._surroundings = _Surroundings()
-        with saved_tensors_hooks(OrderedPack(self._pack), _unpack):
+        with saved_tensors_hooks(FirstRun(self, self._slots, self._surroundings), unpack):
             result = self.function(*args, **kwargs)
         self._finished = True
         return result
 
-    def _origin(self) -> str:
-        return "".join(traceback.format_stack(limit=8)[:-2]) if self.debug else ""
+    def origin(self) -> str:
+        return "".join(traceback.format_stack(limit=7)[:-1])
 
-    def _pack(self, tensor: Tensor) -> _Slot | Tensor:
-        if not self._surroundings.can_recompute(tensor):
-            return tensor
-        description, levels = _describe(tensor), levels_in(tensor)
-        slot = _Slot(self, len(self._slots), description, levels, tensor._version, self._origin())
-        self._slots.append(weakref.ref(slot))
-        return slot
-
-    def recompute(self, cache: _Cache) -> None:
+    def recompute(self) -> None:
         """Run the function again, and give each slot that is still held its tensor."""
+        to_drop = None
+        if current_task_id() != -1:
+            running = _passes.get()
+            running.filled.append(self._slots)
+            to_drop = running.to_drop
+            while to_drop:
+                to_drop.pop().drop_read()
+        try:
+            self._run_again(to_drop)
+        except BaseException:
+            self._slots.drop_all()
+            raise
+
+    def _run_again(self, to_drop: list[Slots] | None) -> None:
         args, kwargs = self._arguments.restore()
-        expected, count = len(self._slots), 0
-        written: set[int] = set()
-
-        def collect(tensor: Tensor) -> Tensor:
-            nonlocal count
-            if tensor.requires_grad:  # The second run's graph is to be freed as it ends.
-                tensor = without_history(tensor)
-            if not surroundings.can_recompute(tensor):
-                return tensor
-            slot = self._slots[count]() if count < expected else None
-            count += 1
-            if slot is not None:
-                # A tensor that this run did not write to must be as the first run found it.
-                rewritten = tensor._storage_id() in written or not self.check_determinism
-                version = tensor._version if rewritten else slot.version
-                cache.values[slot] = _Recomputed(tensor, version, self._origin())
-            if self.early_stop and count >= expected:
-                raise _Enough
-            return tensor
-
+        expected, written = len(self._slots), set[int]()
         with (
             self._surroundings.again() as surroundings,
             replaying(self._random_state, self._gpu),
             self.recompute_context,
             _noting_writes(written),
-            saved_tensors_hooks(OrderedPack(collect), lambda tensor: tensor),
-            contextlib.suppress(_Enough),
+            saved_tensors_hooks(
+                collect := SecondRun(self, self._slots, surroundings, written, to_drop), unpack
+            ),
+            contextlib.suppress(Enough),
         ):
             self.function(*args, **kwargs)
+        count = collect.count
         if count < expected or (count > expected and self._finished):
             raise CheckpointError(
                 "checkpoint: a different number of tensors was saved when the function ran again: "
                 f"{expected} in the forward pass, {count} in the recomputation"
             )
+
+    def fitted(self, tensor: Tensor, slot: Slot) -> Tensor:
+        """A recomputed tensor that is not plainly what was saved."""
+        if self.check_determinism and _describe(tensor) != slot.description:
+            problem = (
+                f"has different metadata: it was {slot.description}, and is {_describe(tensor)}"
+            )
+        elif tensor._version != slot.expected:
+            problem = (
+                "has been modified by an inplace operation: "
+                f"it is at version {tensor._version}, expected version {slot.expected}"
+            )
+        else:
+            tensor = _at_levels(tensor, slot.levels)
+            # The core would take the function's own second write to a buffer for a stranger's.
+            return tensor if slot.expected == slot.version else tensor.clone()
+        where = (
+            f"It was first saved at\n{slot.origin}and then at\n{slot.second_origin}"
+            if self.debug
+            else "Pass debug=True to see where it was saved."
+        )
+        raise CheckpointError(f"checkpoint: recomputed tensor {slot.position} {problem}. {where}")
 
 
 def _at_levels(tensor: Tensor, levels: tuple[Level, ...]) -> Tensor:
@@ -257,34 +241,6 @@ def _at_levels(tensor: Tensor, levels: tuple[Level, ...]) -> Tensor:
         if new is not old:
             tensor = ops._batch(ops._unbatch(tensor, new, 0), old, 0)
     return tensor
-
-
-def _unpack(slot: _Slot | Tensor) -> Tensor:
-    if isinstance(slot, Tensor):
-        return slot
-    cache = _caches.get()
-    if slot not in cache.values:
-        cache.drop_read()
-        slot.region.recompute(cache)
-    tensor, version, origin = cache.values[slot]
-    cache.read.add(slot)
-    if slot.region.check_determinism and _describe(tensor) != slot.description:
-        problem = f"has different metadata: it was {slot.description}, and is {_describe(tensor)}"
-    elif tensor._version != version:
-        problem = (
-            "has been modified by an inplace operation: "
-            f"it is at version {tensor._version}, expected version {version}"
-        )
-    else:
-        tensor = _at_levels(tensor, slot.levels)
-        # The core would take the function's own second write to a buffer for a stranger's.
-        return tensor if version == slot.version else tensor.clone()
-    where = (
-        f"It was first saved at\n{slot.origin}and then at\n{origin}"
-        if slot.region.debug
-        else "Pass debug=True to see where it was saved."
-    )
-    raise CheckpointError(f"checkpoint: recomputed tensor {slot.position} {problem}. {where}")
 
 
 def recomputed(function: Callable[..., Any], *args: Any) -> Any:

@@ -9,11 +9,11 @@ from typing import Any
 
 from cygrad import get_num_threads, set_num_threads
 from cygrad._core.autograd import anomaly, saved_hooks
+from cygrad._core.autograd.recomputed import OrderedPack
 from cygrad._core.dispatch import modes
 from cygrad._core.tensor import devices, generators
 from cygrad._core.transforms import custom_functions, substitutions
 from cygrad._core.transforms.tangents import first_hidden_level, hide_levels_from
-from cygrad._ops.transforms.recompute import OrderedPack
 from cygrad.autograd import graph
 from cygrad.utils.checkpoint import _overrides
 
