@@ -37,9 +37,7 @@ def compile_package(
 ) -> list[str]:
     """Compile the .pyx files as they stand. Return the names of the modules that needed work."""
     root = root.resolve()
-    planner = Planner(
-        root, Toolchain.detect(sanitize=sanitize), (INCLUDE, INCLUDE.with_name("cpu"))
-    )
+    planner = Planner(root, Toolchain.detect(sanitize=sanitize), (INCLUDE,))
     with locked(root / _SOURCES_LOCK):
         remove_orphans(root / PACKAGE)
         extensions = find_extensions(root, PACKAGE, tuple(name_parts))
