@@ -24,8 +24,7 @@ _MAX_FORMULA_DEPTH = 60
 
 
 def read_table(path: Path) -> Table:
-    parts = sorted(path.with_suffix("").glob("*.yaml"))
-    return table_of([entry for each in (path, *parts) for entry in read_document(each)])
+    return table_of(read_document(path))
 
 
 def table_of(document: list[RawEntry]) -> Table:
