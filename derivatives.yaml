@@ -1735,6 +1735,7 @@
   self: grad
   tensor1: grad * conj(value * tensor2)
   tensor2: grad * conj(value * tensor1)
+  wraps: true
   dtypes: [int, float, complex]
 
 - name: addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
