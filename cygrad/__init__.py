@@ -4,6 +4,7 @@
 # ruff: noqa: I001, F403
 
 import importlib as _importlib
+import os as _os
 import typing as _typing
 from math import e as e, inf as inf, nan as nan, pi as pi
 from typing import Any as _Any
@@ -259,3 +260,6 @@ def __dir__() -> list[str]:
 if not _typing.TYPE_CHECKING:  # A type checker would otherwise accept any name.
     __getattr__ = _load
     __path__.append(f"{__path__[0]}/_compat/modules")  # noqa: F405
+
+if _os.environ.get("CYGRAD_COMPILE"):
+    _importlib.import_module("cygrad.compiler")

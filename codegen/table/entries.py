@@ -18,7 +18,16 @@ KEYS = (
     "differentiable", "integer_check", "mixes_devices", "exports", "aliases", "samples",
 )  # fmt: skip
 # Keys whose names a tensor may have too, which then means its formula.
-_YIELDING_KEYS = ("widens", "wraps", "picks", "random", "converts_out", "primitive", "allocate", "raises")
+_YIELDING_KEYS = (
+    "widens",
+    "wraps",
+    "picks",
+    "random",
+    "converts_out",
+    "primitive",
+    "allocate",
+    "raises",
+)
 _RESERVED = ("grad", "grads", "given", "is_complex", "is_integer", "out")
 _MAX_FORMULA_DEPTH = 60
 

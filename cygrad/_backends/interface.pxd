@@ -56,6 +56,8 @@ cdef extern from "abi.h" namespace "cygrad" nogil:
         bint contiguous
         bint on_host
 
+    ctypedef void (*Loop)(void* out, const void* const* inputs, int64_t n) noexcept
+
     ctypedef struct Kernel:
         const char* name
         const char* source
@@ -217,6 +219,8 @@ cdef class Backend:
     cdef bint find(self, const Launch* work, Routine* routine) except -1
     # For a routine that has no function of its own, since it needs Python.
     cdef int run(self, const Launch* work) except -1
+    # What a launch of `map` would call on adjacent elements, if the host can call it too.
+    cdef Loop loop_of(self, const Kernel* kernel, int dtype) noexcept
 
     # These nest, and come in pairs around a routine that `multiplies`.
     cdef int hold_blas(self) except -1

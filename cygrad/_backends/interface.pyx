@@ -93,6 +93,9 @@ cdef class Backend:
     cdef int run(self, const Launch* work) except -1:
         raise NotImplementedError
 
+    cdef Loop loop_of(self, const Kernel* kernel, int dtype) noexcept:
+        return NULL
+
     cdef int hold_blas(self) except -1:
         return 0
 

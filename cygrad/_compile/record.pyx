@@ -95,7 +95,7 @@ cdef class Recording(Observer):
             self.reads.append(tensor.shape)
         return 0
 
-    cdef int launched(self, const Launch* work, Device device) except -1:
+    cdef bint launched(self, const Launch* work, Device device) except -1:
         cdef Step step
         cdef int i
         if thread_state() != self.thread:

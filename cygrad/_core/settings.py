@@ -2,6 +2,7 @@
 
 import warnings
 
+from cygrad._core.dispatch.modes import note_new_settings
 from cygrad._core.tensor.devices import device as Device
 
 __all__ = [
@@ -26,6 +27,7 @@ def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None
     if not isinstance(mode, bool) or not isinstance(warn_only, bool):
         raise TypeError(f"mode and warn_only must be bools, but got {mode!r} and {warn_only!r}")
     _deterministic, _warn_only = mode, warn_only
+    note_new_settings()
 
 
 def are_deterministic_algorithms_enabled() -> bool:

@@ -7,10 +7,11 @@ from pathlib import Path
 from cygrad._launcher.info import describe
 
 USAGE = """\
-usage: python -m cygrad [Python's options] (script.py | -m module | -c code | -) [arguments]
+usage: python -m cygrad [--compile] [Python's options] (script.py | -m module | -c code | -) ...
        python -m cygrad --info
 
 Runs a program with `torch` answered by cygrad, in its libraries and worker processes too.
+--compile follows all of it, as CYGRAD_COMPILE=always does.
 --info prints the version, instruction set, BLAS, threads and the state of CUDA."""
 
 
@@ -20,6 +21,8 @@ def main(arguments: list[str]) -> int:
         return 0
     before, launcher = _split(sys.orig_argv[1:])
     after, program = _split(arguments)
+    compiles = "--compile" in after
+    after = [each for each in after if each != "--compile"]
     options = before + after
     if unknown := [each for each in after if each.startswith("--")]:
         return _refuse(f"{unknown[0]} cannot be used here\n{USAGE}")
@@ -33,6 +36,8 @@ def main(arguments: list[str]) -> int:
     if "-S" in options:
         return _refuse("-S switches off the site module, which the launcher needs")
     environment = dict(os.environ)
+    if compiles and environment.get("CYGRAD_COMPILE") != "never":
+        environment["CYGRAD_COMPILE"] = "always"
     if "-I" in options or "-E" in options:
         # These would hide PYTHONPATH, so their effect is reached in another way.
         environment = {k: v for k, v in environment.items() if not k.startswith("PYTHON")}

@@ -28,12 +28,11 @@ cdef tuple shared_hooks = tuple(OrderedDict() for _ in HOOKS)
 global_hooks = dict(zip(HOOKS, shared_hooks))
 
 
-cdef inline bint has_hooks(object module) except -1:
+cdef inline bint has_hooks(object module, object state) except -1:
     cdef PyObject* hooks
     for shared in shared_hooks:
         if PyDict_GET_SIZE(shared):
             return True
-    state = PyObject_GenericGetDict(module, NULL)
     for name in HOOKS:
         hooks = PyDict_GetItemWithError(state, name)
         if hooks == NULL:
@@ -51,9 +50,22 @@ cdef class CallsForward:
     """Gives `Module` a C slot for calls. It has no fields, so it mixes with any other base."""
 
     def __call__(self, *args, **kwargs):
-        if has_hooks(self):
-            return self._call_with_hooks(args, kwargs)
-        return PyObject_Call(self.forward, args, kwargs)
+        state = PyObject_GenericGetDict(self, NULL)
+        cdef PyObject* compiled = PyDict_GetItemWithError(state, "_compiled_call")
+        if compiled != NULL:
+            return (<object>compiled)(self, args, kwargs)
+        return call_with_state(self, state, args, kwargs)
+
+
+cdef inline object call_with_state(object module, object state, tuple args, dict kwargs):
+    if has_hooks(module, state):
+        return module._call_with_hooks(args, kwargs)
+    return PyObject_Call(module.forward, args, kwargs)
+
+
+def call_module(CallsForward module not None, tuple args not None, dict kwargs not None):
+    # Pickles of a module that was compiled in place name this function.
+    return call_with_state(module, PyObject_GenericGetDict(module, NULL), args, kwargs)
 
 
 cdef object find_registered(object module, object state, object name):

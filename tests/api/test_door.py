@@ -9,12 +9,14 @@ PACKAGE = Path(__file__).parents[2] / "cygrad"
 # What a source must not do, and the files outside `_backends` that may.
 RULES = {
     "dereferences an address": (
-        r"\(<[\w ]+\*>[\w.<>()]*\bdata\b[^)]*\)\[|\bdata\[[^\]]*itemsize|\b(?:array|storage)\.data\["
+        r"\(<[\w ]+\*>[\w.<>()]*\bdata\b[^)]*\)\[|\bdata\[[^\]]*itemsize"
+        r"|\b(?:array|storage)\.data\["
         r"|\bmem(?:cpy|set|move|cmp)\([^\n]*\b(?:array|storage)\.data",
         {
             "_core/tensor/values.pyx",  # The accessor.
             "_core/tensor/layout.pyx",  # These three: a Python number's own bytes.
             "_compile/record.pyx",
+            "_compile/rehearsal.pyx",
         },
     ),
     "calls a kernel or makes an array": (
@@ -23,6 +25,7 @@ RULES = {
             "_core/dispatch/launch.pyx",
             "_core/tensor/values.pyx",
             "_core/tensor/conversion.pyx",  # The way back, from an array.
+            "_compile/rehearsal.pyx",  # It finds routines once, for a program to call.
         },
     ),
     "imports a back end": (

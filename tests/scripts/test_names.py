@@ -11,18 +11,12 @@ import cygrad as torch
 from cygrad.utils import _pytree as pytree
 
 
-def test_compiled_and_scripted_code_is_the_code_itself():
+def test_scripted_code_is_the_code_itself():
     def halve(x):
         return x / 2 if x.sum() > 0 else x
 
     jit, layer = torch.jit, torch.nn.Linear(1, 1)
-    for wrap in (
-        torch.compile,
-        torch.compile(mode="default"),
-        jit.script,
-        jit.ignore,
-        jit.ignore(),
-    ):
+    for wrap in (torch.compile(disable=True), jit.script, jit.ignore, jit.ignore()):
         assert wrap(halve) is halve
         assert wrap(layer) is layer
     assert jit.trace(halve, torch.ones(1))(-torch.ones(1)) == -1

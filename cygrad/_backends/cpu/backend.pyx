@@ -12,7 +12,7 @@ from libc.string cimport strcmp
 from cygrad._backends.cpu cimport native
 from cygrad._backends.interface cimport (
     BITS, BRIEF, COMPLEX64, COMPLEX128, CPU_KIND, FLOAT32, FLOAT64, MATMUL, MAX_DIMS, RANDOM,
-    UNIFORM, Array, Backend, Distribution, Launch, Primitive, Routine, basic, itemsize,
+    UNIFORM, Array, Backend, Distribution, Kernel, Launch, Loop, Primitive, Routine, basic, itemsize,
 )
 
 import importlib
@@ -131,6 +131,9 @@ cdef class CpuBackend(Backend):
                 out=self.expose(work.operands[0], None, True),
             )
         return 0
+
+    cdef Loop loop_of(self, const Kernel* kernel, int dtype) noexcept:
+        return native.loop_of(kernel[0], dtype)
 
     cdef int hold_blas(self) except -1:
         meet_numpys_blas()

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, intptr_t, uintptr_t
 
-from cygrad._backends.interface cimport Launch, Routine
+from cygrad._backends.interface cimport Kernel, Launch, Loop, Routine
 
 
 cdef extern from "runtime/simd.h" namespace "cygrad" nogil:
@@ -56,6 +56,8 @@ cdef extern from "kernels/matmul/blocked_matmul.h" namespace "cygrad::cpu":
 
 
 cdef extern from "kernels/basics.h" namespace "cygrad::cpu" nogil:
+    Loop loop_of(const Kernel& kernel, int dtype)
+
     ctypedef void (*MatmulFunction)(char**, const intptr_t*, const intptr_t*, void*) noexcept
 
     ctypedef struct MatmulLoop:

@@ -32,6 +32,7 @@ cdef inline int require_lane(const Kernel* kernel, int dtype) except -1:
 
 
 @cython.final
+@cython.binding(False)
 cdef class PhiloxState:
     """A seed, and how many blocks of 16 bytes have been drawn from it."""
 

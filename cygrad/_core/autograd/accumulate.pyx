@@ -123,11 +123,11 @@ cdef Node accumulator_of(Tensor leaf):
     if leaf.accumulator != NULL:
         return <Node>leaf.accumulator
     node = AccumulateGrad.__new__(AccumulateGrad)
+    # It runs as soon as it is ready, which frees the gradient's buffer early.
+    node.sequence_nr = UINT64_MAX
     reserve(node, 0, 1)
     if leaf.accumulator != NULL:  # Another thread was faster.
         return <Node>leaf.accumulator
-    # It runs as soon as it is ready, which frees the gradient's buffer early.
-    node.sequence_nr = UINT64_MAX
     node.variable = leaf
     describe_output(node, 0, &leaf.array, leaf.storage.device)
     if leaf.batch is not None:

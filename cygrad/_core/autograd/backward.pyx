@@ -4,7 +4,7 @@ import warnings
 
 from cygrad._backends.interface cimport COMPLEX64
 from cygrad._core.autograd.engine cimport run_backward
-from cygrad._core.autograd.history cimport flags_of, node_of, refresh
+from cygrad._core.autograd.history cimport flags_of, node_of, output_of, refresh
 from cygrad._core.autograd.node cimport Node, Output
 from cygrad._core.tensor.devices cimport device as Device
 from cygrad._core.tensor.layout cimport fill
@@ -32,7 +32,7 @@ cdef tuple edge_of(object value):
     if isinstance(value, Tensor):
         refresh(<Tensor>value)
         node = node_of(<Tensor>value)
-        return None if node is None else (node, (<Tensor>value).node_output)
+        return None if node is None else (node, output_of(<Tensor>value))
     if not is_edge(value):
         raise TypeError(f"expected a Tensor or a GradientEdge, but got {type(value).__name__}")
     node = <Node?>value[0]

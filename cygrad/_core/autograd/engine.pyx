@@ -3,7 +3,6 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.object cimport PyObject
 from cpython.ref cimport Py_CLEAR
 from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
 
@@ -13,13 +12,15 @@ from cygrad._core.autograd.accumulate cimport AccumulateGrad
 from cygrad._core.autograd.flow cimport (
     as_tuple, conformed, conforms, free_references, new_references,
 )
-from cygrad._core.autograd.history cimport flags_of, refresh
-from cygrad._core.autograd.node cimport Flow, Node, Output, borrowed, store
-from cygrad._core.autograd.plan cimport Plan, Route, Step
+from cygrad._core.autograd.history cimport flags_of, refresh, reveal
+from cygrad._core.autograd.node cimport GATE, TAPE, Output, borrowed, store
+from cygrad._core.autograd.plan cimport Passage, Route, Step
 from cygrad._core.autograd.slices cimport add_through_slices
+from cygrad._core.autograd.tape cimport Gate, tapes, unfold_behind
 from cygrad._core.dispatch cimport modes as switches, watch
+from cygrad._core.dispatch.launch cimport unrepeatable
 from cygrad._core.dispatch.modes cimport (
-    CHECK_NAN, DETECT_ANOMALY, NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state,
+    CHECK_NAN, DETECT_ANOMALY, NO_GRAD, UNRECORDED, UNTRACKED, thread_state,
 )
 from cygrad._core.dispatch.pointwise cimport add_into
 from cygrad._core.tensor.layout cimport is_dense
@@ -39,20 +40,7 @@ cdef object poller = None
 
 @cython.final
 @cython.no_gc
-@cython.internal
 cdef class Task:
-    cdef Plan plan
-    cdef Flow flow
-    cdef ThreadState* state
-    cdef int64_t id
-    cdef bint retain_graph, everywhere, unrecorded
-    cdef dict captures  # Step -> the gradients that arrived there.
-    cdef dict steps_by_node
-    cdef list callbacks
-    cdef list targets  # The `inputs` of a `backward`.
-    cdef Task enclosing
-    cdef list inside  # The levels of `vmap` that batch the roots or their gradients.
-
     def __dealloc__(self):
         free_references(self.flow.results, self.plan.widest if self.plan is not None else 0)
         PyMem_Free(self.flow.wanted)
@@ -85,6 +73,16 @@ cdef inline int deliver(
             return 0
     store(total, ops.add(<object>total[0], <object>gift[0]))
     Py_CLEAR(gift[0])
+    return 0
+
+
+cdef int hand_on(Task task, PyObject** gift, int target, int nr, Node sender) except -1:
+    """`deliver` the gradient if there is one, and count the sender as done."""
+    if gift[0] != NULL:
+        deliver(task, gift, target, nr, sender, 0)
+    task.plan.steps[target].waiting -= 1
+    if task.plan.steps[target].waiting == 0:
+        task.plan.push(target)
     return 0
 
 
@@ -250,8 +248,16 @@ cdef inline int run_step(Task task, int index, Node node) except -1:
     cdef Route* routes = plan.routes + step.routes
     cdef Flow* flow = &task.flow
     cdef int i, target
+    cdef PyObject* nothing = NULL
+    if node.role == TAPE:
+        (<Passage>step.passage).run(task)
+        task.has_applied = True
+        return 0
+    if node.role == GATE and routes.step >= 0 and plan.steps[routes.step].passage != NULL:
+        return hand_on(task, &nothing, routes.step, 0, node)
+    task.has_applied = True
     flow.grads = plan.grads + step.grads
-    if watch.on and step.runs:
+    if watch.on and step.runs and not node.role:
         _span = watch.watcher.node(node, flow.grads)
     flow.result_count = node.edge_count
     for i in range(node.edge_count):
@@ -303,6 +309,24 @@ cdef int run_steps(Task task) except -1:
     return 0
 
 
+cdef int prepare_flow(Task task) except -1:
+    task.flow.results = new_references(task.plan.widest)
+    task.flow.wanted = <char*>PyMem_Malloc(task.plan.widest + 1)
+    if task.flow.wanted == NULL:
+        raise MemoryError()
+    return 0
+
+
+cdef dict run_part(Task whole, Plan plan, bint retain_graph):
+    """Run another plan, whose first steps are ready, within a call. Return what it captured."""
+    cdef Task task = Task.__new__(Task)
+    task.plan, task.state, task.captures = plan, whole.state, {}
+    task.retain_graph, task.unrecorded, task.inside = retain_graph, whole.unrecorded, whole.inside
+    prepare_flow(task)
+    run_steps(task)
+    return task.captures
+
+
 cdef uint64_t oldest_of_use(list inputs) noexcept:
     """Edges lead to older nodes, so none older than this is on the way to an input."""
     cdef uint64_t floor = UINT64_MAX
@@ -317,7 +341,12 @@ cdef list make_plan(Task task, list roots, list inputs, bint accumulate):
     """Return the step of each root, then of each input; -1 if the roots do not lead to it."""
     cdef list steps = [-1] * (len(roots) + (0 if inputs is None else len(inputs)))
     cdef Plan plan = Plan.__new__(Plan)
+    cdef Node node
     cdef int i, index
+    unrepeatable("it runs a backward pass")
+    if tapes.seal != NULL:
+        tapes.seal()
+    plan.inputs = inputs
     for i in range(len(roots)):
         steps[i] = plan.add(<Node>(<tuple>roots[i])[0])
     plan.explore(0 if inputs is None else oldest_of_use(inputs))
@@ -326,17 +355,21 @@ cdef list make_plan(Task task, list roots, list inputs, bint accumulate):
         for i in range(plan.step_count):
             plan.steps[i].reached = plan.steps[i].runs = False
         for i in range(len(inputs)):
-            index = plan.find(<Node>(<tuple>inputs[i])[0])
+            node = <Node>(<tuple>inputs[i])[0]
+            if node.role == GATE and (<Gate>node).tape is not None:
+                steps[len(roots) + i] = -2 - i
+                continue
+            if node.role == GATE:
+                inputs[i] = <Node>node.edges[0].node, node.edges[0].output_nr
+                node = <Node>node.edges[0].node
+            index = plan.find(node)
             steps[len(roots) + i] = index
             if index >= 0:
                 plan.steps[index].reached = True
                 plan.steps[index].runs = accumulate
                 plan.steps[index].captured = not accumulate
         plan.prune()
-    task.flow.results = new_references(plan.widest)
-    task.flow.wanted = <char*>PyMem_Malloc(plan.widest + 1)
-    if task.flow.wanted == NULL:
-        raise MemoryError()
+    prepare_flow(task)
     return steps
 
 
@@ -380,12 +413,12 @@ cdef tuple run_backward(
         task.enclosing = <Task>outer.task
     if switches.batching_was_used and not accumulate:
         task.inside = levels_of_roots(roots, grads)
-    steps = make_plan(task, roots, inputs, accumulate)
     state.modes = outer.modes & ~(NO_GRAD | UNTRACKED) | (0 if create_graph else NO_GRAD)
     task.unrecorded = state.modes & UNRECORDED
-    state.task = <PyObject*>task
-    state.backward_depth += 1
     try:
+        steps = make_plan(task, roots, inputs, accumulate)
+        state.task = <PyObject*>task
+        state.backward_depth += 1
         if task.targets is not None:
             hooks.announce_targets(task.targets)
         seed(task, roots, steps, grads)
@@ -441,6 +474,7 @@ def reaches_a_leaf(tensors):
     for each in tensors:
         tensor = <Tensor?>each
         refresh(tensor)
+        reveal(tensor)
         if tensor.node is not None:
             pending.append(tensor.node)
         elif tensor.flags & REQUIRES_GRAD:
@@ -450,6 +484,7 @@ def reaches_a_leaf(tensors):
         if type(node) is AccumulateGrad and (<AccumulateGrad>node).variable.flags & REQUIRES_GRAD:
             return True
         for i in range(node.edge_count):
+            unfold_behind(node, i)
             if node.edges[i].node != NULL and <size_t>node.edges[i].node not in seen:
                 seen.add(<size_t>node.edges[i].node)
                 pending.append(<object>node.edges[i].node)

@@ -213,6 +213,9 @@ def apply(cls, *args, **kwargs):
     return run_forward(<FunctionNode?>cls._backward_cls(), cls.forward, None, args)
 
 
+apply.__qualname__ = "Function.apply"
+
+
 cdef bint is_batching(tuple args) except -1:
     return bool(switches.callbacks.levels or levels_in(args))
 

@@ -1,9 +1,13 @@
 """A tensor's place in the graph, and how views keep theirs when their base is written."""
 
+from cpython.object cimport PyObject
+
+from cygrad._core.autograd cimport node as nodes
 from cygrad._core.autograd.accumulate cimport accumulator_of
 from cygrad._core.autograd.node cimport (
-    cut_output, describe_output, leave_output, name_of, set_edge, use_output,
+    TAPE, cut_output, describe_output, leave_output, name_of, set_edge, use_output,
 )
+from cygrad._core.autograd.tape cimport Gate, Tape, unfold_behind
 from cygrad._core.dispatch.modes cimport UNRECORDED, ThreadState, thread_state
 from cygrad._core.tensor.geometry cimport geometry_of
 from cygrad._core.tensor.tensor cimport (
@@ -44,6 +48,7 @@ cdef int refuse_view(Tensor view, bint direct) except -1:
         )
     subject = "This tensor"
     if view.node is not None:
+        reveal(view)
         subject = f"Output {view.node_output} of {name_of(view.node)}"
     if view.origin == ONE_OF_MANY:
         cause = "This view is the output of a function that returns multiple views"
@@ -82,13 +87,15 @@ cdef int refresh_view(Tensor view) except -1:
         finally:
             state.modes = modes
             state.hidden_from = hidden_from
-        set_history(view, fresh.node, 0)
+        take_history(view, fresh)
     view.base_version = view.storage.version
     return 0
 
 
 cdef Node node_of(Tensor tensor):
     """Where the tensor's gradient goes, if anywhere. A view must be fresh."""
+    if is_tape(tensor.node):
+        return (<Tape>tensor.node).gate(tensor.node_output, False) or tensor.node
     if tensor.node is not None:
         return tensor.node
     return accumulator_of(tensor) if tensor.flags & REQUIRES_GRAD else None
@@ -96,7 +103,11 @@ cdef Node node_of(Tensor tensor):
 
 cdef int link(Node node, int position, Tensor tensor) except -1:
     """Point an edge at a fresh tensor, and say whether it has a gradient."""
-    if tensor.node is not None:
+    cdef Node target
+    if is_tape(tensor.node):
+        target = node_of(tensor)
+        set_edge(node, position, target, output_of(tensor))
+    elif tensor.node is not None:
         set_edge(node, position, tensor.node, tensor.node_output)
     elif tensor.flags & REQUIRES_GRAD:
         set_edge(node, position, accumulator_of(tensor), 0)
@@ -114,6 +125,40 @@ cdef int attach(Tensor tensor, Node node, int nr) except -1:
     return 0
 
 
+cdef int reveal(Tensor tensor) except -1:
+    """Give the tensor an ordinary node, if it has a tape or a gate."""
+    cdef Node node = tensor.node
+    if node is None or not node.role:
+        return 0
+    if node.role == TAPE:
+        return (<Tape>node).unfold()
+    if (<Gate>node).tape is not None:
+        (<Gate>node).tape.unfold()
+    return attach(tensor, <Node>node.edges[0].node, node.edges[0].output_nr)
+
+
+cdef inline void let_go(Node node, int nr) noexcept:
+    if node.role == TAPE:
+        (<Tape>node).leave(nr)
+    else:
+        leave_output(node, nr)
+
+
+cdef int take_history(Tensor tensor, Tensor source) except -1:
+    """As `set_history`, from a new result that has the same shape and is about to be dropped."""
+    cdef Node before = tensor.node
+    cdef int before_nr = tensor.node_output
+    if not is_tape(source.node) or tensor._hooks is not None:
+        reveal(source)
+        return set_history(tensor, source.node, source.node_output)
+    (<Tape>source.node).hand_over(source.node_output, <PyObject*>tensor)
+    attach(tensor, source.node, source.node_output)
+    source.node = None
+    if before is not None:
+        let_go(before, before_nr)
+    return 0
+
+
 cdef int set_history(Tensor tensor, Node node, int nr) except -1:
     """Make the tensor an output of `node`. Hooks stay with the old value; `retain_grad` moves."""
     cdef Node before = tensor.node
@@ -128,7 +173,7 @@ cdef int set_history(Tensor tensor, Node node, int nr) except -1:
             retainer = hooks_of(before).retainers.pop(before_nr, None)
             if retainer is not None:
                 hooks_of(node).retainers[nr] = retainer
-        leave_output(before, before_nr)
+        let_go(before, before_nr)
     return 0
 
 
@@ -142,7 +187,7 @@ cdef int forget_history(Tensor tensor) except -1:
         if tensor._hooks is not None and tensor._hooks.retains_grad:
             hooks_of(before).retainers.pop(nr, None)
             tensor._hooks.retains_grad = False
-        leave_output(before, nr)
+        let_go(before, nr)
     return 0
 
 
@@ -155,6 +200,7 @@ def truncate(Tensor tensor not None):
     """
     if tensor.origin == ORDINARY:
         refresh(tensor)
+    reveal(tensor)
     cdef Node node = tensor.node
     cdef int nr = tensor.node_output
     if node is None:
@@ -168,6 +214,7 @@ def truncate(Tensor tensor not None):
 def gradient_edge(Tensor tensor not None):
     """The node that receives the tensor's gradient, and which of its outputs the tensor is."""
     refresh(tensor)
+    reveal(tensor)
     node = node_of(tensor)
     if node is None:
         raise RuntimeError(
@@ -175,6 +222,13 @@ def gradient_edge(Tensor tensor not None):
             "gradients"
         )
     return node, tensor.node_output
+
+
+def hidden_edge(Tensor tensor not None):
+    """As `gradient_edge`, but for `backward` and `grad` alone. None if there is no gradient."""
+    refresh(tensor)
+    node = node_of(tensor)
+    return None if node is None else (node, output_of(tensor))
 
 
 def copy_history(Tensor target not None, Tensor source not None):
@@ -189,3 +243,6 @@ def copy_history(Tensor target not None, Tensor source not None):
 def bump_version(Tensor tensor not None):
     """Note a write that was made behind cygrad's back."""
     tensor.storage.version += 1
+
+
+nodes.reveal_edge = unfold_behind

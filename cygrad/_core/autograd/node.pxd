@@ -21,6 +21,7 @@ ctypedef struct Output:
     PyObject* device  # Borrowed; null for a result that has no gradient.
     int ndim
     int uses  # Tensors and edges that point here, counted only if the node has several outputs.
+    int hint  # The edge of a tape that may lead here.
     uint8_t dtype
     bint cut  # By `truncate`: gradients stop here.
 
@@ -51,11 +52,19 @@ ctypedef struct Flow:
     bint plain  # Nothing is being recorded, so kernels may be fused and buffers reused.
 
 
+# The last two are explained in tape.pxd.
+cdef enum Role:
+    FORMULA
+    GATE
+    TAPE
+
+
 cdef class Node:
     cdef Edge* edges
     cdef Output* outputs
     cdef Saved* saved  # Points into the subclass.
     cdef int edge_count, output_count, saved_count
+    cdef Role role
     cdef int slot  # Its place in the backward call that is being planned, if `visit` is that call.
     cdef uint64_t visit
     cdef uint64_t sequence_nr
@@ -73,7 +82,13 @@ cdef class Node:
 
     cdef int apply(self, Flow* flow) except -1
     cdef int release_variables(self) except -1
+    # A node that computes the same, with no edges, outputs or saved values yet. Or None.
+    cdef Node blank_twin(self)
 
+
+cdef uint64_t last_sequence_nr
+# Set by `history`: makes an edge lead to an ordinary node.
+cdef int (*reveal_edge)(Node node, int position) except -1
 
 cdef int reserve(Node node, int edge_count, int output_count) except -1
 cdef int describe_output(Node node, int nr, const Array* array, object device) except -1

@@ -10,7 +10,6 @@ from cygrad._core.tensor.lifetime cimport drop, hide, unlink
 from cygrad._core.autograd import anomaly
 from cygrad._core.autograd.hooks import add_hook, hooks_of
 
-cdef uint64_t last_sequence_nr = 0
 cdef list cut_off = []  # Nodes that wait to let go of their edges.
 cdef bint freeing = False
 
@@ -54,6 +53,9 @@ cdef class Node:
         self.variables_were_released_ = True
         return 0
 
+    cdef Node blank_twin(self):
+        return None
+
     def name(self):
         """The name of the node's class, such as `MulBackward0`."""
         return type(self).__name__
@@ -61,6 +63,9 @@ cdef class Node:
     @property
     def next_functions(self):
         """For each input of the forward call, its node (or None) and which output it is there."""
+        cdef int i
+        for i in range(self.edge_count):
+            reveal_edge(self, i)
         return tuple([
             (borrowed(self.edges[i].node), self.edges[i].output_nr) for i in range(self.edge_count)
         ])
@@ -103,7 +108,7 @@ cdef void* allocate(size_t count, size_t size) except NULL:
 cdef int reserve(Node node, int edge_count, int output_count) except -1:
     """Give a new node its edges, its outputs and its place in the order of creation.
 
-    Either count may be zero, and be given by a later call.
+    Either count may be zero, and be given by a later call. A node that has a place keeps it.
     """
     global last_sequence_nr
     if edge_count and not node.edge_count:
@@ -121,6 +126,7 @@ cdef int reserve(Node node, int edge_count, int output_count) except -1:
     if node.sequence_nr == 0:
         last_sequence_nr += 1
         node.sequence_nr = last_sequence_nr
+    if node.link.owner == NULL:
         hide(&node.link, <PyObject*>node)
         if modes.anomaly_modes & modes.DETECT_ANOMALY:
             anomaly.remember_origin(node)

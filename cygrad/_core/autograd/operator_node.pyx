@@ -7,7 +7,7 @@ from cpython.ref cimport Py_DECREF
 from cygrad._backends.interface cimport (
     COMPLEX64, FLOAT16, FLOAT32, MAP, MAP_SUM, MAX_INPUTS, Array, Kernel, Launch, Word, basic,
 )
-from cygrad._core.autograd.history cimport attach, link, node_of
+from cygrad._core.autograd.history cimport attach, link, node_of, output_of
 from cygrad._core.autograd.node cimport (
     Output, Saved, borrowed, clear_saved, leave_output, reserve, store, wanted,
 )
@@ -41,6 +41,11 @@ from cygrad._core.registry import ops
 @cython.binding(False)
 cdef class OperatorNode(Node):
     """A node that was generated from the table. `_saved_<name>` gives what it saved."""
+
+    cdef Node blank_twin(self):
+        cdef OperatorNode twin = new_node(<Operator>self.op, self.variant, self.dtype)
+        twin.live_edges = self.live_edges
+        return twin
 
     def __getattr__(self, str name):
         cdef bint raw = name.startswith("_raw_saved_")
@@ -107,12 +112,8 @@ cdef void recycle(PyObject* obj) noexcept:
     pool.put(obj)
 
 
-cdef OperatorNode open_node(Operator op, Variant* variant, PyObject** args, int dtype):
-    """A node with its edges in place. Views among the arguments must be fresh."""
+cdef inline OperatorNode new_node(Operator op, Variant* variant, int dtype):
     cdef OperatorNode node = <OperatorNode>op.make_node()
-    cdef int i, single_count = op.edge_count if op.list_edge < 0 else op.list_edge
-    cdef tuple listed = () if op.list_edge < 0 else <tuple>args[op.edge_sources[op.list_edge]]
-    cdef PyObject* arg
     cdef PyTypeObject* kind = Py_TYPE(<PyObject*>node)
     if <Destructor>kind.tp_dealloc != recycle and size_class(kind) < 16:
         replace_destructor(kind, recycle)
@@ -122,6 +123,15 @@ cdef OperatorNode open_node(Operator op, Variant* variant, PyObject** args, int 
     node.dtype = dtype
     node.picks = op.picks
     node.saved_count = op.field_count
+    return node
+
+
+cdef OperatorNode open_node(Operator op, Variant* variant, PyObject** args, int dtype):
+    """A node with its edges in place. Views among the arguments must be fresh."""
+    cdef OperatorNode node = new_node(op, variant, dtype)
+    cdef int i, single_count = op.edge_count if op.list_edge < 0 else op.list_edge
+    cdef tuple listed = () if op.list_edge < 0 else <tuple>args[op.edge_sources[op.list_edge]]
+    cdef PyObject* arg
     reserve(node, single_count + len(listed), 0)
     for i in range(single_count):
         arg = args[op.edge_sources[i]]
@@ -147,7 +157,7 @@ cdef object shielded(object value, Tensor target):
     share_tangents(copy, tensor)
     cdef Node source = node_of(tensor)
     if source is not None:
-        attach(copy, source, tensor.node_output)
+        attach(copy, source, output_of(tensor))
     return copy
 
 

@@ -7,12 +7,30 @@ only while the plan is made, which runs no Python code and so never gives up the
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.ref cimport Py_INCREF
+from libc.stdint cimport UINT64_MAX
+
+from heapq import heappop, heappush
 
 from cygrad._core.autograd.flow cimport free_references, new_references
-from cygrad._core.autograd.node cimport Edge
+from cygrad._core.autograd.node cimport GATE, TAPE, Edge, store
+from cygrad._core.autograd.tape cimport Gate, skip_gate
 from cygrad._core.tensor.lifetime cimport drop
 
+
+cdef extern from "Python.h":
+    int PyGC_Disable()
+    int PyGC_Enable()
+
+
 cdef uint64_t last_visit = 0
+
+
+cdef class Passage:
+    cdef int settle(self, Plan plan) except -1:
+        raise NotImplementedError
+
+    cdef int run(self, object task) except -1:
+        raise NotImplementedError
 
 
 cdef void* resized(void* block, size_t count, size_t size) except NULL:
@@ -34,6 +52,7 @@ cdef class Plan:
         cdef int i
         free_references(self.grads, self.grad_count)
         for i in range(self.step_count):
+            store(&self.steps[i].passage, None)
             drop(self.steps[i].node)
         PyMem_Free(self.steps)
         PyMem_Free(self.routes)
@@ -41,16 +60,18 @@ cdef class Plan:
 
     cdef int add(self, Node node) except -1:
         """The node's step, which is made if need be."""
+        return node.slot if node.visit == self.visit else Plan.append(self, node)
+
+    cdef int append(self, Node node) except -1:
         cdef Step* step
-        if node.visit == self.visit:
-            return node.slot
         if self.step_count == self.step_capacity:
             self.steps = <Step*>resized(self.steps, 2 * self.step_count + 12, sizeof(Step))
             self.step_capacity = 2 * self.step_count + 12
         step = &self.steps[self.step_count]
         Py_INCREF(node)
         step.node = <PyObject*>node
-        step.priority = node.sequence_nr
+        step.passage = NULL
+        step.priority = UINT64_MAX - 1 if node.role == GATE else node.sequence_nr
         step.grads = self.grad_count
         step.waiting = 0
         step.reached = step.runs = True
@@ -64,34 +85,38 @@ cdef class Plan:
     cdef int find(self, Node node) noexcept:
         return node.slot if node.visit == self.visit else -1
 
-    cdef int explore(self, uint64_t floor) except -1:
-        """Add all that can be reached from the steps so far, but no node older than `floor`."""
-        cdef int index = 0, i, count, target
-        cdef Edge* edge
-        cdef Route* route
-        while index < self.step_count:
-            count = (<Node>self.steps[index].node).edge_count
-            if self.route_count + count > self.route_capacity:
-                self.route_capacity = 2 * self.route_count + count + 24
-                self.routes = <Route*>resized(self.routes, self.route_capacity, sizeof(Route))
-            self.steps[index].routes = self.route_count
-            self.widest = max(self.widest, count)
-            for i in range(count):
-                edge = &(<Node>self.steps[index].node).edges[i]
-                route = &self.routes[self.route_count + i]
-                route.step = -1
-                if edge.node == NULL or (<Node>edge.node).sequence_nr < floor:
-                    continue
-                if not (<Node>edge.node).outputs[edge.output_nr].cut:
-                    target = self.add(<Node>edge.node)
-                    self.steps[target].waiting += 1
-                    route.step = target
-                    route.output_nr = edge.output_nr
-            self.route_count += count
-            index += 1
+    cdef Route* open_routes(self, int index) except NULL:
+        """Give a step a route for each edge, to nowhere."""
+        cdef int i, count = (<Node>self.steps[index].node).edge_count
+        if self.route_count + count >= self.route_capacity:
+            self.route_capacity = 2 * self.route_count + count + 24
+            self.routes = <Route*>resized(self.routes, self.route_capacity, sizeof(Route))
+        self.steps[index].routes = self.route_count
+        self.widest = max(self.widest, count)
+        for i in range(count):
+            self.routes[self.route_count + i].step = -1
+        self.route_count += count
+        return self.routes + self.steps[index].routes
+
+    cdef int finish(self) except -1:
         self.ready = <int*>resized(NULL, 2 * self.step_count, sizeof(int))
         self.grads = new_references(self.grad_count)
         return 0
+
+    cdef int explore(self, uint64_t floor) except -1:
+        """Add all that can be reached from the steps so far, but no node older than `floor`."""
+        cdef int index = 0
+        while index < self.step_count and not (<Node>self.steps[index].node).role:
+            follow_edges(self, index, floor, NULL)
+            index += 1
+        if index < self.step_count:
+            collects = PyGC_Disable()  # A finaliser might make a plan of its own.
+            try:
+                explore_tapes(self, index, floor)
+            finally:
+                if collects:
+                    PyGC_Enable()
+        return self.finish()
 
     cdef int prune(self) except -1:
         """Keep the steps that are marked as reached, and those on the way to them."""
@@ -123,6 +148,8 @@ cdef class Plan:
                     step.reached = step.runs = True
                 else:
                     route.step = -1
+            if step.passage != NULL:
+                (<Passage>step.passage).settle(self)
         return 0
 
     cdef void push(self, int step) noexcept:
@@ -154,3 +181,64 @@ cdef class Plan:
 
 cdef inline bint precedes(Step* steps, int first, int second) noexcept:
     return steps[first].priority > steps[second].priority
+
+
+cdef inline int follow_edges(Plan plan, int index, uint64_t floor, const char* reached) except -1:
+    cdef Route* routes = plan.open_routes(index)
+    cdef PyObject* node = plan.steps[index].node
+    cdef Edge* edge
+    cdef int i, target
+    for i in range((<Node>node).edge_count):
+        edge = &(<Node>node).edges[i]
+        if edge.node == NULL or reached != NULL and not reached[i]:
+            continue
+        if (<Node>edge.node).role == GATE and (<Gate>edge.node).tape is None:
+            skip_gate(<Node>node, i)
+        if (<Node>edge.node).sequence_nr < floor or (<Node>edge.node).outputs[edge.output_nr].cut:
+            continue
+        target = plan.add(<Node>edge.node)
+        plan.steps[target].waiting += 1
+        routes[i].step, routes[i].output_nr = target, edge.output_nr
+    return 0
+
+
+cdef int explore_tapes(Plan plan, int index, uint64_t floor) except -1:
+    """What a tape leads to depends on all its gates, so the newest is entered when they are known."""
+    cdef list waiting = []
+    cdef dict gates = {}, positions = {}
+    cdef Node node
+    cdef Passage passage
+    cdef int i, target
+    for i in range(len(plan.inputs or ())):
+        node = <Node>(<tuple>plan.inputs[i])[0]
+        if node.role == GATE and (<Gate>node).tape is not None:
+            positions.setdefault((<Gate>node).tape, []).append(i)
+    while index < plan.step_count or waiting:
+        if index == plan.step_count:
+            target = heappop(waiting)[1]
+            passage = enter_tape(
+                plan, target, gates[target], positions.get(<object>plan.steps[target].node)
+            )
+            if passage is None:
+                plan.open_routes(target)
+                for i in gates[target]:
+                    follow_edges(plan, i, floor, NULL)
+            else:
+                store(&plan.steps[target].passage, passage)
+                follow_edges(plan, target, floor, passage.reached)
+                if plan.inputs is None:
+                    passage.settle(plan)
+            continue
+        node = <Node>plan.steps[index].node
+        if node.role == GATE and (<Gate>node).tape is not None:
+            target = plan.add((<Gate>node).tape)
+            if not plan.steps[target].waiting:
+                gates[target] = []
+                heappush(waiting, (-<long long>node.sequence_nr, target))
+            (<list>gates[target]).append(index)
+            plan.steps[target].waiting += 1
+            plan.open_routes(index).step = target
+        elif node.role != TAPE:
+            follow_edges(plan, index, floor, NULL)
+        index += 1
+    return 0

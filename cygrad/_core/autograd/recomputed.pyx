@@ -2,8 +2,6 @@
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.stdint cimport uint64_t
-from libcpp.vector cimport vector
 
 from cygrad._core.autograd.history cimport flags_of
 from cygrad._core.dispatch.modes cimport thread_state
@@ -23,10 +21,6 @@ class Enough(BaseException):
 @cython.binding(False)
 cdef class Slots:
     """Those of one region, in the order of saving. Only their nodes keep them alive."""
-
-    cdef vector[PyObject*] items  # Null where one has died.
-    cdef list to_drop  # The backward pass's list of regions that it has read from, or None.
-    cdef bint listed
 
     def __len__(self):
         return self.items.size()
@@ -49,21 +43,11 @@ cdef void drop_tensors(Slots slots, bint unread_too) noexcept:
 
 
 @cython.final
+@cython.freelist(256)
 @cython.no_gc_clear  # It has to take itself off the list.
 @cython.binding(False)
 cdef class Slot:
     """What a node holds in place of a saved tensor."""
-
-    cdef Slots slots
-    cdef Tensor tensor
-    cdef object shape, device
-    cdef int dtype
-    cdef bint was_read
-    cdef readonly object region
-    cdef readonly str origin, second_origin
-    cdef readonly size_t position
-    cdef readonly tuple levels
-    cdef readonly uint64_t version, expected  # In the first run, and when it is read.
 
     def __dealloc__(self):
         if self.slots is not None:
@@ -77,14 +61,15 @@ cdef class Slot:
 cdef class OrderedPack:
     """A pack hook that tells tensors apart by their order, so that only one thread may call it."""
 
-    cdef object region, surroundings
-    cdef Slots slots
-    cdef unsigned hidden_from
-    cdef bint debug
-
     def __cinit__(self, region, Slots slots not None, surroundings, *args):
         self.region, self.slots, self.surroundings = region, slots, surroundings
         self.hidden_from, self.debug = surroundings.hidden_from, region.debug
+
+    def __call__(self, Tensor tensor not None):
+        return self.pack(tensor)
+
+    cdef object pack(self, Tensor tensor):
+        raise NotImplementedError
 
 
 cdef inline bint can_recompute(OrderedPack hook, Tensor tensor) except -1:
@@ -95,7 +80,7 @@ cdef inline bint can_recompute(OrderedPack hook, Tensor tensor) except -1:
 
 @cython.final
 cdef class FirstRun(OrderedPack):
-    def __call__(self, Tensor tensor not None):
+    cdef object pack(self, Tensor tensor):
         if not can_recompute(self, tensor):
             return tensor
         cdef Slot slot = Slot.__new__(Slot)
@@ -103,7 +88,7 @@ cdef class FirstRun(OrderedPack):
         slot.shape = make_size(tensor.array.shape, tensor.array.ndim)
         slot.dtype, slot.device = tensor.array.dtype, tensor.storage.device
         slot.levels = () if tensor.batch is None else levels_in(tensor)
-        slot.version = tensor.storage.version
+        slot.version, slot.serial = tensor.storage.version, tensor.storage.serial
         slot.origin = self.region.origin() if self.debug else ""
         slot.position = self.slots.items.size()
         self.slots.items.push_back(<PyObject*>slot)
@@ -123,7 +108,7 @@ cdef class SecondRun(OrderedPack):
         self.early_stop, self.checks = region.early_stop, region.check_determinism
         self.slots.to_drop = to_drop
 
-    def __call__(self, Tensor tensor not None):
+    cdef object pack(self, Tensor tensor):
         cdef Slot slot
         if flags_of(tensor) & REQUIRES_GRAD:  # This run's graph is to be freed as it ends.
             tensor = without_history(tensor) if flags_of(tensor) & DUAL else alias(tensor)
@@ -143,7 +128,7 @@ cdef class SecondRun(OrderedPack):
         return tensor
 
 
-def unpack(packed):
+cpdef object unpack(object packed):
     if type(packed) is not Slot:
         return packed
     cdef Slot slot = <Slot>packed

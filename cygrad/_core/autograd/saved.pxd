@@ -3,6 +3,9 @@ from libc.stdint cimport uint64_t
 from cygrad._core.autograd.node cimport Node, Saved
 from cygrad._core.tensor.tensor cimport Tensor
 
+cdef enum:
+    NO_HISTORY = -1  # In place of the output number of a saved tensor that had no node.
+
 
 cdef class SavedVariable:
     cdef readonly object data  # The tensor, or what the pack hook made of it.

@@ -4,11 +4,12 @@ cimport cython
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 
-from cygrad._core.autograd.history cimport attach, flags_of, node_of, refresh
+from cygrad._core.autograd.history cimport attach, flags_of, node_of, output_of, refresh, reveal
 from cygrad._core.autograd.node cimport (
     NOT_SAVED, RELEASED, SAVED_INPUT, SAVED_LIST, SAVED_OUTPUT, SAVED_PACKED, SAVED_VALUE,
     SavedKind, borrowed, name_of, store,
 )
+from cygrad._core.autograd.tape cimport unfold_behind
 from cygrad._core.dispatch cimport modes as switches
 from cygrad._core.dispatch.modes cimport (
     NO_GRAD, PACKS_SAVED, UNRECORDED, UNTRACKED, ThreadState, thread_state,
@@ -16,9 +17,6 @@ from cygrad._core.dispatch.modes cimport (
 from cygrad._core.tensor.size cimport make_size
 from cygrad._core.tensor.tensor cimport DUAL, ORDINARY, REQUIRES_GRAD, alias, catch_up, is_tensor
 from cygrad._core.transforms.tangents cimport share_tangents
-
-cdef enum:
-    NO_HISTORY = -1  # In place of the output number of a saved tensor that had no node.
 
 
 @cython.final
@@ -70,7 +68,7 @@ cdef int pack(SavedVariable variable, pack_hook, unpack_hook) except -1:
         if tensor.origin == ORDINARY:
             refresh(tensor)
         variable.source = node_of(tensor)
-        variable.output_nr = tensor.node_output
+        variable.output_nr = output_of(tensor)
     variable.shape = make_size(tensor.array.shape, tensor.array.ndim)
     variable.data = data
     variable.unpack_hook = unpack_hook
@@ -144,6 +142,7 @@ cdef int refuse_released(Node owner) except -1:
 
 
 cdef int refuse_modified(Tensor tensor, uint64_t version, Node owner) except -1:
+    reveal(tensor)
     origin = (
         "" if tensor.node is None
         else f", which is output {tensor.node_output} of {name_of(tensor.node)},"
@@ -162,6 +161,7 @@ cdef int check_lost_history(Node owner) except -1:
     if thread_state().modes & UNRECORDED:
         return 0
     for i in range(owner.edge_count):
+        unfold_behind(owner, i)
         target = <Node>borrowed(owner.edges[i].node)
         if target is not None and target.outputs[owner.edges[i].output_nr].cut:
             return 0

@@ -5,7 +5,9 @@ import weakref
 from collections import OrderedDict
 
 from cygrad._core.autograd.accumulate cimport AccumulateGrad
-from cygrad._core.autograd.history cimport attach, flags_of, forget_history, make_view, refresh
+from cygrad._core.autograd.history cimport (
+    attach, flags_of, forget_history, make_view, node_of, output_of, refresh, reveal,
+)
 from cygrad._core.autograd.writes cimport check_inference
 from cygrad._core.dispatch.modes cimport INFERENCE, thread_state
 from cygrad._core.tensor.geometry cimport geometry_of
@@ -69,6 +71,7 @@ def requires_grad_(Tensor self not None, requires_grad=True):
 def grad_fn(Tensor self not None):
     """The node that computes the gradients of this tensor's inputs; None for a leaf."""
     refresh(self)
+    reveal(self)
     return self.node if has_history(self) else None
 
 
@@ -79,7 +82,10 @@ def is_leaf(Tensor self not None):
 
 def output_nr(Tensor self not None):
     """Which output of its `grad_fn` the tensor is."""
-    return self.node_output if has_history(self) else 0
+    if not has_history(self):
+        return 0
+    reveal(self)
+    return self.node_output
 
 
 def volatile(Tensor self not None):
@@ -149,6 +155,7 @@ def detach_(Tensor self not None):
     """Make this tensor a constant from here on. Graphs that are already recorded keep it."""
     if self.base is not None:
         raise RuntimeError("Can't detach views in-place. Use detach() instead.")
+    reveal(self)  # What has saved it is to see the change.
     forget_history(self)
     self.tangents = None
     return self
@@ -197,6 +204,7 @@ cdef int replace_header(Tensor tensor, Tensor source, Storage storage) except -1
         and has_shape(&source.array, tensor.array.ndim, tensor.array.shape)
     ):
         tensor.accumulator = NULL  # It describes the old data.
+    reveal(tensor)  # What has saved it is to see the change.
     rebind(tensor, source, storage)
     if tensor.base is not None and tensor.base.storage is not storage:
         tensor.base = None
@@ -232,6 +240,7 @@ def register_hook(Tensor self not None, hook):
         raise RuntimeError("cannot register a hook on a tensor that doesn't require gradient")
     if self.node is None:
         return add_hook(tensor_hooks_of(self).on_gradient, hook)
+    reveal(self)
     by_output = hooks_of(self.node).on_gradient
     return add_hook(by_output.setdefault(self.node_output, OrderedDict()), hook)
 
@@ -250,6 +259,7 @@ def retain_grad(Tensor self not None):
     if not get_requires_grad(self):
         raise RuntimeError("can't retain_grad on Tensor that has requires_grad=False")
     if has_history(self):
+        reveal(self)
         tensor_hooks_of(self).retains_grad = True
         hooks_of(self.node).retainers[self.node_output] = weakref.ref(self)
 
@@ -280,7 +290,8 @@ def as_subclass(Tensor self not None, cls):
     if view.base is not None:
         make_view(made, self, view.origin)
     if view.node is not None:
-        attach(made, view.node, 0)
+        node = node_of(view)
+        attach(made, node, output_of(view))
     return made
 
 

@@ -148,6 +148,11 @@ cdef class CopySlices(Node):
         """The name that PyTorch gives this node."""
         return "torch::autograd::CopySlices"
 
+    cdef Node blank_twin(self):
+        cdef CopySlices twin = new_copy_slices(self.position, self.writer_output)
+        twin.whole, twin.part, twin.nbytes = self.whole, self.part, self.nbytes
+        return twin
+
     cdef int apply(self, Flow* flow) except -1:
         cdef Tensor whole, part, replacement
         if self.writer.value == NULL:
@@ -191,6 +196,14 @@ cdef class CopySlices(Node):
         return 0
 
 
+cdef inline CopySlices new_copy_slices(int position, int writer_output):
+    cdef CopySlices copy = CopySlices.__new__(CopySlices)
+    copy.saved = &copy.writer
+    copy.saved_count = 1
+    copy.position, copy.writer_output = position, writer_output
+    return copy
+
+
 cdef Tensor run_writer(CopySlices node, Flow* flow, Tensor grad):
     """Fill in the gradients of the other inputs, and return that of the view's old value."""
     cdef Node writer = <Node>node.writer.value
@@ -228,11 +241,8 @@ cdef Tensor rebase(Tensor target, Node node, int nr, int position):
         set_history(target, node, nr)
         return target
     describe_output(node, nr, &target.array, target.storage.device)
-    copy = CopySlices.__new__(CopySlices)
-    copy.saved = &copy.writer
-    copy.saved_count = 1
-    copy.writer_output = nr
-    copy.position = position
+    copy = new_copy_slices(position, nr)
+    base.storage.placed = True
     save_value(&copy.writer, node)
     find_span(&base.array, &start, &stop)
     find_span(&target.array, &part_start, &part_stop)

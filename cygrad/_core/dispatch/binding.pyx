@@ -50,6 +50,7 @@ cdef class Function:
         self.overloads = tuple([<Operator?>each for each in overloads])
         self.in_place = in_place
         self.is_operator = is_operator
+        self.free = free_numbers(self.overloads[0]) if overloads else 0
         self.__name__ = self.__qualname__ = name
         self.__module__ = "cygrad"
 
@@ -87,6 +88,14 @@ cdef class Method(Function):
 
     def __reduce__(self):
         return getattr, (Tensor, self.__name__)
+
+
+cdef unsigned free_numbers(Operator op) noexcept:
+    cdef unsigned free = 0
+    cdef int i
+    for i in range(op.positional_count if op.kernel is None else 0):
+        free |= <unsigned>(op.types[i] in (OPERAND, NUMBER, SCALAR)) << i
+    return free & ~op.specialised
 
 
 cdef inline bint is_number(object value) noexcept:
@@ -299,25 +308,39 @@ cdef object unmatched(Function function, list args, dict keywords):
     raise TypeError(describe_mismatch(function.__name__, declarations, args, keywords))
 
 
+cdef inline bint fit_as_given(Operator op, PyObject** args, Py_ssize_t count) noexcept:
+    cdef int i
+    if not op.required_count <= count <= op.positional_count:
+        return False
+    for i in range(count):
+        if not fits(op.types[i], args[i]):
+            return False
+    return True
+
+
+cdef bint fits_first(Function function, PyObject** args, Py_ssize_t count) noexcept:
+    return fit_as_given(<Operator>PyTuple_GET_ITEM(function.overloads, 0), args, count)
+
+
 cdef object apply(Function function, PyObject** given, Py_ssize_t count):
     """A call with no keywords, whose arguments most often fit the first overload as they are."""
     cdef PyObject* args[MAX_PARAMETERS]
     cdef PyObject* op = PyTuple_GET_ITEM(function.overloads, 0)
     cdef int i
-    if not (<Operator>op).required_count <= count <= (<Operator>op).positional_count:
+    if not fit_as_given(<Operator>op, given, count):
         return choose(function, given, count, None)
-    for i in range(count):
-        if not fits((<Operator>op).types[i], given[i]):
-            return choose(function, given, count, None)
-        args[i] = given[i]
-    for i in range(count, (<Operator>op).count):
-        args[i] = PyTuple_GET_ITEM((<Operator>op).defaults, i)
+    for i in range((<Operator>op).count):
+        args[i] = given[i] if i < count else PyTuple_GET_ITEM((<Operator>op).defaults, i)
     return call_in_place(<Operator>op, args) if function.in_place else call(<Operator>op, args)
 
 
 cdef object vectorcall(object function, PyObject** args, size_t count, PyObject* keywords):
     if keywords == NULL and PyTuple_GET_SIZE((<Function>function).overloads):
-        return apply(<Function>function, args, PyVectorcall_NARGS(count))
+        return follow_or_apply(<Function>function, args, PyVectorcall_NARGS(count))
+    if following.reasons:
+        result = following.follow(<PyObject*>function, args, PyVectorcall_NARGS(count), keywords, 0)
+        if result is not following.UNFOLLOWED:
+            return result
     return choose(
         <Function>function, args, PyVectorcall_NARGS(count),
         None if keywords == NULL else <tuple>keywords,

@@ -8,7 +8,7 @@ from functools import partial
 
 from cygrad._backends.interface cimport kind_of
 from cygrad._core.autograd.history cimport (
-    attach, flags_of, make_view, node_of, refresh, set_history,
+    attach, flags_of, make_view, node_of, output_of, refresh, reveal, set_history,
 )
 from cygrad._core.autograd.node cimport Node, reserve
 from cygrad._core.autograd.operator_node cimport OperatorNode, open_node, save_inputs, save_results
@@ -313,7 +313,7 @@ cdef Tensor stand_in(Tensor values, Tensor original):
     refresh(original)
     cdef Node node = node_of(original)
     if node is not None:
-        attach(values, node, original.node_output)
+        attach(values, node, output_of(original))
     values.flags |= flags_of(original) & VOLATILE
     share_tangents(values, original)
     return values
@@ -365,6 +365,7 @@ cdef object reshape_in_place(Operator op, PyObject** args):
         result = call(op, args)
     finally:
         state.modes = modes
+    reveal(target)
     rebind(target, result, target.storage)
     target.storage.version += 1
     target.accumulator = NULL
@@ -374,6 +375,7 @@ cdef object reshape_in_place(Operator op, PyObject** args):
         if target.base is None:
             share_tangents(target, result)
     if result.node is not None:
+        reveal(result)
         set_history(target, result.node, 0)
         target.base_version = target.storage.version
     return target

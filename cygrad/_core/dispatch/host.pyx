@@ -2,10 +2,14 @@
 
 from cpython.object cimport PyObject
 
+import warnings
+
 from cygrad._backends.interface cimport (
     BOOL, CALLS_PYTHON, CHECK, MAX_OPERANDS, MAY_RAISE, Launch, Primitive, basic, declare,
 )
-from cygrad._core.dispatch.launch cimport add, add_constant, begin, launch, try_launch
+from cygrad._core.dispatch.launch cimport (
+    add, add_constant, begin, launch, try_launch, unrepeatable,
+)
 from cygrad._core.tensor.tensor cimport Tensor, catch_up, refuse_batch
 from cygrad._core.transforms.levels cimport levels_in, lower
 
@@ -51,6 +55,12 @@ def on_arrays(function, outputs, inputs, *constants):
             add(&work, tensor)
     launch(&work, first.storage.device)
     return outputs
+
+
+def warn(str message not None, category=UserWarning, int stacklevel=1):
+    """`warnings.warn` for operators, which then run eagerly, so that they warn each time."""
+    unrepeatable("it warns")
+    warnings.warn(message, category, stacklevel)
 
 
 def _raise_unless_all(xp, flags, error, message):

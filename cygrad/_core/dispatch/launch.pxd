@@ -1,20 +1,27 @@
 from cpython.object cimport PyObject
 
-from cygrad._backends.interface cimport Array, Launch, Primitive, Word
+from cygrad._backends.interface cimport Array, Failure, Launch, Primitive, Word
 from cygrad._core.tensor.devices cimport device as Device
 from cygrad._core.tensor.tensor cimport Tensor
 
 
 # What a recorder is told, on any thread.
 cdef class Observer:
-    cdef int launched(self, const Launch* work, Device device) except -1
+    cdef bint launched(self, const Launch* work, Device device) except -1  # True skips it.
     cdef int read(self, Tensor tensor) except -1
+    cdef int unrepeatable(self, str cause) except -1
 
 
 cdef Observer observer  # Or None.
 
 cdef bint try_launch(const Launch* work, Device device) except -1
 cdef int launch(const Launch* work, Device device) except -1
+cdef int refuse(const Launch* work, const Failure* failure) except -1
+
+
+cdef inline int unrepeatable(str cause) except -1:
+    """Before an operator has an effect that is neither a launch nor a node."""
+    return 0 if observer is None else observer.unrepeatable(cause)
 
 
 cdef inline void begin(Launch* work, Primitive* primitive, const Word* words, int count) noexcept:

@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 
 from cygrad._backends.interface cimport (
     BRIEF, CALLERS_FAILURE, CALLS_PYTHON, INDEX_FAILURE, MAX_DIMS, MAX_OPERANDS, MEMORY_FAILURE,
-    UNIMPLEMENTED_FAILURE, VALUE_FAILURE, Backend, Failure, Routine,
+    UNIMPLEMENTED_FAILURE, VALUE_FAILURE, Backend, Routine,
 )
 from cygrad._core.tensor.storage cimport Storage
 
@@ -14,11 +14,14 @@ from cygrad._backends.interface import AllocationError
 
 
 cdef class Observer:
-    cdef int launched(self, const Launch* work, Device device) except -1:
+    cdef bint launched(self, const Launch* work, Device device) except -1:
         raise NotImplementedError
 
     cdef int read(self, Tensor tensor) except -1:
         raise NotImplementedError
+
+    cdef int unrepeatable(self, str cause) except -1:
+        return 0
 
 
 observer = None
@@ -65,8 +68,8 @@ cdef int run_pinned(const Launch* given, Device device, const Routine* routine) 
             Py_XINCREF(<PyObject*>work.storages[i])
             (<Storage>work.storages[i]).pins += 1
     try:
-        if observer is not None:
-            observer.launched(&work, device)
+        if observer is not None and observer.launched(&work, device):
+            return 0
         if work.primitive.flags & CALLS_PYTHON:
             call_on_arrays(&work, device._backend)
         elif routine.run == NULL:
@@ -127,7 +130,8 @@ cdef int call_on_arrays(const Launch* work, Backend backend) except -1:
     function, constants = <tuple>work.object
     arrays = [
         None if work.operands[i] == NULL else backend.expose(
-            work.operands[i], <object>work.storages[i], work.primitive.writes >> i & 1
+            work.operands[i], None if work.storages[i] == NULL else <object>work.storages[i],
+            work.primitive.writes >> i & 1,
         )
         for i in range(work.count)
     ]

@@ -19,10 +19,12 @@ ctypedef struct ThreadState:
     int backward_depth
     unsigned hidden_from  # Tangents of levels with this id or a later one are hidden; 0 for none.
     PyObject* task  # The innermost running backward; borrowed.
+    PyObject* book  # The records of the outermost running compiled call; borrowed.
 
 
 cdef ThreadState* thread_state() noexcept
 cdef unsigned anomaly_modes  # For all threads.
+cdef unsigned epoch  # Rises when a setting changes that operators may depend on.
 # These spare other programs a look at the thread's state.
 cdef bint inference_was_used, batching_was_used
 cdef object callbacks  # For each thread: `saved_hooks`, `before_write` and `levels`.

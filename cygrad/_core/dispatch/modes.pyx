@@ -109,6 +109,12 @@ def set_batch_levels(tuple levels not None):
     callbacks.levels = levels
 
 
+def note_new_settings():
+    """Keep `compile` from repeating what operators did under the old ones."""
+    global epoch
+    epoch += 1
+
+
 def is_anomaly_enabled():
     """Whether nodes keep the traceback of the forward call that made them."""
     return anomaly_modes & DETECT_ANOMALY != 0

@@ -6,6 +6,7 @@ from libcpp.vector cimport vector
 
 from cygrad._backends.interface cimport MAX_OPERANDS, Launch, Primitive, Word, declare
 from cygrad._core.autograd.history cimport flags_of
+from cygrad._core.dispatch cimport modes as switches
 from cygrad._core.dispatch.launch cimport add, add_constant, begin, try_launch
 from cygrad._core.dispatch.modes cimport UNRECORDED, UNTRACKED, ThreadState, thread_state
 from cygrad._core.tensor.layout cimport duplicate, has_repeats, may_overlap
@@ -137,5 +138,6 @@ cdef bint launch_entry(Native native, tuple outputs, tuple args) except -1:
 def prefer_decompositions(bint wanted):
     """Make every entry skip its primitive, as on a device that lacks it. Return the old choice."""
     global decomposes_all
+    switches.epoch += 1
     before, decomposes_all = decomposes_all, wanted
     return before

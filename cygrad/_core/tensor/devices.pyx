@@ -12,6 +12,7 @@ cdef tuple ONLY_NAMED = ("meta", "mps", "xpu", "xla", "hpu", "mtia")
 
 
 @cython.final
+@cython.binding(False)
 cdef class device:
     """device(type, index=None)\n--\n
     Where a tensor's memory is: `device("cpu")`, `device("cuda:1")` or `device("cuda", 1)`.

@@ -4,6 +4,7 @@ cimport cython
 
 import numpy as np
 
+from cygrad._core.dispatch cimport modes
 from cygrad._backends.interface cimport (
     BOOL, COMPLEX64, DTYPE_COUNT, FLOAT32, INT64, KIND_COMPLEX, KIND_FLOAT, itemsize, kind_of,
 )
@@ -184,6 +185,7 @@ def set_default_dtype(dtype d not None):
     global default_float
     if kind_of(d.code) != KIND_FLOAT:
         raise TypeError(f"only a floating-point dtype can be the default, not {d}")
+    modes.epoch += default_float != d.code
     default_float = d.code
 
 

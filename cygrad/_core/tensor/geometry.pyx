@@ -18,6 +18,7 @@ cdef object new_tuple = tuple.__new__
 cpdef object geometry_of(Tensor tensor):
     if tensor is None:
         raise TypeError("expected a tensor, but got None")
+    tensor.storage.placed = True
     return new_tuple(geometry_type, (
         make_tuple(tensor.array.shape, tensor.array.ndim),
         make_tuple(tensor.array.strides, tensor.array.ndim),
@@ -45,6 +46,7 @@ cdef Tensor window(Storage storage, object geometry):
     """A tensor over `storage`, which is refused if it would reach outside."""
     cdef int64_t dims[2 * MAX_DIMS]
     cdef Tensor tensor
+    storage.placed = True
     shape, strides, offset, dtype = geometry
     cdef int code = (<DType?>dtype).code
     cdef int i, ndim = read_lengths(shape, dims)

@@ -5,11 +5,12 @@
 #include <Python.h>
 #include <string.h>
 
-struct Pool {
+template <int SIZE>
+struct PoolOf {
 #if defined(__SANITIZE_ADDRESS__)
     static constexpr int CAPACITY = 0;  // A recycled object would hide a use after free.
 #else
-    static constexpr int CAPACITY = 1024;
+    static constexpr int CAPACITY = SIZE;
 #endif
     int count;
     PyObject* objects[CAPACITY + 1];
@@ -37,6 +38,9 @@ struct Pool {
         return object;
     }
 };
+
+typedef PoolOf<1024> Pool;
+typedef PoolOf<16384> LargePool;
 
 static inline bool has_weak_references(PyObject* object) {
     return *(PyObject**)((char*)object + Py_TYPE(object)->tp_weaklistoffset) != nullptr;

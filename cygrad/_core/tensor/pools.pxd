@@ -12,6 +12,9 @@ cdef extern from "../tensor/pools.h":
         object take()
         PyObject* take_as(PyTypeObject* kind)
 
+    cdef cppclass LargePool(Pool):
+        pass
+
     bint has_weak_references(PyObject* obj)
     Destructor replace_destructor(PyTypeObject* kind, Destructor replacement)
     void replace_allocator(PyTypeObject* kind, Allocator replacement)

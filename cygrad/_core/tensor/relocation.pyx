@@ -9,6 +9,8 @@ import weakref
 
 from cygrad._backends.interface cimport UINT8
 from cygrad._core.autograd.history cimport refresh
+from cygrad._core.autograd.tape cimport tapes
+from cygrad._core.dispatch.launch cimport unrepeatable
 from cygrad._core.tensor.layout cimport copy_into
 from cygrad._core.tensor.lifetime cimport refcount
 from cygrad._core.tensor.storage cimport Storage, borrow_storage, new_storage
@@ -126,6 +128,9 @@ cdef list movers_with(list tensors, bint insists):
     cdef Tensor tensor
     cdef int searches = 0
     deadline = time.monotonic() + 10
+    unrepeatable("it moves a tensor's memory")
+    if tapes.unfold_all != NULL:  # They hold memory with no tensor.
+        tapes.unfold_all()
     for each in tensors:
         refresh(<Tensor?>each)
         if (<Tensor>each).storage.mirrors:

@@ -1,4 +1,5 @@
 from libc.stdint cimport int64_t, uint64_t
+from libcpp cimport bool
 
 from cygrad._core.tensor.devices cimport device as Device
 
@@ -11,9 +12,10 @@ cdef class Storage:
     cdef uint64_t version  # Rises on every write.
     cdef uint64_t serial  # Tells storages apart after one has died.
     cdef int pins  # Launches that are using it, while other threads may run.
-    cdef bint allocated, readonly, inference
-    cdef bint lent  # An array or another storage may have written to it, under no version.
-    cdef bint mirrors  # It holds the conjugate of other memory, and its owner is a `Mirror`.
+    cdef bool allocated, readonly, inference
+    cdef bool placed  # Some code has asked where in it a tensor lies.
+    cdef bool lent  # An array or another storage may have written to it, under no version.
+    cdef bool mirrors  # It holds the conjugate of other memory, and its owner is a `Mirror`.
     cdef double small[8]  # Holds tiny host tensors, to spare them an allocation.
 
 

@@ -7,7 +7,7 @@ from cpython.ref cimport Py_XINCREF
 from cygrad._core.dispatch cimport modes, watch
 from cygrad._core.tensor.devices cimport host
 from cygrad._core.tensor.lifetime cimport drop
-from cygrad._core.tensor.pools cimport Destructor, Pool, replace_destructor
+from cygrad._core.tensor.pools cimport Destructor, LargePool, replace_destructor
 
 cdef uint64_t last_serial = 0
 
@@ -25,7 +25,7 @@ cdef class Storage:
             drop(owner)
 
 
-cdef Pool pool
+cdef LargePool pool  # A graph of tiny tensors holds one for each.
 
 
 cdef void recycle(PyObject* obj) noexcept:
@@ -38,7 +38,7 @@ cdef void recycle(PyObject* obj) noexcept:
         (<Storage>obj).device._backend.release((<Storage>obj).data, (<Storage>obj).nbytes)
     (<Storage>obj).data = NULL
     (<Storage>obj).version = 0
-    (<Storage>obj).lent = False
+    (<Storage>obj).lent = (<Storage>obj).placed = False
     (<Storage>obj).allocated = (<Storage>obj).readonly = (<Storage>obj).inference = False
     if pool.has_room():
         pool.put(obj)

@@ -9,8 +9,8 @@ import warnings
 import numpy as np
 
 from cygrad._backends.interface cimport BOOL, FLOAT16, UINT8
-from cygrad._core.dispatch cimport watch
-from cygrad._core.dispatch.binding cimport Function, apply, as_number
+from cygrad._core.dispatch cimport following, watch
+from cygrad._core.dispatch.binding cimport Function, as_number, follow_or_apply
 from cygrad._core.dispatch.modes cimport thread_state
 from cygrad._core.tensor.conversion cimport from_data, is_array_like
 from cygrad._core.tensor.dtypes cimport dtype_of
@@ -30,7 +30,7 @@ NAMES = ("add", "sub", "rsub", "mul", "div", "floor_divide", "remainder", "pow",
 cdef list operators = [None] * len(NAMES)  # Each is loaded when it is first used.
 assert len(operators) == ARITHMETIC_COUNT
 cdef Function negation = ops.neg
-cdef object ndarray = np.ndarray
+cdef object ndarray = np.ndarray, get_item = operator.getitem, set_item = operator.setitem
 
 
 cdef object arithmetic(Arithmetic kind, object left, object right):
@@ -42,12 +42,12 @@ cdef object arithmetic(Arithmetic kind, object left, object right):
     if operators[<int>kind] is None:
         name = NAMES[<int>kind]
         operators[<int>kind] = Function(name, getattr(ops, name)._overloads, False, True)
-    return apply(<Function>operators[<int>kind], args, 2)
+    return follow_or_apply(<Function>operators[<int>kind], args, 2)
 
 
 cdef object negate(Tensor tensor):
     cdef PyObject* arg = <PyObject*>tensor
-    return apply(negation, &arg, 1)
+    return follow_or_apply(negation, &arg, 1)
 
 
 cdef bint is_nested_key(object key) except -1:
@@ -153,6 +153,12 @@ cdef Tensor apply_key(Tensor tensor, object key, list indices):
 
 
 cdef object getitem(Tensor tensor, object key):
+    cdef PyObject* args[2]
+    if following.reasons:
+        args[0], args[1] = <PyObject*>tensor, <PyObject*>key
+        result = following.follow(<PyObject*>get_item, args, 2, NULL, 0)
+        if result is not following.UNFOLLOWED:
+            return result
     cdef list indices = []
     view = apply_key(tensor, key, indices)
     if indices:
@@ -186,6 +192,11 @@ cdef bint fills_by_mask(Tensor target, Tensor mask, bint with_number) noexcept:
 
 
 cdef int setitem(Tensor tensor, object key, object value) except -1:
+    cdef PyObject* args[3]
+    if following.reasons:
+        args[0], args[1], args[2] = <PyObject*>tensor, <PyObject*>key, <PyObject*>value
+        if following.follow(<PyObject*>set_item, args, 3, NULL, 0) is not following.UNFOLLOWED:
+            return 0
     cdef list indices = []
     cdef Tensor source, view = apply_key(tensor, key, indices)
     number = None if is_tensor(<PyObject*>value) else as_number(value)

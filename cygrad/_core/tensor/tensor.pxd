@@ -32,6 +32,7 @@ cdef class Tensor:
     cdef Storage storage
     cdef unsigned flags
     cdef int pins  # Operators that have checked this header, and rely on it.
+    cdef uint64_t form  # A name that `compile` has given the layout, or 0.
     cdef Node node  # For a view, current only after `history.refresh`.
     cdef int node_output
     cdef ViewOrigin origin
@@ -49,6 +50,7 @@ cdef class Tensor:
 
 
 cdef Tensor new_header(Storage storage, char* data, int dtype, int ndim)
+cdef Tensor laid_out(Storage storage, char* data, const Array* layout, uint64_t form)
 cdef int seal(Tensor tensor) except -1
 cdef Tensor allocate(Device device, int dtype, int ndim, const int64_t* shape)
 cdef Tensor alias(Tensor source)

@@ -9,7 +9,8 @@ import operator
 import time
 
 from cygrad._backends.interface cimport KIND_COMPLEX, KIND_FLOAT, MAX_DIMS, itemsize, kind_of
-from cygrad._core.autograd.node cimport leave_output
+from cygrad._core.autograd.node cimport TAPE, leave_output
+from cygrad._core.autograd.tape cimport Tape, is_tape
 from cygrad._core.tensor.devices cimport host
 from cygrad._core.tensor.dtypes cimport default_code, dtype_of
 from cygrad._core.tensor.lifetime cimport drop, hide, unlink
@@ -44,7 +45,9 @@ cdef class Tensor:
         Py_CLEAR(self.attributes)
         if self.array.shape != self.inline_dims:
             PyMem_Free(self.array.shape)
-        if self.node is not None and self.node.output_count > 1:
+        if is_tape(self.node):
+            (<Tape>self.node).leave(self.node_output)
+        elif self.node is not None and self.node.output_count > 1:
             leave_output(self.node, self.node_output)
         if self.gradient is not None:
             Py_XINCREF(gradient)
@@ -111,6 +114,7 @@ cdef class Tensor:
 
     def storage_offset(self):
         """How many elements into its memory block the tensor starts."""
+        self.storage.placed = True
         return (self.array.data - self.storage.data) // itemsize(self.array.dtype)
 
     def data_ptr(self):
@@ -221,13 +225,15 @@ cdef void recycle(PyObject* obj) noexcept:
         and (<Tensor>obj).array.shape == (<Tensor>obj).inline_dims
         and (<Tensor>obj).attributes == NULL
         and <PyObject*>(<Tensor>obj).gradient == <PyObject*>(<Tensor>obj)._hooks == none
-        and ((<Tensor>obj).node is None or (<Tensor>obj).node.output_count == 1)
+        and ((<Tensor>obj).node is None or (<Tensor>obj).node.output_count <= 1)
         and ((<Tensor>obj).base is None or (<Tensor>obj).base.base is None)
         and not has_weak_references(obj)
     ):
         destroy(obj)
         return
     unlink(&(<Tensor>obj).link)
+    if (<Tensor>obj).node is not None and (<Tensor>obj).node.role == TAPE:
+        (<Tape>(<Tensor>obj).node).leave((<Tensor>obj).node_output)
     (<Tensor>obj).node = None
     (<Tensor>obj).base = None
     (<Tensor>obj).storage = None
@@ -259,6 +265,7 @@ cdef inline int set_ndim(Tensor tensor, int ndim) except -1:
     tensor.array.shape = dims
     tensor.array.strides = dims + ndim
     tensor.array.ndim = ndim
+    tensor.form = 0
     return 0
 
 
@@ -273,12 +280,32 @@ cdef Tensor new_header(Storage storage, char* data, int dtype, int ndim):
     return tensor
 
 
+cdef Tensor laid_out(Storage storage, char* data, const Array* layout, uint64_t form):
+    """A whole header. The strides of `layout` lie straight after its shape."""
+    cdef Tensor tensor = blank_tensor()
+    cdef int64_t* dims
+    cdef int i
+    set_ndim(tensor, layout.ndim)
+    dims = tensor.array.shape
+    for i in range(layout.ndim):
+        dims[2 * i], dims[2 * i + 1] = layout.shape[2 * i], layout.shape[2 * i + 1]
+    tensor.storage = storage
+    tensor.form = form
+    tensor.array.data = data
+    tensor.array.numel = layout.numel
+    tensor.array.dtype = layout.dtype
+    tensor.array.contiguous = layout.contiguous
+    tensor.array.on_host = layout.on_host
+    return tensor
+
+
 cdef int seal(Tensor tensor) except -1:
     cdef Array* array = &tensor.array
     cdef int64_t step = 1
     cdef int i
     array.numel = count_elements(array.shape, array.ndim)
     array.contiguous = True
+    tensor.form = 0
     if array.numel > 1:
         for i in reversed(range(array.ndim)):
             if array.shape[i] != 1 and array.strides[i] != step:
@@ -377,8 +404,12 @@ cdef int traverse(PyObject* obj, visitproc visit, void* context) noexcept:
 cdef int clear(object obj) noexcept:
     # The storage stays, so that the header never dangles.
     cdef Tensor tensor = <Tensor>obj
+    cdef Node node = tensor.node
+    tensor.node = None
+    if is_tape(node):
+        (<Tape>node).leave(tensor.node_output)
     Py_CLEAR(tensor.attributes)
-    tensor.tangents = tensor._hooks = tensor.gradient = tensor.base = tensor.node = None
+    tensor.tangents = tensor._hooks = tensor.gradient = tensor.base = None
     return 0
 
 

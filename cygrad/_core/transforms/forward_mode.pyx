@@ -5,7 +5,7 @@ from cpython.object cimport PyObject
 from cygrad._backends.interface cimport COMPLEX64
 from cygrad._core.autograd.engine cimport run_backward
 from cygrad._core.autograd.flow cimport as_tuple, free_references, new_references
-from cygrad._core.autograd.history cimport flags_of, node_of, refresh
+from cygrad._core.autograd.history cimport flags_of, node_of, output_of, refresh
 from cygrad._core.autograd.node cimport Flow, describe_output, reserve, store
 from cygrad._core.autograd.operator_node cimport OperatorNode, save_inputs, save_results
 from cygrad._core.dispatch.modes cimport NO_GRAD, PACKS_SAVED, UNRECORDED, ThreadState, thread_state
@@ -197,7 +197,7 @@ cdef object by_transposing(Operator op, tuple args, list tangents, object result
         grads = run_node(node, dummies, bytes([each is not None for each in tangents]), False)
         for grad, tangent in zip(grads, tangents):
             if grad is not None and tangent is not None and (refresh(grad) or node_of(grad)):
-                roots.append((node_of(grad), grad.node_output))
+                roots.append((node_of(grad), output_of(grad)))
                 # A formula may leave it to the engine to undo broadcasting and promotion.
                 seeds.append(tangent.to(grad.device).expand(grad.shape))
     finally:

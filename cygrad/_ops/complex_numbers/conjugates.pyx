@@ -11,7 +11,7 @@ from libc.stdint cimport uint64_t
 import weakref
 
 from cygrad._backends.interface cimport COMPLEX64
-from cygrad._core.autograd.history cimport flags_of, refresh, set_history
+from cygrad._core.autograd.history cimport flags_of, refresh, take_history
 from cygrad._core.autograd.writes cimport check_writable
 from cygrad._core.dispatch.modes cimport NO_GRAD, UNRECORDED, UNTRACKED, ThreadState, thread_state
 from cygrad._core.tensor.geometry cimport geometry_of, window
@@ -128,7 +128,7 @@ cdef class Mirror:
         if whole is not None:
             whole.storage.version += whole.storage is not storage
             if tracked.node is not None:
-                set_history(whole, tracked.node, 0)
+                take_history(whole, tracked)
         return 0
 
     def write(self, Tensor target not None, write, bint from_history):
@@ -217,7 +217,7 @@ cdef Tensor original_of(Tensor view, Mirror mirror):
     if (original.node is None) != (view.node is None) or whole.node is None and whole.flags:
         return None
     if original.node is not None:  # A gradient for the mirror itself has to pass through it.
-        set_history(original, (<Tensor>ops._conj(view)).node, 0)
+        take_history(original, <Tensor>ops._conj(view))
     return original
 
 

@@ -2,7 +2,6 @@
 
 from libc.stdint cimport int64_t
 
-import warnings
 
 from cygrad._backends.interface cimport (
     BOOL, COMPLEX64, COPY, INT64, MAX_DIMS, Array, Launch, basic, itemsize,
@@ -14,6 +13,7 @@ from cygrad._core.tensor.layout cimport check_fits, converted, copy_into, fill a
 from cygrad._core.tensor.size cimport wrap_dim
 from cygrad._core.tensor.tensor cimport Tensor, allocate, has_shape
 
+from cygrad._core.dispatch.host import warn
 from cygrad._core.registry import ops
 from cygrad._core.tensor.formats import (
     channels_last, channels_last_3d, contiguous_format, dim_order, preserve_format,
@@ -47,7 +47,7 @@ def reshaped_copy(self, shape):
 
 cdef int warn_if_discarding(int source, int target) except -1:
     if source >= COMPLEX64 > target != BOOL:
-        warnings.warn("Casting complex values to real discards the imaginary part")
+        warn("Casting complex values to real discards the imaginary part")
     return 0
 
 

@@ -1,8 +1,6 @@
 """The short-time Fourier transform and its inverse."""
 
-import warnings
-
-from cygrad._core.dispatch.host import require
+from cygrad._core.dispatch.host import require, warn
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.decompositions.matrices import check_inexact
@@ -118,6 +116,6 @@ def istft(
     start = n_fft // 2 if center else 0
     end = signal.shape[-1] - start if length is None else start + length
     if end > signal.shape[-1]:
-        warnings.warn("istft: the signal is shorter than length, so zeros fill it", stacklevel=2)
+        warn("istft: the signal is shorter than length, so zeros fill it", stacklevel=2)
     require(~(cover.detach()[start:end].abs() < _LEAST_COVER), RuntimeError, _GAPS, waits=True)
     return resized(signal[..., start:end] / cover[start:end], -1, end - start)

@@ -1,8 +1,8 @@
 """Losses that compare two tensors element by element."""
 
 import math
-import warnings
 
+from cygrad._core.dispatch.host import warn
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.checks import require
@@ -17,9 +17,7 @@ def reduction_of(size_average: bool | None, reduce: bool | None, reduction: str)
         return reduction
     reduction = "mean" if size_average is None or size_average else "sum"
     reduction = reduction if reduce is None or reduce else "none"
-    warnings.warn(
-        f"size_average and reduce are deprecated; pass reduction={reduction!r}", stacklevel=3
-    )
+    warn(f"size_average and reduce are deprecated; pass reduction={reduction!r}", stacklevel=3)
     return reduction
 
 
@@ -34,7 +32,7 @@ def reduced(losses: Tensor, reduction: str) -> Tensor:
 
 def _check_pair(input: Tensor, target: Tensor, weight: Tensor | None = None) -> None:
     if input.shape != target.shape:
-        warnings.warn(
+        warn(
             f"Using a target size ({target.shape}) that is different to the input size "
             f"({input.shape}). They are broadcast, which is rarely what is meant.",
             stacklevel=3,
@@ -136,7 +134,7 @@ def kl_div(
         if reduction == "batchmean":
             return terms.sum() / input.shape[0] if input.ndim else terms.sum()
         if reduction == "mean":
-            warnings.warn(
+            warn(
                 "reduction='mean' divides by the number of elements; the divergence of each "
                 "sample is averaged by 'batchmean'",
                 stacklevel=2,

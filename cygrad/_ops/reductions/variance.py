@@ -1,9 +1,9 @@
 """Variances and deviations from operators. Squares are taken in a unit in which they fit."""
 
 import math
-import warnings
 from collections.abc import Sequence
 
+from cygrad._core.dispatch.host import warn
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.precision import is_half, unit_of, widened
@@ -32,7 +32,7 @@ def with_mean(
         return combine(real[0], imag[0]), ops.complex(real[1], imag[1])
     freedom = _degrees_of_freedom(tensor, dim, correction)
     if freedom == 0:
-        warnings.warn("var() or std(): degrees of freedom is <= 0.", stacklevel=2)
+        warn("var() or std(): degrees of freedom is <= 0.", stacklevel=2)
     unit = None if is_half(tensor) else unit_of(tensor, dim)
     values = tensor.float() if unit is None else tensor / unit
     mean = values.mean(dim, True)

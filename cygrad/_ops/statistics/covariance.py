@@ -1,9 +1,9 @@
 """Means that skip NaN, and covariances."""
 
 import math
-import warnings
 from collections.abc import Sequence
 
+from cygrad._core.dispatch.host import warn
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.tensor import Tensor
@@ -65,7 +65,7 @@ def mean_products(left: Tensor, right: Tensor, count: float) -> Tensor:
 
 def _centred(rows: Tensor, correction: int) -> Tensor:
     if rows.shape[1] <= correction:
-        warnings.warn("cov(): degrees of freedom is <= 0.", stacklevel=3)
+        warn("cov(): degrees of freedom is <= 0.", stacklevel=3)
     return rows - rows.mean(1, True)
 
 

@@ -8,6 +8,7 @@ from libcpp.vector cimport vector
 import numpy as np
 
 from cygrad._core.autograd.node cimport RELEASED, Edge, Node, Output
+from cygrad._core.autograd.tape cimport unfold_behind
 from cygrad._core.autograd.operator_node cimport OperatorNode
 from cygrad._core.dispatch.operator cimport Operator
 from cygrad._core.tensor.dtypes cimport dtype_of
@@ -35,6 +36,7 @@ def walk(list roots not None):
     while done < len(found):
         node = <Node>found[done]
         for slot in range(node.edge_count):
+            unfold_behind(node, slot)
             edge = &node.edges[slot]
             if edge.node != NULL:
                 add_link(numbers, links, found, <Node>edge.node, edge.output_nr, done, slot)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import cygrad
 from cygrad import Tensor
 from cygrad._core.autograd.hooks import Hook, Hooks, RemovableHandle
-from cygrad.nn._dispatch import global_hooks
+from cygrad.nn._dispatch import call_module, global_hooks
 from cygrad.nn._frozen import masks_of, set_masks
 from cygrad.nn.modules._hooks import call_with_hooks, register
 from cygrad.nn.modules._state import Stateful
@@ -201,9 +201,9 @@ class Module(Stateful):
         options: dict[str, Any] | None = None,
         disable: bool = False,
     ) -> None:
-        """Check the options, as `cygrad.compile` does. The module goes on running eagerly."""
-        cygrad.compile(
-            self,
+        """From now on, call this module as `cygrad.compile` would."""
+        vars(self)["_compiled_call"] = cygrad.compile(
+            call_module,
             fullgraph=fullgraph,
             dynamic=dynamic,
             backend=backend,
@@ -211,6 +211,11 @@ class Module(Stateful):
             options=options,
             disable=disable,
         )
+
+    def _called_through(self, book: Any) -> "Module":
+        from cygrad.nn.modules._compiled import CompiledModule  # noqa: PLC0415
+
+        return CompiledModule(self, book)
 
     def type(self, dst_type: Any) -> Self:
         """Cast every tensor, integers too."""

@@ -12,6 +12,8 @@ inline bool has_loop(const Kernel& kernel, int dtype) {
     return kernel.loops[lane_of(dtype)][BASELINE] != nullptr;
 }
 
+Loop loop_of(const Kernel& kernel, int dtype);
+
 // These two need `has_loop`.
 void map(const Kernel& kernel, int dtype, const Array& out, const Array* const* inputs) noexcept;
 void map_sum(const Kernel& kernel, int dtype, const Array& out, const Array& extent,

@@ -15,8 +15,6 @@ constexpr int64_t UNBUFFERED_TILE = 4096;
 constexpr int64_t LONG_ROW = 32;
 constexpr int64_t MAX_PARTIAL_SUMS = 256;
 
-Loop loop_of(const Kernel& kernel, int lane) { return kernel.loops[lane_of(lane)][active_set]; }
-
 int64_t work_of(const Kernel& kernel, int lane, int64_t numel) {
     return numel * (kernel.cost + kernel.input_count + 1) * (itemsize(lane) / 4);
 }
@@ -171,6 +169,8 @@ __attribute__((noinline)) void sum_in_tiles(const Kernel& kernel, const Fold& su
 }
 
 }  // namespace
+
+Loop loop_of(const Kernel& kernel, int dtype) { return kernel.loops[lane_of(dtype)][active_set]; }
 
 void map(const Kernel& kernel, int dtype, const Array& out, const Array* const* inputs) noexcept {
     int lane = lane_dtype(dtype);

@@ -1,0 +1,24 @@
+from libc.stdint cimport int64_t
+
+from cygrad._compile.recipes cimport Recipe
+from cygrad._compile.signatures cimport Signature
+from cygrad._compile.words cimport Sightings, WordTable
+
+
+cdef class Book:
+    cdef WordTable recipes  # By signature; borrowed from `owned`.
+    cdef readonly int64_t followed, missed  # Calls of operators.
+    cdef readonly int64_t followed_nodes, missed_nodes  # Of tapes, in backward passes.
+    cdef readonly int64_t calls  # Of the function.
+    cdef readonly dict departures  # (file, line, cause) -> how often it was noted.
+    cdef readonly size_t nbytes
+    cdef int64_t spent, noted
+    cdef Sightings sightings
+    cdef list owned
+    cdef dict structures  # By the hash of a tape.
+    cdef object __weakref__
+
+    cdef int add(self, Signature* signature, Recipe recipe) except -1
+    cdef int charge(self, size_t nbytes) except -1
+    cdef bint affords(self, int64_t price) noexcept
+    cdef int depart(self, str cause) except -1

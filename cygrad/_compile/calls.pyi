@@ -1,0 +1,3 @@
+from cygrad._compile.books import Book
+
+def follow_everywhere(book: Book | None) -> None: ...

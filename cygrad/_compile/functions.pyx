@@ -1,0 +1,76 @@
+"""The callables that `compile` and `compiler.disable` give."""
+
+cimport cython
+from cpython.object cimport PyObject, PyObject_Call
+
+import copy
+import functools
+import sys
+from types import MethodType
+
+from cygrad._compile.books cimport Book
+from cygrad._core.dispatch cimport following
+from cygrad._core.dispatch.modes cimport ThreadState, thread_state
+
+from cygrad._compile import passages, scope  # no-cython-lint
+
+
+@cython.final
+@cython.binding(False)
+cdef class CompiledFunction:
+    """Calls `function`, and follows its operators with the records in `book`. With None, no one's."""
+
+    cdef readonly object _function
+    cdef readonly Book _book
+    cdef dict __dict__
+    cdef object __weakref__
+
+    def __cinit__(self, function, Book book):
+        self._function, self._book = function, book
+        functools.update_wrapper(self, function, updated=())
+
+    def __call__(self, *args, **kwargs):
+        cdef ThreadState* thread = thread_state()
+        cdef PyObject* outer = thread.book
+        cdef Book book = self._book
+        if book is None or outer == NULL or outer == <PyObject*>None:
+            thread.book = <PyObject*>book
+        if book is not None:
+            book.calls += 1
+        following.reasons += 1
+        try:
+            return PyObject_Call(self._function, args, kwargs)
+        finally:
+            following.reasons -= 1
+            thread.book = outer
+
+    def __get__(self, instance, owner):
+        if instance is None or not hasattr(type(self._function), "__get__"):
+            return self
+        bound = self._function.__get__(instance, owner)
+        if type(bound) is MethodType and bound.__func__ is self._function:
+            return MethodType(self, bound.__self__)
+        return self if bound is self._function else CompiledFunction(bound, self._book)
+
+    def __getattr__(self, name):
+        return getattr(self._function, name)
+
+    def __repr__(self):
+        return repr(self._function)
+
+    def __reduce__(self):
+        found = sys.modules.get(getattr(self, "__module__", None))
+        for name in getattr(self, "__qualname__", "").split("."):
+            found = getattr(found, name, None)
+        if found is self:  # As a decorator, it has taken the function's name.
+            return self.__qualname__
+        return compiled_again, (self._function, self._book is not None)
+
+    def __deepcopy__(self, memo):
+        function = copy.deepcopy(self._function, memo)
+        return self if function is self._function else compiled_again(function, self._book is not None)
+
+
+def compiled_again(function, follows):
+    # Pickles name this function, so it keeps its name and arguments.
+    return CompiledFunction(function, scope.new_book() if follows else None)

@@ -1,0 +1,15 @@
+from cpython.object cimport PyObject
+
+from cygrad._compile.books cimport Book
+from cygrad._compile.recipes cimport Recipe
+from cygrad._compile.signatures cimport Number
+from cygrad._compile.words cimport Few
+from cygrad._core.dispatch.modes cimport ThreadState
+
+
+# `objects` holds the inputs, and `bases` the addresses of the loose operands; it extends both.
+# Where a launch fails and nothing has changed, it may give UNFOLLOWED in place of raising.
+cdef object perform(
+    Book book, Recipe recipe, Few[PyObject*]* objects, Few[char*]* bases, const Number* numbers,
+    ThreadState* thread, bint may_decline,
+)

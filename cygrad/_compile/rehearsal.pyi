@@ -1,0 +1,3 @@
+BUSY: str
+
+class Refusal(BaseException): ...

@@ -1,0 +1,3 @@
+"""The switch through which `compile` takes over calls of operators."""
+
+UNFOLLOWED = object()
