@@ -68,7 +68,7 @@ cdef dict nodes = {
     ]
 }
 NODES = nodes
-cdef NodeDef named_tuple = nodes[namedtuple]
+cdef NodeDef plain_tuple = nodes[tuple], named_tuple = nodes[namedtuple]
 cdef NodeDef other_dict = built_in(dict, lambda x: (x.values(), x), _refilled)
 cdef NodeDef other_sequence = built_in(list, _items_and_type, lambda parts, kind: kind(parts))
 
@@ -77,6 +77,8 @@ cpdef NodeDef node_of(tree, bint subclasses=False):
     """How to look inside `tree`, or None for a leaf."""
     if type(tree) is Tensor:
         return None
+    if type(tree) is tuple:
+        return plain_tuple
     cdef NodeDef node = nodes.get(type(tree))
     if node is not None or not isinstance(tree, (tuple, list, dict)):
         return node
@@ -127,7 +129,11 @@ cdef class Walk:
         description = None
         if self.describe is None:
             for child in children_of(tree, node):
-                self.visit(child, deeper(depth))
+                if type(child) is Tensor and depth < MAX_DEPTH:
+                    self.leaves.append(child)
+                    self.parts += 1
+                else:
+                    self.visit(child, deeper(depth))
         else:
             children, context = node.flatten_fn(tree)
             branches = [self.visit(child, deeper(depth)) for child in children]
@@ -188,31 +194,33 @@ def map_tensors(function, tree):
     return rebuild(tree, [function(x) if isinstance(x, Tensor) else x for x in leaves(tree)])
 
 
-cdef object paired_children(object values, NodeDef values_node, object tree, NodeDef node):
-    """The children of two containers side by side, or None if they do not correspond."""
+cdef tuple paired_children(object values, NodeDef values_node, object tree, NodeDef node):
+    """The children of two containers under the same keys, or None if they do not correspond."""
     if values_node.is_built_in and node.is_built_in:
         if isinstance(values, dict) != isinstance(tree, dict) or len(values) != len(tree):
             return None
-        if not isinstance(tree, dict):
-            return zip(values, tree)
-        return [(values[key], tree[key]) for key in tree] if values.keys() == tree.keys() else None
+        return None if isinstance(tree, dict) and values.keys() != tree.keys() else (values, tree)
     if values_node is not node:
         return None
     (ours, our_context), (theirs, context) = node.flatten_fn(values), node.flatten_fn(tree)
     ours, theirs = list(ours), list(theirs)
     fits = len(ours) == len(theirs) and (our_context is context or our_context == context)
-    return zip(ours, theirs) if fits else None
+    return (ours, theirs) if fits else None
 
 
 cdef bint match(object values, object tree, bint spread, list found, int depth) except -1:
     cdef NodeDef values_node = node_of(values, True), node = node_of(tree, True)
     if values_node is None:
-        found += [values] * (1 if node is None else len(leaves(tree)))
+        if node is None:
+            found.append(values)
+        elif spread:
+            found += [values] * len(leaves(tree))
         return spread or node is None
-    if node is None or (pairs := paired_children(values, values_node, tree, node)) is None:
+    if node is None or (both := paired_children(values, values_node, tree, node)) is None:
         return False
-    for value, branch in pairs:
-        if not match(value, branch, spread, found, deeper(depth)):
+    ours, theirs = both
+    for key in theirs if isinstance(theirs, dict) else range(len(theirs)):
+        if not match(ours[key], theirs[key], spread, found, deeper(depth)):
             return False
     return True
 
@@ -223,7 +231,8 @@ cpdef list matching_leaves(values, tree, bint spread=False):
     With `spread`, one value may stand for a whole branch.
     """
     cdef list found = []
-    leaves(values), leaves(tree)  # These refuse what is too large to unfold.
+    if node_of(values, True) is not None:
+        leaves(values), leaves(tree)  # These refuse what is too large to unfold.
     return found if match(values, tree, spread, found, 0) else None
 
 
