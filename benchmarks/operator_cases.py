@@ -2,9 +2,11 @@
 
 With `n` the side, these require grad: `x` and `y` (n x n), `p` (within 0.1 to 0.9), `s` (positive
 definite), `xt` (transposed), `xs` (every other column), `xr` (the inner rows and columns), `row`,
-`column`, `one` (no dims), `image` and `heads` (n * n elements in four dims) and `kernel`. These do
-not: `mask` and `indices` (n x n), `index` (n) and `order` (a permutation). A name that ends in 64,
-such as `x64`, is that input in float64; all others are float32.
+`column`, `one` (no dims), `image` and `heads` (n * n elements in four dims) and `kernel`; `grid`
+(points in `image`); `a3`, `b3` and `v3` (stacks of n * n / 9 positive definite matrices, other
+matrices and vectors, of 3 rows; likewise for 2, 4 and 8). These do not: `mask` and `indices`
+(n x n), `index` (n), `across` (`index` expanded to n x n) and `order` (a permutation). A name that
+ends in 64, such as `x64`, is that input in float64; all others are float32.
 """
 
 import ast
@@ -26,14 +28,15 @@ CASES = {
         "x.masked_fill(mask, 0.0)",
     ],
     "complex numbers": ["torch.complex(x, y).abs()"],
-    "special functions": ["x.erf()", "p.lgamma()", "torch.logaddexp(x, y)"],
+    "special functions": ["x.erf()", "p.lgamma()", "(p64 * 30).lgamma()", "p.digamma()",
+                          "p.erfinv()", "p64.erfinv()", "torch.logaddexp(x, y)"],
     "activations": [
         "x.relu()", "x.sigmoid()", "F.gelu(x)", "F.silu(x)", "F.softplus(x)", "x.softmax(-1)",
         "x64.log_softmax(0)",
     ],
     "views": ["x.t()", "x.reshape(-1)", "xt.reshape(-1)", "row.expand(n, n)", "x.chunk(2)[0]"],
     "copies": ["x.clone()", "xt.contiguous()", "x.double()", "torch.cat([x, y], 1)",
-               "torch.stack([x, y])"],
+               "torch.stack([x, y])", "torch.stack([x, y, p], -1)"],
     "reductions": [
         "x.sum()", "x.sum(0)", "xt.sum(0)", "xs.sum(1)", "x64.mean(1)", "x.amax(1)", "x.max(0)[0]",
         "x.max()", "x.logsumexp(1)", "x.norm()", "(p + 0.55).prod(1)", "x.cumsum(1)",
@@ -51,17 +54,38 @@ CASES = {
     "writing": [
         "assign(x, 1, row)", "assign(x, (slice(1, -1), slice(1, -1)), xr)", "assign(x, mask, 0.0)",
         "assign(x, order, y)", "x.index_add(0, index, y)", "x.scatter_add(1, indices, y)",
+        "x.scatter_add(0, across, y)", "x.scatter_reduce(0, across, y, 'amax')",
+        "x.scatter_reduce(0, across, y, 'mean')",
     ],
-    "sorting": ["x.sort(dim=1, stable=True)[0]", "x.topk(4, 1)[0]"],
+    "sorting": ["x.sort(dim=1, stable=True)[0]", "x.topk(4, 1)[0]", "x.topk(n // 8, 1)[0]",
+                "x.topk(4, 0)[0]", "x.view(-1).topk(n)[0]"],
+    "searching": ["mask.nonzero()", "torch.searchsorted(torch.arange(-4.0, 4, 8 / n), x)"],
     "rearranging": [
         "x.flip(0)", "x.roll(1, 1)", "x.tril()", "x.diagonal()", "row.repeat(n, 1)",
         "F.pad(x, (1, 1))", "x.diff()",
     ],
     "linear algebra": [
         "torch.linalg.cholesky(s64)", "torch.linalg.solve(s64, y64)", "torch.linalg.inv(s)",
-        "torch.linalg.slogdet(s64)[1]",
+        "torch.linalg.slogdet(s64)[1]", "torch.linalg.solve(s[:600, :600], y[:600, :600])",
     ],
-    "Fourier transforms": ["torch.fft.rfft(x)", "torch.fft.fft2(x64)"],
+    "tiny matrices": [
+        "torch.linalg.det(a3)", "torch.linalg.det(a264)", "torch.linalg.slogdet(a4)[1]",
+        "torch.linalg.inv(a3)", "torch.linalg.inv(a864)", "torch.linalg.solve(a364, v364)",
+        "torch.linalg.solve(a4, b4)", "torch.linalg.cholesky(a3)",
+        "torch.cholesky_solve(b4, a4.tril())",
+        "torch.linalg.solve_triangular(a4, b4, upper=False)", "torch.linalg.qr(a3)[1]",
+        "torch.linalg.eigvalsh(a364)", "torch.linalg.svdvals(b3)", "a3 @ b3",
+        "torch.complex(a2, b2) @ torch.complex(b2, a2)",
+    ],
+    "draws": [
+        "torch.rand(n, n)", "torch.randn(n, n)", "torch.randn(n, n, dtype=torch.float64)",
+        "torch.randint(10, (n, n))", "torch.randperm(n * n)", "torch.empty(n, n).uniform_(-1, 1)",
+        "torch.distributions.Gamma(p * 5, 1.0).rsample()",
+        "torch.distributions.Beta(p * 5, p + 1).rsample()",
+        "torch.distributions.Dirichlet(p * 5).rsample()",
+    ],
+    "Fourier transforms": ["torch.fft.rfft(x)", "torch.fft.fft2(x64)",
+                           "torch.fft.fft2(torch.complex(x, y))"],
     "losses": [
         "F.mse_loss(x, y)", "F.cross_entropy(x, index)", "F.binary_cross_entropy_with_logits(x, p)",
     ],
@@ -72,10 +96,11 @@ CASES = {
     "layers": [
         "F.conv2d(image, kernel, padding=1)", "F.max_pool2d(image, 2)", "F.avg_pool2d(image, 2)",
         "F.interpolate(image, scale_factor=2)", "F.dropout(x, 0.1)",
+        "F.grid_sample(image, grid, align_corners=False)",
         "F.scaled_dot_product_attention(heads, heads, heads, is_causal=True)",
     ],
 }  # fmt: skip
-RANDOM = {"F.dropout(x, 0.1)"}  # Their values cannot be compared.
+RANDOM = {"F.dropout(x, 0.1)", *CASES["draws"]}  # Their values cannot be compared.
 
 
 def assign(target: Any, key: Any, value: Any) -> Any:
@@ -97,13 +122,19 @@ def make_input(torch: Any, name: str, n: int) -> Any:
     }
     if kind in fixed:
         return torch.tensor(fixed[kind]())
+    if kind == "across":
+        return make_input(torch, "index", n)[:, None].expand(n, n)
     shapes = {
         **dict.fromkeys(("x", "y", "p", "s", "xt", "xr"), (n, n)),
         "xs": (n, 2 * n), "row": (n,), "column": (n, 1), "one": (),
         "image": (n * n // (channels * side * side), channels, side, side),
         "kernel": (channels, channels, 3, 3),
         "heads": (1, 2, 8, 4) if n < 32 else (n * n // 65536, 8, 128, 64),
+        "grid": (n * n // (channels * side * side), side, side, 2),
     }  # fmt: skip
+    for rows in (2, 3, 4, 8):
+        stack = (n * n // rows**2, rows, rows)
+        shapes |= {f"a{rows}": stack, f"b{rows}": stack, f"v{rows}": stack[:2]}
     if kind not in shapes:
         return None
     values = random.standard_normal(shapes[kind])
@@ -111,6 +142,10 @@ def make_input(torch: Any, name: str, n: int) -> Any:
         values = random.uniform(0.1, 0.9, (n, n))
     elif kind == "s":
         values = (values + values.T) / (4 * n**0.5) + 2 * np.eye(n)
+    elif kind == "grid":
+        values = random.uniform(-1.1, 1.1, values.shape)
+    elif kind.startswith("a"):
+        values = values @ values.swapaxes(1, 2) + np.eye(values.shape[-1])
     tensor = torch.tensor(values, dtype=torch.float32 if kind == name else torch.float64)
     if kind == "xt":
         tensor = tensor.t()

@@ -1,8 +1,8 @@
 """Time forward plus backward of single operators beside PyTorch, at 8 x 8 and 1024 x 1024.
 
-A step computes the expression, and `autograd.grad` of it with a fixed gradient. Results and
-gradients must agree first. The libraries then take turns, and a time is the median of a side's
-rounds.
+A step computes the expression, and `autograd.grad` of it with a fixed gradient, if it has one.
+Results and gradients must agree first. The libraries then take turns, and a time is the median of a
+side's rounds.
 """
 
 import argparse
@@ -28,11 +28,12 @@ ROW = "{:<20}{:<52}{:>11}{:>11}{:>9}"
 def make_step(torch: Any, expression: str, n: int) -> tuple[Callable[[], Any], list[np.ndarray]]:
     """One step, and the result and gradients that it gives."""
     compute, leaves = prepare(torch, expression, n)
-    result = compute().detach()
+    result = compute()
+    result, tracked = result.detach(), result.requires_grad
     weights = torch.tensor(np.random.default_rng(0).random(tuple(result.shape))).to(result.dtype)
 
     def step() -> Any:
-        return torch.autograd.grad(compute(), leaves, weights)
+        return torch.autograd.grad(compute(), leaves, weights) if tracked else (compute(),)
 
     return step, [each.resolve_conj().numpy() for each in (result, *step())]
 
