@@ -2462,7 +2462,7 @@
   random: true
   samples:
     domain: probability
-    calls: ["index(99, 2), [index(9, 3), x(3)], 'binomial', int64", "index(99, 2), [x(4)], 'permutation', float64"]
+    calls: ["index(99, 2), [index(9, 3), x(3)], 'binomial', int64"]
 
 - name: _rehashed_into(Tensor self, int first, int last) -> Tensor
   kernel: integers.rehashed_into
@@ -2471,6 +2471,25 @@
   dtypes: [int]
   samples: {calls: ["index(99, 2, 3) - 50, 0, 2 ** 62", "index(99, 5) * 2 ** 57, -(2 ** 62), 2 ** 62"]}
 
+- name: _gamma_log_slope(Tensor concentration, Tensor logs) -> Tensor
+  primitive: gamma_log_slope
+  allocate: logs.new_empty(logs.shape)
+  kernel: gamma_slopes.log_slope
+  differentiable: false
+  batch: leading
+  dtypes: [float]
+  widens: true
+  samples: {calls: ["x(3, 4, domain='positive'), x(3, 4, domain='unit')", "x(5, domain='large'), x(5, domain='unit') + 2"]}
+- name: _first_to_ring(Tensor rates, Tensor waits) -> Tensor
+  primitive: first_to_ring
+  allocate: categories.room_for_one
+  raises: true
+  kernel: categories.first_to_ring
+  differentiable: false
+  batch: composed
+  dtypes: [float]
+  random: true
+  samples: {domain: positive, calls: ["x(3, 4), x(3, 4).to(float64)"]}
 - name: _pick_categories(Tensor weights, Tensor draws) -> Tensor
   primitive: pick_categories
   allocate: categories.room_for_picks

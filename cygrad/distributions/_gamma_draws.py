@@ -1,38 +1,25 @@
 """Gamma draws whose gradient holds the draw's quantile fixed as the shape changes."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import cygrad
 from cygrad import Tensor
-from cygrad._ops import pieces
-from cygrad._ops.sampling.samplers import _on_host
+from cygrad._core.registry import ops
+from cygrad._core.tensor.generators import gamma_draws
+from cygrad._ops.sampling.samplers import _on_host, exponentials
 from cygrad.autograd import Function
 
 
-def _slope(shape: Sequence[int], concentration: Tensor, drawn: Tensor) -> Tensor:
-    a, x = concentration.double(), drawn.double()
-    step = 1e-3 * cygrad.minimum(a, a.sqrt())
-
-    def difference(tail: Any) -> Tensor:
-        near = tail(a + step, x) - tail(a - step, x)
-        far = tail(a + 2 * step, x) - tail(a - 2 * step, x)
-        return (8 * near - far) / (12 * step)
-
-    # The smaller tail has its relative precision, where the larger one has rounded to 1.
-    is_low = cygrad.igamma(a, x) < 0.5
-    change = cygrad.where(is_low, -difference(cygrad.igamma), difference(cygrad.igammac))
-    return change * (a.lgamma() + x - a * x.log()).exp() * x
-
-
 class _Slope(Function):
-    """How fast a draw moves with the shape: -(dP/da) / density, for the distribution function P."""
+    """How fast a draw, or with `logs` its logarithm, moves with the shape."""
 
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(concentration: Tensor, drawn: Tensor) -> Tensor:
-        return pieces.computed(drawn.shape, drawn.dtype, drawn.device, _slope, concentration, drawn)
+    def forward(concentration: Tensor, drawn: Tensor, logs: bool) -> Tensor:
+        if logs:
+            return ops._gamma_log_slope(concentration, drawn)
+        return ops._gamma_log_slope(concentration, drawn.log()) * drawn
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
@@ -49,32 +36,43 @@ class _Draw(Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(concentration: Tensor, drawn: Tensor) -> Tensor:
+    def forward(concentration: Tensor, drawn: Tensor, logs: bool) -> Tensor:
         return drawn.clone()
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
-        ctx.save_for_backward(*inputs)
-        ctx.save_for_forward(*inputs)
+        *tensors, ctx.logs = inputs
+        ctx.save_for_backward(*tensors)
+        ctx.save_for_forward(*tensors)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
-        return grad * _Slope.apply(*ctx.saved_tensors), None
+        return grad * _Slope.apply(*ctx.saved_tensors, ctx.logs), None, None
 
     @staticmethod
-    def jvp(ctx: Any, tangent: Tensor, unused: Any) -> Any:
-        return tangent * _Slope.apply(*ctx.saved_tensors)
+    def jvp(ctx: Any, tangent: Tensor, *unused: Any) -> Any:
+        return tangent * _Slope.apply(*ctx.saved_tensors, ctx.logs)
+
+
+def _draws(shapes: Tensor, generator: cygrad.Generator | None, logs: bool) -> Tensor:
+    if not shapes.is_floating_point():
+        raise NotImplementedError(f"gamma draws are not implemented for {shapes.dtype}")
+    fixed = shapes.detach()
+    drawn = gamma_draws(fixed, generator, logs)
+    if drawn is None:
+        drawn = _on_host("gamma", generator, fixed, fixed + 1 if logs else fixed)
+        if logs:
+            drawn = (drawn.log() - exponentials(fixed.shape, fixed, generator) / fixed).to(fixed)
+    if not logs:
+        drawn.clamp_min_(cygrad.finfo(shapes.dtype).tiny)
+    return _Draw.apply(shapes, drawn, logs)
 
 
 def _standard_gamma(input: Tensor, generator: cygrad.Generator | None = None) -> Tensor:
     """Draws of rate 1 with the shapes in `input`. They are made on the host, and are never 0."""
-    if not input.is_floating_point():
-        raise NotImplementedError(f"gamma draws are not implemented for {input.dtype}")
-    drawn = _on_host("gamma", generator, input, input.detach())
-    return _Draw.apply(input, drawn.clamp_min_(cygrad.finfo(input.dtype).tiny))
+    return _draws(input, generator, logs=False)
 
 
 def log_gamma_draws(concentration: Tensor) -> Tensor:
     """The logarithms of draws, which stay apart where small shapes round the draws to 0."""
-    waits = cygrad.empty_like(concentration).exponential_()
-    return _standard_gamma(concentration + 1).log() - waits / concentration
+    return _draws(concentration, None, logs=True)

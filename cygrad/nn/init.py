@@ -1,10 +1,12 @@
 """Fill tensors with initial values, in place and without recording."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import cygrad
 from cygrad import Generator, Tensor, no_grad
+from cygrad._core.dispatch.modes import batch_levels
 
 __all__ = [
     "calculate_gain", "constant_", "dirac_", "eye_", "kaiming_normal_", "kaiming_uniform_",
@@ -20,6 +22,8 @@ _GAINS = {
     "relu": math.sqrt(2),
     "selu": 3 / 4,
 }
+_MOSTLY_WITHIN = 0.3  # With more of the mass than this, `trunc_normal_` tries normal draws.
+_SELDOM = 0.02  # Trials that are accepted less often give way to the quantile function.
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
@@ -49,6 +53,36 @@ def normal_(
     return tensor.normal_(mean, std, generator=generator)
 
 
+def _normal_trial(
+    like: Tensor, mean: float, std: float, a: float, b: float, generator: Generator | None
+) -> tuple[Tensor, Tensor]:
+    values = cygrad.empty_like(like).normal_(mean, std, generator=generator)
+    return values, (values < a) | (values > b)
+
+
+def _uniform_trial(
+    like: Tensor, mean: float, std: float, a: float, b: float, peak: float, generator: Any
+) -> tuple[Tensor, Tensor]:
+    values = cygrad.empty_like(like).uniform_(a, b, generator=generator)
+    levels = cygrad.empty_like(like).uniform_(generator=generator).log_()
+    return values, levels > ((values - mean) / std).square() / -2 - peak
+
+
+def _resolves(tensor: Tensor, mean: float, std: float) -> bool:
+    """Whether the dtype's steps are so fine that rounding cannot have every trial refused."""
+    limits = cygrad.finfo(tensor.dtype)
+    return 4 * limits.eps * max(abs(mean), limits.tiny) < std < limits.max / 64
+
+
+def _accepted(tensor: Tensor, trial: Callable[[], tuple[Tensor, Tensor]]) -> Tensor:
+    """A trial gives values, and flags for those that are refused."""
+    values, missing = trial()
+    while missing.any():
+        others, refused = trial()
+        values, missing = cygrad.where(missing, others, values), missing & refused
+    return tensor.copy_(values)
+
+
 @no_grad()
 def trunc_normal_(
     tensor: Tensor,
@@ -65,6 +99,14 @@ def trunc_normal_(
     ends = sorted(math.erfc(-side * end / math.sqrt(2)) / 2 for end in (low, high))
     if not a <= b or ends[1] == 0:
         raise ValueError(f"a normal of mean {mean} and std {std} has no mass in [{a}, {b}]")
+    mass, peak = ends[1] - ends[0], min(max(0, low), high) ** 2 / -2
+    # PyTorch draws again until all values are accepted, which is followed here where it is quick.
+    if tensor.is_cpu and not batch_levels() and _resolves(tensor, mean, std):
+        if mass > _MOSTLY_WITHIN:
+            return _accepted(tensor, lambda: _normal_trial(tensor, mean, std, a, b, generator))
+        if mass * math.sqrt(2 * math.pi) > _SELDOM * (high - low) * math.exp(peak) > 0:
+            how = mean, std, a, b, peak, generator
+            return _accepted(tensor, lambda: _uniform_trial(tensor, *how))
     levels = uniform_(cygrad.empty_like(tensor, dtype=cygrad.float64), ends[0], ends[1], generator)
     return tensor.copy_((cygrad.special.ndtri(levels) * (side * std) + mean).clamp(a, b))
 
@@ -174,8 +216,8 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
         return tensor
     rows, columns = tensor.flatten(1).shape
     dtype = cygrad.promote_types(tensor.dtype, cygrad.float32)
-    tall = tensor.new_empty((max(rows, columns), min(rows, columns)), dtype=dtype)
-    q, r = cygrad.linalg.qr(normal_(tall, generator=generator))
+    drawn = normal_(tensor.new_empty((rows, columns), dtype=dtype), generator=generator)
+    q, r = cygrad.linalg.qr(drawn.T if rows < columns else drawn)
     q = q * (r.diagonal().sgn() * gain)  # These signs make every such matrix equally likely.
     return tensor.copy_((q.T if rows < columns else q).reshape(tensor.shape))
 
@@ -186,6 +228,8 @@ def sparse_(
 ) -> Tensor:
     """Draw a matrix normally, then zero this share of each column at random."""
     _require_dims(tensor, "sparse_", 2, 2)
-    order = uniform_(cygrad.empty_like(tensor, dtype=cygrad.float64), generator=generator)
-    zeroed = order.argsort(dim=0) < math.ceil(sparsity * len(tensor))
-    return normal_(tensor, 0.0, std, generator).copy_(tensor.masked_fill(zeroed, 0))
+    rows, columns = normal_(tensor, 0.0, std, generator).shape
+    for column in range(columns if rows else 0):
+        order = cygrad.randperm(rows, generator=generator, device=tensor.device)
+        tensor[order[: max(math.ceil(sparsity * rows), 0)], column] = 0
+    return tensor

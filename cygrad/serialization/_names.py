@@ -45,7 +45,7 @@ _PRIVATE = {
     ("cygrad.nn.utils._weight_norms", "_SpectralNormHook"): (
         "torch.nn.utils.spectral_norm", "SpectralNorm"
     ),
-    # Neither library can go on with the other's random stream.
+    # The two libraries pickle a generator in different forms.
     ("cygrad._core.tensor.generators", "Generator"): ("cygrad", "Generator"),
 }  # fmt: skip
 _LINEAR = ("torch.nn.modules.linear", "Linear")

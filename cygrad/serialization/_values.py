@@ -160,7 +160,7 @@ class Values:
 
     def _generator(self, device: Any) -> Pending:
         def make(state: Any) -> Any:
-            require(type(state) is Tensor and plain(state).nbytes < 1000, "a bad generator's state")
+            require(type(state) is Tensor and plain(state).nbytes < 9000, "a bad generator's state")
             return cygrad.Generator(self._budget.taken(device, str)).set_state(plain(state))
 
         return Pending(make)

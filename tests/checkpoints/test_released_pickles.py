@@ -12,7 +12,8 @@ F = torch.nn.functional
 assert found["tensor"].tolist() == [0, 1, 2] and found["parameter"].requires_grad
 assert torch.allclose(found["model"][0](torch.ones(2)), torch.tensor(found["output"]))
 assert found["optimizer"].state[found["model"][0].bias]["step"] == 1
-assert torch.rand(2, generator=found["generator"]).tolist() == found["draw"]
+again = pickle.loads(open(sys.argv[1], "rb").read())["generator"]
+assert torch.rand(2, generator=found["generator"]).equal(torch.rand(2, generator=again))
 assert [found[key] for key in ("size", "dtype", "device", "format", "layout")] == [
     (2,), torch.int16, torch.device("cpu"), torch.channels_last, torch.strided
 ]

@@ -48,5 +48,5 @@ def test_small_draws_continue_the_stream_of_large_ones(draw):
 
 
 @pytest.mark.parametrize("n", [0, 1, 1024, 1025])
-def test_permutations_on_both_sides_of_shuffling(n):
+def test_a_permutation_has_every_integer(n):
     assert sorted(cygrad.randperm(n).tolist()) == list(range(n))

@@ -6,13 +6,13 @@ cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF
-from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libc.string cimport strcmp
+from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+from libc.string cimport memcpy, strcmp
 
 from cygrad._backends.cpu cimport native
 from cygrad._backends.interface cimport (
-    BITS, BRIEF, COMPLEX64, COMPLEX128, CPU_KIND, FLOAT32, FLOAT64, MATMUL, MAX_DIMS, RANDOM,
-    UNIFORM, Array, Backend, Distribution, Kernel, Launch, Loop, Primitive, Routine, basic, itemsize,
+    COMPLEX64, COMPLEX128, CPU_KIND, FLOAT32, FLOAT64, MATMUL, MAX_DIMS, Array, Backend, Kernel,
+    Launch, Loop, Primitive, Routine, basic, itemsize,
 )
 
 import importlib
@@ -59,8 +59,7 @@ cdef class CpuBackend(Backend):
         return np
 
     def random_state(self, seed):
-        # NumPy loads its `random` here, on first use.
-        return np.random.Generator(np.random.SFC64(seed))
+        return Stream(seed)
 
     cdef char* allocate(self, size_t nbytes) except NULL:
         cdef char* data = native.allocate_block(nbytes)
@@ -110,9 +109,6 @@ cdef class CpuBackend(Backend):
 
     cdef bint find(self, const Launch* work, Routine* routine) except -1:
         cdef Primitive* primitive = work.primitive
-        if primitive == basic(RANDOM):
-            routine.run = NULL
-            return True
         if primitive.found[CPU_KIND] == NULL and not self.offers(primitive):
             return False
         if native.plan_routine(<native.Registration*>primitive.found[CPU_KIND], work, routine):
@@ -121,9 +117,6 @@ cdef class CpuBackend(Backend):
         return primitive == basic(MATMUL) and work.operands[3] == NULL
 
     cdef int run(self, const Launch* work) except -1:
-        if work.primitive == basic(RANDOM):
-            kind = <Distribution>work.words[0].integer
-            return self.random(kind, work.operands[0], (<object>work.object)._stream)
         with np.errstate(all="ignore"):
             np.matmul(
                 self.expose(work.operands[1], None, False),
@@ -144,48 +137,37 @@ cdef class CpuBackend(Backend):
         native.resume_blas_threads()
         return 0
 
-    cdef int random(self, Distribution kind, const Array* out, object state) except -1:
-        cdef int64_t blocks = out.numel // native.NORMAL_BLOCK
-        if (kind == BITS or kind == UNIFORM) and out.numel <= BRIEF // 8 and out.contiguous:
-            return draw_few(kind, out, state.bit_generator)
-        target = self.expose(out, None, True)
-        if kind == BITS:
-            target[...] = state.bit_generator.random_raw(target.shape) >> 1
-        elif kind == UNIFORM:
-            state.random(None, target.dtype, target)
-        elif out.dtype == FLOAT32 and blocks > 0:
-            # NumPy's own normals take several times as long as its uniforms.
-            bulk, rest = np.split(target.reshape(-1), [blocks * native.NORMAL_BLOCK])
-            state.random(None, target.dtype, bulk)
-            state.standard_normal(None, target.dtype, rest)
-            with nogil:
-                native.make_normal(<float*>out.data, blocks)
-        else:
-            state.standard_normal(None, target.dtype, target)
-        return 0
 
+@cython.final
+@cython.binding(False)
+cdef class Stream:
+    """A generator's state. The kernels that draw get its address, which never changes."""
 
-cdef extern from "numpy/random/bitgen.h":
-    ctypedef struct bitgen_t:
-        void* state
-        uint64_t (*next_uint64)(void* state)
-        uint32_t (*next_uint32)(void* state)
-        double (*next_double)(void* state)
+    cdef native.Twister twister
 
+    def __cinit__(self, seed):
+        self.restart(seed)
 
-cdef int draw_few(Distribution kind, const Array* out, object bits) except -1:
-    """What NumPy's samplers would give, without the cost of calling them."""
-    cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bits.capsule, "BitGenerator")
-    cdef int64_t i
-    with bits.lock:
-        for i in range(out.numel):
-            if kind == BITS:
-                (<int64_t*>out.data)[i] = source.next_uint64(source.state) >> 1
-            elif out.dtype == FLOAT32:
-                (<float*>out.data)[i] = (source.next_uint32(source.state) >> 8) * 2.0 ** -24
-            else:
-                (<double*>out.data)[i] = source.next_double(source.state)
-    return 0
+    @property
+    def address(self):
+        return <uintptr_t>&self.twister
+
+    def restart(self, uint64_t seed):
+        self.twister.seed(<uint32_t>seed)  # PyTorch drops the upper half too.
+
+    def save(self):
+        cdef native.Position position = self.twister.save()
+        return (<char*>&position)[:sizeof(position)]
+
+    def restore(self, bytes saved not None):
+        cdef native.Position position
+        if len(saved) != sizeof(position):
+            raise ValueError("these bytes are not a stream's position")
+        memcpy(&position, <char*>saved, sizeof(position))
+        self.twister.restore(position)
+
+    def unlock_after_fork(self):
+        self.twister.unlock_after_fork()
 
 
 cdef int find_matmul_loops() except -1:

@@ -1,6 +1,6 @@
 # The C++ half of the CPU back end. Each header explains its own functions.
 
-from libc.stdint cimport int64_t, intptr_t, uintptr_t
+from libc.stdint cimport intptr_t, uint32_t, uintptr_t
 
 from cygrad._backends.interface cimport Kernel, Launch, Loop, Routine
 
@@ -66,9 +66,16 @@ cdef extern from "kernels/basics.h" namespace "cygrad::cpu" nogil:
 
     MatmulLoop* matmul_loops
 
-    const int64_t NORMAL_BLOCK
 
-    void make_normal(float* values, int64_t blocks)
+cdef extern from "kernels/random/twister.h" namespace "cygrad::cpu::random" nogil:
+    cppclass Position:
+        pass
+
+    cppclass Twister:
+        void seed(uint32_t value)
+        Position save()
+        void restore(const Position& position)
+        void unlock_after_fork()
 
 
 cdef extern from "runtime/registry.h" namespace "cygrad::cpu":

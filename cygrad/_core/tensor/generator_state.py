@@ -1,33 +1,51 @@
-"""A generator's state as bytes: 64-bit words that name the stream, its seed and its position."""
+"""A generator's state as bytes. The CPU's has PyTorch's layout, so states pass between the two."""
 
+import hashlib
 import struct
 from typing import Any
 
-_TAGS = {"cpu": b"SFC64\0\0\1", "cuda": b"Philox\0\1"}
-_LAYOUTS = {"cpu": "<8sQ4Q?7xI4x", "cuda": "<8sQQ"}
+_WORDS = 624
+# The seed, the words left plus 1, whether it is seeded, the next word's place, the words, and the
+# normal that waits with its flag.
+_CPU = struct.Struct(f"<QiiQ{_WORDS}Q8xd8xi12x")
+_POSITION = struct.Struct(f"={_WORDS}IIId")  # What the CPU's stream saves and restores.
+_CUDA, _CUDA_TAG = struct.Struct("<8sQQ"), b"Philox\0\1"
+_SFC64, _SFC64_TAG = struct.Struct("<8sQ48x"), b"SFC64\0\0\1"  # In checkpoints of format 1.
 
 
 def encode(kind: str, seed: int, state: Any) -> bytes:
     if kind == "cuda":
-        return struct.pack(_LAYOUTS[kind], _TAGS[kind], seed, state.counter)
-    fields = state.bit_generator.state
-    spare = fields["has_uint32"], fields["uinteger"]  # Half of a word that was drawn already.
-    return struct.pack(_LAYOUTS[kind], _TAGS[kind], seed, *fields["state"]["state"], *spare)
+        return _CUDA.pack(_CUDA_TAG, seed, state.counter)
+    *words, used, has_spare, spare = _POSITION.unpack(state.save())
+    return _CPU.pack(seed, _WORDS + 1 - used, 1, used % _WORDS, *words, spare, has_spare)
 
 
-def decode(kind: str, data: bytes, backend: Any) -> tuple[int, Any]:
+def _refusal(kind: str) -> RuntimeError:
+    return RuntimeError(
+        f"this is not the state of a {kind} generator; states do not carry over from another kind "
+        "of device, or from PyTorch's GPUs"
+    )
+
+
+def decode_cuda(data: bytes, backend: Any) -> tuple[int, Any]:
     """The seed, and a new state for the back end."""
-    if len(data) != struct.calcsize(_LAYOUTS[kind]) or not data.startswith(_TAGS[kind]):
-        raise RuntimeError(
-            f"this is not the state of a {kind} generator of cygrad; states do not carry over from "
-            "PyTorch or from another kind of device"
-        )
-    _, seed, *position = struct.unpack(_LAYOUTS[kind], data)
-    state = backend.random_state(seed)
-    if kind == "cuda":
-        return seed, type(state)(seed, *position)
-    fields = state.bit_generator.state
-    fields["state"]["state"][:] = position[:4]
-    fields["has_uint32"], fields["uinteger"] = position[4:]
-    state.bit_generator.state = fields
-    return seed, state
+    if len(data) != _CUDA.size or not data.startswith(_CUDA_TAG):
+        raise _refusal("cuda")
+    _, seed, counter = _CUDA.unpack(data)
+    return seed, type(backend.random_state(seed))(seed, counter)
+
+
+def decode_cpu(data: bytes) -> tuple[int, bytes]:
+    """The seed, and a position for the stream."""
+    if len(data) == _SFC64.size and data.startswith(_SFC64_TAG):
+        # That stream is gone. Its whole state seeds this one, so different ones stay different.
+        words = struct.unpack(f"<{_WORDS}I", hashlib.shake_128(data).digest(4 * _WORDS))
+        return _SFC64.unpack(data)[1], _POSITION.pack(*words, _WORDS, False, 0)
+    if len(data) != _CPU.size:
+        raise _refusal("cpu")
+    seed, left, seeded, _, *rest, spare, has_spare = _CPU.unpack(data)
+    # Of the first word only the top bit goes on, and zeros would stay zeros for ever.
+    is_alive = rest[0] >> 31 or any(rest[1:])
+    if not (seeded and 1 <= left <= _WORDS and is_alive and max(rest) < 1 << 32):
+        raise _refusal("cpu")
+    return seed, _POSITION.pack(*rest, _WORDS + 1 - left, has_spare != 0, spare)

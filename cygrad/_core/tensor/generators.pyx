@@ -2,28 +2,74 @@
 
 cimport cython
 from cpython.object cimport PyObject
+from libc.stdint cimport int64_t
 
 import copy
 import os
 import threading
 import weakref
 
+import numpy as np
+
 from cygrad._backends.interface cimport (
-    BITS, COMPLEX64, FLOAT16, FLOAT32, INT64, NORMAL, RANDOM, UINT8, UNIFORM, Distribution, Launch,
-    Word, basic,
+    BITS, COMPLEX64, DRAWS, FLOAT16, FLOAT32, INT64, MAY_RAISE, NORMAL, RANDOM, UINT8, UNIFORM,
+    Distribution, Launch, Primitive, Word, basic, declare,
 )
+from cygrad._core.autograd.history cimport flags_of
+from cygrad._core.autograd.writes cimport check_writable
 from cygrad._core.dispatch cimport modes, watch
 from cygrad._core.dispatch.launch cimport add, begin, launch
-from cygrad._core.tensor.conversion cimport dtype_code, from_data
-from cygrad._core.tensor.devices cimport device as Device, resolve
+from cygrad._core.tensor.conversion cimport dtype_code
+from cygrad._core.tensor.devices cimport device as Device, host, resolve
 from cygrad._core.tensor.dtypes cimport default_code, dtype_of, real_code
 from cygrad._core.tensor.factories cimport deliver, make
-from cygrad._core.tensor.tensor cimport Tensor
+from cygrad._core.tensor.tensor cimport RARE, REQUIRES_GRAD, Tensor, catch_up
 from cygrad._core.transforms.levels cimport allocate_batch, lower
 
 from cygrad._core.registry import ops
+from cygrad._core.tensor.conversion import from_numpy
 
 cdef tuple DRAW_NAMES = ("uniform_", "normal_", "random_")  # In the order of `Distribution`.
+
+
+@cython.final
+@cython.internal
+cdef class Law:
+    """One of the CPU's samplers. Its first word is the address of the generator's stream."""
+
+    cdef Primitive* primitive
+    cdef bytes letters  # Of its other parameters.
+    cdef str label  # For the profiler.
+
+
+cdef Law declare_law(str name, str label, str signature, unsigned flags=0):
+    cdef Law law = Law.__new__(Law)
+    law.primitive = declare("draw_" + name, signature.replace(":", ":i"), DRAWS | flags)
+    law.letters, law.label = signature.partition(":")[2].encode(), label
+    return law
+
+
+cdef Law GAMMA = declare_law("gamma", "_standard_gamma", "wr:i", MAY_RAISE)
+cdef dict LAWS = {
+    name: declare_law(name, label, signature)
+    for name, label, signature in [
+        ("uniform", "uniform_", "w:ff"),
+        ("fine_fractions", "uniform_", "w:"),
+        ("normal", "normal_", "w:ff"),
+        ("normal_singly", "normal_", "w:ff"),
+        ("bernoulli", "bernoulli_", "w:f"),
+        ("exponential", "exponential_", "w:f"),
+        ("integers", "random_", "w:ii"),
+        ("31_bits", "random_", "w:"),
+        ("permutation", "randperm", "w:"),
+    ]
+}
+# By `Distribution`, the law and its parameters.
+cdef tuple STANDARD = (
+    (LAWS["uniform"], (0.0, 1.0)),
+    (LAWS["normal"], (0.0, 1.0)),
+    (LAWS["integers"], (0, (1 << 63) - 1)),
+)
 
 
 class Defaults(threading.local):
@@ -49,7 +95,8 @@ cdef class Generator:
 
     cdef readonly Device device
     cdef object first_seed
-    cdef object state  # Made on first use, which spares other programs importing numpy.random.
+    cdef object state  # Made on first use. On the CPU it is never replaced.
+    cdef int64_t address  # Of the CPU's state, or 0 before that is made.
     cdef object __weakref__
 
     def __cinit__(self, device="cpu"):
@@ -63,7 +110,10 @@ cdef class Generator:
         if not -(1 << 63) <= seed < 1 << 64:
             raise ValueError(f"a seed must fit in 64 bits, but got {seed}")
         self.first_seed = seed % (1 << 64)
-        self.state = None
+        if self.address:
+            self.state.restart(self.first_seed)
+        else:
+            self.state = None
         return self
 
     def seed(self):
@@ -79,21 +129,26 @@ cdef class Generator:
         from cygrad._core.tensor.generator_state import encode
 
         data = encode(self.device.type, self.first_seed, self._stream)
-        return from_data(list(data), dtype_of(UINT8), "cpu")
+        return from_numpy(np.frombuffer(data, "uint8")).clone()
 
     def set_state(self, new_state):
         """Go to a position that `get_state` gave, and return the generator."""
-        from cygrad._core.tensor.generator_state import decode
+        from cygrad._core.tensor.generator_state import decode_cpu, decode_cuda
 
         if not isinstance(new_state, Tensor) or new_state.dtype is not dtype_of(UINT8):
             raise TypeError("a generator's state must be a tensor of uint8")
         data = bytes(new_state.flatten().tolist())
-        self.first_seed, self.state = decode(self.device.type, data, self.device._backend)
+        if self.device is host:
+            self._restore(decode_cpu(data))
+        else:
+            self._restore(decode_cuda(data, self.device._backend))
         return self
 
     def clone_state(self):
         """A new generator at the same position."""
-        return Generator(self.device).set_state(self.get_state())
+        clone = Generator(self.device)
+        clone._restore(self._snapshot())
+        return clone
 
     def __reduce__(self):
         return Generator, (str(self.device),), self.get_state()
@@ -104,26 +159,30 @@ cdef class Generator:
     @property
     def _stream(self):
         if self.state is None:
-            self.state = self.device._backend.random_state(self.first_seed)
+            made = self.device._backend.random_state(self.first_seed)
+            if self.state is None:  # Another thread may be drawing from its own by now.
+                self.state = made
+                self.address = made.address if self.device is host else 0
         return self.state
 
     def _snapshot(self):
-        bits = getattr(self.state, "bit_generator", None)  # Copying NumPy's whole is slow.
-        return self.first_seed, copy.copy(self.state) if bits is None else bits.state
+        state = self._stream.save() if self.device is host else copy.copy(self.state)
+        return self.first_seed, state
 
     def _restore(self, snapshot):
-        self.first_seed, state = snapshot
-        if type(state) is dict:
-            self._stream.bit_generator.state = state
+        seed, state = snapshot
+        if self.device is host:
+            self._stream.restore(state)
         else:
             self.state = copy.copy(state)
+        self.first_seed = seed
 
 
 def unlock_generators():
     """A thread that was drawing holds its generator's lock, and is not in a forked child."""
     for generator in living:
-        if (bits := getattr((<Generator>generator).state, "bit_generator", None)) is not None:
-            bits.lock._at_fork_reinit()
+        if (<Generator>generator).address:
+            (<Generator>generator).state.unlock_after_fork()
 
 
 os.register_at_fork(after_in_child=unlock_generators)
@@ -172,9 +231,7 @@ cdef tuple independent_levels():
     return tuple([level for level in modes.callbacks.levels if level.randomness == "different"])
 
 
-cdef Tensor draw(Distribution kind, Tensor out, object generator):
-    _span = watch.span(DRAW_NAMES[<int>kind], out)
-    cdef Device device = out.storage.device
+cdef Generator generator_for(Device device, object generator):
     cdef Generator source = <Generator?>(
         default_generator_of(device) if generator is None else generator
     )
@@ -182,6 +239,79 @@ cdef Tensor draw(Distribution kind, Tensor out, object generator):
         raise RuntimeError(
             f"Expected a '{device.type}' device type for generator but found '{source.device.type}'"
         )
+    return source
+
+
+cdef int launch_law(Law law, Tensor out, Tensor given, generator, tuple parameters) except -1:
+    _span = watch.span(law.label, out)
+    cdef Generator source = generator_for(host, generator)
+    cdef Launch work
+    cdef Word words[3]
+    cdef int i, count = len(law.letters)
+    if len(parameters) != count:
+        raise TypeError(f"{law.label} takes {count} parameters")
+    words[0].integer = source.address or source._stream.address
+    for i in range(count):
+        if law.letters[i] == b"f":
+            words[1 + i].real = parameters[i]
+        else:
+            words[1 + i].integer = parameters[i]
+    begin(&work, law.primitive, words, 1 + count)
+    work.object = <PyObject*>source
+    add(&work, out)
+    if given is not None:
+        add(&work, given)
+    return launch(&work, host) if out.array.numel else 0
+
+
+cdef Tensor draw_on_host(Law law, Tensor out, generator, tuple parameters):
+    """`out` is new. Where `vmap` wants different draws, a batch takes its place."""
+    cdef Tensor whole = out
+    if modes.batching_was_used and (levels := independent_levels()):
+        out = allocate_batch(out, levels)
+        whole = lower(out, levels)
+    launch_law(law, whole, None, generator, parameters)
+    return out
+
+
+def drawn(str law, size, dtype, generator, tuple parameters not None):
+    """A new tensor on the CPU, filled by one of its samplers."""
+    out = make((), size, dtype_code(dtype, INT64), host)
+    return draw_on_host(<Law>LAWS[law], out, generator, parameters)
+
+
+def draw_over(str law, Tensor target not None, generator, tuple parameters not None):
+    """The same in place, if nothing else has to know of the write. Returns whether it did so."""
+    cdef unsigned now = modes.thread_state().modes
+    catch_up(target)
+    if (
+        flags_of(target) & (RARE if now & modes.UNRECORDED else RARE | REQUIRES_GRAD)
+        or target.storage.device is not host or target.storage.mirrors
+        or not target.array.contiguous or modes.batching_was_used and modes.callbacks.levels
+    ):
+        return False
+    check_writable(target, False, now)
+    launch_law(<Law>LAWS[law], target, None, generator, parameters)
+    target.storage.version += 1
+    return True
+
+
+def gamma_draws(Tensor shapes not None, generator, bint logs):
+    """Draws of rate 1 or their logarithms, or None on another device than the CPU or in `vmap`."""
+    if shapes.storage.device is not host or shapes.batch is not None or modes.callbacks.levels:
+        return None
+    out = make((), shapes.shape, shapes.array.dtype, host)
+    launch_law(GAMMA, out, shapes, generator, (logs,))
+    return out
+
+
+cdef Tensor draw(Distribution kind, Tensor out, object generator):
+    cdef Device device = out.storage.device
+    if device is host:
+        law, parameters = <tuple>STANDARD[<int>kind]
+        return draw_on_host(<Law>law, out, generator, <tuple>parameters)
+    _span = watch.span(DRAW_NAMES[<int>kind], out)
+    cdef Generator source = generator_for(device, generator)
     cdef Tensor whole = out
     cdef Launch work
     cdef Word word
@@ -201,6 +331,10 @@ cdef Tensor sample(Distribution kind, tuple sizes, size, dtype, device, generato
     if code < FLOAT16:
         raise NotImplementedError(f"this sampler is not implemented for {dtype_of(code)}")
     cdef Tensor out = make(sizes, size, code, device)
+    if out.storage.device is host:
+        if kind == NORMAL and code >= COMPLEX64:
+            return draw_on_host(<Law>LAWS["normal"], out, generator, (0.0, 0.5 ** 0.5))
+        return draw(kind, out, generator)
     if code == FLOAT16:
         wide = draw(kind, make((out.shape,), None, FLOAT32, device), generator)
         # Rounding to the nearest could give 1.
@@ -217,8 +351,8 @@ def rand(
 ):
     """Numbers drawn evenly from [0, 1)."""
     _span = watch.span("rand")
-    drawn = sample(UNIFORM, sizes, size, dtype, device, generator)
-    return deliver(drawn, requires_grad, out, layout, pin_memory)
+    values = sample(UNIFORM, sizes, size, dtype, device, generator)
+    return deliver(values, requires_grad, out, layout, pin_memory)
 
 
 def randn(
@@ -227,19 +361,21 @@ def randn(
 ):
     """Numbers drawn from the standard normal distribution."""
     _span = watch.span("randn")
-    drawn = sample(NORMAL, sizes, size, dtype, device, generator)
-    return deliver(drawn, requires_grad, out, layout, pin_memory)
+    values = sample(NORMAL, sizes, size, dtype, device, generator)
+    return deliver(values, requires_grad, out, layout, pin_memory)
 
 
 cdef Tensor sample_like(Distribution kind, Tensor model, dtype, device, generator, form):
-    drawn = sample(
-        kind, (model.shape,), None, model.dtype if dtype is None else dtype,
-        model.storage.device if device is None else device, generator,
-    )
     if form is None and model.array.contiguous:
-        return drawn
-    spare = ops.empty_like(model, dtype=drawn.dtype, device=drawn.device, memory_format=form)
-    return laid_out_like(spare, drawn)
+        return sample(
+            kind, (model.shape,), None, model.dtype if dtype is None else dtype,
+            model.storage.device if device is None else device, generator,
+        )
+    cdef Tensor spare = ops.empty_like(model, dtype=dtype, device=device, memory_format=form)
+    if spare.array.contiguous or spare.batch is not None or modes.callbacks.levels:
+        values = sample(kind, (model.shape,), None, spare.dtype, spare.storage.device, generator)
+        return values if (<Tensor>values).batch is not None else laid_out_like(spare, values)
+    return (spare.uniform_ if kind == UNIFORM else spare.normal_)(generator=generator)
 
 
 def laid_out_like(spare, Tensor values not None):
@@ -253,8 +389,8 @@ def rand_like(
 ):
     """`rand`, with the shape, dtype and device of `input`."""
     _span = watch.span("rand_like", input)
-    drawn = sample_like(UNIFORM, input, dtype, device, generator, memory_format)
-    return deliver(drawn, requires_grad, None, layout, pin_memory)
+    values = sample_like(UNIFORM, input, dtype, device, generator, memory_format)
+    return deliver(values, requires_grad, None, layout, pin_memory)
 
 
 def randn_like(
@@ -263,8 +399,8 @@ def randn_like(
 ):
     """`randn`, with the shape, dtype and device of `input`."""
     _span = watch.span("randn_like", input)
-    drawn = sample_like(NORMAL, input, dtype, device, generator, memory_format)
-    return deliver(drawn, requires_grad, None, layout, pin_memory)
+    values = sample_like(NORMAL, input, dtype, device, generator, memory_format)
+    return deliver(values, requires_grad, None, layout, pin_memory)
 
 
 def random_bits(size, device, generator):

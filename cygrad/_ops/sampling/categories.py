@@ -30,3 +30,11 @@ def pick(weights: Tensor, draws: Tensor) -> Tensor:
     if draws.shape[-1] == 1:
         return (bounds <= points).sum(-1, True)
     return ops.searchsorted(bounds, points, right=True)
+
+
+def room_for_one(rates: Tensor, waits: Tensor) -> Tensor:
+    return rates.new_empty((rates.size(0), 1), dtype=ops.dtypes["int64"])
+
+
+def first_to_ring(rates: Tensor, waits: Tensor) -> Tensor:
+    return (rates.double() / checked_peaks(rates) / waits).argmax(-1, True)

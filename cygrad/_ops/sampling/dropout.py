@@ -1,9 +1,12 @@
 """Operators that put noise into a tensor while a model trains."""
 
+from collections.abc import Sequence
+
 from cygrad._core.registry import ops
-from cygrad._core.tensor.generators import Generator, rand
+from cygrad._core.tensor.generators import Generator, drawn, rand
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops import pieces
+from cygrad._ops.sampling import streams
 
 __all__ = [
     "alpha_dropout", "alpha_dropout_", "dropout", "dropout_", "feature_alpha_dropout",
@@ -29,6 +32,14 @@ def _kept(input: Tensor, p: float, train: bool, channels: bool) -> Tensor | None
         if input.ndim < 2:
             raise RuntimeError(f"dropping channels needs at least 2 dims, but got {input.ndim}")
         shape = (*shape[:2], *[1] * (input.ndim - 2))
+    if p == 1:
+        return ops.zeros(shape, dtype=_BOOL, device=input.device)
+    if input.is_cpu:
+
+        def draw(shape: Sequence[int]) -> Tensor:
+            return drawn("bernoulli", shape, _BOOL, None, (1 - p,))
+
+        return draw(shape) if channels else streams.laid_out_as(input, draw)
     device = input.device
     return pieces.computed(
         shape, _BOOL, device, lambda part: rand(part, dtype=_FLOAT32, device=device) >= p

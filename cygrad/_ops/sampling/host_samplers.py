@@ -24,10 +24,6 @@ _SAMPLERS = {
 def _draw(xp: Any, out: Any, seeds: Any, *rest: Any) -> None:
     *parameters, distribution = rest
     stream = np.random.Generator(np.random.SFC64(seeds.tolist()))
-    if distribution == "permutation":
-        out[...] = parameters[0]
-        stream.shuffle(out)
-        return
     method, dtypes = _SAMPLERS[distribution]
     try:
         for part, *given in runs(xp, out, parameters, dtypes):

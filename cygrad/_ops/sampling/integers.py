@@ -1,4 +1,4 @@
-"""Integers that are drawn evenly from a range."""
+"""Ranges of integers, and drawing from them on a device that gives only random bits."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.generators import Generator, random_bits
 from cygrad._core.tensor.tensor import Tensor
 
+_BOOL, _INT64 = ops.dtypes["bool"], ops.dtypes["int64"]
 _SPAN = 1 << 63  # How many values `random_bits` has.
 _HARMLESS = 1 << 24  # Up to this many integers, a remainder favours none by more than 2 ** -39.
 
@@ -17,9 +18,9 @@ _HARMLESS = 1 << 24  # Up to this many integers, a remainder favours none by mor
 def check_range(low: int, high: int, dtype: DType | None) -> None:
     if low >= high:
         raise RuntimeError(f"randint expects 'from' to be less than 'to', but got {low} and {high}")
-    if low < -_SPAN or high > _SPAN or (dtype is ops.dtypes["bool"] and (low < 0 or high > 2)):
+    if low < -_SPAN or high > _SPAN or (dtype is _BOOL and (low < 0 or high > 2)):
         raise RuntimeError(f"randint: the range [{low}, {high}) does not fit {dtype or 'int64'}")
-    if dtype is not None:
+    if dtype is not None and dtype is not _INT64:
         ops.full((), low, dtype=dtype), ops.full((), high - 1, dtype=dtype)  # They must fit.
         if low < 0 and not ops.empty(0, dtype=dtype).dtype.is_signed:
             raise RuntimeError(f"randint: {low} does not fit {dtype}")

@@ -1,10 +1,10 @@
 """Draws from the common distributions. None of them has a gradient."""
 
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
+from cygrad._core.dispatch.modes import batch_levels
 from cygrad._core.registry import ops
 from cygrad._core.tensor import generators
 from cygrad._core.tensor.devices import resolve_device
@@ -14,13 +14,13 @@ from cygrad._core.tensor.limits import finfo, iinfo
 from cygrad._core.tensor.tensor import Tensor, install
 from cygrad._ops import pieces
 from cygrad._ops.checks import require
-from cygrad._ops.sampling import categories, integers
+from cygrad._ops.sampling import categories, integers, streams
 from cygrad._ops.sampling.seeding import randint
 
 __all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson", "randint_like", "randperm"]
 
 _BOOL, _INT64, _FLOAT64 = (ops.dtypes[name] for name in ("bool", "int64", "float64"))
-_WORTH_SHUFFLING = 1024
+_INT32, _CPU = ops.dtypes["int32"], resolve_device("cpu")
 
 
 def _require_within(values: Tensor, low: float, high: float, message: str) -> None:
@@ -42,7 +42,19 @@ def _even(shape: Sequence[int], like: Tensor, generator: Generator | None) -> Te
 
 def exponentials(shape: Sequence[int], like: Tensor, generator: Generator | None) -> Tensor:
     # Never zero, since callers divide by it or take its logarithm.
+    if like.is_cpu:
+        return generators.drawn("exponential", shape, _FLOAT64, generator, (1.0,))
     return _even(shape, like, generator).clamp_min_(2**-54).log_().neg_()
+
+
+def _trials(
+    shape: Sequence[int], p: Tensor | float, like: Tensor, generator: Generator | None
+) -> Tensor:
+    if not like.is_cpu or (isinstance(p, Tensor) and p.dtype is _FLOAT64):
+        return _even(shape, like, generator) < p
+    if isinstance(p, Tensor):
+        return generators.drawn("fine_fractions", shape, _FLOAT64, generator, ()) < p.double()
+    return generators.drawn("bernoulli", shape, _BOOL, generator, (p,))
 
 
 def _whole_range(dtype: DType) -> tuple[int, int]:
@@ -71,13 +83,13 @@ def randperm(
         raise RuntimeError(f"randperm needs n >= 0, but got {n}")
     if dtype is not None and n - 1 > _whole_range(dtype)[1]:
         raise RuntimeError(f"randperm: {dtype} cannot hold all the integers below {n}")
-    # A shuffle on the host is ten times as fast as a sort, but slow to start.
-    if n > _WORTH_SHUFFLING and resolve_device(device).type == "cpu":
-        order = ops.arange(operator.index(n), dtype=dtype, device="cpu")
-        order = _on_host("permutation", generator, order, order)
+    if resolve_device(device) is _CPU:
+        own = dtype if dtype is _INT32 else _INT64
+        order = generators.drawn("permutation", (n,), own, generator, ())
     else:
         order = ops.argsort(generators.random_bits((n,), device, generator))
-    return generators.finish(order.to(dtype=dtype), requires_grad, out, layout, pin_memory)
+    order = order if dtype is None else order.to(dtype)
+    return generators.finish(order, requires_grad, out, layout, pin_memory)
 
 
 def randint_like(
@@ -95,10 +107,13 @@ def randint_like(
 ) -> Tensor:
     """`randint`, with the shape, dtype and device of `input`."""
     like = ops.empty_like(input, dtype=dtype, device=device, memory_format=memory_format)
-    values = randint(
-        low, high, like.shape, generator=generator, dtype=like.dtype, device=like.device
-    )
-    return generators.finish(laid_out_like(like, values), requires_grad, None, layout, pin_memory)
+
+    def draw(shape: Sequence[int]) -> Tensor:
+        return randint(low, high, shape, generator=generator, dtype=like.dtype, device=like.device)
+
+    values = streams.laid_out_as(like, draw)
+    values = values if values.stride() == like.stride() else laid_out_like(like, values)
+    return generators.finish(values, requires_grad, None, layout, pin_memory)
 
 
 def _probability(p: Tensor | float, like: Tensor) -> Tensor | float:
@@ -123,7 +138,7 @@ def bernoulli(
         input.shape,
         input.dtype if out is None else out.dtype,
         input.device,
-        lambda shape, chance: _even(shape, input, generator) < chance,
+        lambda shape, chance: _trials(shape, chance, input, generator),
         _probability(input if p is None else p, input),
     )
     return generators.finish(drawn, out=out)
@@ -160,7 +175,12 @@ def normal(
         def draw(shape: Sequence[int], mean: Tensor | float, std: Tensor | float) -> Tensor:
             return randn(shape, generator=generator, dtype=dtype, device=device) * std + mean
 
-        drawn = pieces.computed(size, dtype, device, draw, mean, std)
+        if device is _CPU:  # There the last normals depend on how many are drawn at once.
+            drawn = randn(size, generator=generator, dtype=dtype, device=device)
+            is_whole = drawn.numel() <= pieces.PIECE or batch_levels()
+            drawn = drawn * std + mean if is_whole else drawn.mul_(std).add_(mean)
+        else:
+            drawn = pieces.computed(size, dtype, device, draw, mean, std)
     elif size is None:
         raise TypeError("normal() needs a size, unless mean or std is a tensor")
     else:
@@ -185,21 +205,24 @@ def multinomial(
         how = "with" if replacement else "without"
         raise RuntimeError(f"cannot draw {num_samples} of {count} categories {how} replacement")
     rows = input.detach().reshape(-1, count)
-    if replacement or num_samples == 1:
+    if (num_samples == 1 and not rows.is_cpu) or (num_samples > 1 and replacement):
         chosen = ops._pick_categories(rows, _even((len(rows), num_samples), rows, generator))
     else:
         size = pieces.piece_for(rows.numel(), rows.device, rows)
         groups = [rows] if size is None else rows.split(max(size // count, 1))
-        chosen = ops.cat([_without_replacement(each, num_samples, generator) for each in groups])
+        parts = [_without_replacement(each, num_samples, generator) for each in groups]
+        chosen = parts[0] if len(parts) == 1 else ops.cat(parts)
     return generators.finish(chosen.view(*input.shape[:-1], num_samples), out=out)
 
 
 def _without_replacement(weights: Tensor, count: int, generator: Generator | None) -> Tensor:
+    # Exponential clocks with these rates ring in the order of the draws.
+    if count == 1:
+        return ops._first_to_ring(weights, exponentials(weights.shape, weights, generator))
     categories.checked_peaks(weights)
     message = f"cannot draw {count} categories without replacement: too few have any weight"
     require((weights > 0).sum(-1) >= count, RuntimeError, message, waits=True)
 
-    # Exponential clocks with these rates ring in the order of the draws.
     def earliness(shape: Sequence[int], rates: Tensor) -> Tensor:
         return rates.double().log() - exponentials(shape, weights, generator).log_()
 
@@ -233,7 +256,9 @@ def bernoulli_(
 ) -> Tensor:
     """Fill with ones with the probability `p`, and zeros."""
     chances = _probability(p, self)
-    return pieces.fill(self, lambda shape, chance: _even(shape, self, generator) < chance, chances)
+    if self.is_cpu and not isinstance(chances, Tensor) and not self.is_complex():
+        return streams.fill(self, "bernoulli", generator, chances)
+    return pieces.fill(self, lambda shape, chance: _trials(shape, chance, self, generator), chances)
 
 
 def random_(self: Tensor, *bounds: Any, generator: Generator | None = None, **named: Any) -> Tensor:
@@ -252,7 +277,11 @@ def random_(self: Tensor, *bounds: Any, generator: Generator | None = None, **na
         raise RuntimeError(f"random_: the range [{low}, {high}) does not fit {self.dtype}")
     low, high = int(low), int(high)
     integers.check_range(low, high, None)
-    return pieces.fill(self, integers.between, low, high, self.device, generator)
+    if not self.is_cpu or self.is_complex():
+        return pieces.fill(self, integers.between, low, high, self.device, generator)
+    if not bounds and self.dtype is _INT32:
+        return streams.fill(self, "31_bits", generator)
+    return streams.fill(self, "integers", generator, low, high - 1)
 
 
 def exponential_(self: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
@@ -260,6 +289,8 @@ def exponential_(self: Tensor, lambd: float = 1, *, generator: Generator | None 
     _require_real(self, "exponential_")
     if not lambd > 0:
         raise RuntimeError(f"exponential_ expects lambda > 0.0, but found lambda={lambd}")
+    if self.is_cpu:
+        return streams.fill(self, "exponential", generator, lambd)
     return pieces.fill(self, lambda shape: exponentials(shape, self, generator).div_(lambd))
 
 
@@ -267,8 +298,11 @@ def geometric_(self: Tensor, p: float, *, generator: Generator | None = None) ->
     """Fill with the number of trials up to a first success, which has the probability `p`."""
     if not 0 < p < 1:
         raise RuntimeError(f"geometric_ expects p to be in (0, 1), but got p={p}")
-    rate = -math.log1p(-p)
-    return pieces.fill(self, lambda shape: exponentials(shape, self, generator).div_(rate).ceil_())
+
+    def draw(shape: Sequence[int]) -> Tensor:
+        return _even(shape, self, generator).clamp_min_(2**-54).log_().div_(math.log1p(-p)).ceil_()
+
+    return streams.fill_in_order(self, draw)
 
 
 def cauchy_(
@@ -282,7 +316,7 @@ def cauchy_(
     def draw(shape: Sequence[int]) -> Tensor:
         return _even(shape, self, generator).sub_(0.5).mul_(math.pi).tan_() * sigma + median
 
-    return pieces.fill(self, draw)
+    return streams.fill_in_order(self, draw)
 
 
 def log_normal_(
@@ -294,10 +328,12 @@ def log_normal_(
         raise RuntimeError(f"log_normal_ expects std > 0.0, but found std={std}")
 
     def draw(shape: Sequence[int]) -> Tensor:
+        if self.is_cpu:
+            return generators.drawn("normal_singly", shape, _FLOAT64, generator, (mean, std)).exp_()
         drawn = randn(shape, dtype=_FLOAT64, device=self.device, generator=generator)
         return drawn.mul_(std).add_(mean).exp_()
 
-    return pieces.fill(self, draw)
+    return streams.fill_in_order(self, draw)
 
 
 for _method in (

@@ -12,9 +12,11 @@ from cygrad._core.tensor.generators import Generator, default_generator_of, rand
 from cygrad._core.tensor.limits import finfo
 from cygrad._core.tensor.tensor import Tensor, install
 from cygrad._ops import pieces
-from cygrad._ops.sampling import integers
+from cygrad._ops.sampling import integers, streams
 
-default_generator = default_generator_of("cpu")
+_ALWAYS_FITS = 1 << 15
+_CPU = resolve_device("cpu")
+default_generator = default_generator_of(_CPU)
 
 
 def manual_seed(seed: int) -> Generator:
@@ -96,7 +98,9 @@ def randint(
     low, high = int(low), int(high)
     integers.check_range(low, high, dtype)
     how = low, high, device, generator
-    if isinstance(size, (tuple, list)) and math.prod(size) > pieces.PIECE:
+    if resolve_device(device) is _CPU:
+        drawn = generators.drawn("integers", size, dtype, generator, (low, high - 1))
+    elif isinstance(size, (tuple, list)) and math.prod(size) > pieces.PIECE:
         dtype = dtype or ops.dtypes["int64"]
         drawn = pieces.computed(size, dtype, resolve_device(device), integers.between, *how)
     else:
@@ -113,8 +117,11 @@ def uniform_(
         raise TypeError(f"uniform_() got an unexpected keyword argument {next(iter(bounds))!r}")
     if not a <= b:
         raise RuntimeError(f"uniform_ expects to return a [from, to) range, but found {a} > {b}")
-    if self.is_floating_point() and not b - a <= finfo(self.dtype).max:
+    is_real = self.is_floating_point()
+    if is_real and not (b - a <= _ALWAYS_FITS or b - a <= finfo(self.dtype).max):
         raise RuntimeError(f"uniform_: the range [{a}, {b}) is too wide for {self.dtype}")
+    if self.is_cpu and (is_real or self.is_complex()):
+        return streams.fill(self, "uniform", generator, a, b)
 
     def draw(shape: Sequence[int]) -> Tensor:
         values = rand(shape, dtype=self.dtype, device=self.device, generator=generator).mul_(b - a)
@@ -131,6 +138,10 @@ def normal_(
     """Fill with numbers drawn from a normal distribution."""
     if not std >= 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
+    are_numbers = isinstance(mean, (int, float)) and isinstance(std, (int, float))
+    if self.is_cpu and are_numbers and self.is_floating_point():
+        law = "normal" if self.is_contiguous() else "normal_singly"
+        return streams.fill(self, law, generator, mean, std)
 
     def draw(shape: Sequence[int]) -> Tensor:
         return randn(shape, dtype=self.dtype, device=self.device, generator=generator) * std + mean

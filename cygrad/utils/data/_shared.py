@@ -19,7 +19,7 @@ def drawn_by(generator: Generator | None) -> dict[str, Any]:
 
 
 def draw_seed(generator: Generator | None) -> int:
-    return int(cygrad.randint(1 << 62, (), **drawn_by(generator)))
+    return int(cygrad.randint(1 << 63, (), **drawn_by(generator)))
 
 
 def batches_of(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:

@@ -142,15 +142,14 @@ class DataLoader(Generic[_T_co]):
         return lambda: len(order)
 
     def __iter__(self) -> Iterator[Any]:
-        # Always drawn, so that the number of workers changes no other random number.
-        seed = draw_seed(self.generator)
         if not self.num_workers:
+            draw_seed(self.generator)  # So that the number of workers changes no other number.
             return _LocalIterator(self)
         from cygrad.utils.data._pool import WorkerIterator  # noqa: PLC0415
 
         workers = self._workers
         if workers is None or not workers.is_open:
-            workers = WorkerIterator(self, seed)
+            workers = WorkerIterator(self, draw_seed(self.generator))
         self._workers = workers if self.persistent_workers else None
         workers.begin_epoch(iter(self._order()), self._counter())
         return workers

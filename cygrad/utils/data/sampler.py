@@ -67,13 +67,14 @@ class RandomSampler(Sampler[int]):
             raise ValueError("cannot sample from an empty dataset")
         # With a stream of its own, how far a loader reads ahead changes no other random number.
         generator = self.generator or Generator().manual_seed(draw_seed(None))
-        while missing:
-            if self.replacement:
-                drawn = cygrad.randint(size, (min(missing, 4096),), **drawn_by(generator))
-            else:
-                drawn = cygrad.randperm(size, **drawn_by(generator))[:missing]
-            missing -= len(drawn)
-            yield from drawn.tolist()
+        if self.replacement:
+            for done in range(0, missing, 4096):
+                count = min(missing - done, 4096)
+                yield from cygrad.randint(size, (count,), **drawn_by(generator)).tolist()
+            return
+        # As in PyTorch, a last shuffle is drawn even if none of it is needed.
+        for left in range(missing, -1, -size) if size else ():
+            yield from cygrad.randperm(size, **drawn_by(generator))[:left].tolist()
 
     def __len__(self) -> int:
         return self.num_samples

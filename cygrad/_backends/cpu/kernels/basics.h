@@ -46,8 +46,4 @@ void take(const Array& out, const Array& table, const Array& offsets) noexcept;
 void put(const Array& table, const Array& values, const Array& offsets, bool accumulate,
          const Array& whole) noexcept;
 
-// Replaces whole blocks of independent values in [0, 1) with standard normal ones.
-constexpr int64_t NORMAL_BLOCK = 1024;
-void make_normal(float* values, int64_t blocks) noexcept;
-
 }  // namespace cygrad::cpu
