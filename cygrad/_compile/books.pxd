@@ -1,8 +1,20 @@
-from libc.stdint cimport int64_t
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint64_t
 
 from cygrad._compile.recipes cimport Recipe
 from cygrad._compile.signatures cimport Signature
 from cygrad._compile.words cimport Sightings, WordTable
+
+cdef enum:
+    BRIEF_BITS = 8
+
+
+# A short signature, for `brief_calls`.
+ctypedef struct BriefCall:
+    PyObject* callee
+    uint64_t state, first, second
+    PyObject* recipe  # Borrowed from `owned`.
+    size_t place  # Where it is kept: here, or in the neighbour.
 
 
 cdef class Book:
@@ -17,6 +29,7 @@ cdef class Book:
     cdef list owned
     cdef dict structures  # By the hash of a tape.
     cdef object __weakref__
+    cdef BriefCall brief_calls[1 << BRIEF_BITS]
 
     cdef int add(self, Signature* signature, Recipe recipe) except -1
     cdef int charge(self, size_t nbytes) except -1

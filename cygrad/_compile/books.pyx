@@ -1,7 +1,7 @@
 """The records of one compiled function, what they may cost, and why calls were not followed."""
 
 cimport cython
-from cpython.object cimport PyObject
+from libc.string cimport memset
 
 import os
 
@@ -77,5 +77,6 @@ cdef class Book:
 
 cdef int forget_records(Book book) except -1:
     book.recipes.clear()
+    memset(book.brief_calls, 0, sizeof(book.brief_calls))
     book.owned, book.structures, book.nbytes = [], {}, 0
     return 0

@@ -2,13 +2,11 @@
 
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongAndOverflow
-from cpython.object cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport uint64_t
 
 from cygrad._backends.interface cimport FLOAT16
-from cygrad._compile.books cimport Book
-from cygrad._compile.performance cimport perform
+from cygrad._compile.performance cimport SHARED_ARENA_BYTES, perform
 from cygrad._compile.program cimport FIRST_GIVEN_BASE
 from cygrad._compile.recipes cimport Recipe, refusal
 from cygrad._compile.rehearsal cimport Rehearsal, number_for
@@ -20,9 +18,9 @@ from cygrad._compile.transcription cimport transcribe
 from cygrad._compile.words cimport Few, allocated
 from cygrad._core.autograd.recomputed cimport OrderedPack
 from cygrad._core.autograd.tape cimport is_tape
-from cygrad._core.dispatch cimport following, launch as door, modes as switches, watch
+from cygrad._core.dispatch cimport following, modes as switches, watch
 from cygrad._core.dispatch.binding cimport Function, fits_first
-from cygrad._core.dispatch.modes cimport DETECT_ANOMALY, UNTRACKED, ThreadState, thread_state
+from cygrad._core.dispatch.modes cimport DETECT_ANOMALY, ThreadState, thread_state
 from cygrad._core.dispatch.operator cimport Operator
 from cygrad._core.tensor.tensor cimport Tensor, is_tensor
 
@@ -31,7 +29,6 @@ from cygrad._core.registry import ops
 
 cdef enum:
     RECORDING_PRICE = 40  # In followed calls; see `Book`.
-    LARGEST_FREE_INTEGER = 1 << 24  # Up to this, float32 holds them all.
 
 cdef Book everywhere = None  # For threads that are in no compiled call.
 
@@ -43,9 +40,11 @@ def follow_everywhere(Book book):
     everywhere = book
 
 
-cdef PyObject* book_behind(PyObject** args, Py_ssize_t count) noexcept:
-    """Outside a compiled function, calls on its results are followed too."""
+cdef PyObject* book_for(PyObject** args, Py_ssize_t count) noexcept:
+    """Calls on the results of a compiled function are followed too."""
     cdef Py_ssize_t i
+    if everywhere is not None:
+        return <PyObject*>everywhere
     for i in range(count):
         if is_tensor(args[i]):
             if is_tape((<Tensor>args[i]).node):
@@ -83,22 +82,16 @@ cdef object decline(Book book, str cause):
     return following.UNFOLLOWED
 
 
-cdef object follow(
-    PyObject* callee, PyObject** args, Py_ssize_t count, PyObject* keywords, unsigned free
+cdef object follow_any(
+    Book book, PyObject* callee, PyObject** args, Py_ssize_t count, PyObject* keywords,
+    unsigned free, BriefCall* short_key,
 ):
     cdef ThreadState* thread = thread_state()
-    cdef PyObject* book = thread.book
     cdef Py_ssize_t i, total = count
     cdef unsigned freed = 0
     cdef Signature signature
     cdef Few[char*] bases
-    if thread.modes & UNTRACKED or door.observer is not None or book == <PyObject*>None:
-        return following.UNFOLLOWED
-    if book == NULL:
-        book = book_behind(args, count) if everywhere is None else <PyObject*>everywhere
-        if book == NULL:
-            return following.UNFOLLOWED
-    cdef Book records = <Book>book
+    cdef Book records = book  # A tape that dies meanwhile may have held the only reference.
     if watch.on or switches.anomaly_modes & DETECT_ANOMALY:
         return decline(records, "the profiler or anomaly detection is on")
 
@@ -121,10 +114,13 @@ cdef object follow(
         return decline(records, <str>signature.cause)
 
     cdef Recipe recipe = find(records, &signature)
-    if recipe is None or recipe.cause is not None:
+    if recipe is not None and recipe.cause is None:
+        if short_key != NULL and recipe.make_brief(SHARED_ARENA_BYTES):
+            keep_brief(records, short_key, recipe)
+    else:
         recipe = settle(records, recipe, &signature, callee, args, count, keywords, freed)
         if recipe is None:  # Other threads have run, and may have changed the tensors.
-            return follow(callee, args, count, keywords, free)
+            return following.follow(callee, args, count, keywords, free)
         if recipe.cause is not None:
             return decline(records, None if recipe is UNSEEN and records.calls < 3 else recipe.cause)
     if recipe.packs and not isinstance(switches.callbacks.saved_hooks[0], OrderedPack):
@@ -138,6 +134,14 @@ cdef object follow(
     return perform(
         records, recipe, &signature.tensors, &bases, signature.numbers.items, thread, True
     )
+
+
+cdef void keep_brief(Book book, BriefCall* key, Recipe recipe) noexcept:
+    """The newcomer takes its own place, and moves what was there to the neighbour's."""
+    key.recipe = <PyObject*>recipe
+    if book.brief_calls[key.place].callee != NULL:
+        book.brief_calls[key.place ^ 1] = book.brief_calls[key.place]
+    book.brief_calls[key.place] = key[0]
 
 
 cdef int announce_writes(Recipe recipe, PyObject** inputs) except -1:
@@ -243,6 +247,3 @@ cdef Recipe record(
     recipe = transcribe(rehearsal, result)
     recipe.kept += kept  # The signature has their addresses.
     return recipe
-
-
-following.follow = follow

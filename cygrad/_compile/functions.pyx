@@ -12,7 +12,7 @@ from cygrad._compile.books cimport Book
 from cygrad._core.dispatch cimport following
 from cygrad._core.dispatch.modes cimport ThreadState, thread_state
 
-from cygrad._compile import passages, scope  # no-cython-lint
+from cygrad._compile import brief_calls, passages, scope  # no-cython-lint
 
 
 @cython.final

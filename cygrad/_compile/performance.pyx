@@ -16,12 +16,8 @@ from cygrad._core.tensor.storage cimport Storage, new_storage
 from cygrad._core.tensor.tensor cimport Tensor, laid_out
 
 
-cdef extern from *:
-    """
-    alignas(64) static char cygrad_shared_arena[1 << 16];
-    """
-    # For programs that keep the GIL and call no Python, of which only one can run at a time.
-    char shared_arena "cygrad_shared_arena"[65536]
+cdef char arena_memory[SHARED_ARENA_BYTES + 64]
+shared_arena = arena_memory + (-<size_t>arena_memory & 63)
 
 
 cdef int door(const Launch* work, void* device) except -1:
@@ -54,7 +50,7 @@ cdef bint run_in_own_arenas(Recipe recipe, PyObject** inputs, char** bases, Stop
 
 cdef inline bint run_launches(Recipe recipe, PyObject** inputs, char** bases, Stop* stop) except -1:
     bases[<int>CONSTANTS] = <char*>recipe.program.constants.data()
-    if recipe.program.reenters or recipe.program.arena_bytes[0] > <int64_t>sizeof(shared_arena):
+    if recipe.program.reenters or recipe.program.arena_bytes[0] > SHARED_ARENA_BYTES:
         return run_in_own_arenas(recipe, inputs, bases, stop)
     bases[<int>HOST_ARENA] = shared_arena
     return recipe.program.run(bases, door, stop)

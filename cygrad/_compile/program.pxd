@@ -17,7 +17,11 @@ cdef extern from "../_compile/program.h" namespace "cygrad::compile":
         const Launch* launch
         Failure failure
 
+    ctypedef union Code:
+        pass
+
     cdef cppclass Program:
+        vector[Code] code
         vector[uint64_t] constants
         int64_t arena_bytes[2]
         bint reenters

@@ -1,10 +1,10 @@
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from cygrad._backends.interface cimport Array
 from cygrad._compile.program cimport Program
-from cygrad._core.autograd.node cimport SavedKind
+from cygrad._core.autograd.node cimport INLINE_DIMS, SavedKind
 from cygrad._core.tensor.tensor cimport ViewOrigin
 
 # A run of a recipe numbers its objects: the input tensors, the new storages, the new tensors.
@@ -12,6 +12,7 @@ from cygrad._core.tensor.tensor cimport ViewOrigin
 
 cdef enum:
     NOWHERE = -0x7FFFFFFF
+    MAX_BRIEF_SPOTS = 3
 
 
 ctypedef struct Layout:
@@ -87,7 +88,24 @@ ctypedef struct Mould:  # Of a node.
     int edge_count, edges_at, outputs_at, output_count, fields_at
 
 
+# All that `brief_calls` reads of a recipe, side by side.
+ctypedef struct Brief:
+    Array array  # Of the result.
+    int64_t dims[2 * INLINE_DIMS]
+    uint64_t form, version
+    int64_t nbytes, offset
+    char* constants
+    int base  # As in `Header`. A view lies in the first input.
+    ViewOrigin origin
+    int id, node_count
+    uint8_t linked_count, spot_count
+    uint8_t linked[2]
+    uint8_t spot_kinds[MAX_BRIEF_SPOTS]
+    uint8_t spot_holders[MAX_BRIEF_SPOTS]
+
+
 cdef class Recipe:
+    cdef Brief brief
     cdef str cause  # If there is one, the call runs eagerly.
     cdef bint needs_places  # Look again, after `add_places`.
     cdef bint packs, writes
@@ -114,6 +132,7 @@ cdef class Recipe:
     cdef list kept  # All that the above point to.
 
     cdef size_t nbytes(self) noexcept
+    cdef bint make_brief(self, int64_t arena_bytes) noexcept
 
 
 cdef Recipe refusal(str cause)

@@ -35,6 +35,7 @@ cdef class CallTape(Tape):
     cdef uint64_t last_sequence_nr
     cdef ThreadState* thread
     cdef int node_count, saved_capacity, edge_capacity
+    cdef int room  # For so many more brief calls.
     cdef int passes  # Backward calls that have entered it.
     cdef int pending  # Those that have not ended.
     cdef bint is_odd  # An edge's target does not fit its tensor, so only nodes know what to do.
@@ -47,6 +48,7 @@ cdef class CallTape(Tape):
     cdef Link living
 
 
+cdef PyObject* newest  # Borrowed. No other tape takes more calls.
 cdef list (*make_nodes)(CallTape tape)  # Set by `unfolding`.
 
 cdef int add_call(
@@ -55,3 +57,10 @@ cdef int add_call(
 ) except -1
 cdef void skip_sequence_nrs(uint64_t last_before) noexcept
 cdef object header_for_spot(Recipe recipe, int index, PyObject* storage, char* data)
+
+
+cdef inline int known_edge(CallTape tape, PyObject* target, int nr) noexcept:
+    cdef int edge = (<Node>target).outputs[nr].hint
+    if edge < tape.edge_count and tape.edges[edge].node == target:
+        return edge if tape.edges[edge].output_nr == nr else -1
+    return -1

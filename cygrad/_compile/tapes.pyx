@@ -10,7 +10,9 @@ from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.stdint cimport UINT64_MAX
 from libc.string cimport memcpy
 
-from cygrad._compile.recipes cimport INPUT_SPOT, NOWHERE, NUMBER_SPOT, Layout, Spot, Value
+from cygrad._compile.recipes cimport (
+    INPUT_SPOT, MAX_BRIEF_SPOTS, NOWHERE, NUMBER_SPOT, Layout, Spot, Value,
+)
 from cygrad._compile.words cimport allocated, mixed
 from cygrad._core.autograd cimport node as nodes
 from cygrad._core.autograd.flow cimport conforms
@@ -37,7 +39,6 @@ cdef enum:
     # For fewer, a gate and a passage cost more than the nodes.
     FEWEST_NODES = 4
 
-cdef PyObject* newest = NULL  # Borrowed. No other tape takes more calls.
 cdef Link living
 living.previous = living.next = &living
 
@@ -222,13 +223,6 @@ cdef CallTape new_tape(Book book, ThreadState* thread):
     return tape
 
 
-cdef inline int known_edge(CallTape tape, PyObject* target, int nr) noexcept:
-    cdef int edge = (<Node>target).outputs[nr].hint
-    if edge < tape.edge_count and tape.edges[edge].node == target:
-        return edge if tape.edges[edge].output_nr == nr else -1
-    return -1
-
-
 cdef int new_edge(CallTape tape, Tensor tensor) except? -1:
     """The word for the history of a tensor from outside. It seals a tape that is older than that."""
     cdef Node target
@@ -291,6 +285,23 @@ cdef CallTape tape_for(Book book, Recipe recipe, PyObject** objects, ThreadState
             return tape
 
 
+cdef inline int make_room(CallTape tape, Recipe recipe) except -1:
+    """For a call, and for a brief one after it."""
+    cdef int rows = tape.rows.count + recipe.values.size()
+    cdef int words = tape.words.count + 1 + recipe.linked.size()
+    cdef int slots = tape.saved_count + recipe.spots.size()
+    allocated(tape.rows.reserve(rows + 1) and tape.words.reserve(words + 3))
+    if slots + MAX_BRIEF_SPOTS > tape.saved_capacity:
+        tape.saved = <Saved*>grown(
+            tape.saved, &tape.saved_capacity, slots + MAX_BRIEF_SPOTS, sizeof(Saved)
+        )
+    tape.room = max(0, min(
+        MAX_ROWS - rows, <int>tape.rows.capacity - rows, <int>(tape.words.capacity - words) // 3,
+        (tape.saved_capacity - slots) // MAX_BRIEF_SPOTS,
+    ))
+    return 0
+
+
 cdef int add_call(
     Book book, Recipe recipe, PyObject** objects, char** addresses, const Number* numbers,
     ThreadState* thread,
@@ -307,11 +318,8 @@ cdef int add_call(
     cdef Few[Edge] before
     cdef Row* row
     cdef PyObject* tensor
-    allocated(tape.rows.reserve(first + row_count) and before.reserve(recipe.changes.size()))
-    if slots_at + spot_count > tape.saved_capacity:
-        tape.saved = <Saved*>grown(
-            tape.saved, &tape.saved_capacity, slots_at + spot_count, sizeof(Saved)
-        )
+    allocated(before.reserve(recipe.changes.size()))
+    make_room(tape, recipe)
 
     # Nothing can fail from here to the end of the slots, and no Python code runs.
     row = tape.rows.items + first

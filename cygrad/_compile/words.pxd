@@ -7,7 +7,7 @@ cdef extern from "../_compile/words.h" namespace "cygrad::compile":
 
     cdef cppclass Few[T]:
         T* items
-        int64_t count
+        int64_t count, capacity
         bint reserve(int64_t total)
         bint push(T item)
 

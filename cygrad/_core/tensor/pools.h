@@ -28,6 +28,15 @@ struct PoolOf {
         return object;
     }
 
+    // The same, from a pool that has one. The next is fetched meanwhile.
+    PyObject* take_raw() {
+        PyObject* object = objects[--count];
+        char* next = reinterpret_cast<char*>(objects[count > 2 ? count - 2 : 0]);
+        __builtin_prefetch(next, 1), __builtin_prefetch(next + 80, 1);
+        Py_SET_REFCNT(object, 1);
+        return object;
+    }
+
     // The same, but zeroed and as an instance of a static type of the same size.
     PyObject* take_as(PyTypeObject* type) {
         PyObject* object = take();

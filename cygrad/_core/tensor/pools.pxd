@@ -4,12 +4,13 @@ ctypedef void (*Destructor)(PyObject* obj) noexcept
 ctypedef PyObject* (*Allocator)(PyTypeObject* kind, Py_ssize_t count) noexcept
 
 
-cdef extern from "../tensor/pools.h":
+cdef extern from "../../_core/tensor/pools.h":
     cdef cppclass Pool:
         int count
         bint has_room()
         void put(PyObject* obj)
         object take()
+        PyObject* take_raw()
         PyObject* take_as(PyTypeObject* kind)
 
     cdef cppclass LargePool(Pool):

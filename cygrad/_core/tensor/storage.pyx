@@ -5,11 +5,11 @@ from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_XINCREF
 
 from cygrad._core.dispatch cimport modes, watch
+from cygrad._core.tensor cimport recycling
 from cygrad._core.tensor.devices cimport host
 from cygrad._core.tensor.lifetime cimport drop
-from cygrad._core.tensor.pools cimport Destructor, LargePool, replace_destructor
-
-cdef uint64_t last_serial = 0
+from cygrad._core.tensor.pools cimport Destructor, replace_destructor
+from cygrad._core.tensor.recycling cimport storages
 
 
 @cython.final
@@ -25,9 +25,6 @@ cdef class Storage:
             drop(owner)
 
 
-cdef LargePool pool  # A graph of tiny tensors holds one for each.
-
-
 cdef void recycle(PyObject* obj) noexcept:
     if watch.on:
         watch.watcher.freed((<Storage>obj).serial)
@@ -40,8 +37,8 @@ cdef void recycle(PyObject* obj) noexcept:
     (<Storage>obj).version = 0
     (<Storage>obj).lent = (<Storage>obj).placed = False
     (<Storage>obj).allocated = (<Storage>obj).readonly = (<Storage>obj).inference = False
-    if pool.has_room():
-        pool.put(obj)
+    if storages.has_room():
+        storages.put(obj)
     else:
         destroy(obj)
 
@@ -50,10 +47,9 @@ cdef Destructor destroy = replace_destructor(<PyTypeObject*>Storage, recycle)
 
 
 cdef inline Storage blank(Device device, int64_t nbytes):
-    global last_serial
-    cdef Storage storage = <Storage>pool.take() if pool.count else Storage.__new__(Storage)
-    last_serial += 1
-    storage.serial = last_serial
+    cdef Storage storage = <Storage>storages.take() if storages.count else Storage.__new__(Storage)
+    recycling.last_serial += 1
+    storage.serial = recycling.last_serial
     storage.device = device
     storage.nbytes = nbytes
     if modes.inference_was_used:

@@ -1,6 +1,7 @@
 """Python's syntax on tensors: arithmetic, subscripts, and conversion to numbers."""
 
 from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 
 import operator
@@ -27,10 +28,17 @@ from cygrad._core.tensor.tensor import install
 
 # In the order of `Arithmetic`.
 NAMES = ("add", "sub", "rsub", "mul", "div", "floor_divide", "remainder", "pow", "matmul")
-cdef list operators = [None] * len(NAMES)  # Each is loaded when it is first used.
-assert len(operators) == ARITHMETIC_COUNT
+cdef PyObject* operators[<int>ARITHMETIC_COUNT]  # Each is loaded when it is first used.
+assert len(NAMES) == ARITHMETIC_COUNT
 cdef Function negation = ops.neg
 cdef object ndarray = np.ndarray, get_item = operator.getitem, set_item = operator.setitem
+
+
+cdef int load_operator(Arithmetic kind) except -1:
+    function = Function(NAMES[<int>kind], getattr(ops, NAMES[<int>kind])._overloads, False, True)
+    Py_INCREF(function)
+    operators[<int>kind] = <PyObject*>function
+    return 0
 
 
 cdef object arithmetic(Arithmetic kind, object left, object right):
@@ -39,9 +47,8 @@ cdef object arithmetic(Arithmetic kind, object left, object right):
         return np.matmul(left, right)  # This comes back to cygrad, with the dtypes promoted.
     args[0] = <PyObject*>left
     args[1] = <PyObject*>right
-    if operators[<int>kind] is None:
-        name = NAMES[<int>kind]
-        operators[<int>kind] = Function(name, getattr(ops, name)._overloads, False, True)
+    if operators[<int>kind] == NULL:
+        load_operator(kind)
     return follow_or_apply(<Function>operators[<int>kind], args, 2)
 
 

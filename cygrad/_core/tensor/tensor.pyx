@@ -14,9 +14,8 @@ from cygrad._core.autograd.tape cimport Tape, is_tape
 from cygrad._core.tensor.devices cimport host
 from cygrad._core.tensor.dtypes cimport default_code, dtype_of
 from cygrad._core.tensor.lifetime cimport drop, hide, unlink
-from cygrad._core.tensor.pools cimport (
-    Destructor, Pool, Py_TYPE, has_weak_references, replace_destructor,
-)
+from cygrad._core.tensor.pools cimport Destructor, Py_TYPE, has_weak_references, replace_destructor
+from cygrad._core.tensor.recycling cimport tensors
 from cygrad._core.tensor.size cimport count_elements, make_size, make_tuple, wrap_dim
 from cygrad._core.tensor.storage cimport new_storage
 
@@ -212,9 +211,6 @@ cdef int existing_dim(Tensor tensor, object dim) except -1:
     return wrap_dim(position, tensor.array.ndim)
 
 
-cdef Pool pool
-
-
 cdef void recycle(PyObject* obj) noexcept:
     """Stands in for the destructor, which it leaves all but the plainest tensors to."""
     cdef PyObject* none = <PyObject*>None
@@ -237,17 +233,17 @@ cdef void recycle(PyObject* obj) noexcept:
     (<Tensor>obj).node = None
     (<Tensor>obj).base = None
     (<Tensor>obj).storage = None
-    if not pool.has_room():
+    if not tensors.has_room():
         destroy(obj)
         return
     (<Tensor>obj).flags = (<Tensor>obj).node_output = 0
     (<Tensor>obj).origin = ORDINARY
     (<Tensor>obj).accumulator = NULL
-    pool.put(obj)
+    tensors.put(obj)
 
 
 cdef inline Tensor blank_tensor():
-    cdef Tensor tensor = <Tensor>pool.take() if pool.count else Tensor.__new__(Tensor)
+    cdef Tensor tensor = <Tensor>tensors.take() if tensors.count else Tensor.__new__(Tensor)
     hide(&tensor.link, <PyObject*>tensor)
     return tensor
 

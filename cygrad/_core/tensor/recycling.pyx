@@ -1,0 +1,1 @@
+"""The dead tensors and storages that wait to be used again."""
