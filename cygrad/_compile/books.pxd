@@ -25,6 +25,7 @@ cdef class Book:
     cdef readonly dict departures  # (file, line, cause) -> how often it was noted.
     cdef readonly size_t nbytes
     cdef int64_t spent, noted
+    cdef int usual_rows, usual_words, usual_slots  # Of the last tape.
     cdef Sightings sightings
     cdef list owned
     cdef dict structures  # By the hash of a tape.

@@ -206,7 +206,7 @@ cdef inline object perform(
         addresses[made] = (<Storage>storage).data
         (<Storage>storage).version = brief.version
         bases[<int>HOST_ARENA], bases[<int>CONSTANTS] = performance.shared_arena, brief.constants
-        if unlikely(not (<Recipe>recipe).program.run(bases, NULL, &stop)):
+        if unlikely(not (<Recipe>recipe).program.run_briefly(bases, &stop)):
             Py_XDECREF(storage)
             return following.UNFOLLOWED
         tensor = fresh_tensor(storage, addresses[made], brief)

@@ -68,6 +68,8 @@ public:
             for (int i = 0; i < call.count; i++) release(operands[i].block, index);
         }
         emit(END, 0, {});
+        Opcode first = program->code[0].head.opcode;
+        program->is_one_loop = first <= LOOP_2 && program->code.size() == 5 + first - LOOP_1;
         program->code.shrink_to_fit();
         program->constants = constants_;
         program->nbytes += 8 * (program->code.size() + constants_.size());

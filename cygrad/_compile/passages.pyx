@@ -19,7 +19,7 @@ from cygrad._compile.stepwise cimport run_nodes
 from cygrad._compile.structures cimport (
     Course, Reach, Structure, course_of, reach_of, structure_of,
 )
-from cygrad._compile.tapes cimport CallTape, Row, header_for_spot
+from cygrad._compile.tapes cimport CallTape, Row, header_for_spot, set_idle
 from cygrad._compile.transcription cimport transcribe
 from cygrad._compile.unfolding cimport Unfolder
 from cygrad._compile.words cimport Few, allocated
@@ -38,11 +38,15 @@ from cygrad._core.dispatch.modes cimport (
     DETECT_ANOMALY, PACKS_SAVED, UNRECORDED, UNTRACKED, ThreadState, thread_state,
 )
 from cygrad._core.tensor.devices cimport device as Device
-from cygrad._core.tensor.lifetime cimport drop, refcount
 from cygrad._core.tensor.storage cimport Storage
 from cygrad._core.tensor.tensor cimport RARE, Tensor, is_exclusive
 
 from cygrad._compile.rehearsal import BUSY
+
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void* address)
+
 
 cdef enum:
     # For each node, in followed calls; see `Book`.
@@ -236,6 +240,7 @@ cdef bint bind_slots(TapePassage passage) except -1:
     cdef PyObject* value
     for i in range(count):
         value = slot[i].value
+        prefetch(slot[min(i + 12, count - 1)].value)
         if value == NULL:
             bases[i] = <char*>&slot[i].version
             if slot[i].kind == SAVED_VALUE:
@@ -316,11 +321,18 @@ cdef int release(TapePassage passage) except -1:
         value = slot.value
         if value != NULL:
             slot.value, slot.kind = <PyObject*>NULL, RELEASED
-            if refcount(value) > 1:
-                Py_CLEAR(value)
-            else:
-                drop(value)
+            Py_CLEAR(value)
+    if course.slots.size() == <size_t>tape.saved_count and leads_only_to_leaves(tape):
+        set_idle(tape)
     return 0
+
+
+cdef bint leads_only_to_leaves(CallTape tape) noexcept:
+    cdef int i
+    for i in range(tape.edge_count):
+        if tape.edges[i].node != NULL and type(<object>tape.edges[i].node) is not AccumulateGrad:
+            return False
+    return True
 
 
 cdef inline Spot* spot_of(TapePassage passage, int slot) noexcept:

@@ -61,11 +61,22 @@ struct Stop {
 
 struct Program {
     std::vector<Code> code;
+    bool is_one_loop = false;
     std::vector<uint64_t> constants;
     std::vector<std::unique_ptr<Prepared>> launches;
     int64_t arena_bytes[2] = {0, 0};  // On the host and on the other device.
     bool reenters = false;  // It uses the door.
     size_t nbytes = 0;
+
+    // As `run`, for a program that does not use the door. Most are one loop.
+    __attribute__((always_inline)) bool run_briefly(char* const* bases, Stop* stop) const {
+        if (!is_one_loop) return run(bases, nullptr, stop);
+        auto at = [bases](Code word) { return bases[word.address.base] + word.address.offset; };
+        const Code* words = code.data();
+        const void* inputs[] = {at(words[3]), at(words[words->head.opcode == LOOP_2 ? 4 : 3])};
+        words[1].loop(at(words[2]), inputs, words->head.n);
+        return true;
+    }
 
     // The caller holds the GIL, and has set all the bases.
     bool run(char* const* bases, Door door, Stop* stop) const {

@@ -26,4 +26,5 @@ cdef extern from "../_compile/program.h" namespace "cygrad::compile":
         int64_t arena_bytes[2]
         bint reenters
         size_t nbytes
+        bint run_briefly(char** bases, Stop* stop)
         bint run(char** bases, Door door, Stop* stop)

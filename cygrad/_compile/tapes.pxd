@@ -40,6 +40,7 @@ cdef class CallTape(Tape):
     cdef int pending  # Those that have not ended.
     cdef bint is_odd  # An edge's target does not fit its tensor, so only nodes know what to do.
     cdef bint is_unfolded
+    cdef Few[int] dead  # Calls that are still to be freed.
     cdef vector[int] edge_uses
     cdef vector[PyObject*] gates  # Borrowed, by row.
     cdef vector[char] released  # By node.
@@ -55,6 +56,7 @@ cdef int add_call(
     Book book, Recipe recipe, PyObject** objects, char** addresses, const Number* numbers,
     ThreadState* thread,
 ) except -1
+cdef int set_idle(CallTape tape) except -1
 cdef void skip_sequence_nrs(uint64_t last_before) noexcept
 cdef object header_for_spot(Recipe recipe, int index, PyObject* storage, char* data)
 

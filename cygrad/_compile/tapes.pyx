@@ -39,6 +39,8 @@ cdef enum:
     # For fewer, a gate and a passage cost more than the nodes.
     FEWEST_NODES = 4
 
+# The last tape to have released all its slots. It often dies soon, so its calls are freed later.
+cdef PyObject* idle = NULL
 cdef Link living
 living.previous = living.next = &living
 
@@ -46,14 +48,18 @@ living.previous = living.next = &living
 @cython.final
 cdef class CallTape(Tape):
     def __dealloc__(self):
-        global newest
+        global idle, newest
         cdef int i
         if newest == <PyObject*>self:
             newest = NULL
+        if idle == <PyObject*>self:
+            idle = NULL
         retire(&self.living)
         for i in range(self.rows.count):
             Py_XDECREF(self.rows.items[i].recipe)
-        nodes.clear_saved(self)
+        for i in range(self.saved_count):
+            if self.saved[i].value != NULL:
+                nodes.clear_saved(self)
         PyMem_Free(self.saved)
         self.saved_count = 0
         Py_XDECREF(self.nodes)
@@ -115,11 +121,14 @@ cdef inline void seal(CallTape tape) noexcept:
     global newest
     if newest == <PyObject*>tape:
         newest = NULL
+        (<Book>tape.book).usual_rows = tape.rows.count
+        (<Book>tape.book).usual_words = tape.words.count
+        (<Book>tape.book).usual_slots = tape.saved_count
 
 
 cdef void seal_newest() noexcept:
-    global newest
-    newest = NULL
+    if newest != NULL:
+        seal(<CallTape>newest)
 
 
 cdef void skip_sequence_nrs(uint64_t last_before) noexcept:
@@ -158,7 +167,18 @@ cdef inline void let_go(CallTape tape, int row) noexcept:
     cdef Row* call = &tape.rows.items[tape.rows.items[row].first]
     call.uses -= 1
     if call.uses == 0 and refcount(<PyObject*>tape) > 1:
-        free_calls(tape, call.first)
+        if idle != <PyObject*>tape or not tape.dead.push(call.first):
+            free_calls(tape, call.first)
+
+
+cdef int set_idle(CallTape tape) except -1:
+    global idle
+    cdef CallTape before = None if idle == NULL else <CallTape>idle
+    idle = <PyObject*>NULL if tape is None else <PyObject*>tape
+    while before is not None and before.dead.count and not before.is_unfolded:
+        before.dead.count -= 1
+        free_calls(before, before.dead.items[before.dead.count])
+    return 0
 
 
 cdef void free_calls(CallTape tape, int first) noexcept:
@@ -209,6 +229,8 @@ cdef void* grown(void* block, int* capacity, int needed, size_t size) except NUL
 
 cdef CallTape new_tape(Book book, ThreadState* thread):
     global newest
+    if idle != NULL:
+        set_idle(None)
     cdef CallTape tape = CallTape.__new__(CallTape)
     tape.role, tape.thread = TAPE, thread
     store(&tape.book, book)
@@ -285,11 +307,22 @@ cdef CallTape tape_for(Book book, Recipe recipe, PyObject** objects, ThreadState
             return tape
 
 
+cdef int grow_as_usual(CallTape tape, Book book) except -1:
+    allocated(tape.rows.reserve(book.usual_rows + 16) and tape.words.reserve(book.usual_words + 48))
+    if book.usual_slots + 48 > tape.saved_capacity:
+        tape.saved = <Saved*>grown(
+            tape.saved, &tape.saved_capacity, book.usual_slots + 48, sizeof(Saved)
+        )
+    return 0
+
+
 cdef inline int make_room(CallTape tape, Recipe recipe) except -1:
     """For a call, and for a brief one after it."""
     cdef int rows = tape.rows.count + recipe.values.size()
     cdef int words = tape.words.count + 1 + recipe.linked.size()
     cdef int slots = tape.saved_count + recipe.spots.size()
+    if rows >= 4 and tape.rows.capacity < (<Book>tape.book).usual_rows:
+        grow_as_usual(tape, <Book>tape.book)
     allocated(tape.rows.reserve(rows + 1) and tape.words.reserve(words + 3))
     if slots + MAX_BRIEF_SPOTS > tape.saved_capacity:
         tape.saved = <Saved*>grown(

@@ -211,27 +211,33 @@ cdef int existing_dim(Tensor tensor, object dim) except -1:
     return wrap_dim(position, tensor.array.ndim)
 
 
+cdef inline size_t differ(const void* first, const void* second) noexcept:
+    return <size_t>first ^ <size_t>second
+
+
 cdef void recycle(PyObject* obj) noexcept:
     """Stands in for the destructor, which it leaves all but the plainest tensors to."""
     cdef PyObject* none = <PyObject*>None
-    if not (
-        Py_TYPE(obj) == <PyTypeObject*>Tensor
-        and (<Tensor>obj).link.previous != NULL
-        and not (<Tensor>obj).flags & RARE
-        and (<Tensor>obj).array.shape == (<Tensor>obj).inline_dims
-        and (<Tensor>obj).attributes == NULL
-        and <PyObject*>(<Tensor>obj).gradient == <PyObject*>(<Tensor>obj)._hooks == none
-        and ((<Tensor>obj).node is None or (<Tensor>obj).node.output_count <= 1)
-        and ((<Tensor>obj).base is None or (<Tensor>obj).base.base is None)
-        and not has_weak_references(obj)
+    cdef PyObject* node = <PyObject*>(<Tensor>obj).node
+    cdef PyObject* base = <PyObject*>(<Tensor>obj).base
+    if (
+        differ(Py_TYPE(obj), <PyTypeObject*>Tensor) | (<Tensor>obj).flags & RARE
+        | differ((<Tensor>obj).array.shape, (<Tensor>obj).inline_dims)
+        | <size_t>(<Tensor>obj).attributes | differ(<PyObject*>(<Tensor>obj).gradient, none)
+        | differ(<PyObject*>(<Tensor>obj)._hooks, none) | has_weak_references(obj)
+        or (<Tensor>obj).link.previous == NULL
+        or node != none and (<Node>node).output_count > 1
+        or base != none and (<Tensor>base).base is not None
     ):
         destroy(obj)
         return
     unlink(&(<Tensor>obj).link)
-    if (<Tensor>obj).node is not None and (<Tensor>obj).node.role == TAPE:
-        (<Tape>(<Tensor>obj).node).leave((<Tensor>obj).node_output)
-    (<Tensor>obj).node = None
-    (<Tensor>obj).base = None
+    if node != none:
+        if (<Node>node).role == TAPE:
+            (<Tape>node).leave((<Tensor>obj).node_output)
+        (<Tensor>obj).node = None
+    if base != none:
+        (<Tensor>obj).base = None
     (<Tensor>obj).storage = None
     if not tensors.has_room():
         destroy(obj)
