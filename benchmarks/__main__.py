@@ -5,25 +5,41 @@ Name a benchmark to run it alone, with its own arguments after the name.
 
 import argparse
 import os
+import platform
+import re
 import statistics
 import subprocess
 import sys
+from pathlib import Path
 
 from . import results
 from .worker import DROPPED_ENV
 
 PARTS = (
-    "whole_programs", "jit", "operators", "slow_paths", "sweep", "graph_size", "frozen_layers",
+    "whole_programs", "unrepeated", "operators", "slow_paths", "sweep", "graph_size", "frozen_layers",
     "ranks",
 )  # fmt: skip
-# The least geometric mean, and the least for any one case.
-AIMS = {
-    "Small programs": (6, 1.2),
-    "Large programs": (1.5, 1.0),
-    "Single operators, 8 x 8": (8, 2),
-    "Single operators, 1024 x 1024": (1.5, 0.8),
-}
-OP_CHAIN_AIM = 15
+# The programs that `compile` was designed on. The others were written to see if its speed holds.
+SMALL = (
+    "char_lstm", "gaussian_process", "hmc_logistic", "lotka_volterra", "mlp_digits", "op_chain",
+    "pinn_burgers",
+)  # fmt: skip
+LARGE = ("char_gpt", "cnn_digits", "option_greeks", "wide_mlp")
+# A group of results, the cases that count (or all), the least geometric mean, and the least of any.
+AIMS: list[tuple[str, tuple[str, ...], float, float | None]] = [
+    ("Small programs, compiled over PyTorch", ("op_chain",), 80, None),
+    ("Small programs, compiled over PyTorch", SMALL, 15, None),
+    ("Small programs, compiled over jax.jit", SMALL, 1.4, 0.8),
+    ("Small programs, warm-up under jax.jit's", SMALL, 20, None),
+    ("Small programs, compiled over eager", (), 1, 1),
+    ("Small programs, eager over PyTorch", (), 6, 1.2),
+    ("Large programs, eager over PyTorch", LARGE, 1.7, 1.15),
+    ("Large programs, compiled over PyTorch", LARGE, 2.2, 1.25),
+    ("Large programs, compiled over PyTorch", ("option_greeks",), 6, None),
+    ("Large programs, compiled over jax.jit", ("option_greeks",), 2, None),
+    ("Single operators, 8 x 8", (), 8, 2),
+    ("Single operators, 1024 x 1024", (), 2.3, 0.8),
+]
 
 
 def run(part: str, *arguments: str) -> int:
@@ -32,18 +48,27 @@ def run(part: str, *arguments: str) -> int:
     return subprocess.run(command, env=environment, check=False).returncode
 
 
-def beside(figure: float, aim: float) -> str:
-    return f"{figure:.2f}x ({aim}x{'' if figure >= aim else ', missed'})"
+def beside(figure: float, aim: float | None) -> str:
+    note = "" if aim is None else f" ({aim}x{'' if figure >= aim else ', missed'})"
+    return f"{figure:.2f}x{note}"
+
+
+def processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
+    return found[1] if found else platform.processor() or platform.machine()
 
 
 def print_summary() -> None:
-    print("| Beside PyTorch (aim) | Geometric mean | Least |\n| --- | --- | --- |")
-    if chain := results.load("Small programs").get("op_chain"):
-        print(f"| `op_chain` | {beside(chain, OP_CHAIN_AIM)} | |")
-    for group, (mean_aim, least_aim) in AIMS.items():
-        if speedups := results.load(group).values():
-            mean = beside(statistics.geometric_mean(speedups), mean_aim)
-            print(f"| {group} | {mean} | {beside(min(speedups), least_aim)} |")
+    print(f"On {processor()}, with {os.cpu_count()} cores:\n")
+    print("| Speed-up (aim) | Cases | Geometric mean | Least |\n| --- | --- | --- | --- |")
+    for group, names, mean_aim, least_aim in AIMS:
+        found = {name: x for name, x in results.load(group).items() if name in (names or [name])}
+        if found:
+            cases = f"`{names[0]}`" if len(names) == 1 else len(found)
+            mean = beside(statistics.geometric_mean(found.values()), mean_aim)
+            least = beside(min(found.values()), least_aim) if len(found) > 1 else ""
+            print(f"| {group} | {cases} | {mean} | {least} |")
 
 
 def main() -> int:
@@ -52,7 +77,10 @@ def main() -> int:
     parser.add_argument("arguments", nargs=argparse.REMAINDER)
     options = parser.parse_args()
     if options.part:
-        return run(options.part, *options.arguments)
+        status = run(options.part, *options.arguments)
+        if options.part == "whole_programs":
+            print_summary()
+        return status
     results.forget()
     failed = []
     for part in PARTS:

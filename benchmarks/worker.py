@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import re
 import resource
 import runpy
 import select
@@ -85,14 +86,25 @@ def _queued_seconds() -> float:
     return total / 1e9
 
 
-def _serve(library: str, path: str) -> None:
+def twin_of(program: Path) -> Path:
+    return program.parent / "jax" / program.name
+
+
+def _serve(side: str, path: str) -> None:
     """Build the program, then run as many steps as each line of stdin asks for."""
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # What the program prints must not pass for a reply.
-    torch = importlib.import_module(library)
+    library = importlib.import_module("cygrad" if side == "compiled" else side)
+    if side == "jax":
+        library.config.update("jax_enable_x64", True)
+        path = str(twin_of(Path(path)))
     program = runpy.run_path(path)
+    if side == "torch" and re.search(r"\.(optim|func|checkpoint)\b", Path(path).read_text("utf-8")):
+        importlib.import_module("torch._dynamo")  # These would, and it is not working memory.
     imported_mb = peak_mb()
-    step = program["build"](torch)
+    step = program["build"](library)
+    if side == "compiled":
+        step = library.compile(step)
     print("ready", file=replies)
     for line in sys.stdin:
         queued, start = _queued_seconds(), time.perf_counter()
