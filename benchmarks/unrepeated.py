@@ -13,8 +13,8 @@ Step = Callable[[int], object]
 
 
 def new_shapes(call: int) -> None:
-    shape = (*(1 + call // 2**n % 2 for n in range(4)), *(1,) * (call // 16 % 8))
-    x = torch.ones(1 + call // 128, *shape, requires_grad=True)
+    shape = [1 + call // 8**place % 8 for place in range(4)]
+    x = torch.ones(shape, requires_grad=True)
     w = torch.ones(shape)
     ((x * w + 1).tanh().exp() - w).square().sum().backward()
 

@@ -103,7 +103,9 @@ def measure(program: Program, sides: Sequence[str]) -> dict[str, results.Figures
 
 def print_row(name: str, found: dict[str, results.Figures], sides: Sequence[str]) -> None:
     def each(field: str, style: str) -> list[str]:
-        return [format(getattr(found[side], field), style) if side in found else "" for side in sides]
+        return [
+            format(getattr(found[side], field), style) if side in found else "" for side in sides
+        ]
 
     lists = (" / ".join(filter(None, each(field, ".0f"))) for field in ("warm_up_ms", "peak_mb"))
     note = " noisy" * any(figures.noisy for figures in found.values())

@@ -19,7 +19,7 @@ cdef enum:
     MISSES_PER_CREDIT = 8
     # Looking for the user's line costs as much as a call, so it is done for a sample of misses.
     ALL_NOTED = 256
-    NOTED_ONE_IN = 61
+    NOTED_ONE_IN = 251
     MAX_DEPARTURES = 1000
 
 cdef str PACKAGE = os.path.dirname(os.path.dirname(cygrad._core.__file__)) + os.sep

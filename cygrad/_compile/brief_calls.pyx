@@ -13,14 +13,15 @@ from libc.string cimport memcpy
 from cygrad._backends.interface cimport FLOAT16
 from cygrad._compile cimport performance, tapes
 from cygrad._compile.books cimport BRIEF_BITS, Book, BriefCall
-from cygrad._compile.calls cimport LARGEST_FREE_INTEGER, book_for, follow_any
+from cygrad._compile.calls cimport LARGEST_FREE_INTEGER, book_for, decline, follow_any
 from cygrad._compile.program cimport CONSTANTS, FIRST_GIVEN_BASE, HOST_ARENA, Stop
 from cygrad._compile.recipes cimport INPUT_SPOT, NOWHERE, NUMBER_SPOT, Brief, Recipe
-from cygrad._compile.signatures cimport Number
-from cygrad._compile.tapes cimport CallTape, Row, add_call, known_edge
+from cygrad._compile.signatures cimport Number, PySliceObject, form_of
+from cygrad._compile.tapes cimport CallTape, Row, add_call, is_futile, known_edge, pack_slots
 from cygrad._compile.words cimport mixed
 from cygrad._core.autograd cimport node as nodes
 from cygrad._core.autograd.node cimport SAVED_INPUT, SAVED_OUTPUT, SAVED_VALUE, Node, Saved
+from cygrad._core.autograd.recomputed cimport OrderedPack
 from cygrad._core.dispatch cimport following, launch as door, modes as switches, watch
 from cygrad._core.dispatch.modes cimport (
     DETECT_ANOMALY, INFERENCE, UNTRACKED, ThreadState, thread_state,
@@ -29,6 +30,8 @@ from cygrad._core.tensor cimport lifetime, recycling
 from cygrad._core.tensor.devices cimport host
 from cygrad._core.tensor.storage cimport Storage, new_storage
 from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, Tensor, alias
+
+from cygrad._compile.calls import FUTILE, PACKED
 
 
 cdef extern from *:
@@ -49,6 +52,7 @@ cdef extern from *:
 cdef enum:  # The low bits of the second argument's word.
     FREE_NUMBER = 1
     SMALL_INTEGER = 2
+    SMALL_SLICE = 3
 
 # What a storage holds inline, if that begins on a multiple of 16.
 cdef Storage sample = new_storage(host, 1)
@@ -61,11 +65,18 @@ cdef inline bint is_plain_tensor(PyObject* value) noexcept:
     )
 
 
+cdef uint64_t first_form(PyObject* tensor) noexcept:
+    try:
+        return form_of(<Tensor>tensor)
+    except MemoryError:
+        return 0  # The long way will say so.
+
+
 cdef inline uint64_t word_of(PyObject* tensor) noexcept:
     """With its flags, this tells apart all that `add_tensor` does. 0 sends it the long way."""
     cdef PyObject* storage = <PyObject*>(<Tensor>tensor).storage
     cdef PyObject* base = <PyObject*>(<Tensor>tensor).base
-    cdef uint64_t word = (<Tensor>tensor).form
+    cdef uint64_t word = (<Tensor>tensor).form or first_form(tensor)
     if unlikely(
         not word or (<Storage>storage).mirrors | (<Storage>storage).readonly
         | (<Storage>storage).nbytes >> 31
@@ -82,6 +93,24 @@ cdef inline uint64_t word_of(PyObject* tensor) noexcept:
     return word + 16 + 32 * (<Tensor>base).flags + 64 * ((<Tensor>base).node is None) + (
         128 * <int>(<Tensor>tensor).origin
     )
+
+
+cdef inline uint64_t word_of_bound(PyObject* bound) noexcept:
+    """20 bits, or 0."""
+    if bound == <PyObject*>None:
+        return 1
+    if Py_TYPE(<object>bound) != <PyTypeObject*>int or not is_small_int(bound):
+        return 0
+    return small_int(bound) + (1 << 19) if -(1 << 18) < small_int(bound) < 1 << 18 else 0
+
+
+cdef uint64_t word_of_slice(PyObject* key) noexcept:
+    if Py_TYPE(<object>key) != <PyTypeObject*>slice:
+        return 0
+    cdef uint64_t start = word_of_bound((<PySliceObject*>key).start)
+    cdef uint64_t stop = word_of_bound((<PySliceObject*>key).stop)
+    cdef uint64_t step = word_of_bound((<PySliceObject*>key).step)
+    return start << 42 | stop << 22 | step << 2 | SMALL_SLICE if start and stop and step else 0
 
 
 cdef object follow(
@@ -126,19 +155,30 @@ cdef object follow(
     ):
         key.second, number.value = FREE_NUMBER, PyFloat_AS_DOUBLE(<object>args[1])
     else:
-        key.second = 0
+        key.second = word_of_slice(args[1])
     if unlikely(not key.first or not key.second):
         return follow_any(<Book>book, callee, args, count, NULL, free, NULL)
 
     key.place = (
-        (<size_t>callee + key.state + key.first * 3 + (key.second << 13)) * 0x9E3779B97F4A7C15ULL
+        (<size_t>callee + key.state + key.first * 3 + key.second * 8191) * 0x9E3779B97F4A7C15ULL
     ) >> 64 - BRIEF_BITS
     known = &(<Book>book).brief_calls[key.place]
     if unlikely(not is_same(known, &key)):
         known = &(<Book>book).brief_calls[key.place ^ 1]
         if not is_same(known, &key):
             return follow_any(<Book>book, callee, args, count, NULL, free, &key)
-    return perform(book, known.recipe, args[0], other, &number, thread)
+    cdef PyObject* recipe = known.recipe
+    cdef PyObject* hook = NULL
+    if unlikely((<Recipe>recipe).brief.is_special):
+        held = <object>recipe  # The hook could clear the book.
+        if is_futile(<Recipe>held, thread):
+            return decline(<Book>book, FUTILE)
+        if (<Recipe>held).packs:
+            packer = switches.callbacks.saved_hooks[0]
+            if not isinstance(packer, OrderedPack):
+                return decline(<Book>book, PACKED)
+            hook = <PyObject*>packer
+    return perform(book, recipe, args[0], other, &number, thread, hook)
 
 
 cdef inline bint is_same(BriefCall* known, BriefCall* key) noexcept:
@@ -186,7 +226,7 @@ cdef inline PyObject* fresh_tensor(PyObject* storage, char* data, Brief* brief) 
 
 cdef inline object perform(
     PyObject* book, PyObject* recipe, PyObject* first, PyObject* second, Number* number,
-    ThreadState* thread,
+    ThreadState* thread, PyObject* hook,
 ):
     cdef Brief* brief = &(<Recipe>recipe).brief
     cdef PyObject* objects[4]
@@ -223,6 +263,11 @@ cdef inline object perform(
     if brief.node_count and unlikely(not add_to_tape(recipe, objects, tensor, number, thread)):
         objects[made] = tensor
         add_slowly(<Book>book, <Recipe>recipe, objects, addresses, number, thread)
+    elif hook != NULL:
+        pack_slots(
+            <CallTape>tapes.newest, <Recipe>recipe,
+            (<CallTape>tapes.newest).saved_count - brief.spot_count, <OrderedPack>hook,
+        )
     return result
 
 

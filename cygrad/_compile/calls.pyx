@@ -13,7 +13,7 @@ from cygrad._compile.rehearsal cimport Rehearsal, number_for
 from cygrad._compile.signatures cimport (
     FREE_WORD, Number, Signature, add_places, add_tensor, add_value, add_word,
 )
-from cygrad._compile.tapes cimport CallTape
+from cygrad._compile.tapes cimport CallTape, is_futile
 from cygrad._compile.transcription cimport transcribe
 from cygrad._compile.words cimport Few, allocated
 from cygrad._core.autograd.recomputed cimport OrderedPack
@@ -29,6 +29,9 @@ from cygrad._core.registry import ops
 
 cdef enum:
     RECORDING_PRICE = 40  # In followed calls; see `Book`.
+
+PACKED = "a hook packs its saved tensors"
+FUTILE = "too few followed calls come between eager ones to pay"
 
 cdef Book everywhere = None  # For threads that are in no compiled call.
 
@@ -124,7 +127,9 @@ cdef object follow_any(
         if recipe.cause is not None:
             return decline(records, None if recipe is UNSEEN and records.calls < 3 else recipe.cause)
     if recipe.packs and not isinstance(switches.callbacks.saved_hooks[0], OrderedPack):
-        return decline(records, "a hook packs its saved tensors")
+        return decline(records, PACKED)
+    if recipe.futility and is_futile(recipe, thread):
+        return decline(records, FUTILE)
     if recipe.announced.size():
         announce_writes(recipe, signature.tensors.items)
     allocated(bases.reserve(FIRST_GIVEN_BASE + signature.numbers.count))

@@ -98,6 +98,7 @@ ctypedef struct Brief:
     int base  # As in `Header`. A view lies in the first input.
     ViewOrigin origin
     int id, node_count
+    bint is_special  # It packs, or has been futile.
     uint8_t linked_count, spot_count
     uint8_t linked[2]
     uint8_t spot_kinds[MAX_BRIEF_SPOTS]
@@ -110,6 +111,7 @@ cdef class Recipe:
     cdef bint needs_places  # Look again, after `add_places`.
     cdef bint packs, writes
     cdef uint32_t id
+    cdef unsigned futility  # How many tapes in a row it has begun that were too short to pay.
     cdef int loose_count, input_count, object_count
     cdef int result  # An object, or NOWHERE for None or a container.
     cdef Program program

@@ -30,7 +30,7 @@ cdef class Recipe:
         cdef size_t i
         if (
             self.headers.size() != 1 or self.result != self.object_count - 1 or self.changes.size()
-            or self.packs or self.announced.size() or self.device is not None
+            or self.announced.size() or self.device is not None
             or self.program.reenters or self.program.arena_bytes[0] > arena_bytes
             or self.values.size() > 1 or self.values.size() and self.linked.empty()
             or self.spots.size() > MAX_BRIEF_SPOTS or self.blocks.size() > 1
@@ -50,6 +50,7 @@ cdef class Recipe:
         brief.offset, brief.base, brief.origin = header.offset, header.base, header.origin
         brief.constants = <char*>self.program.constants.data()
         brief.id, brief.node_count = self.id, self.moulds.size()
+        brief.is_special |= self.packs
         brief.linked_count, brief.spot_count = self.linked.size(), self.spots.size()
         for i in range(self.linked.size()):
             brief.linked[i] = self.linked[i]

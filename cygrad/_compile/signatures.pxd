@@ -5,6 +5,14 @@ from cygrad._backends.interface cimport Array
 from cygrad._compile.words cimport Few, Held, allocated, mixed
 from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, Tensor
 
+
+cdef extern from "Python.h":
+    ctypedef struct PySliceObject:
+        PyObject* start
+        PyObject* stop
+        PyObject* step
+
+
 # The low bits of a word say what it stands for. An address has none.
 cdef enum:
     TENSOR_WORD = 1

@@ -18,14 +18,6 @@ from cygrad._core.tensor.formats import memory_format
 from cygrad._core.tensor.geometry import Geometry
 from cygrad._core.tensor.size import Size
 
-
-cdef extern from "Python.h":
-    ctypedef struct PySliceObject:
-        PyObject* start
-        PyObject* stop
-        PyObject* step
-
-
 cdef enum:
     FORM_BYTES = 1 << 21
     MAX_NESTING = 4

@@ -7,6 +7,7 @@ from cygrad._compile.recipes cimport Recipe
 from cygrad._compile.signatures cimport Number
 from cygrad._compile.words cimport Few
 from cygrad._core.autograd.node cimport Node
+from cygrad._core.autograd.recomputed cimport OrderedPack
 from cygrad._core.autograd.tape cimport Tape
 from cygrad._core.dispatch.modes cimport ThreadState
 from cygrad._core.tensor.lifetime cimport Link
@@ -56,6 +57,8 @@ cdef int add_call(
     Book book, Recipe recipe, PyObject** objects, char** addresses, const Number* numbers,
     ThreadState* thread,
 ) except -1
+cdef bint is_futile(Recipe recipe, ThreadState* thread) noexcept
+cdef int pack_slots(CallTape tape, Recipe recipe, int slots_at, OrderedPack hook) except -1
 cdef int set_idle(CallTape tape) except -1
 cdef void skip_sequence_nrs(uint64_t last_before) noexcept
 cdef object header_for_spot(Recipe recipe, int index, PyObject* storage, char* data)

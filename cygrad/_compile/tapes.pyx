@@ -21,7 +21,6 @@ from cygrad._core.autograd.node cimport (
     GATE, RELEASED, SAVED_INPUT, SAVED_OUTPUT, SAVED_PACKED, SAVED_VALUE, TAPE, Edge, Output,
     Saved, describe_output, leave_output, reserve, set_edge, store,
 )
-from cygrad._core.autograd.recomputed cimport OrderedPack
 from cygrad._core.autograd.tape cimport Gate, tapes
 from cygrad._core.dispatch cimport following, modes as switches
 from cygrad._core.tensor.lifetime cimport drop, hide, refcount, unlink
@@ -38,6 +37,9 @@ cdef enum:
     MAX_ROWS = 1 << 16
     # For fewer, a gate and a passage cost more than the nodes.
     FEWEST_NODES = 4
+    # After so many such tapes, the call that began them runs eagerly, but for a trial now and then.
+    PATIENCE = 8
+    TRIED_ONE_IN = 64
 
 # The last tape to have released all its slots. It often dies soon, so its calls are freed later.
 cdef PyObject* idle = NULL
@@ -77,9 +79,13 @@ cdef class CallTape(Tape):
         let_go(self, row)
 
     cdef Node gate(self, int row, bint insists):
+        cdef Recipe opener = <Recipe>self.rows.items[0].recipe
         if self.node_count < FEWEST_NODES and not insists:
+            opener.futility += 1
+            opener.brief.is_special |= opener.futility >= PATIENCE
             self.unfold()
             return None
+        opener.futility = 0
         if self.gates.empty():
             seal(self)
             self.gates.resize(self.rows.count)
@@ -169,6 +175,20 @@ cdef inline void let_go(CallTape tape, int row) noexcept:
     if call.uses == 0 and refcount(<PyObject*>tape) > 1:
         if idle != <PyObject*>tape or not tape.dead.push(call.first):
             free_calls(tape, call.first)
+
+
+cdef inline bint is_open(ThreadState* thread) noexcept:
+    return (
+        newest != NULL and (<CallTape>newest).last_sequence_nr == nodes.last_sequence_nr
+        and (<CallTape>newest).thread == thread and (<CallTape>newest).rows.count < MAX_ROWS
+    )
+
+
+cdef bint is_futile(Recipe recipe, ThreadState* thread) noexcept:
+    if recipe.futility < PATIENCE or is_open(thread):
+        return False
+    recipe.futility += 1
+    return recipe.futility % TRIED_ONE_IN != 0
 
 
 cdef int set_idle(CallTape tape) except -1:
@@ -340,11 +360,8 @@ cdef int add_call(
     ThreadState* thread,
 ) except -1:
     """Give the tensors of a call that has just run their history."""
-    cdef CallTape tape = None if newest == NULL else <CallTape>newest
-    if (
-        tape is None or tape.last_sequence_nr != nodes.last_sequence_nr or tape.thread != thread
-        or tape.rows.count >= MAX_ROWS or not write_words(tape, recipe, objects)
-    ):
+    cdef CallTape tape = <CallTape>newest if is_open(thread) else None
+    if tape is None or not write_words(tape, recipe, objects):
         tape = tape_for(book, recipe, objects, thread)
     cdef int i, word, first = tape.rows.count, slots_at = tape.saved_count
     cdef int row_count = recipe.values.size(), spot_count = recipe.spots.size()
@@ -399,7 +416,7 @@ cdef int add_call(
     for i in range(before.count):
         leave_history(before.items[i])
     if recipe.packs:
-        pack_slots(tape, recipe, slots_at)
+        pack_slots(tape, recipe, slots_at, <OrderedPack?>switches.callbacks.saved_hooks[0])
     return 0
 
 
@@ -438,9 +455,8 @@ cdef object header_for_spot(Recipe recipe, int index, PyObject* storage, char* d
     return laid_out(<Storage>storage, data, &layout.array, layout.form)
 
 
-cdef int pack_slots(CallTape tape, Recipe recipe, int slots_at) except -1:
+cdef int pack_slots(CallTape tape, Recipe recipe, int slots_at, OrderedPack hook) except -1:
     """Hand the call's saved tensors to the checkpoint that it runs in."""
-    cdef OrderedPack hook = <OrderedPack?>switches.callbacks.saved_hooks[0]
     cdef Saved* slot
     cdef int i
     for i in range(<int>recipe.spots.size()):

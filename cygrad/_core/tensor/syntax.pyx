@@ -1,5 +1,6 @@
 """Python's syntax on tensors: arithmetic, subscripts, and conversion to numbers."""
 
+from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
@@ -9,16 +10,17 @@ import warnings
 
 import numpy as np
 
-from cygrad._backends.interface cimport BOOL, FLOAT16, UINT8
+from cygrad._backends.interface cimport BOOL, FLOAT16, UINT8, itemsize
+from cygrad._core.autograd.history cimport flags_of, make_view
 from cygrad._core.dispatch cimport following, watch
 from cygrad._core.dispatch.binding cimport Function, as_number, follow_or_apply
-from cygrad._core.dispatch.modes cimport thread_state
+from cygrad._core.dispatch.modes cimport UNRECORDED, thread_state
 from cygrad._core.tensor.conversion cimport from_data, is_array_like
 from cygrad._core.tensor.dtypes cimport dtype_of
 from cygrad._core.tensor.layout cimport check_fits, fill, has_repeats, same_strides
 from cygrad._core.tensor.tensor cimport (
     ARITHMETIC_COUNT, MATMUL, ORDINARY, REQUIRES_GRAD, Arithmetic, Tensor, allocate, has_shape,
-    is_tensor, protocol,
+    is_tensor, new_header, protocol, seal,
 )
 from cygrad._core.tensor.values cimport read_item
 
@@ -159,8 +161,29 @@ cdef Tensor apply_key(Tensor tensor, object key, list indices):
     return tensor
 
 
+cdef Tensor plain_row(Tensor tensor, Py_ssize_t index):
+    """`select(0, index)` of a tensor with no flags. Loops over data do little else."""
+    cdef Tensor row = new_header(tensor.storage, NULL, tensor.array.dtype, tensor.array.ndim - 1)
+    cdef int i
+    row.array.data = tensor.array.data + index * tensor.array.strides[0] * itemsize(row.array.dtype)
+    for i in range(row.array.ndim):
+        row.array.shape[i] = tensor.array.shape[i + 1]
+        row.array.strides[i] = tensor.array.strides[i + 1]
+    seal(row)
+    make_view(row, tensor, ORDINARY)
+    return row
+
+
 cdef object getitem(Tensor tensor, object key):
     cdef PyObject* args[2]
+    cdef int overflow
+    cdef long index
+    if type(key) is int and not (
+        flags_of(tensor) or tensor.storage.inference or thread_state().modes & UNRECORDED or watch.on
+    ) and tensor.array.ndim and tensor.array.numel:
+        index = PyLong_AsLongAndOverflow(key, &overflow)
+        if 0 <= index < tensor.array.shape[0]:
+            return plain_row(tensor, index)
     if following.reasons:
         args[0], args[1] = <PyObject*>tensor, <PyObject*>key
         result = following.follow(<PyObject*>get_item, args, 2, NULL, 0)
