@@ -9,6 +9,7 @@ from .errors import Fault
 from .formulas import differentiable, general, scalar
 from .formulas.calls import Helpers
 from .formulas.folding import fold, is_constant, variants_of
+from .formulas.lanes import Lanes
 from .formulas.samples import check_samples
 from .model import Entry, Field, Formula, Keep, ParameterType, Table
 from .table.primitives import letters_of, result_count
@@ -25,6 +26,7 @@ class Kernel:
     source: str
     operands: tuple[int, ...]
     kinds: tuple[str, ...]
+    lanes: Lanes = field(compare=False)
 
     @property
     def cost(self) -> int:
@@ -223,8 +225,9 @@ def _pointwise_variant(compiled: Compiled, constants: dict[str, Any], table: Tab
         raise entry.forward.place.error(f"there is nothing to compute on when {constants}")
     trees = _folded(entry, entry.forward, constants, kinds)
     used = _names_used(trees, names) or names[:1]
-    source = _source(entry.forward, trees, used, names, table)
-    variant = Variant(constants, Kernel(source, tuple(map(signature.position, used)), kinds))
+    source, lanes = _source(entry.forward, trees, used, names, table)
+    forward = Kernel(source, tuple(map(signature.position, used)), kinds, lanes)
+    variant = Variant(constants, forward)
     kinds = tuple(kind for kind in kinds if kind != "int")
     for edge, (name, formula) in enumerate(entry.gradients.items()):
         if name in constants or not kinds:
@@ -232,14 +235,14 @@ def _pointwise_variant(compiled: Compiled, constants: dict[str, Any], table: Tab
             continue
         trees = _folded(entry, formula, constants, kinds)
         used = _names_used(trees, [*names, "result"])
-        source = _source(formula, trees, ["grad", *used], [*names, "result"], table)
+        source, lanes = _source(formula, trees, ["grad", *used], [*names, "result"], table)
         if not all(is_constant(t, 0) or _names_used({"": t}, ["grad"]) for t in trees.values()):
             raise formula.place.error(f"the formula for {name!r} does not use 'grad'")
         fields = [_field(entry, each) for each in used]
         compiled.keep(fields)
         passes = all(getattr(tree, "id", "") == "grad" for tree in trees.values())
         operands = (FROM_GRAD, *map(compiled.fields.index, fields))
-        variant.fused.append(None if passes else Kernel(source, operands, kinds))
+        variant.fused.append(None if passes else Kernel(source, operands, kinds, lanes))
         code = _differentiable(entry, formula, trees, fields, table)
         variant.gradients.append(Gradient(edge, code, fields))
     return variant
@@ -278,12 +281,16 @@ def _names_used(trees: Mapping[str, ast.expr], candidates: list[str]) -> list[st
 
 def _source(
     formula: Formula, trees: Mapping[str, ast.expr], used: list[str], known: list[str], table: Table
-) -> str:
+) -> tuple[str, Lanes]:
     if len(used) > MAX_INPUTS:
         raise formula.place.error(f"a pointwise formula reads at most {MAX_INPUTS} values")
     inputs = dict.fromkeys(known, "") | {name: f"x{i}" for i, name in enumerate(used)}
     try:
         bodies = {kind: scalar.body_of(tree, inputs, kind, table) for kind, tree in trees.items()}
+        quick = {
+            kind: scalar.body_of(tree, inputs, kind, table, quick=True)
+            for kind, tree in trees.items()
+        }
     except Fault as fault:
         raise formula.place.error(fault) from None
     source = bodies.get("float") or next(iter(bodies.values()))
@@ -291,7 +298,7 @@ def _source(
         # The test for integers does not compile for complex numbers, so it needs the other.
         if kind in bodies and (bodies[kind] != source or source.startswith("if ")):
             source = f"if constexpr ({test}) {{ {bodies[kind]} }} else {{ {source} }}"
-    return source
+    return source, Lanes(quick)
 
 
 def _differentiable(

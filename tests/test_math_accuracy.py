@@ -5,6 +5,7 @@ import itertools
 import math
 import platform
 import subprocess
+import sys
 from pathlib import Path
 
 import mpmath as mp
@@ -13,6 +14,8 @@ import pytest
 from scipy import special
 
 from codegen.builder.toolchain import Toolchain
+from codegen.formulas.lanes import QUICK, Lanes
+from cygrad._backends.cpu.backend import instruction_sets
 
 INCLUDE = Path(__file__).parents[1] / "cygrad" / "_backends" / "include"
 C_TYPES = {np.float32: "float", np.float64: "double"}
@@ -152,34 +155,35 @@ EDGES = {
 
 KERNEL = """
 struct Formula_{name} {{
+    static constexpr int COST = 13;
     template <class T>
     CYGRAD_INLINE static T at({parameters}) {{ return math::{name}({arguments}); }}
+    template <class T, class R>
+    CYGRAD_INLINE static T quickly(math::Quick<R>& quick, {parameters}) {{ {quickly} }}
 }};
 typedef Loops<Formula_{name}, {indices}> Loops_{name};
 extern "C" {{
-__attribute__((visibility("default"))) Loop {name}_loops[2][2] = {{
-    CYGRAD_VECTOR_LANE(Loops_{name}, float), CYGRAD_VECTOR_LANE(Loops_{name}, double)}};
+__attribute__((visibility("default"))) Loop {name}_loops[2][3] = {{{rows}}};
 }}
-"""
-HAS_AVX2 = """
-extern "C" __attribute__((visibility("default"))) int has_avx2() {
-#if defined(__x86_64__)
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-#else
-    return 0;
-#endif
-}
 """
 Loop = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 
 
 def _source(names):
     def kernel(name):
-        if name in BINARY:
-            return KERNEL.format(name=name, parameters="T x, T y", arguments="x, y", indices="0, 1")
-        return KERNEL.format(name=name, parameters="T x", arguments="x", indices="0")
+        inputs = ["x", "y"][: 1 + (name in BINARY)]
+        owner = "quick." if name in QUICK["float"] else "cygrad::math::"
+        body = f"return {owner}{name}({', '.join(inputs)});"
+        return KERNEL.format(
+            name=name,
+            parameters=", ".join(f"T {each}" for each in inputs),
+            arguments=", ".join(inputs),
+            indices=", ".join(map(str, range(len(inputs)))),
+            quickly=body,
+            rows=", ".join(Lanes({"float": body}).rows[1:3]).replace("{}", f"Loops_{name}"),
+        )
 
-    return '#include "loops.h"\nusing namespace cygrad;\n' + "".join(map(kernel, names)) + HAS_AVX2
+    return '#include "loops.h"\nusing namespace cygrad;\n' + "".join(map(kernel, names))
 
 
 def _compile(source, output, *flags):
@@ -210,13 +214,13 @@ def runners(library, dtype):
             arrays = [np.ascontiguousarray(a, dtype) for a in np.broadcast_arrays(*arguments)]
             pointers = (ctypes.c_void_p * 2)(*(array.ctypes.data for array in arrays))
             out = np.empty_like(arrays[0])
-            loops = (Loop * 2 * 2).in_dll(library, f"{name}_loops")
+            loops = (Loop * 3 * 2).in_dll(library, f"{name}_loops")
             loops[dtype is np.float64][instruction_set](out.ctypes.data, pointers, out.size)
             return out
 
         return run
 
-    return [runner(0), runner(1)] if library.has_avx2() else [runner(0)]
+    return [runner(index) for index in range(len(instruction_sets()))]
 
 
 def landmarks(dtype):
@@ -319,6 +323,19 @@ def test_a_result_does_not_depend_on_its_place_in_the_vector(runners, dtype, nam
         assert_within(0, run(name, *arguments), np.array(alone), arguments)
 
 
+@pytest.mark.parametrize("name", ["exp", "sin", "remainder"])
+def test_a_loop_of_any_length_writes_its_results_and_no_more(library, runners, dtype, name):
+    x, y = samples(dtype, 120, seed=2), samples(dtype, 120, seed=3)
+    loops = (Loop * 3 * 2).in_dll(library, f"{name}_loops")[dtype is np.float64]
+    for loop, run in zip(loops, runners, strict=False):
+        expected = run(name, x, y)
+        for count in [*range(40), 511, 512, 1100]:
+            in_place = x.copy()
+            pointers = (ctypes.c_void_p * 2)(in_place.ctypes.data, y.ctypes.data)
+            loop(in_place.ctypes.data, pointers, count)
+            np.testing.assert_array_equal(in_place, np.append(expected[:count], x[count:]))
+
+
 def test_results_that_can_be_exact_are(runners, dtype):
     info = np.finfo(dtype)
     exponents = np.arange(info.minexp - info.nmant, info.maxexp)
@@ -379,13 +396,20 @@ def test_zeta_with_a_negative_offset(runners, dtype):
         np.testing.assert_allclose(run("zeta", 2, -1e6 - 0.5), np.pi**2 - 1e-6, rtol=1e-7)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86-64 assembly")
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or sys.platform != "linux", reason="reads x86-64 assembly"
+)
 def test_the_loops_vectorise(tmp_path):
-    if "Free Software Foundation" not in Toolchain.detect().versions:
-        pytest.skip("sin, cos and tan vectorise with GCC only")
     names = [name for name in (*ELEMENTARY, *EXACT) if name != "erfinv"]
     _compile(_source(names), tmp_path / "loops.s", "-S")
-    functions = (tmp_path / "loops.s").read_text().split("@function\n")
-    wide = [body for body in functions if "4avx2I" in body.partition("\n")[0]]
-    assert len(wide) == 2 * len(names)
-    assert [body.partition("\n")[0] for body in wide if "%ymm" not in body] == []
+    pieces = (tmp_path / "loops.s").read_text().split("@function")
+    functions = [piece.partition(".cfi_endproc")[0] for piece in pieces]
+    for version, register in ("avx2I", "%ymm"), ("whole_avx512I", "%zmm"):
+        # A guarded loop only calls its attempt.
+        loops = [
+            (label, body)
+            for body in functions
+            if version in (label := body.partition(":")[0]) and "run_guarded" not in body
+        ]
+        assert len(loops) == 2 * len(names)
+        assert [label for label, body in loops if register not in body] == []

@@ -4,13 +4,14 @@ import ast
 import cmath
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from ..errors import Fault
 from ..model import Entry, ParameterType, Table
 from .calls import fitting, unknown_name
 from .folding import fold, is_constant, values_tested, variants_of
+from .lanes import QUICK
 from .primitives import PREDICATES, PRIMITIVES, REAL_VALUED
 
 ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
@@ -23,6 +24,7 @@ COMPARISONS = {
     ast.GtE: ">=",
 }
 LOGIC = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.And: "&", ast.Or: "|"}
+QUICK_OPERATORS = {ast.Mult: "multiply", ast.Div: "divide"}
 NAMED_OPERATORS = {ast.Pow: "pow", ast.Mod: "remainder", ast.FloorDiv: "floor_divide"}
 _MAX_STATEMENTS = 2000
 _MAX_TERMS = 20_000  # Powers and calls repeat their arguments, so a short text can be a long one.
@@ -54,9 +56,14 @@ def pointwise_overload(table: Table, call: ast.Call) -> tuple[Entry, dict[str, a
     return max(found, key=lambda each: sum(p.type.is_tensor for p in each[0].signature.parameters))
 
 
-def body_of(tree: ast.expr, inputs: Mapping[str, str], kind: str, table: Table) -> str:
-    """Statements that return the formula's value, with each subexpression computed once."""
-    writer = _Writer(kind, table)
+def body_of(
+    tree: ast.expr, inputs: Mapping[str, str], kind: str, table: Table, *, quick: bool = False
+) -> str:
+    """Statements that return the formula's value, with each subexpression computed once.
+
+    With `quick`, they call the functions of a `math::Quick` of that name where it has them.
+    """
+    writer = _Writer(kind, table, QUICK.get(kind, ()) if quick else ())
     result = writer.value(tree, {name: Term(code) for name, code in inputs.items()})
     return " ".join([*writer.statements, f"return {result.code};"])
 
@@ -74,8 +81,9 @@ def _check_constants(entry: Entry, constants: Mapping[str, Any]) -> None:
 
 
 class _Writer:
-    def __init__(self, kind: str, table: Table) -> None:
+    def __init__(self, kind: str, table: Table, quick: Collection[str]) -> None:
         self.kind = kind
+        self.quick = quick
         self.table = table
         self.statements: list[str] = []
         self.terms: dict[str, Term] = {}
@@ -93,7 +101,14 @@ class _Writer:
 
     def value(self, node: ast.expr, names: Mapping[str, Term]) -> Term:
         term = self.term(node, names)
-        return Term(f"({term.code} ? T(1) : T(0))", is_real=True) if term.is_bool else term
+        if not term.is_bool:
+            return term
+        return Term(f"({self.choice(term.code, 'T(1)', 'T(0)')})", is_real=True)
+
+    def choice(self, condition: str, first: str, second: str) -> str:
+        if "select" in self.quick:
+            return f"quick.select({condition}, {first}, {second})"
+        return f"{condition} ? {first} : {second}"
 
     def truth(self, node: ast.expr, names: Mapping[str, Term]) -> str:
         term = self.term(node, names)
@@ -158,6 +173,8 @@ class _Writer:
             raise Fault(f"{ast.unparse(node)} has no pointwise form for {self.kind} inputs")
         first, second = self.value(node.left, names), self.value(node.right, names)
         real = first.is_real and second.is_real
+        if (name := QUICK_OPERATORS.get(symbol)) in self.quick:
+            return self.define(f"quick.{name}({first.code}, {second.code})", is_real=real)
         return self.define(f"{first.code} {ARITHMETIC[symbol]} {second.code}", is_real=real)
 
     def compare(self, node: ast.Compare, names: Mapping[str, Term]) -> Term:
@@ -178,10 +195,11 @@ class _Writer:
             raise Fault(f"wrong number of arguments in {ast.unparse(node)}; {name} takes {arity}")
         if name == "where":
             first, second = (self.value(each, names).code for each in node.args[1:])
-            return self.define(f"{self.truth(node.args[0], names)} ? {first} : {second}")
+            return self.define(self.choice(self.truth(node.args[0], names), first, second))
         if self.kind not in PRIMITIVES[name].kinds:
             raise Fault(f"{name} is not defined for {self.kind} inputs; see 'dtypes'")
-        code = f"cygrad::math::{name}({', '.join(self.value(x, names).code for x in node.args)})"
+        owner = "quick." if name in self.quick else "cygrad::math::"
+        code = f"{owner}{name}({', '.join(self.value(x, names).code for x in node.args)})"
         if name in PREDICATES:
             return self.define(f"T({code}) != T(0)", is_bool=True)
         return self.define(f"T({code})", is_real=name in REAL_VALUED)

@@ -25,7 +25,8 @@ cdef extern from *:
         static cygrad::Kernel name##_kernel = {#name, #body, count, 1, {                  \\
             CYGRAD_PLAIN_LANE(name##_loops, int64_t), CYGRAD_PLAIN_LANE(name##_loops, float), \\
             CYGRAD_PLAIN_LANE(name##_loops, double),                                      \\
-            CYGRAD_PLAIN_LANE(name##_loops, cygrad::math::Complex<double>)}};
+            CYGRAD_PLAIN_LANE(name##_loops, cygrad::math::Complex<double>),                \\
+            CYGRAD_PLAIN_LANE(name##_loops, cygrad::math::Complex<float>)}};
     FORMULA(blend, 3, (T x0, T x1, T x2), return x0 * x1 - x2;, 0, 1, 2)
     """
     Kernel blend_kernel

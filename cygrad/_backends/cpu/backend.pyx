@@ -46,7 +46,7 @@ cdef extern from "numpy/ufuncobject.h":
 
 # Both take a while, and so wait for the first launch that needs them.
 cdef bint knows_numpys_blas = False, has_lapack = False
-cdef tuple INSTRUCTION_SETS = ("baseline", "avx2")
+cdef tuple INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 cdef tuple DTYPES = tuple([np.dtype(row.name) for row in DTYPE_ROWS])
 # Given a null pointer, NumPy would allocate. Empty arrays point here instead.
 cdef double[2] nowhere
@@ -243,8 +243,13 @@ def get_num_threads():
     return native.thread_count()
 
 
+def instruction_sets():
+    """Return the instruction sets that this CPU has, from the narrowest to the widest."""
+    return INSTRUCTION_SETS[:<int>native.best_instruction_set() + 1]
+
+
 def instruction_set():
-    """Return the instruction set that the loops use: "baseline" or "avx2"."""
+    """Return the instruction set that the loops use: "baseline", "avx2" or "avx512"."""
     return INSTRUCTION_SETS[<int>native.active_set]
 
 
@@ -271,11 +276,11 @@ def empty_cache():
 
 
 native.active_set = <native.InstructionSet><int>INSTRUCTION_SETS.index(
-    settings.instruction_set(INSTRUCTION_SETS[:<int>native.best_instruction_set() + 1])
+    settings.instruction_set(instruction_sets())
 )
 native.set_cache_limit(settings.cache_bytes())
 native.set_thread_count(min(settings.thread_count(), native.MAX_THREADS))
 find_matmul_loops()
 os.register_at_fork(after_in_child=lambda: native.drop_blas_holds())
-multiply_in_blocks(native.should_multiply_in_blocks())
+multiply_in_blocks(True)
 backend = CpuBackend()

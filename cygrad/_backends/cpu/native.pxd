@@ -52,7 +52,6 @@ cdef extern from "kernels/matmul/blocked_matmul.h" namespace "cygrad::cpu":
     bint multiplies_in_blocks
 
     bint can_multiply_in_blocks()
-    bint should_multiply_in_blocks()
 
 
 cdef extern from "kernels/basics.h" namespace "cygrad::cpu" nogil:

@@ -29,6 +29,6 @@ def instruction_set(supported: tuple[str, ...]) -> str:
     wanted = os.environ.get("CYGRAD_INSTRUCTION_SET", "").strip().lower() or supported[-1]
     if wanted not in supported:
         raise ValueError(
-            f"CYGRAD_INSTRUCTION_SET is {wanted!r}, but this CPU offers {' and '.join(supported)}"
+            f"CYGRAD_INSTRUCTION_SET is {wanted!r}, but this CPU offers {', '.join(supported)}"
         )
     return wanted

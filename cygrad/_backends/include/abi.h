@@ -56,9 +56,12 @@ struct Array {
     bool on_host;
 };
 
-// The types that pointwise loops compute in: int64_t, float, double and math::Complex<double>.
-// Operands of any other dtype are converted on their way in and out.
-enum Lane : uint8_t { LANE_INT, LANE_FLOAT, LANE_DOUBLE, LANE_COMPLEX, LANE_COUNT };
+// The types that loops compute in: int64_t, float, double and math::Complex<double>. Operands of any
+// other dtype are converted on their way in and out. Only the CPU's pointwise loops have the last
+// lane, math::Complex<float>, which `lane_of` never gives.
+enum Lane : uint8_t {
+    LANE_INT, LANE_FLOAT, LANE_DOUBLE, LANE_COMPLEX, LANE_COMPLEX_FLOAT, LANE_COUNT
+};
 
 inline Lane lane_of(int dtype) {
 #define CYGRAD_ROW(constant, name, kind, bytes, ...) \
@@ -70,7 +73,7 @@ inline Lane lane_of(int dtype) {
     return lanes[dtype];
 }
 
-enum InstructionSet : uint8_t { BASELINE, AVX2, INSTRUCTION_SET_COUNT };
+enum InstructionSet : uint8_t { BASELINE, AVX2, AVX512, INSTRUCTION_SET_COUNT };
 
 // Computes `n` adjacent values of the lane's type. `out` may be exactly one of the inputs.
 typedef void (*Loop)(void* out, const void* const* inputs, int64_t n);

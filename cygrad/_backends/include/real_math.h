@@ -88,22 +88,28 @@ CYGRAD_INLINE R sigmoid(R x) {
 template <class R>
 CYGRAD_INLINE R trunc_divide(R x, R y) { return trunc(x / y); }
 
+// `rest` is fmod(x, y), here and below.
 template <class R>
-CYGRAD_INLINE R remainder(R x, R y) {
-    R rest = fmod(x, y);
+CYGRAD_INLINE R remainder_from(R rest, R y) {
     R across = copysign(R(1), y) * rest < 0 ? rest + y : rest;
     return rest == 0 ? copysign(R(0), y) : across;
 }
 
 // floor(x / y) is one too many where the quotient rounds up to an integer, as 1 / 0.1 does.
 template <class R>
-CYGRAD_INLINE R floor_divide(R x, R y) {
-    R rest = fmod(x, y), quotient = x / y;
+CYGRAD_INLINE R floor_quotient_from(R rest, R x, R y) {
+    R quotient = x / y;
     R nearly_whole = (x - rest) / y - (copysign(R(1), y) * rest < 0 ? R(1) : R(0));
     R whole = floor(nearly_whole);
     whole = nearly_whole - whole > R(0.5) ? whole + 1 : whole;
     whole = nearly_whole == 0 ? copysign(R(0), quotient) : whole;
     return y == 0 ? quotient : whole;
 }
+
+template <class R>
+CYGRAD_INLINE R remainder(R x, R y) { return remainder_from(fmod(x, y), y); }
+
+template <class R>
+CYGRAD_INLINE R floor_divide(R x, R y) { return floor_quotient_from(fmod(x, y), x, y); }
 
 }  // namespace cygrad::math

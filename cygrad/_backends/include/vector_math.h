@@ -4,12 +4,12 @@
 // - One source serves processors with and without fused multiply-add, so a product that has to be
 //   exact is made of factors that are short enough, and is then the same either way.
 // - The ordinary formula runs on every argument, and `select` replaces what it got wrong.
+// - A function with a branch for rare arguments has a twin without one in quick_math.h.
 // - SSE2 cannot compare, convert or arithmetically shift 64-bit integers, so none of that is done.
 #pragma once
 
 #include "math_base.h"
 #include "polynomials.h"
-#include "rare_calls.h"
 
 namespace cygrad::math::vectorised {
 
@@ -93,23 +93,23 @@ CYGRAD_INLINE R trunc(R x) {
     return times_sign(nearest - select(nearest > size, R(1), R(0)), x);
 }
 
-template <class R>
-CYGRAD_INLINE R far_rest_slowly(R x, R y) { return platform::fmod(x, y); }
-
 // Beyond these, a product below would be rounded or overflow.
 template <class R> constexpr R FAR_QUOTIENT = R(0x1p26);
 template <class R> constexpr R FAR_DIVISOR = Format<R>::LARGEST / R(0x1p28);
-CYGRAD_RARE_CALL(far_rest, (((x < y * FAR_QUOTIENT<R>) & (y < FAR_DIVISOR<R>)) == 0))
 
 // Every step is exact but the quotient. If that has rounded up, it leaves a negative rest.
 template <class R>
-CYGRAD_INLINE R fmod(R dividend, R divisor) {
+CYGRAD_INLINE R near_fmod(R dividend, R divisor) {
     R x = fabs(dividend), y = fabs(divisor);
     double whole = trunc(double(x) / y), high = leading_bits<26>(double(y));
     double rest = sizeof(R) == 4 ? x - whole * y : (x - whole * high) - whole * (y - high);
-    R near = R(rest + select(rest < 0, double(y), 0.0));
-    near = select(x < y * FAR_QUOTIENT<R>, select(y < FAR_DIVISOR<R>, near, R(0)), R(0));
-    return times_sign(near + far_rest(x, y), dividend);
+    return times_sign(R(rest + select(rest < 0, double(y), 0.0)), dividend);
+}
+
+template <class R>
+CYGRAD_INLINE R fmod(R x, R y) {
+    bool near = fabs(x) < fabs(y) * FAR_QUOTIENT<R> && fabs(y) < FAR_DIVISOR<R>;
+    return near ? near_fmod(x, y) : platform::fmod(x, y);
 }
 
 // Exponentials

@@ -43,35 +43,26 @@ struct Angle {
     }
 };
 
-enum Circular { SINE, COSINE, TANGENT };
+template <class R>
+CYGRAD_INLINE R moderate_sin(R x) { return times_sign(Angle<R>(fabs(x)).wave(0), x); }
 
 template <class R>
-CYGRAD_INLINE R if_huge_slowly(R x, R function) {
-    if (function == R(TANGENT)) return platform::tan(x);
-    return function == R(SINE) ? platform::sin(x) : platform::cos(x);
-}
-
-// No huge angle gives zero.
-CYGRAD_RARE_CALL(if_huge, ((x > HUGE_ANGLE<R>) | (x < -HUGE_ANGLE<R>)))
+CYGRAD_INLINE R moderate_cos(R x) { return Angle<R>(fabs(x)).wave(1); }
 
 template <class R>
-CYGRAD_INLINE R sin(R x) {
-    R huge = if_huge(x, R(SINE));
-    return select(huge == 0, times_sign(Angle<R>(fabs(x)).wave(0), x), huge);
-}
-
-template <class R>
-CYGRAD_INLINE R cos(R x) {
-    R huge = if_huge(x, R(COSINE));
-    return select(huge == 0, Angle<R>(fabs(x)).wave(1), huge);
-}
-
-template <class R>
-CYGRAD_INLINE R tan(R x) {
-    R huge = if_huge(x, R(TANGENT));
+CYGRAD_INLINE R moderate_tan(R x) {
     Angle<R> angle(fabs(x));
-    return select(huge == 0, times_sign(angle.wave(0) / angle.wave(1), x), huge);
+    return times_sign(angle.wave(0) / angle.wave(1), x);
 }
+
+template <class R>
+CYGRAD_INLINE R sin(R x) { return fabs(x) > HUGE_ANGLE<R> ? platform::sin(x) : moderate_sin(x); }
+
+template <class R>
+CYGRAD_INLINE R cos(R x) { return fabs(x) > HUGE_ANGLE<R> ? platform::cos(x) : moderate_cos(x); }
+
+template <class R>
+CYGRAD_INLINE R tan(R x) { return fabs(x) > HUGE_ANGLE<R> ? platform::tan(x) : moderate_tan(x); }
 
 // What rounding pi / 2 loses.
 template <class R> constexpr R RIGHT_ANGLE_LOW = by_type<R>(-4.371139e-8f, 6.123233995736766e-17);

@@ -81,10 +81,16 @@ struct Inlined {
     }
 };
 
-// Compiles `body(bytes)` for each instruction set. It must be a CYGRAD_INLINE_LAMBDA.
+// Compiles `body(bytes)` for vectors of up to 32 bytes. It must be a CYGRAD_INLINE_LAMBDA.
 template <class Body>
 void vectorised(const Body& body) {
     Versions<Inlined<Body>>::call(body);
+}
+
+// The same, with AVX-512 where that suits loops over runs of so many bytes.
+template <class Body>
+void vectorised(int64_t run_bytes, const Body& body) {
+    Versions<Inlined<Body>>::call_for(run_bytes, body);
 }
 
 // The sum of `term(at)` over [0, n), where `at(pointer)` reads one element or a vector of them.
@@ -107,11 +113,7 @@ CYGRAD_INLINE double sum_of(int64_t n, const Term& term) {
             d += vector_at(i + 3 * WIDTH);
         }
         for (; i + WIDTH <= end; i += WIDTH) a += vector_at(i);
-        a = (a + b) + (c + d);
-        T lanes = 0;
-#pragma GCC unroll 4
-        for (int j = 0; j < WIDTH / 2; j++) lanes += a[j] + a[j + WIDTH / 2];
-        total += lanes;
+        total += sum_of_lanes<T>((a + b) + (c + d));
     }
     for (; i < n; i++) total += term([i](const T* from) CYGRAD_INLINE_LAMBDA { return from[i]; });
     return total;
@@ -119,8 +121,8 @@ CYGRAD_INLINE double sum_of(int64_t n, const Term& term) {
 
 #define CYGRAD_TERM [=](auto at) CYGRAD_INLINE_LAMBDA
 
-// Rows that are exponentiated have room up to a multiple of this.
-constexpr int64_t ROW_UNIT = 8;
+// Rows that are exponentiated have room up to a multiple of this, which fills the widest vector.
+constexpr int64_t ROW_UNIT = 16;
 
 struct Exponentials {
     double peak, total;
@@ -131,16 +133,15 @@ template <class T, int BYTES>
 CYGRAD_INLINE Exponentials exponentiate(T* row, int64_t n) {
     typedef Vector<T, BYTES> V;
     constexpr int64_t WIDTH = BYTES / sizeof(T);
-    int64_t padded = (n + ROW_UNIT - 1) & -ROW_UNIT;
+    int64_t padded = (n + WIDTH - 1) & -WIDTH;
     for (int64_t i = n; i < padded; i++) row[i] = LOWEST<T>;
     V peaks = V{} + LOWEST<T>;
     for (int64_t i = 0; i < padded; i += WIDTH) {
         V values = load<V>(row + i);
         peaks = values > peaks ? values : peaks;
     }
-    T peak = peaks[0];
-#pragma GCC unroll 8
-    for (int j = 1; j < WIDTH; j++) peak = peaks[j] > peak ? peaks[j] : peak;
+    T peak = across_lanes<T>(
+        peaks, [](auto& a, const auto& b) CYGRAD_INLINE_LAMBDA { a = b > a ? b : a; });
     if (peak == LOWEST<T>) peak = 0;
     for (int64_t i = 0; i < padded; i++) row[i] = math::exp(row[i] - peak);
     return {peak, sum_of<T, BYTES>(padded, CYGRAD_TERM { return at(row); })};

@@ -96,6 +96,7 @@ constexpr void enter(CastTable& table) {
     } else {
         entry[BASELINE] = entry[AVX2] = Loops::baseline;
     }
+    entry[AVX512] = entry[AVX2];
 }
 
 template <size_t... PAIR>
@@ -103,8 +104,10 @@ constexpr CastTable make_table(std::index_sequence<PAIR...>) {
     CastTable table{};
     (enter<PAIR / DTYPE_COUNT, PAIR % DTYPE_COUNT>(table), ...);
 #if defined(__x86_64__)
-    table.entries[FLOAT16][FLOAT32][AVX2] = narrow_floats;
-    table.entries[FLOAT32][FLOAT16][AVX2] = widen_halves;
+    for (int set = AVX2; set <= AVX512; set++) {
+        table.entries[FLOAT16][FLOAT32][set] = narrow_floats;
+        table.entries[FLOAT32][FLOAT16][set] = widen_halves;
+    }
 #endif
     return table;
 }

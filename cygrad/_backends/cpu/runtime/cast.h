@@ -17,9 +17,12 @@ inline void cast(void* to, int to_dtype, const void* from, int from_dtype, int64
     CASTS.entries[to_dtype][from_dtype][active_set](to, from, n);
 }
 
-constexpr DType LANE_DTYPES[LANE_COUNT] = {INT64, FLOAT32, FLOAT64, COMPLEX128};
+constexpr DType LANE_DTYPES[LANE_COUNT] = {INT64, FLOAT32, FLOAT64, COMPLEX128, COMPLEX64};
 
-// The dtype that values of `dtype` are computed in.
-inline int lane_dtype(int dtype) { return LANE_DTYPES[lane_of(dtype)]; }
+// The row of `Kernel::loops` for values of `dtype`, and the dtype that it computes in.
+inline Lane loop_lane_of(int dtype) {
+    return dtype == COMPLEX64 ? LANE_COMPLEX_FLOAT : lane_of(dtype);
+}
+inline int lane_dtype(int dtype) { return LANE_DTYPES[loop_lane_of(dtype)]; }
 
 }  // namespace cygrad::cpu

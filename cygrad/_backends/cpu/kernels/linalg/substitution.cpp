@@ -44,7 +44,7 @@ struct Columns {
 
     void solve(int64_t first, int64_t end) const {
         if (end - first <= FEW_ROWS) {
-            return vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+            return vectorised(count * sizeof(T), [&](auto bytes) CYGRAD_INLINE_LAMBDA {
                 typedef Vector<T, bytes.value> V;
                 constexpr int64_t WIDTH = sizeof(V) / sizeof(T);
                 int64_t j = 0;

@@ -7,25 +7,28 @@
 #include <algorithm>
 #include <memory>
 
+#include "kernels/matmul/wide_strips.h"
 #include "runtime/simd.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
-
-#define CYGRAD_AVX2 __attribute__((target("avx2,fma")))
 
 namespace cygrad::cpu {
 namespace {
 
 constexpr int64_t DEPTH = 384;  // The most terms that are summed in registers.
 constexpr int64_t BAND_STRIPS = 8, BAND = BAND_STRIPS * PATCH_ROWS;
-constexpr int64_t PANELS_BYTES = 192 << 10, BAND_BYTES = DEPTH * BAND * sizeof(double);
+constexpr int64_t BAND_BYTES = DEPTH * BAND * sizeof(double);
 // A factor that spans no more than this stays in the L1 cache as it is, and needs no packing.
 constexpr int64_t DENSE_BYTES = 16 << 10;
+constexpr int64_t CACHED_BYTES = 192 << 10;  // The same for the L2 cache.
+
+// Processors with AVX-512 have larger L2 caches.
+int64_t panels_bytes() { return active_set == AVX512 ? 512 << 10 : 192 << 10; }
 
 char* packing_room() {
     thread_local std::unique_ptr<char, decltype(&free)> room(nullptr, free);
-    if (!room) room.reset(static_cast<char*>(aligned_alloc(64, PANELS_BYTES + BAND_BYTES)));
+    if (!room) room.reset(static_cast<char*>(aligned_alloc(64, panels_bytes() + BAND_BYTES)));
     return room.get();
 }
 
@@ -51,13 +54,6 @@ CYGRAD_AVX2 CYGRAD_INLINE void turn(double* to, const double* from, int64_t pitc
     store(to, _mm256_unpacklo_pd(even, odd));
     store(to + 8, _mm256_unpackhi_pd(even, odd));
 }
-
-// Two vectors of columns each. The last may be narrower, and is then padded with zeros.
-template <class T>
-struct Panels {
-    const T *first, *last;
-    int64_t pitch, stride;  // Between a panel's rows, and between panels.
-};
 
 template <class T>
 struct Blocked {
@@ -112,8 +108,10 @@ struct Blocked {
         // Packing costs more than it saves on a factor that fits the cache, if no load is split.
         bool lined_up = (uintptr_t(p.right.data) | p.right.pitch * SIZE) % PATCH_BYTES == 0;
         bool cheap_to_read = lined_up || p.m <= 2 * PATCH_ROWS;
-        if (p.right.step == 1 && span <= (cheap_to_read ? PANELS_BYTES : DENSE_BYTES)) {
-            if (whole < p.n) pack_panel(room, p.right.from(0, whole), p.k, p.n - whole);
+        if (p.right.step == 1 && span <= (cheap_to_read ? CACHED_BYTES : DENSE_BYTES)) {
+            if (whole < p.n && active_set != AVX512) {
+                pack_panel(room, p.right.from(0, whole), p.k, p.n - whole);
+            }
             return {p.right.data, room, p.right.pitch, PANEL};
         }
         pack_right(room, p.right, p.k, p.n);
@@ -251,7 +249,7 @@ struct Blocked {
         static constexpr decltype(&strip<1>) STRIPS[] = {strip<1>, strip<2>, strip<3>,
                                                          strip<4>, strip<5>, strip<6>};
         const Panels<T> panels = panels_of(p, depth, reinterpret_cast<T*>(room));
-        T* band = reinterpret_cast<T*>(room + PANELS_BYTES);
+        T* band = reinterpret_cast<T*>(room + panels_bytes());
         bool packs = p.left.step != 1 && p.k * p.left.step * SIZE > DENSE_BYTES;
         const T* packed = band;
         int64_t quota = p.m * p.k * SIZE > DENSE_BYTES ? p.k * PANEL / p.n + 1 : 0;
@@ -266,7 +264,7 @@ struct Blocked {
                 part.left = {packed, 1, PATCH_ROWS};
                 packed += p.k * PATCH_ROWS;
             }
-            STRIPS[height - 1](part, panels, quota);
+            (active_set == AVX512 ? multiply_wide_strip<T> : STRIPS[height - 1])(part, panels, quota);
         }
     }
 
@@ -276,8 +274,8 @@ struct Blocked {
             int64_t parts = (total + most - 1) / most;
             return (total + parts * unit - 1) / (parts * unit) * unit;
         };
-        int64_t depth = evenly(p.k, DEPTH, 8);
-        int64_t width = evenly(p.n, PANELS_BYTES / SIZE / depth / PANEL * PANEL, PANEL);
+        int64_t depth = evenly(p.k, DEPTH, 8), unit = active_set == AVX512 ? 4 * PANEL : PANEL;
+        int64_t width = evenly(p.n, panels_bytes() / SIZE / depth / unit * unit, unit);
         for (int64_t column = 0; column < p.n; column += width) {
             Product<T> columns = p.part(0, p.m, column, std::min(width, p.n - column));
             for (int64_t term = 0; term < p.k; term += depth) {
@@ -295,11 +293,7 @@ struct Blocked {
 
 }  // namespace
 
-bool can_multiply_in_blocks() { return active_set == AVX2; }
-
-bool should_multiply_in_blocks() {
-    return can_multiply_in_blocks() && !__builtin_cpu_supports("avx512f");
-}
+bool can_multiply_in_blocks() { return active_set >= AVX2; }
 
 template <class T>
 bool multiply_in_blocks(const Product<T>& product) {
@@ -318,8 +312,6 @@ void pack_for_blocks(T* room, Matrix<T> right, int64_t k, int64_t n) {
 namespace cygrad::cpu {
 
 bool can_multiply_in_blocks() { return false; }
-
-bool should_multiply_in_blocks() { return false; }
 
 template <class T>
 bool multiply_in_blocks(const Product<T>&) {

@@ -1,14 +1,12 @@
-// Our own kernel for large real products, for CPUs whose widest vectors are AVX2's. It gains on
-// BLAS by packing less, by never clearing the result, and by adding a bias on the way out.
+// Our own kernel for large real products, on CPUs with AVX2 or AVX-512. It gains on BLAS by packing
+// less, by never clearing the result, and by adding a bias on the way out.
 #pragma once
 
 #include "kernels/matmul/product.h"
 
 namespace cygrad::cpu {
 
-// Whether this CPU can run the kernel, and whether it lacks wider vectors that BLAS would use.
 bool can_multiply_in_blocks();
-bool should_multiply_in_blocks();
 
 // Set at import, and by tests.
 inline bool multiplies_in_blocks = false;

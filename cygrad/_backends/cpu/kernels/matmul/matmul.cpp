@@ -152,8 +152,8 @@ template <class T>
 void multiply_real(const Array& out, const Stack& a, const Stack& b, int64_t k, const void* bias) {
     int64_t batch = out.shape[0], m = out.shape[1], n = out.shape[2];
     T* results = reinterpret_cast<T*>(out.data);
-    // Where every dim is long, BLAS's packing of both factors pays, and it is a little faster.
-    bool vast = smaller(m, n) >= 1024 && k >= 256 && can_hold_blas_threads();
+    // Where every dim is long, BLAS's packing of both factors pays with the narrower vectors.
+    bool vast = active_set == AVX2 && smaller(m, n) >= 1024 && k >= 256 && can_hold_blas_threads();
     bool in_blocks = suits_blocks(m, n) && !vast;
     int64_t parts = batch == 1 && can_share_products() ? partial_sums(m, k, n) : 1;
     Scratch scratch;
@@ -257,7 +257,7 @@ void multiply(const Array& out, const Array& left, const Array& right, const voi
 
 void matmul(const Array& out, const Array& left, const Array& right, const void* bias) {
     if (out.numel == 0) return;
-    if (out.dtype == COMPLEX64 || out.dtype == lane_dtype(out.dtype)) {
+    if (out.dtype == lane_dtype(out.dtype)) {
         multiply(out, left, right, bias);
     } else {
         Scratch scratch;

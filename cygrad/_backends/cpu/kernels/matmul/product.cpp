@@ -67,7 +67,7 @@ void accumulate_with_blas(const Product<T>& p) {
 
 template <class T>
 void add_into(T* out, int64_t pitch, Matrix<T> terms, Matrix<T> addend, int64_t m, int64_t n) {
-    Versions<AddInto<T>>::call(out, pitch, terms, addend, m, n);
+    Versions<AddInto<T>>::call_for(n * sizeof(T), out, pitch, terms, addend, m, n);
 }
 
 bool suits_blocks(int64_t m, int64_t n) { return multiplies_in_blocks && m > 1 && n > 1; }

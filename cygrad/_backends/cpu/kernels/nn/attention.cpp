@@ -154,11 +154,11 @@ struct Plan {
         multiply(weights, pitch, q, k.transposed(), block.rows, width, block.keys);
         const int64_t start = mask ? mask.start(block.head, block.first) : 0;
         const T factor = scale;
-        vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+        vectorised(rounded_up(keys, 8) * sizeof(T), [&](auto bytes) CYGRAD_INLINE_LAMBDA {
             for (int64_t i = 0; i < block.rows; i++) {
                 T* row = weights + i * pitch;
                 int64_t seen = causal ? std::min(block.first + i + 1, keys) : keys;
-                int64_t padded = (seen + ROW_UNIT - 1) & -ROW_UNIT;
+                int64_t padded = rounded_up(seen, bytes.value / sizeof(T));
                 if (mask) {
                     const T* bias =
                         biases_at(start + i * mask.pitch, seen, weights + height * pitch);
@@ -177,7 +177,7 @@ struct Plan {
 
     // From the gradients of a block's weights to those of its products, in place.
     void pass_softmax(const Block& block, const T* weights, T* scores) const {
-        vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+        vectorised(rounded_up(keys, 8) * sizeof(T), [&](auto bytes) CYGRAD_INLINE_LAMBDA {
             for (int64_t i = 0; i < block.rows; i++) {
                 T* row = scores + i * pitch;
                 const T *weight = weights + i * pitch, factor = scale;

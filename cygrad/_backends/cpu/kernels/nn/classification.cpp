@@ -40,7 +40,7 @@ struct Rows {
     Exponentials exponentials(const T* scores, T* scratch) const {
         Exponentials found;
         memcpy(scratch, scores, classes * sizeof(T));
-        vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+        vectorised(rounded_up(classes, 8) * sizeof(T), [&](auto bytes) CYGRAD_INLINE_LAMBDA {
             found = exponentiate<T, bytes.value>(scratch, classes);
         });
         return found;
@@ -79,7 +79,7 @@ void backward(T* result, Operand grad, const T* logits, const Rows<T>& rows) {
         double scale = grad.data<T>()[rows.each ? row : 0] * (rows.share_of(row) / rows.divisor);
         if (logits) {
             const T factor = T(scale / rows.exponentials(logits + row * rows.classes, room).total);
-            vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
+            vectorised(rows.classes * sizeof(T), [&](auto) CYGRAD_INLINE_LAMBDA {
                 CYGRAD_INDEPENDENT
                 for (int64_t i = 0; i < rows.classes; i++) out[i] = room[i] * factor;
             });

@@ -143,7 +143,7 @@ void Depthwise<T>::forward(const Convolution& shape, Elements<T> output, Element
         for (int64_t row = 0; row < p.outputs; row++) {
             int64_t channel = plane % p.groups * p.outputs + row;
             const T* filter = weight + channel * p.taps;
-            vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
+            vectorised(p.run * sizeof(T), [&](auto) CYGRAD_INLINE_LAMBDA {
                 std::fill_n(line, p.run, bias ? bias[channel] : 0);
                 for (int64_t tap = 0; tap < p.taps; tap++) {
                     add_multiple(line, filter[tap], phases + p.offsets[tap], p.run);
@@ -165,7 +165,7 @@ void Depthwise<T>::to_input(const Convolution& shape, Elements<T> image, Element
         for (int64_t row = 0; row < p.outputs; row++) {
             const T* filter = weight + (plane % p.groups * p.outputs + row) * p.taps;
             p.read_output(line, output, plane * p.outputs + row);
-            vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
+            vectorised(p.run * sizeof(T), [&](auto) CYGRAD_INLINE_LAMBDA {
                 for (int64_t tap = 0; tap < p.taps; tap++) {
                     T* total = phases + p.offsets[tap];
                     if (std::isfinite(filter[tap])) {
@@ -195,7 +195,7 @@ void Depthwise<T>::to_weight(const Convolution& shape, T* weight, Elements<T> ou
             for (int64_t row = 0; row < p.outputs; row++) {
                 double* total = totals.data() + (group * p.outputs + row) * p.taps;
                 p.read_output(line, output, plane * p.outputs + row);
-                vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+                vectorised(p.run * sizeof(T), [&](auto bytes) CYGRAD_INLINE_LAMBDA {
                     for (int64_t tap = 0; tap < p.taps; tap++) {
                         const T* terms = phases + p.offsets[tap];
                         double sum = sum_of<T, bytes.value>(

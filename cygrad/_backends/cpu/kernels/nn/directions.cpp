@@ -81,7 +81,7 @@ void directions(DenseOut out, DenseIn vectors, int64_t dim, double eps, std::str
     with_real(vectors->dtype, [&](auto zero) {
         typedef decltype(zero) T;
         for_each_line<T>(out, vectors, {}, dim, [&](T* to, const T* x, const T*, int64_t n, T* spare) {
-            vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+            vectorised(n * sizeof(T), [&](auto bytes) CYGRAD_INLINE_LAMBDA {
                 const Measure<T> found = measure<T, bytes.value>(x, n, floor, spare);
                 CYGRAD_INDEPENDENT
                 for (int64_t i = 0; i < n; i++) to[i] = found.values[i] / found.divisor;
@@ -97,7 +97,7 @@ void directions_backward(DenseOut out, DenseIn grad, DenseIn vectors, int64_t di
     with_real(vectors->dtype, [&](auto zero) {
         typedef decltype(zero) T;
         for_each_line<T>(out, vectors, grad, dim, [&](T* to, const T* x, const T* g, int64_t n, T* spare) {
-            vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+            vectorised(n * sizeof(T), [&](auto bytes) CYGRAD_INLINE_LAMBDA {
                 const Measure<T> found = measure<T, bytes.value>(x, n, floor, spare);
                 const T *values = found.values, length = found.length;
                 T along = 0;

@@ -52,6 +52,9 @@ struct Kernel : Layout {
 
     bool by_bands() const { return pooled && positions == 1; }
     int64_t band() const { return std::min(BAND, rounded_up(parts_of(groups, workers), 16)); }
+    int64_t run_bytes() const {
+        return (by_bands() ? groups : positions > 1 ? positions : length) * sizeof(T);
+    }
     int64_t moment_count() const { return samples / runs * groups; }
     int64_t first_channel(int64_t index) const {
         return groups == 1 ? 0 : index % groups * channels;
@@ -371,7 +374,7 @@ template <class T>
 void forward(const Kernel<T>& k) {
     int64_t tasks = k.by_bands() ? parts_of(k.groups, k.band()) : k.moment_count();
     share<T>(tasks, k.workers, 0, [&](int64_t index, T*) {
-        vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+        vectorised(k.run_bytes(), [&](auto bytes) CYGRAD_INLINE_LAMBDA {
             if (k.by_bands()) {
                 k.measure_band(index * k.band());
                 if (k.out) k.forward_band(index * k.band());
@@ -393,7 +396,7 @@ void backward(const Kernel<T>& k, T* for_weight, T* for_bias) {
     std::vector<double> sums(blocks * pitch);
     int64_t tasks = k.by_bands() ? parts_of(k.groups, k.band()) : blocks * k.groups;
     share<T>(tasks, k.workers, 0, [&](int64_t index, T*) {
-        vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+        vectorised(k.run_bytes(), [&](auto bytes) CYGRAD_INLINE_LAMBDA {
             if (k.by_bands()) {
                 double* own = sums.data() + index * k.band();
                 return k.backward_band(index * k.band(), own, own + parameters);

@@ -166,7 +166,7 @@ void forward(const Recurrence& recurrence, const void* driven_gates, const void*
                 multiply_serially<T>(
                     whole.part(task.row, task.end - task.row, task.unit, task.units), s.in_blocks);
             }
-            vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
+            vectorised(s.hidden * sizeof(T), [&](auto) CYGRAD_INLINE_LAMBDA {
                 for (int64_t row = task.row; row < task.end; row++) {
                     activate(s, step, row, task, driven);
                     memcpy(next + row * hidden + task.unit, s.state(0, start + row) + task.unit,
@@ -248,7 +248,7 @@ void backward(const Recurrence& recurrence, const RecurrenceGradients& g, bool w
                 multiply_serially<T>(whole.part(task.row, rows, task.unit, task.units),
                                      s.in_blocks);
             }
-            vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
+            vectorised(s.hidden * sizeof(T), [&](auto) CYGRAD_INLINE_LAMBDA {
                 for (int64_t row = task.row; row < std::min(task.end, earlier); row++) {
                     differentiate(s, step - 1, row, task, g);
                 }

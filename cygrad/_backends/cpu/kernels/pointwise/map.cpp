@@ -170,7 +170,9 @@ __attribute__((noinline)) void sum_in_tiles(const Kernel& kernel, const Fold& su
 
 }  // namespace
 
-Loop loop_of(const Kernel& kernel, int dtype) { return kernel.loops[lane_of(dtype)][active_set]; }
+Loop loop_of(const Kernel& kernel, int dtype) {
+    return kernel.loops[loop_lane_of(dtype)][active_set];
+}
 
 void map(const Kernel& kernel, int dtype, const Array& out, const Array* const* inputs) noexcept {
     int lane = lane_dtype(dtype);

@@ -79,7 +79,8 @@ struct Search {
             Tile tile{starts.data + first * stride, starts.step, stride, starts.dtype};
             tile = readable(tile, fold.dtype, gathered, rows, count);
             for (int64_t i = 0; i < count; i++) winners[i] = -1;
-            Versions<Challenge<KIND, T, Index>>::call(best, winners, tile, rows, count);
+            Versions<Challenge<KIND, T, Index>>::call_for(count * sizeof(T), best, winners, tile,
+                                                          rows, count);
             for (int64_t i = 0; i < count; i++) {
                 positions[i] = winners[i] < 0 ? positions[i] : first + winners[i];
             }

@@ -51,7 +51,7 @@ template <Reduction KIND, class T, class V>
 CYGRAD_INLINE T across(const V& vector) {
     const char* bytes = reinterpret_cast<const char*>(&vector);
     if constexpr (sizeof(V) > 16) {
-        return across<KIND, T>(tree<KIND, Vector<T, 16>, 2>(bytes, 16));
+        return across<KIND, T>(tree<KIND, Vector<T, sizeof(V) / 2>, 2>(bytes, sizeof(V) / 2));
     } else {
         return tree<KIND, T, sizeof(V) / sizeof(T)>(bytes, sizeof(T));
     }
@@ -133,6 +133,11 @@ constexpr int64_t INTEGER_IDENTITIES[] = {0, 1, INT64_MIN, INT64_MAX};
 // Padded with an imaginary part, to serve complex totals too.
 constexpr double REAL_IDENTITIES[][2] = {{0}, {1}, {-__builtin_inf()}, {__builtin_inf()}};
 
+template <class Loops, class T>
+void by_width(void* totals, const void* data, int64_t pitch, int64_t rows, int64_t cols) {
+    Loops::call_for(cols * sizeof(T), totals, data, pitch, rows, cols);
+}
+
 template <Reduction KIND, class T>
 constexpr void enter(FoldTable& table, Lane lane) {
     const void* identity = REAL_IDENTITIES[KIND];
@@ -140,11 +145,13 @@ constexpr void enter(FoldTable& table, Lane lane) {
     typedef Versions<Rows<KIND, T>> ByRow;
     typedef Versions<Columns<KIND, T>> ByColumn;
     Fold* entry = table.entries[KIND][lane];
-    entry[BASELINE] = entry[AVX2] =
+    entry[BASELINE] = entry[AVX2] = entry[AVX512] =
         Fold{DTYPE_OF<T>, DTYPE_OF<TotalOf<T>>, identity, ByRow::baseline, ByColumn::baseline};
     if constexpr (!std::is_same_v<T, Complex>) {
         entry[AVX2].rows = ByRow::avx2;
         entry[AVX2].columns = ByColumn::avx2;
+        entry[AVX512].rows = by_width<ByRow, T>;
+        entry[AVX512].columns = by_width<ByColumn, T>;
     }
 }
 

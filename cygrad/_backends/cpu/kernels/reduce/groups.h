@@ -53,6 +53,11 @@ struct TileLoop {
             }
         }
     }
+
+    static void call(const void* context, const Tile& to, const Tile& from, int64_t rows,
+                     int64_t cols, bool by_row) {
+        Versions<TileLoop>::call_for(cols * sizeof(T), context, to, from, rows, cols, by_row);
+    }
 };
 
 // T is float for float16 and float32, and double for float64.
@@ -74,13 +79,13 @@ struct Block {
 
     template <class T, class Formula>
     void fold(Reduction kind, double* totals, const Formula& term) const {
-        fold(kind, totals, {Versions<TileLoop<T, Formula>>::call, &term});
+        fold(kind, totals, {TileLoop<T, Formula>::call, &term});
     }
 
     // Into `out`, which must not overlap the source.
     template <class T, class Formula>
     void assign(const Formula& formula) const {
-        assign({Versions<TileLoop<T, Formula>>::call, &formula});
+        assign({TileLoop<T, Formula>::call, &formula});
     }
 
     // These two move the block's part of an array that has an element for each group.

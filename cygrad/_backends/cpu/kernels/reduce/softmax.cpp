@@ -50,8 +50,8 @@ template <class T>
 void exponentiate(const Slab& slab, T* values) {
     bool dense = slab.pitch == slab.cols;
     for (int64_t row = 0; row < (dense ? 1 : slab.rows); row++) {
-        Versions<Exponentiate<T>>::call(values + row * slab.pitch,
-                                        dense ? slab.rows * slab.cols : slab.cols);
+        int64_t n = dense ? slab.rows * slab.cols : slab.cols;
+        Versions<Exponentiate<T>>::call_for(n * sizeof(T), values + row * slab.pitch, n);
     }
 }
 
@@ -115,8 +115,7 @@ struct Backward {
         int64_t i = 0;
         for (; i + WIDTH <= n; i += WIDTH) products += load<V>(grad + i) * load<V>(y + i);
         for (; i < n; i++) dot += grad[i] * y[i];
-#pragma GCC unroll 4
-        for (int j = 0; j < WIDTH / 2; j++) dot += products[j] + products[j + WIDTH / 2];
+        dot += sum_of_lanes<T>(products);
         for (int64_t next = 0; next < n; next += WIDTH) {
             i = smaller(next, n - WIDTH);
             store(out + i, load<V>(y + i) * (load<V>(grad + i) - dot));
@@ -195,7 +194,8 @@ void run_slabs(bool log, const Array& out, const Array& first, const Array& seco
             if (turned) {
                 run_turned<Pass>(log, slab, at(out), at(first), at(second));
             } else {
-                Versions<Pass<T>>::call(log, slab, at(out), at(first), at(second));
+                Versions<Pass<T>>::call_for(slab.cols * sizeof(T), log, slab, at(out), at(first),
+                                            at(second));
             }
         }
     });
