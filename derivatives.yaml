@@ -112,6 +112,7 @@
 - name: reciprocal(Tensor self) -> Tensor
   doc: "`1 / self`."
   pointwise: 1 / self
+  autocast: {cuda: float32}
   self: -grad * conj(result * result)
   dtypes: [float, complex]
   samples: {domain: nonzero}
@@ -150,6 +151,7 @@
     else sqrt(self) if exponent == 0.5 else 1 / sqrt(self) if exponent == -0.5
     else 1 / self if exponent == -1 else 1 / (self * self) if exponent == -2
     else pow(self, exponent)
+  autocast: {cuda: float32}
   integer_check: checks.exponent
   self: >-
     grad * conj(2 * self) if exponent == 2 else grad * conj(3 * self * self) if exponent == 3
@@ -164,6 +166,7 @@
 
 - name: pow(Operand self, Tensor exponent) -> Tensor
   pointwise: pow(self, exponent)
+  autocast: {cuda: float32}
   self: grad * conj(exponent * pow(where((self == 0) & (exponent == 0), 1, self), exponent - 1))
   exponent: grad * conj(result * log(where((self == 0) & (real(exponent) >= 0), 1, self)))
   dtypes: [int, float, complex]
@@ -172,6 +175,7 @@
 - name: square(Tensor self) -> Tensor
   doc: "`self * self`."
   composite: pow(self, 2)
+  autocast: {cuda: float32}
   inplace: true
 
 - name: sqrt(Tensor self) -> Tensor
@@ -184,6 +188,7 @@
 - name: rsqrt(Tensor self) -> Tensor
   doc: "`1 / sqrt(self)`."
   pointwise: 1 / sqrt(self)
+  autocast: {cuda: float32}
   self: -0.5 * grad * conj(result ** 3)
   dtypes: [float, complex]
   samples: {domain: positive}
@@ -199,6 +204,7 @@
 - name: exp(Tensor self) -> Tensor
   doc: Exponential.
   pointwise: exp(self)
+  autocast: {cuda: float32}
   self: grad * conj(result)
   dtypes: [float, complex]
 
@@ -212,6 +218,7 @@
 - name: expm1(Tensor self) -> Tensor
   doc: "`exp(self) - 1`, accurate near zero."
   pointwise: expm1(self)
+  autocast: {cuda: float32}
   self: grad * conj(exp(self))
   dtypes: [float, complex]
   exports: [function, method, special]
@@ -219,6 +226,7 @@
 - name: log(Tensor self) -> Tensor
   doc: Natural logarithm.
   pointwise: log(self)
+  autocast: {cuda: float32}
   self: grad / conj(self)
   dtypes: [float, complex]
   samples: {domain: positive}
@@ -226,6 +234,7 @@
 - name: log2(Tensor self) -> Tensor
   doc: Logarithm to base 2.
   pointwise: log2(self)
+  autocast: {cuda: float32}
   self: grad / conj(self * log(2))
   dtypes: [float, complex]
   samples: {domain: positive}
@@ -233,6 +242,7 @@
 - name: log10(Tensor self) -> Tensor
   doc: Logarithm to base 10.
   pointwise: log10(self)
+  autocast: {cuda: float32}
   self: grad / conj(self * log(10))
   dtypes: [float, complex]
   samples: {domain: positive}
@@ -240,6 +250,7 @@
 - name: log1p(Tensor self) -> Tensor
   doc: "`log(1 + self)`, accurate near zero."
   pointwise: log1p(self)
+  autocast: {cuda: float32}
   self: grad / conj(1 + self)
   dtypes: [float, complex]
   exports: [function, method, special]
@@ -306,6 +317,7 @@
 - name: tan(Tensor self) -> Tensor
   doc: Tangent.
   pointwise: tan(self)
+  autocast: {cuda: float32}
   self: grad * conj(1 + result * result)
   dtypes: [float, complex]
   samples: {domain: unit}
@@ -313,6 +325,7 @@
 - name: asin(Tensor self) -> Tensor
   doc: Inverse sine.
   pointwise: asin(self)
+  autocast: {cuda: float32}
   self: grad / conj(sqrt((1 - self) * (1 + self)))
   dtypes: [float, complex]
   aliases: [arcsin]
@@ -321,6 +334,7 @@
 - name: acos(Tensor self) -> Tensor
   doc: Inverse cosine.
   pointwise: acos(self)
+  autocast: {cuda: float32}
   self: -grad / conj(sqrt((1 - self) * (1 + self)))
   dtypes: [float, complex]
   aliases: [arccos]
@@ -336,6 +350,7 @@
 - name: atan2(Tensor self, Tensor other) -> Tensor
   doc: Angle of the point (other, self). Its gradient at the origin is zero.
   pointwise: atan2(self, other)
+  autocast: {cuda: widest}
   self: grad * _ratio_or_zero(_ratio_or_zero(other, hypot(self, other)), hypot(self, other))
   other: -grad * _ratio_or_zero(_ratio_or_zero(self, hypot(self, other)), hypot(self, other))
   aliases: [arctan2]
@@ -344,12 +359,14 @@
 - name: sinh(Tensor self) -> Tensor
   doc: Hyperbolic sine.
   pointwise: sinh(self)
+  autocast: {cuda: float32}
   self: grad * conj(cosh(self))
   dtypes: [float, complex]
 
 - name: cosh(Tensor self) -> Tensor
   doc: Hyperbolic cosine.
   pointwise: cosh(self)
+  autocast: {cuda: float32}
   self: grad * conj(sinh(self))
   dtypes: [float, complex]
 
@@ -740,6 +757,7 @@
 - name: polar(Tensor abs, Tensor angle) -> Tensor
   doc: Complex numbers from their magnitudes and angles.
   composite: elementwise.polar
+  autocast: {cpu: float32}
   dtypes: [float]
   exports: [function]
 
@@ -1071,6 +1089,16 @@
   dtypes: all
   batch: broadcast
 
+# A cast of `self` whose values are at hand. Its tests are those of `autocast`.
+- name: _known_cast(Tensor self, Tensor values) -> Tensor
+  kernel: values.detach()
+  self: grad
+  values: non_differentiable
+  node: ToCopyBackward1
+  batch: never
+  dtypes: [float]
+  samples: {calls: []}
+
 - name: copy_(Tensor self, Tensor src, bool non_blocking=False) -> Tensor
   doc: Writes `src` into the tensor, broadcast, converted and moved as needed.
   kernel: copies.copy
@@ -1173,6 +1201,7 @@
 - name: sum(Tensor self, *, dtype? dtype=None) -> Tensor
   doc: Sum of all elements, or along `dim`. Integers are summed as int64.
   kernel: reductions.sum_all
+  autocast: {cuda: float32}
   self: expand(grad, self.shape)
   result: linear
   batch: sum(self, None, dtype=dtype)
@@ -1180,6 +1209,7 @@
 
 - name: sum.dim(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
   kernel: reductions.sum
+  autocast: {cuda: float32}
   self: reductions.spread(grad, self.shape, dim, keepdim)
   result: linear
   dtypes: all
@@ -1213,6 +1243,7 @@
 - name: prod(Tensor self, *, dtype? dtype=None) -> Tensor
   doc: Product of all elements, or along `dim`. Its derivatives are exact with zeros.
   kernel: reductions.prod(self, None, False, dtype)
+  autocast: float32
   self: extremes_and_products.prod_backward(grad, self, None, False)
   batch: prod(reshape(self, -1), 0, dtype=dtype)
   dtypes: all
@@ -1220,6 +1251,7 @@
 
 - name: prod.dim(Tensor self, int dim, bool keepdim=False, *, dtype? dtype=None) -> Tensor
   kernel: reductions.prod
+  autocast: float32
   self: extremes_and_products.prod_backward(grad, self, dim, keepdim)
   dtypes: all
   batch: along_dims
@@ -1369,6 +1401,7 @@
   primitive: logsumexp
   allocate: reductions.unset_result(self, dim, keepdim)
   kernel: log_sums.logsumexp
+  autocast: {cuda: float32}
   self: _logsumexp_backward(grad, self, result, dim, keepdim)
   batch: along_dims
   dtypes: all
@@ -1388,6 +1421,7 @@
   composite: >-
     linalg_norm(self, p, dim, keepdim, dtype=dtype) if p == "nuc"
     else norms.norm(self, p, dim, keepdim, dtype)
+  autocast: {cuda: float32}
   samples: {calls: ["x(3, 4)", "x(3, 4), 1, 0, True"]}
 
 - name: _vector_norm(Tensor self, float ord, int[] dim, bool keepdim) -> Tensor
@@ -1417,6 +1451,7 @@
 - name: cumsum(Tensor self, int dim, *, dtype? dtype=None) -> Tensor
   doc: Running sum along `dim`.
   kernel: _running_sums(scans.accumulated_as(self, dtype), dim, False)
+  autocast: {cuda: float32}
   self: _running_sums(grad, dim, True)
   result: linear
   batch: along_dims
@@ -1437,6 +1472,7 @@
 - name: softmax(Tensor self, int dim, dtype? dtype=None) -> Tensor
   doc: "`exp(self)`, scaled to sum to 1 along `dim`."
   composite: _softmax(self if dtype is None else self.to(dtype), dim)
+  autocast: {cuda: float32}
   dtypes: [float]
   exports: [function, method, special]
   samples: *scan
@@ -1461,6 +1497,7 @@
 - name: log_softmax(Tensor self, int dim, dtype? dtype=None) -> Tensor
   doc: Logarithm of `softmax`, without overflow.
   composite: _wide_log_softmax(self if dtype is None else self.to(dtype), dim)
+  autocast: {cuda: float32}
   dtypes: [float]
   exports: [function, method, special]
   samples: *scan
@@ -1493,6 +1530,7 @@
 - name: matmul(Tensor self, Tensor other) -> Tensor
   doc: Matrix product, with broadcast batches. A vector counts as a row or a column.
   composite: products.matmul
+  autocast: lower
   exports: [function, method, linalg]
   samples:
     calls:
@@ -1506,6 +1544,7 @@
 - name: dot(Tensor self, Tensor tensor) -> Tensor
   doc: Sum of the products of two vectors.
   kernel: products.dot
+  autocast: {cuda: widest}
   self: grad * conj(tensor)
   tensor: grad * conj(self)
   result: multilinear
@@ -1516,6 +1555,7 @@
 - name: mv(Tensor self, Tensor vec) -> Tensor
   doc: Product of a matrix and a vector.
   kernel: products.mv
+  autocast: {cuda: lower}
   self: unsqueeze(grad, 1) * conj(vec)
   vec: mv(conj(t(self)), grad)
   result: multilinear
@@ -1526,6 +1566,7 @@
 - name: mm(Tensor self, Tensor mat2) -> Tensor
   doc: Product of two matrices.
   kernel: products.mm
+  autocast: lower
   self: products.mm_like(grad, conj(t(mat2)), geometry(self))
   mat2: products.mm_like(conj(t(self)), grad, geometry(mat2))
   result: multilinear
@@ -1536,6 +1577,7 @@
 - name: bmm(Tensor self, Tensor mat2) -> Tensor
   doc: Products of two equally long stacks of matrices.
   kernel: products.bmm
+  autocast: lower
   self: bmm(grad, conj(transpose(mat2, 1, 2)))
   mat2: bmm(conj(transpose(self, 1, 2)), grad)
   result: multilinear
@@ -1546,12 +1588,14 @@
 - name: addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: "`beta * self + alpha * mm(mat1, mat2)`."
   composite: products.addmm
+  autocast: lower
   inplace: true
   samples: {calls: ["x(2), x(3, 4), x(4, 2)", "x(2, 2), x(2, 3), x(3, 2), beta=0, alpha=2"]}
 
 - name: addmv(Tensor self, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: "`beta * self + alpha * mv(mat, vec)`."
   composite: products.add_product(self, mv(mat, vec), beta, alpha)
+  autocast: {cuda: lower}
   widens: true
   inplace: true
   samples: {calls: ["x(3), x(3, 4), x(4), beta=0.5"]}
@@ -1559,6 +1603,7 @@
 - name: baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: "`beta * self + alpha * bmm(batch1, batch2)`."
   composite: products.baddbmm
+  autocast: lower
   inplace: true
   samples: {calls: ["x(2, 2, 2), x(2, 2, 3), x(2, 3, 2), alpha=0.5"]}
 
@@ -1625,6 +1670,7 @@
 - name: index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor
   doc: "`index_put_` on a copy."
   composite: index_put_(index_gradients.writable_copy(self, values, *indices), indices, values, accumulate)
+  autocast: {cuda: widest}
   samples: *index_put
 
 - name: index_select(Tensor self, int dim, Tensor index) -> Tensor
@@ -1713,6 +1759,7 @@
 - name: scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor
   doc: "`scatter_add_` on a copy."
   composite: scatter_add_(index_gradients.writable_copy(self, index, src), dim, index, src)
+  autocast: {cuda: widest}
   converts_out: false
   samples: *scatter
 
@@ -1732,6 +1779,7 @@
 - name: addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
   doc: "`self + value * tensor1 * tensor2`."
   pointwise: self + value * tensor1 * tensor2
+  autocast: {cuda: widest}
   self: grad
   tensor1: grad * conj(value * tensor2)
   tensor2: grad * conj(value * tensor1)
@@ -1741,6 +1789,7 @@
 - name: addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
   doc: "`self + value * tensor1 / tensor2`."
   pointwise: self + value * tensor1 / tensor2
+  autocast: {cuda: widest}
   self: grad
   tensor1: grad * conj(value / tensor2)
   tensor2: -grad * conj(value * tensor1 / tensor2 / tensor2)
@@ -1938,7 +1987,7 @@
 
 # Not pointwise, since that would compute float16 in float32 and round the step away.
 - name: _nextafter(Tensor self, Tensor other) -> Tensor
-  kernel: elementwise.by_ufunc(self, other, "nextafter")
+  kernel: elementwise.nextafter
   self: where(self == other, 0, grad)
   other: zeros_like(grad)
   batch: leading
@@ -1995,6 +2044,7 @@
 - name: erfinv(Tensor self) -> Tensor
   doc: The inverse of `erf`.
   pointwise: erfinv(self)
+  autocast: {cuda: float32}
   self: grad * (sqrt(pi) / 2) * exp(result * result)
   exports: [function, method, special]
   samples: {domain: unit}
@@ -2299,6 +2349,7 @@
 - name: prelu(Tensor self, Tensor weight) -> Tensor
   doc: "`leaky_relu` with slopes that can be learnt: one, or one for each position of dim 1."
   composite: _prelu(self, activations.slopes_for(self, weight))
+  autocast: lower
   dtypes: [float]
   exports: [function, method, functional]
   samples: {domain: nonzero, calls: ["x(2, 3, 2), x(3)", "x(3), x(1)", "x(), x()"]}
@@ -2412,6 +2463,7 @@
 - name: softplus(Tensor self, float beta=1.0, float threshold=20.0) -> Tensor
   doc: "`log1p(exp(beta * self)) / beta`, and `self` where `beta * self` is above the threshold."
   pointwise: where(self * beta > threshold, self, -logsigmoid(-self * beta) / beta)
+  autocast: {cuda: float32}
   self: where(self * beta > threshold, grad, grad * sigmoid(self * beta))
   inplace: false
   exports: [functional]
@@ -2591,6 +2643,7 @@
 - name: trace(Tensor self) -> Tensor
   doc: Sum of a matrix's diagonal.
   composite: triangles.trace
+  autocast: {cpu: float32}
   samples: {calls: ["x(3, 4)"]}
 
 - name: cov(Tensor self, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor
@@ -2626,12 +2679,14 @@
 - name: dist(Tensor self, Tensor other, float p=2) -> Tensor
   doc: The norm of order `p` of the difference.
   composite: norm(self - other, p)
+  autocast: {cuda: float32}
   widens: true
   samples: {calls: ["x(3, 2), x(2)", "x(3), x(3), 3"]}
 
 - name: cdist(Tensor x1, Tensor x2, float p=2, str compute_mode="use_mm_for_euclid_dist_if_necessary") -> Tensor
   doc: Distances of order `p` between all rows of two matrices. The gradient at zero is zero.
   composite: cdist_pdist.cdist
+  autocast: float32
   dtypes: [float]
   exports: [function]
   samples: {calls: ["x(2, 2, 3), x(2, 3)"]}
@@ -2664,6 +2719,7 @@
 - name: pdist(Tensor self, float p=2) -> Tensor
   doc: The distance from each row to each later one.
   composite: cdist_pdist.pdist
+  autocast: {cuda: float32}
   dtypes: [float]
   exports: [function, functional]
   samples: {calls: ["x(3, 2)"]}
@@ -2687,6 +2743,7 @@
 - name: renorm(Tensor self, float p, int dim, float maxnorm) -> Tensor
   doc: Scales down each slice of `dim` whose norm exceeds `maxnorm`.
   composite: norms.renorm
+  autocast: {cuda: float32}
   widens: true
   inplace: true
   dtypes: [float, complex]
@@ -2889,6 +2946,7 @@
 - name: quantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor
   doc: The values below which the fractions `q` of the data lie. A vector `q` gives the first dim.
   composite: quantiles.quantile(self, q, dim, keepdim, interpolation, False)
+  autocast: {cpu: float32}
   widens: true
   dtypes: [float]
   samples: &quantile {calls: ["x(2, 3), 0.3", "x(4, 2), 0.5, 0, True, interpolation='higher'"]}
@@ -2896,6 +2954,7 @@
 - name: nanquantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor
   doc: "`quantile` of the values that are not NaN."
   composite: quantiles.quantile(self, q, dim, keepdim, interpolation, True)
+  autocast: {cpu: float32}
   widens: true
   dtypes: [float]
   samples: *quantile
@@ -2921,6 +2980,7 @@
 - name: cumprod(Tensor self, int dim, *, dtype? dtype=None) -> Tensor
   doc: Running product along `dim`. Its derivatives are exact with zeros.
   kernel: _running_products(scans.accumulated_as(self, dtype), dim)
+  autocast: {cuda: float32}
   self: _cumprod_backward(grad, self.to(result.dtype), result, dim)
   batch: along_dims
   inplace: true
@@ -3321,6 +3381,7 @@
 - name: index_copy(Tensor self, int dim, Tensor index, Tensor source) -> Tensor
   doc: "`index_copy_` on a copy."
   composite: index_copy_(index_gradients.writable_copy(self, index, source), dim, index, source)
+  autocast: {cpu: widest}
   converts_out: false
   samples: *index_copy
 
@@ -3511,6 +3572,7 @@
 - name: einsum(str equation, TensorList operands) -> Tensor
   doc: Sums of products in Einstein's notation, as matrix products in a cheap order.
   composite: einsum_plans.einsum
+  autocast: {cpu: inner, cuda: lower}
   exports: []
   samples:
     calls:
@@ -3521,17 +3583,20 @@
 - name: tensordot(Tensor a, Tensor b, object dims=2) -> Tensor
   doc: Sums products over the last `dims` of `a` and the first of `b`, or over two lists of dims.
   composite: contractions.tensordot
+  autocast: inner
   exports: [function]
   samples: {calls: ["x(2, 2, 3), x(2, 3)", "x(3, 2), x(2, 3), ([0], [1])", "x(2), x(2), 0"]}
 
 - name: inner(Tensor self, Tensor other) -> Tensor
   doc: Sums products over the last dim of both.
   composite: contractions.inner
+  autocast: inner
   samples: {calls: ["x(2, 3), x(2, 3)", "x(), x(2)"]}
 
 - name: vdot(Tensor self, Tensor other) -> Tensor
   doc: "`dot`, with the first vector conjugated."
   composite: dot(conj(self), other)
+  autocast: {cuda: widest}
   samples: {calls: ["x(3), x(3)"]}
 
 - name: kron(Tensor self, Tensor other) -> Tensor
@@ -3542,12 +3607,14 @@
 - name: cross(Tensor self, Tensor other, int? dim=None) -> Tensor
   doc: Cross product along `dim`, or along the first dim of length 3.
   composite: contractions.cross
+  autocast: {cuda: widest}
   widens: true
   samples: {calls: ["x(2, 3), x(1, 3), -1"]}
 
 - name: addbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: "`beta * self + alpha * bmm(batch1, batch2).sum(0)`."
   composite: products.add_product(self, contractions.summed_bmm(batch1, batch2), beta, alpha)
+  autocast: lower
   widens: true
   inplace: true
   samples: {calls: ["x(2, 2), x(2, 2, 3), x(2, 3, 2), alpha=0.5"]}
@@ -3555,6 +3622,7 @@
 - name: addr(Tensor self, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor
   doc: "`beta * self + alpha * outer(vec1, vec2)`."
   composite: contractions.addr
+  autocast: {cuda: lower}
   widens: true
   inplace: true
   samples: {calls: ["x(2, 3), x(2), x(3), beta=0.5"]}
@@ -3574,6 +3642,7 @@
   doc: The triangular `L` for which `L @ L.mH` is a positive definite matrix, or with `upper`
     `L.mH`. Only that triangle is read. The gradient assumes that the input stays Hermitian.
   composite: cholesky_triangular.cholesky(self, upper, True)[0]
+  autocast: {cpu: float32}
   dtypes: [float, complex]
   exports: [linalg]
   samples: {calls: ["definite(3)", "definite(2, 2), upper=True", "definite(0)"]}
@@ -3581,12 +3650,14 @@
 - name: linalg_cholesky_ex(Tensor self, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)
   doc: "`cholesky`, with the order of the first minor that is not positive, or 0, for an error."
   composite: cholesky_triangular.cholesky
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: &one_definite {calls: ["definite(2)"]}
 
 - name: cholesky(Tensor self, bool upper=False) -> Tensor
   doc: The older name of `linalg.cholesky`.
   composite: linalg_cholesky(self, upper=upper)
+  autocast: {cpu: float32}
   samples: *one_definite
 
 - name: _cholesky(Tensor self, bool upper) -> (Tensor L, Tensor info)
@@ -3603,6 +3674,7 @@
   doc: Solves `A @ X = self`, given the Cholesky factor of `A`. The factor's gradient is that of a
     full matrix, so only its own triangle is meaningful.
   composite: cholesky_triangular.cholesky_solve
+  autocast: {cpu: float32}
   dtypes: [float, complex]
   samples: {calls: ["x(2, 3, 1), lower(3)", "x(2, 2), upper(2, 2), True"]}
 
@@ -3616,6 +3688,7 @@
 - name: cholesky_inverse(Tensor self, bool upper=False) -> Tensor
   doc: The inverse of a matrix, given its Cholesky factor. The gradient is as in `cholesky_solve`.
   composite: cholesky_triangular.cholesky_inverse
+  autocast: {cpu: float32}
   samples: {calls: ["lower(3)", "upper(2, 2), True"]}
 
 - name: linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) -> Tensor
@@ -3630,6 +3703,7 @@
 - name: triangular_solve(Tensor self, Tensor A, bool upper=True, bool transpose=False, bool unitriangular=False) -> (Tensor solution, Tensor cloned_coefficient)
   doc: The older form of `linalg.solve_triangular`, which takes the right-hand side first.
   composite: cholesky_triangular.solve_and_copy
+  autocast: {cpu: float32}
   samples: {calls: ["x(2, 2), regular(2), True, True"]}
 
 - name: _solve_triangular(Tensor self, Tensor B, bool upper, bool unit) -> Tensor
@@ -3664,6 +3738,7 @@
   doc: The older form of `linalg.lu_factor_ex`.
   composite: >-
     linalg_lu_factor_ex(A, pivot=pivot) if get_infos else linalg_lu_factor_ex(A, pivot=pivot)[:2]
+  autocast: {cpu: float32}
   samples: *tall
 
 - name: _lu(Tensor self, bool pivot) -> (Tensor LU, Tensor pivots, Tensor info)
@@ -3703,12 +3778,14 @@
 - name: lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots) -> Tensor
   doc: The older form of `linalg.lu_solve`, which takes the right-hand side first.
   composite: linalg_lu_solve(LU_data, LU_pivots, self)
+  autocast: {cpu: float32}
   samples: {calls: ["x(2, 1), regular(2), pivots(2)"]}
 
 - name: linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor
   doc: Solves `A @ X = B`, or without `left` `X @ A = B`. `B` holds vectors if it is 1-D or of the
     shape `A.shape[:-1]`.
   composite: lu_solvers.solve(A, B, left, True)[0]
+  autocast: {cpu: float32}
   dtypes: [float, complex]
   exports: [linalg]
   samples:
@@ -3741,18 +3818,21 @@
 - name: linalg_inv(Tensor A) -> Tensor
   doc: The inverse of a square matrix.
   composite: lu_solvers.inv(A, True)[0]
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: &one_regular {calls: ["regular(2)"]}
 
 - name: linalg_inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)
   doc: "`inv`, with the position of the first zero pivot, or 0, for an error."
   composite: lu_solvers.inv
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: *one_regular
 
 - name: inverse(Tensor self) -> Tensor
   doc: Another name for `linalg.inv`.
   composite: linalg_inv(self)
+  autocast: {cpu: float32}
   samples: *one_regular
 
 - name: _inverse(Tensor self) -> (Tensor inverse, Tensor info)
@@ -3766,12 +3846,14 @@
 - name: linalg_tensorinv(Tensor self, int ind=2) -> Tensor
   doc: The inverse of a tensor whose first `ind` dims count as rows, and the others as columns.
   composite: lu_solvers.tensorinv
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: {calls: ["regular(4).reshape(2, 2, 4)"]}
 
 - name: linalg_tensorsolve(Tensor self, Tensor other, int[]? dims=None) -> Tensor
   doc: Solves `tensordot(self, X, X.ndim) = other`, once `dims` of `self` are moved to the end.
   composite: lu_solvers.tensorsolve
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: {calls: ["regular(4).reshape(4, 2, 2), x(2, 2), (0,)"]}
 
@@ -3815,12 +3897,14 @@
     makes `Q` square, and `r` leaves it empty. From the first dependent column on, the columns of
     `Q` and the rows of `R` have no derivative."
   composite: qr_householder.qr
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: {calls: ["x(3, 2)", "x(2, 2), 'r'"]}
 
 - name: qr(Tensor self, bool some=True) -> (Tensor Q, Tensor R)
   doc: The older form of `linalg.qr`.
   composite: linalg_qr(self, "reduced" if some else "complete")
+  autocast: {cpu: float32}
   samples: *tall
 
 - name: _qr(Tensor self, bool complete) -> (Tensor Q, Tensor R)
@@ -3846,6 +3930,7 @@
   primitive: lapack_reflectors
   allocate: qr_householder.new_reflectors
   kernel: qr_householder.reflectors
+  autocast: {cpu: float32}
   self: matrices.no_derivative(grads, "geqrf")
   batch: leading
   dtypes: [float, complex]
@@ -3854,17 +3939,20 @@
 - name: linalg_householder_product(Tensor self, Tensor tau) -> Tensor
   doc: The leading columns of the product of the reflections that `geqrf` gives.
   composite: qr_householder.householder_product
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: &reflections {calls: ["x(3, 2), x(2)"]}
 
 - name: orgqr(Tensor self, Tensor input2) -> Tensor
   doc: Another name for `linalg.householder_product`.
   composite: qr_householder.householder_product
+  autocast: {cpu: float32}
   samples: *reflections
 
 - name: ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False) -> Tensor
   doc: Multiplies `input3` by the product of the reflections that `geqrf` gives, or by its adjoint.
   composite: qr_householder.ormqr
+  autocast: {cpu: float32}
   dtypes: [float, complex]
   samples: {calls: ["x(3, 2), x(2), x(1, 3), False"]}
 
@@ -3873,12 +3961,14 @@
     gradient is Hermitian. That of the vectors needs a loss that is the same for every valid choice
     of them.
   composite: eig_svd.eigh
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: {calls: ["up_to_phase(definite(2)), 'U'"]}
 
 - name: linalg_eigvalsh(Tensor self, str UPLO="L") -> Tensor
   doc: The eigenvalues of `eigh`. Their gradient is finite where they repeat.
   composite: eig_svd.eigvalsh
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: *one_definite
 
@@ -3958,12 +4048,14 @@
   doc: Complex eigenvalues, and eigenvectors of length 1, computed on the host. The gradient of the
     vectors needs a loss that reads none of a repeated value, and that their phases do not change.
   composite: _eig(matrices.checked("linalg.eig", self, True))
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: {calls: ["up_to_phase(x(2, 2))"]}
 
 - name: linalg_eigvals(Tensor self) -> Tensor
   doc: The eigenvalues of `eig`.
   composite: eig_svd.eigvals
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: *one_square
 
@@ -3979,18 +4071,21 @@
   doc: "`A = U @ diag(S) @ Vh`, with falling `S`. The gradient of the vectors needs a loss that is
     the same for every valid choice of them."
   composite: eig_svd.svd
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: {calls: ["up_to_phase(x(2, 2))"]}
 
 - name: linalg_svdvals(Tensor A, *, str? driver=None) -> Tensor
   doc: The singular values, falling. Their gradient is finite where they repeat.
   composite: eig_svd.svdvals
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: *tall
 
 - name: svd(Tensor self, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)
   doc: The older form of `linalg.svd`, which gives `V`, and is reduced by default.
   composite: eig_svd.svd_with_v
+  autocast: {cpu: float32}
   samples: {calls: ["up_to_phase(x(3, 2))"]}
 
 - name: _svd(Tensor self, bool full) -> (Tensor U, Tensor S, Tensor Vh)
@@ -4085,6 +4180,7 @@
 - name: pinverse(Tensor self, float rcond=1e-15) -> Tensor
   doc: The older form of `linalg.pinv`.
   composite: least_squares.pinv(self, None, rcond, False)
+  autocast: {cpu: float32}
   samples: *tall
 
 # Here and in `_least_squares` too, the matrix is given beside its factors to receive the gradient.
@@ -4102,11 +4198,13 @@
 - name: linalg_matrix_rank(Tensor self, *, Operand? atol=None, Operand? rtol=None, bool hermitian=False) -> Tensor
   doc: The number of singular values that `pinv` would keep.
   composite: least_squares.matrix_rank
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: *tall
 
 - name: linalg_matrix_rank.tol(Tensor self, Operand tol, bool hermitian=False) -> Tensor
   composite: least_squares.matrix_rank(self, tol, 0.0, hermitian)
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: {calls: ["x(3, 2), 0.001"]}
 
@@ -4115,6 +4213,7 @@
     GPU, uses QR and needs full rank. `gelsy`, `gelsd` and `gelss` use the SVD, and the first of them
     leaves the residuals and singular values empty.
   composite: least_squares.lstsq
+  autocast: {cpu: float32}
   dtypes: [float, complex]
   exports: [linalg]
   samples:
@@ -4161,6 +4260,7 @@
 - name: matrix_power(Tensor self, int n) -> Tensor
   doc: A square matrix to a whole power, which may be negative.
   composite: matrix_functions.matrix_power
+  autocast: inner
   widens: true
   exports: [function, method, linalg]
   samples: {calls: ["x(2, 2), 5", "regular(2, 2), -2", "x(2, 2), 0"]}
@@ -4168,6 +4268,7 @@
 - name: linalg_multi_dot(TensorList tensors) -> Tensor
   doc: The product of a chain of matrices, in the cheapest order. Its ends may be vectors.
   composite: matrix_functions.multi_dot
+  autocast: {cpu: inner, cuda: lower}
   widens: true
   exports: [linalg]
   samples: {calls: ["[x(2), x(2, 3), x(3, 1), x(1, 2)]"]}
@@ -4181,6 +4282,7 @@
 - name: linalg_vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor
   doc: The sum of `conj(x) * y` along `dim`.
   composite: matrix_functions.vecdot
+  autocast: lower
   dtypes: [float, complex]
   exports: [linalg]
   samples: {calls: ["x(2, 3), x(3)"]}
@@ -4206,6 +4308,7 @@
 - name: linalg_vector_norm(Tensor self, float ord=2, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None) -> Tensor
   doc: The norm of order `ord` of all elements, or along dims. Its gradient at zero is zero.
   composite: norms.checked_norm
+  autocast: {cuda: float32}
   exports: [linalg]
   samples: {calls: ["x(2, 3)", "x(2, 3), 3, 0, True"]}
 
@@ -4214,6 +4317,7 @@
     1, 2 and `inf` give the largest column sum, singular value and row sum, and their negatives the
     smallest.
   composite: matrix_norms.matrix_norm
+  autocast: {cuda: float32}
   exports: [linalg]
   samples: {calls: ["x(2, 3), 'nuc'", "x(2, 2, 2), -1, (2, 0), True", "x(2, 3), 2"]}
 
@@ -4221,12 +4325,14 @@
   doc: "`vector_norm` along one dim, and `matrix_norm` along two. Without `ord`, the length of the
     elements."
   composite: matrix_norms.norm
+  autocast: {cuda: float32}
   exports: [linalg]
   samples: {calls: ["x(2, 2, 2)", "x(2, 3), inf", "x(2, 3), 3, 1"]}
 
 - name: linalg_cond(Tensor self, object p=None) -> Tensor
   doc: The norm of a matrix times that of its inverse, for an order of `matrix_norm`, by default 2.
   composite: matrix_norms.cond
+  autocast: {cpu: float32}
   exports: [linalg]
   samples: {calls: ["x(3, 2)", "regular(2), 'fro'"]}
 
@@ -4262,42 +4368,49 @@
 - name: fft_fft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
   doc: "The Fourier transform along `dim`, of a signal that is cut or padded with zeros to `n` points."
   composite: ffts.along("fft", self, n, dim, norm)
+  autocast: {cpu: float32}
   exports: [fft]
   samples: &signal {calls: ["x(2, 3), 4"]}
 
 - name: fft_fft2(Tensor self, int[]? s=None, int[]? dim=[-2, -1], str? norm=None) -> Tensor
   doc: "`fftn`, by default along the last two dims."
   composite: fft_fftn(self, s, dim, norm)
+  autocast: {cpu: float32}
   exports: [fft]
   samples: &image {calls: ["x(3, 2), (2, 3)"]}
 
 - name: fft_fftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
   doc: "`fft` along several dims, with the lengths `s`."
   composite: ffts.transform("fft", self, s, dim, norm)
+  autocast: {cpu: float32}
   exports: [fft]
   samples: &volume {calls: ["x(2, 2, 2)"]}
 
 - name: fft_ifft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
   doc: "The inverse of `fft`."
   composite: ffts.along("ifft", self, n, dim, norm)
+  autocast: {cpu: float32}
   exports: [fft]
   samples: *signal
 
 - name: fft_ifft2(Tensor self, int[]? s=None, int[]? dim=[-2, -1], str? norm=None) -> Tensor
   doc: "`ifftn`, by default along the last two dims."
   composite: fft_ifftn(self, s, dim, norm)
+  autocast: {cpu: float32}
   exports: [fft]
   samples: *image
 
 - name: fft_ifftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
   doc: "`ifft` along several dims, with the lengths `s`."
   composite: ffts.transform("ifft", self, s, dim, norm)
+  autocast: {cpu: float32}
   exports: [fft]
   samples: *volume
 
 - name: fft_rfft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
   doc: "The half of a real signal's `fft` that has no negative frequencies."
   composite: ffts.along("rfft", self, n, dim, norm)
+  autocast: {cpu: float32}
   dtypes: [bool, int, float]
   exports: [fft]
   samples: *signal
@@ -4305,6 +4418,7 @@
 - name: fft_rfft2(Tensor self, int[]? s=None, int[]? dim=[-2, -1], str? norm=None) -> Tensor
   doc: "`rfftn`, by default along the last two dims."
   composite: fft_rfftn(self, s, dim, norm)
+  autocast: {cpu: float32}
   dtypes: [bool, int, float]
   exports: [fft]
   samples: *image
@@ -4312,6 +4426,7 @@
 - name: fft_rfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
   doc: "`rfft` along several dims, with the lengths `s`. Only the last of them is halved."
   composite: ffts.transform("rfft", self, s, dim, norm)
+  autocast: {cpu: float32}
   dtypes: [bool, int, float]
   exports: [fft]
   samples: *volume
@@ -4319,24 +4434,28 @@
 - name: fft_irfft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
   doc: "The inverse of `rfft`. Without `n`, the signal's length is taken to be even."
   composite: ffts.along("irfft", self, n, dim, norm)
+  autocast: {cpu: float32}
   exports: [fft]
   samples: *signal
 
 - name: fft_irfft2(Tensor self, int[]? s=None, int[]? dim=[-2, -1], str? norm=None) -> Tensor
   doc: "`irfftn`, by default along the last two dims."
   composite: fft_irfftn(self, s, dim, norm)
+  autocast: {cpu: float32}
   exports: [fft]
   samples: *image
 
 - name: fft_irfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None) -> Tensor
   doc: "`irfft` along several dims, with the lengths `s`. Only the last of them is halved."
   composite: ffts.transform("irfft", self, s, dim, norm)
+  autocast: {cpu: float32}
   exports: [fft]
   samples: *volume
 
 - name: fft_hfft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
   doc: "The real `fft` of a Hermitian signal of `n` points, given its first half."
   composite: ffts.along("hfft", self, n, dim, norm)
+  autocast: {cpu: float32}
   dtypes: [float, complex]
   exports: [fft]
   samples: *signal
@@ -4356,6 +4475,7 @@
 - name: fft_ihfft(Tensor self, int? n=None, int dim=-1, str? norm=None) -> Tensor
   doc: "The inverse of `hfft`."
   composite: ffts.along("ihfft", self, n, dim, norm)
+  autocast: {cpu: float32}
   dtypes: [bool, int, float]
   exports: [fft]
   samples: *signal
@@ -4390,6 +4510,7 @@
   doc: The spectra of windowed frames of `n_fft` samples, `hop_length` apart, as the columns of a
     matrix.
   composite: stft_istft.stft
+  autocast: {cpu: float32}
   samples: {calls: ["x(6), 4, 2, 3, x(3), return_complex=True"]}
 
 - name: istft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor
@@ -4403,6 +4524,7 @@
 - name: mse_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor
   doc: Squared difference. With `weight`, the mean is a weighted one.
   composite: losses.mse(self, target, losses.reduction_of(size_average, reduce, reduction), weight)
+  autocast: float32
   widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3)", "x(3), x(3), reduction='sum', weight=x(3)"]}
@@ -4417,6 +4539,7 @@
 - name: l1_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor
   doc: Absolute difference. With `weight`, the mean is a weighted one.
   composite: losses.l1(self, target, losses.reduction_of(size_average, reduce, reduction), weight)
+  autocast: float32
   widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3)"]}
@@ -4425,6 +4548,7 @@
   doc: Absolute difference less `beta / 2`, rounded off to a parabola within `beta` of zero.
   composite: >-
     losses.smooth_l1(self, target, losses.reduction_of(size_average, reduce, reduction), beta)
+  autocast: float32
   widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3), beta=0.7"]}
@@ -4432,6 +4556,7 @@
 - name: huber_loss(Tensor self, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None) -> Tensor
   doc: Half the squared difference up to `delta`, and its tangent beyond.
   composite: losses.huber
+  autocast: float32
   widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3), 'none', 0.7"]}
@@ -4451,6 +4576,7 @@
   composite: >-
     losses.binary_cross_entropy(self, target, weight, losses.reduction_of(size_average, reduce,
     reduction))
+  autocast: float32
   widens: true
   exports: [functional]
   samples: {domain: probability, calls: ["x(2, 3), x(2, 3), x(3)"]}
@@ -4467,6 +4593,7 @@
   composite: >-
     losses.binary_cross_entropy_with_logits(self, target, weight, losses.reduction_of(size_average,
     reduce, reduction), pos_weight)
+  autocast: float32
   widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3), x(3), pos_weight=x(3)"]}
@@ -4484,6 +4611,7 @@
 - name: soft_margin_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor
   doc: "`log(1 + exp(-self * target))`."
   composite: losses.soft_margin(self, target, losses.reduction_of(size_average, reduce, reduction))
+  autocast: float32
   widens: true
   dtypes: [float]
   exports: [functional]
@@ -4494,6 +4622,7 @@
     Kullback-Leibler divergence of `target` from the log-probabilities `self`. The reduction
     `"batchmean"` divides the sum by the length of the first dim.
   composite: losses.kl_div
+  autocast: float32
   widens: true
   exports: [functional]
   samples:
@@ -4507,6 +4636,7 @@
   composite: >-
     losses.poisson_nll(self, target, log_input, full, eps, losses.reduction_of(size_average, reduce,
     reduction))
+  autocast: float32
   widens: true
   exports: [functional]
   samples: {domain: positive, calls: ["x(3), x(3)", "x(4), x(4), False, True"]}
@@ -4515,6 +4645,7 @@
   doc: >-
     Negative log-likelihood of `target` under a normal law of mean `self`. `full` adds the constant.
   composite: losses.gaussian_nll
+  autocast: {cuda: float32}
   widens: true
   exports: [functional]
   samples: {domain: positive, calls: ["x(2, 3), x(2, 3), fixed(x(2))"]}
@@ -4524,6 +4655,7 @@
   composite: >-
     losses.margin_ranking(input1, input2, target, margin, losses.reduction_of(size_average, reduce,
     reduction))
+  autocast: float32
   widens: true
   exports: [functional]
   samples: {calls: ["x(4), x(4), x(4), 0.3"]}
@@ -4533,6 +4665,7 @@
   composite: >-
     losses.hinge_embedding(self, target, margin, losses.reduction_of(size_average, reduce,
     reduction))
+  autocast: float32
   widens: true
   exports: [functional]
   samples: {calls: ["x(4), mask(4) * 2 - 1"]}
@@ -4542,6 +4675,7 @@
   composite: >-
     classification.cross_entropy(self, target, weight, ignore_index,
     losses.reduction_of(size_average, reduce, reduction), label_smoothing)
+  autocast: float32
   dtypes: [float]
   exports: [functional]
   samples:
@@ -4579,6 +4713,7 @@
   composite: >-
     classification.nll_loss(self, target, weight, ignore_index, losses.reduction_of(size_average,
     reduce, reduction))
+  autocast: float32
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(3), index(3)"]}
@@ -4613,6 +4748,7 @@
   composite: >-
     margins.multi_margin(self, target, p, margin, weight, losses.reduction_of(size_average,
     reduce, reduction))
+  autocast: float32
   widens: true
   dtypes: [float]
   exports: [functional]
@@ -4644,6 +4780,7 @@
   composite: >-
     margins.multilabel_margin(self, target, losses.reduction_of(size_average, reduce,
     reduction))
+  autocast: float32
   widens: true
   dtypes: [float]
   exports: [functional]
@@ -4678,6 +4815,7 @@
   composite: >-
     classification.multilabel_soft_margin(self, target, weight, losses.reduction_of(size_average,
     reduce, reduction))
+  autocast: {cuda: float32}
   widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3)"]}
@@ -4687,6 +4825,7 @@
     Minus the log-likelihood of each sequence of labels, over all its alignments to the frames. The
     scores need not be normalised.
   composite: ctc.ctc_loss
+  autocast: {cpu: float32}
   dtypes: [float]
   exports: [functional]
   samples:
@@ -4726,6 +4865,7 @@
 - name: cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08) -> Tensor
   doc: Cosine of the angle between vectors along `dim`. Lengths count as at least `eps`.
   composite: distances.cosine_similarity
+  autocast: {cuda: float32}
   widens: true
   dtypes: [float]
   exports: [function, functional]
@@ -4757,6 +4897,7 @@
 - name: pairwise_distance(Tensor x1, Tensor x2, float p=2, float eps=1e-06, bool keepdim=False) -> Tensor
   doc: The `p`-norm of `x1 - x2 + eps` along the last dim.
   composite: distances.pairwise_distance
+  autocast: {cuda: float32}
   widens: true
   exports: [function, functional]
   samples: {calls: ["x(2, 3), x(2, 3)"]}
@@ -4766,6 +4907,7 @@
   composite: >-
     distances.cosine_embedding(input1, input2, target, margin, losses.reduction_of(size_average,
     reduce, reduction))
+  autocast: float32
   widens: true
   dtypes: [float]
   exports: [functional]
@@ -4776,6 +4918,7 @@
   composite: >-
     distances.triplet_margin((anchor, positive, negative), margin, p, eps, swap,
     losses.reduction_of(size_average, reduce, reduction))
+  autocast: float32
   widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3), x(2, 3), swap=True"]}
@@ -4785,6 +4928,7 @@
   composite: >-
     distances.triplet_with_distance((anchor, positive, negative), distance_function, margin, swap,
     reduction)
+  autocast: {cuda: float32}
   exports: [functional]
   samples: {calls: ["x(2, 3), x(2, 3), x(2, 3)"]}
 
@@ -4793,6 +4937,7 @@
 - name: layer_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor
   doc: Brings the last dims to mean 0 and variance 1, then scales and shifts each element.
   composite: normalisation.layer_norm
+  autocast: {cuda: float32}
   dtypes: [float]
   exports: [function, functional]
   samples: {calls: ["x(2, 2, 3), (2, 3), None, x(2, 3)"]}
@@ -4800,12 +4945,14 @@
 - name: rms_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor
   doc: Divides the last dims by their root mean square, then scales each element.
   composite: normalisation.rms_norm
+  autocast: {cuda: float32}
   exports: [function, functional]
   samples: {calls: ["x(2, 3), (3,), x(3)"]}
 
 - name: group_norm(Tensor self, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor
   doc: Normalises each sample's groups of channels, then scales and shifts each channel.
   composite: normalisation.group_norm
+  autocast: {cuda: float32}
   dtypes: [float]
   exports: [function, functional]
   samples: {calls: ["x(2, 4, 2), 2, x(4)"]}
@@ -4872,6 +5019,7 @@
 - name: normalize(Tensor self, float? p=2.0, int[]? dim=1, float eps=1e-12) -> Tensor
   doc: Divides by the `p`-norm along `dim`, or by `eps` if that is larger.
   composite: distances.normalize
+  autocast: {cuda: float32}
   widens: true
   exports: [functional]
   samples: {calls: ["x(2, 3)"]}
@@ -4904,6 +5052,7 @@
 - name: linear(Tensor self, Tensor weight, Tensor? bias=None) -> Tensor
   doc: "`self @ weight.T + bias`."
   kernel: linear_layers.linear
+  autocast: lower
   self: linear_layers.input_backward(grad, weight)
   weight: linear_layers.weight_backward(grad, self)
   bias: grad
@@ -4921,6 +5070,7 @@
 - name: bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor
   doc: "`input1 @ weight[i] @ input2 + bias[i]` for each output `i`."
   composite: linear_layers.bilinear
+  autocast: {cuda: widest}
   widens: true
   exports: [function, functional]
   samples: {calls: ["x(2, 3), x(2, 2), x(2, 3, 2), x(2)"]}
@@ -4948,18 +5098,21 @@
 - name: conv1d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, object padding=0, int[] dilation=1, int groups=1) -> Tensor
   doc: Cross-correlation along the last dim. `padding` may also be 'valid' or 'same'.
   composite: convolution.conv(1, self, weight, bias, stride, padding, dilation, groups)
+  autocast: lower
   exports: [function, functional]
   samples: {calls: ["x(1, 3), x(1, 1, 2), x(1), padding='same'"]}
 
 - name: conv2d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, object padding=0, int[] dilation=1, int groups=1) -> Tensor
   doc: Cross-correlation along the last two dims. `padding` may also be 'valid' or 'same'.
   composite: convolution.conv(2, self, weight, bias, stride, padding, dilation, groups)
+  autocast: lower
   exports: [function, functional]
   samples: {calls: ["x(1, 2, 3), x(1, 1, 2, 2), x(1), padding='same'"]}
 
 - name: conv3d(Tensor self, Tensor weight, Tensor? bias=None, int[] stride=1, object padding=0, int[] dilation=1, int groups=1) -> Tensor
   doc: Cross-correlation along the last three dims. `padding` may also be 'valid' or 'same'.
   composite: convolution.conv(3, self, weight, bias, stride, padding, dilation, groups)
+  autocast: lower
   exports: [function, functional]
   samples: {calls: ["x(1, 2, 2, 3), x(1, 1, 2, 2, 2), x(1), padding='same'"]}
 
@@ -4968,6 +5121,7 @@
   composite: >-
     convolution.conv_transpose(1, self, weight, bias, stride, padding, output_padding, groups,
     dilation)
+  autocast: lower
   exports: [function, functional]
   samples: {calls: ["x(1, 2), x(1, 1, 2), x(1), 2, 1, 1"]}
 
@@ -4976,6 +5130,7 @@
   composite: >-
     convolution.conv_transpose(2, self, weight, bias, stride, padding, output_padding, groups,
     dilation)
+  autocast: lower
   exports: [function, functional]
   samples: {calls: ["x(1, 2, 2), x(1, 1, 2, 2), x(1), 2, 1, 1"]}
 
@@ -4984,6 +5139,7 @@
   composite: >-
     convolution.conv_transpose(3, self, weight, bias, stride, padding, output_padding, groups,
     dilation)
+  autocast: lower
   exports: [function, functional]
   samples: {calls: ["x(1, 2, 2, 2), x(1, 1, 2, 2, 2), x(1), 2, 1, 1"]}
 
@@ -5087,6 +5243,7 @@
   doc: The first largest value of each window of the last three dims, and on request its flat index.
   composite: >-
     max_pooling.max_pool(3, self, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+  autocast: {cpu: float32}
   dtypes: [float]
   exports: [function, functional]
   samples: {calls: ["x(1, 2, 2, 3), 2, 1"]}
@@ -5135,6 +5292,7 @@
 - name: adaptive_max_pool3d(Tensor self, object output_size, bool return_indices=False) -> object
   doc: "`max_pool3d` with windows that give `output_size`."
   composite: max_pooling.adaptive_max_pool(3, self, output_size, return_indices)
+  autocast: {cpu: float32}
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 2, 3), 2"]}
@@ -5153,6 +5311,7 @@
   composite: >-
     max_pooling.fractional_max_pool(2, self, kernel_size, output_size, output_ratio, return_indices,
     _random_samples)
+  autocast: {cpu: float32}
   dtypes: [float]
   exports: [functional]
   samples:
@@ -5164,6 +5323,7 @@
   composite: >-
     max_pooling.fractional_max_pool(3, self, kernel_size, output_size, output_ratio, return_indices,
     _random_samples)
+  autocast: {cpu: float32}
   dtypes: [float]
   exports: [functional]
   samples:
@@ -5186,18 +5346,21 @@
 - name: max_unpool1d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor
   doc: Puts the values of `max_pool1d` back at their indices, among zeros.
   composite: max_pooling.max_unpool(1, self, indices, kernel_size, stride, padding, output_size)
+  autocast: {cpu: float32}
   exports: [functional]
   samples: {calls: ["x(1, 1), index(2, 1, 1), 2"]}
 
 - name: max_unpool2d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor
   doc: Puts the values of `max_pool2d` back at their indices, among zeros.
   composite: max_pooling.max_unpool(2, self, indices, kernel_size, stride, padding, output_size)
+  autocast: {cpu: float32}
   exports: [functional]
   samples: {calls: ["x(1, 2, 1), index(8, 1, 2, 1), 2"]}
 
 - name: max_unpool3d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor
   doc: Puts the values of `max_pool3d` back at their indices, among zeros.
   composite: max_pooling.max_unpool(3, self, indices, kernel_size, stride, padding, output_size)
+  autocast: {cpu: float32}
   exports: [functional]
   samples: {calls: ["x(1, 2, 2, 1), index(32, 1, 2, 2, 1), 2"]}
 
@@ -5223,6 +5386,7 @@
   composite: >-
     mean_pooling.avg_pool(3, self, kernel_size, stride, padding, ceil_mode, count_include_pad,
     divisor_override)
+  autocast: {cpu: float32}
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 2, 3), 2, 2, 1"]}
@@ -5257,6 +5421,7 @@
 - name: adaptive_avg_pool3d(Tensor self, object output_size) -> Tensor
   doc: "`avg_pool3d` with windows that give `output_size`."
   composite: mean_pooling.adaptive_avg_pool(3, self, output_size)
+  autocast: {cpu: float32}
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 2, 3), 2"]}
@@ -5307,6 +5472,7 @@
     Extends or cuts both ends of the last dims, from the last back. The modes are 'constant',
     'reflect', 'replicate' and 'circular'.
   composite: padding.pad
+  autocast: {cpu: inner}
   exports: [functional]
   samples:
     calls:
@@ -5318,6 +5484,7 @@
   primitive: pad_with_copies
   allocate: padding.allocate(self, pad, 1)
   kernel: padding.with_copies
+  autocast: {cpu: float32}
   self: _pad_with_copies_backward(grad, pad, mode)
   result: linear
   batch: leading
@@ -5349,6 +5516,7 @@
     Resizes the dims after the channels. The modes are 'nearest', 'nearest-exact', 'linear',
     'bilinear', 'trilinear', 'bicubic', 'lanczos' and 'area'.
   composite: interpolation.interpolate
+  autocast: {cuda: float32}
   dtypes: [float]
   exports: [functional]
   samples:
@@ -5384,6 +5552,7 @@
 - name: grid_sample(Tensor self, Tensor grid, str mode="bilinear", str padding_mode="zeros", bool? align_corners=None) -> Tensor
   doc: Reads images or volumes at the grid's coordinates, which run from -1 to 1, x first.
   composite: grid_sampling.grid_sample
+  autocast: {cpu: float32, cuda: widest}
   dtypes: [float]
   exports: [functional]
   samples:
@@ -5537,6 +5706,7 @@
     look, and one that may look nowhere gives zeros. Memory grows with the length of the sequences,
     not with its square.
   composite: attention.scaled_dot_product
+  autocast: lower
   dtypes: [float]
   exports: [functional]
   samples:
@@ -5615,6 +5785,7 @@
 
 - name: _recur(Tensor self, Tensor weight, Tensor h, Tensor? c, Tensor? bias, str mode, int[] sizes, bool reverse) -> Tensor
   composite: _recurrence(self, weight, h, c, bias, mode, sizes, reverse)[0]
+  autocast: lower
   widens: true
   dtypes: [float]
   samples: {calls: ["x(3, 4), x(4, 1), x(2, 1), x(2, 1), None, 'LSTM', (2, 1), True"]}

@@ -151,6 +151,7 @@ class Entry:
     widens: bool = False
     wraps: bool = False
     picks: bool = False
+    autocast: tuple[str | None, ...] | None = None  # On the CPU, and on a GPU.
     random: bool = False
     converts_out: bool = True
     primitive: str = ""

@@ -29,7 +29,6 @@ from cygrad._core.tensor.conversion import (
     from_numpy as from_numpy,
     tensor as tensor,
 )
-from cygrad._core.tensor.bfloat import bfloat16 as bfloat16
 from cygrad._core.tensor.devices import (
     device as device,
     get_default_device as get_default_device,
@@ -116,11 +115,15 @@ from cygrad.autograd.grad_mode import (
 
 bool = _dtypes.named("bool")
 uint8 = _dtypes.named("uint8")
+uint16 = _dtypes.named("uint16")
+uint32 = _dtypes.named("uint32")
+uint64 = _dtypes.named("uint64")
 int8 = _dtypes.named("int8")
 int16 = short = _dtypes.named("int16")
 int32 = int = _dtypes.named("int32")
 int64 = long = _dtypes.named("int64")
 float16 = half = _dtypes.named("float16")
+bfloat16 = _dtypes.named("bfloat16")
 float32 = float = _dtypes.named("float32")
 float64 = double = _dtypes.named("float64")
 complex64 = cfloat = _dtypes.named("complex64")
@@ -163,6 +166,7 @@ _LAZY_WHOLE = (
     "_core.tensor.limits",
     "_ops.sampling.dropout",
     "_core.settings",
+    "_core.autocast_settings",
 )
 
 if _typing.TYPE_CHECKING:
@@ -207,6 +211,7 @@ if _typing.TYPE_CHECKING:
     from cygrad._generated.exports_function import *
     from cygrad._core.tensor.limits import *
     from cygrad._core.settings import *
+    from cygrad._core.autocast_settings import *
     from cygrad._ops.rearranging.variadic import *
     from cygrad._ops.sampling.dropout import *
     from cygrad._ops.decompositions.lowrank import (

@@ -1,6 +1,8 @@
 """The argument lists under `samples: calls`, which `cygrad.testing` will evaluate."""
 
 import ast
+import re
+from pathlib import Path
 
 from ..errors import Fault
 from ..model import DOMAINS, Entry, Table
@@ -11,10 +13,9 @@ MAKERS = (
     "x", "dense", "mask", "index", "fixed", "place", "regular", "definite", "lower", "upper",
     "pivots", "up_to_phase", "log_probs",
 )  # fmt: skip
-DTYPES = (
-    "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64",
-    "complex64", "complex128",
-)  # fmt: skip
+# The package lies beside the generator, in a checkout and once installed.
+_DTYPE_TABLE = Path(__file__).resolve().parents[2] / "cygrad/_backends/include/dtypes.h"
+DTYPES = tuple(re.findall(r'X\(\w+, "(\w+)"', _DTYPE_TABLE.read_text()))
 _NAMES = (*MAKERS, *DTYPES, "inf", "nan")
 
 

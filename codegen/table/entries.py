@@ -27,7 +27,9 @@ _YIELDING_KEYS = (
     "primitive",
     "allocate",
     "raises",
+    "autocast",
 )
+_CASTS = ("lower", "float32", "widest", "inner")
 _RESERVED = ("grad", "grads", "given", "is_complex", "is_integer", "out")
 _MAX_FORMULA_DEPTH = 60
 
@@ -94,6 +96,8 @@ def _read_entry(raw: RawEntry) -> Entry:
         entry.primitive = _text(raw, "primitive")
     if _has(raw, signature, "allocate"):
         entry.allocate = _formula(raw, "allocate")
+    if _has(raw, signature, "autocast"):
+        entry.autocast = _autocast(raw, entry)
     entry.gradients = _gradients(raw, entry)
     for key, attribute in (("result", "tangent"), ("batch", "batching"), ("integer_check",) * 2):
         if key in raw.values:
@@ -113,6 +117,20 @@ def _read_entry(raw: RawEntry) -> Entry:
 def _has(raw: RawEntry, signature: Signature, key: str) -> bool:
     parameter = signature.find(key)
     return key in raw.values and not (parameter and parameter.type.takes_gradient)
+
+
+def _autocast(raw: RawEntry, entry: Entry) -> tuple[str | None, ...]:
+    value, place, devices = raw.values["autocast"], raw.places["autocast"], ("cpu", "cuda")
+    rules = value if isinstance(value, dict) else dict.fromkeys(devices, value)
+    if any(device not in devices or rule not in _CASTS for device, rule in rules.items()):
+        raise place.error(
+            f"'autocast' must be one of {', '.join(_CASTS)}, or a mapping of cpu and cuda to those"
+        )
+    if "inner" in rules.values() and entry.style != "composite":
+        raise place.error("only a composite can leave 'autocast' to its inner operators")
+    if entry.name.endswith("_"):
+        raise place.error("'autocast' cannot cast a tensor that is written into")
+    return tuple(rules.get(device) for device in devices)
 
 
 def _inputs_of(key: str) -> list[str]:

@@ -10,10 +10,14 @@ cdef extern from "abi.h" namespace "cygrad" nogil:
         BOOL
         UINT8
         INT8
+        UINT16
         INT16
+        UINT32
         INT32
+        UINT64
         INT64
         FLOAT16
+        BFLOAT16
         FLOAT32
         FLOAT64
         COMPLEX64
@@ -68,6 +72,7 @@ cdef extern from "abi.h" namespace "cygrad" nogil:
 
     int64_t itemsize(int dtype) noexcept
     int kind_of(int dtype) noexcept
+    bint is_narrow(int dtype) noexcept
     int lane_of(int dtype) noexcept
 
 
@@ -130,7 +135,8 @@ cdef extern from "launch.h" namespace "cygrad" nogil:
 # exactly over an input.
 #
 # Conversion between dtypes follows C, with these additions: anything nonzero is true, complex to
-# real keeps the real part, and float to integer goes through int64 and is never undefined.
+# real keeps the real part, and float to integer goes through int64, or uint64 if only that holds
+# it, and is never undefined.
 cdef enum Basic:
     # In these three, inputs broadcast, have any dtype, and may be 0-d arrays on the host.
     # (out, source)
@@ -148,7 +154,7 @@ cdef enum Basic:
     # (out, source; Reduction, divisor). `out` is contiguous, of any dtype, with the dims of
     # `source` and size 1 in those to reduce. It accumulates in the lane of `out` or wider, and
     # divides floating and complex results. MAXIMUM and MINIMUM propagate NaN, and never get complex
-    # or empty groups.
+    # numbers, uint64 or empty groups.
     REDUCE
     # (values, indices, source; Reduction, dim) finds the first extreme, or the first NaN. Outputs
     # are laid out as for `reduce`; `values` has the dtype of `source`, and `indices` is int64.
@@ -161,7 +167,7 @@ cdef enum Basic:
     SOFTMAX_BACKWARD
 
     # (out, left, right, bias): (batch, m, k) times (batch, k, n) into contiguous (batch, m, n), in
-    # one dtype other than bool, but `out` may be float32 for float16 factors. A back end may
+    # one dtype other than bool, but `out` may be float32 for narrow factors. A back end may
     # decline a launch that has a bias, a vector of n.
     MATMUL
 
@@ -209,7 +215,7 @@ cdef class Backend:
     cdef void release(self, char* data, size_t nbytes) noexcept
 
     # Arrays of the module that `array_module()` returns. `expose` makes one over existing memory,
-    # which keeps `owner` alive; `address` is the way back.
+    # which keeps `owner` alive, and has a dtype that NumPy has; `address` is the way back.
     cdef object expose(self, const Array* array, object owner, bint writable)
     cdef char* address(self, object array) except? NULL
 

@@ -16,5 +16,8 @@ class DTypeRow(NamedTuple):
     is_signed: bool
     word: str
 
+def numpy_dtype(code: int) -> Any: ...
+
 DTYPE_ROWS: tuple[DTypeRow, ...]
+NUMPY_DTYPES: tuple[Any, ...]
 LANES: tuple[int, ...]

@@ -5,6 +5,8 @@ from cpython.mem cimport PyMem_Calloc
 
 from collections import namedtuple
 
+import numpy as np
+
 DTypeRow = namedtuple("DTypeRow", "name kind itemsize stored digits exponent_bits is_signed word")
 # The rows of dtypes.h, by code.
 DTYPE_ROWS = tuple([
@@ -15,11 +17,19 @@ DTYPE_ROWS = tuple([
     )
     for code in range(DTYPE_COUNT)
 ])
+# NumPy has no bfloat16.
+NUMPY_DTYPES = tuple([None if row.name == "bfloat16" else np.dtype(row.name) for row in DTYPE_ROWS])
 LANES = tuple([lane_of(code) for code in range(DTYPE_COUNT)])
 
 
 class AllocationError(RuntimeError, MemoryError):
     """The system refused memory for a tensor, or for a kernel to work in."""
+
+
+def numpy_dtype(int code):
+    if NUMPY_DTYPES[code] is None:
+        raise TypeError(f"arrays have no {DTYPE_ROWS[code].name}; convert the tensor with float()")
+    return NUMPY_DTYPES[code]
 
 
 cdef dict declared = {}  # Primitives live for ever, and these keys hold their text.

@@ -25,7 +25,7 @@ _MOVED = {
     "_api.variadic": "_ops.rearranging.variadic",
     "_api.windows": "_ops.fourier.window_functions",
     "_core.backward": "_core.autograd.backward",
-    "_core.bfloat": "_core.tensor.bfloat",
+    "_core.bfloat": "",
     "_core.conversion": "_core.tensor.conversion",
     "_core.devices": "_core.tensor.devices",
     "_core.dtypes": "_core.tensor.dtypes",
@@ -55,7 +55,7 @@ class _Finder:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        home = importlib.import_module("cygrad." + _MOVED[module.__name__.partition(".")[2]])
+        home = importlib.import_module("." + _MOVED[module.__name__.partition(".")[2]], "cygrad")
         vars(module).update({k: v for k, v in vars(home).items() if not k.startswith("__")})
 
 

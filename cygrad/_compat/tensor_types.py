@@ -14,8 +14,8 @@ from cygrad._core.tensor.size import Size
 from cygrad._core.tensor.tensor import Tensor, install
 
 __all__ = [
-    "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "HalfTensor",
-    "IntTensor", "LongTensor", "ShortTensor", "set_default_tensor_type", "typename",
+    "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
+    "HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "set_default_tensor_type", "typename",
 ]  # fmt: skip
 
 _NAMES = {dtype: f"{dtype._word}Tensor" for dtype in ops.dtypes.values()}
@@ -76,6 +76,7 @@ ShortTensor = tensor_type("int16")
 IntTensor = tensor_type("int32")
 LongTensor = tensor_type("int64")
 HalfTensor = tensor_type("float16")
+BFloat16Tensor = tensor_type("bfloat16")
 FloatTensor = tensor_type("float32")
 DoubleTensor = tensor_type("float64")
 
@@ -100,7 +101,7 @@ def _type(
 ) -> Any:
     """This tensor in a dtype or a tensor type. With neither, PyTorch's name for its type."""
     if dtype is None:
-        return f"torch.{'cuda.' * self.is_cuda}{_NAMES[self.dtype]}"
+        return f"torch.{'' if self.is_cpu else self.device.type + '.'}{_NAMES[self.dtype]}"
     device = None
     if not isinstance(dtype, DType) and not any(dtype is each for each in (bool, int, float)):
         dtype, is_cuda = _resolve(dtype)

@@ -137,13 +137,13 @@ cdef object follow(
         return follow_any(<Book>book, callee, args, count, keywords, free, NULL)
 
     key.callee, key.first, key.second = callee, word_of(args[0]), 4
-    key.state = <uint64_t>switches.epoch << 32 | (<Tensor>args[0]).flags << 8 | thread.modes
+    key.state = <uint64_t>switches.epoch << 32 | (<Tensor>args[0]).flags << 12 | thread.modes
     if count == 1:
         pass
     elif is_plain_tensor(args[1]):
         other = args[1]
         key.second = word_of(other)
-        key.state |= (<Tensor>other).flags << 20
+        key.state |= (<Tensor>other).flags << 22
     elif Py_TYPE(<object>args[1]) == <PyTypeObject*>int and is_small_int(args[1]):
         whole = small_int(args[1])
         key.second = <uint64_t>whole << 2 | SMALL_INTEGER

@@ -100,7 +100,7 @@ cdef object follow_any(
 
     signature.hash = 0
     add_word(&signature, <size_t>callee)
-    add_word(&signature, <uint64_t>switches.epoch << 32 | count << 8 | thread.modes)
+    add_word(&signature, <uint64_t>switches.epoch << 32 | count << 16 | thread.modes)
     if keywords != NULL:
         total += PyTuple_GET_SIZE(<object>keywords)
         for i in range(total - count):

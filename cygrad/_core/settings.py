@@ -3,13 +3,11 @@
 import warnings
 
 from cygrad._core.dispatch.modes import note_new_settings
-from cygrad._core.tensor.devices import device as Device
 
 __all__ = [
     "are_deterministic_algorithms_enabled",
     "get_float32_matmul_precision",
     "get_num_interop_threads",
-    "is_autocast_enabled",
     "is_deterministic_algorithms_warn_only_enabled",
     "set_float32_matmul_precision",
     "set_flush_denormal",
@@ -59,12 +57,6 @@ def set_float32_matmul_precision(precision: str) -> None:
 def get_float32_matmul_precision() -> str:
     """What `set_float32_matmul_precision` was last given."""
     return _least_precision
-
-
-def is_autocast_enabled(device_type: str = "cuda") -> bool:
-    """False, since cygrad never changes the dtype of an operator by itself."""
-    Device(device_type)
-    return False
 
 
 def set_flush_denormal(mode: bool) -> bool:

@@ -81,9 +81,16 @@ def _precision() -> DType:
     return reduce(promote_types, reals) if reals else ops.dtypes["float64"]
 
 
+def _has_uint64() -> bool:
+    return any(each.dtype is ops.dtypes["uint64"] for each in _company.get())
+
+
 def constant(values: Any) -> Tensor:
     """A copy of an array, in its own dtype, on the device of the call."""
     array = np.asarray(values)
+    # Few operators take uint64, so beside other dtypes it counts as int64 if it fits.
+    if array.dtype == np.uint64 and not array.max(initial=0) >> 63 and not _has_uint64():
+        array = array.astype(np.int64)
     try:
         return conversion.tensor(array, device=device())
     except (TypeError, OverflowError):

@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 
+HALVES = frozenset(
+    each for each in ops.dtypes.values() if each.is_floating_point and each.itemsize == 2
+)
+
 
 def is_half(tensor: Tensor) -> bool:
-    return tensor.dtype is ops.dtypes["float16"]
+    """Whether it is float16 or bfloat16."""
+    return tensor.dtype in HALVES
 
 
 def widened(tensor: Tensor) -> Tensor:
-    """float16 as float32, so that what is computed from it is rounded once."""
-    return tensor.float() if tensor.dtype is ops.dtypes["float16"] else tensor
+    """Halves as float32, so that what is computed from them is rounded once."""
+    return tensor.float() if tensor.dtype in HALVES else tensor
 
 
 def inexact(tensor: Tensor) -> Tensor:

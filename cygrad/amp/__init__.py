@@ -1,4 +1,4 @@
-"""Mixed precision: a `GradScaler`, and an `autocast` that works only when it is switched off."""
+"""Mixed precision: `autocast`, and a `GradScaler` for float16."""
 
 from cygrad.amp._autocast import autocast, custom_bwd, custom_fwd, is_autocast_available
 from cygrad.amp._scaler import GradScaler

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     _Device: TypeAlias = _devices.device | str | int | None
 
 __all__ = [
+    "BFloat16Tensor",
     "BoolTensor",
     "ByteTensor",
     "CharTensor",
@@ -61,6 +62,7 @@ ShortTensor = _typed.tensor_type("int16", is_cuda=True)
 IntTensor = _typed.tensor_type("int32", is_cuda=True)
 LongTensor = _typed.tensor_type("int64", is_cuda=True)
 HalfTensor = _typed.tensor_type("float16", is_cuda=True)
+BFloat16Tensor = _typed.tensor_type("bfloat16", is_cuda=True)
 FloatTensor = _typed.tensor_type("float32", is_cuda=True)
 DoubleTensor = _typed.tensor_type("float64", is_cuda=True)
 
@@ -76,8 +78,8 @@ def is_initialized() -> bool:
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:
-    """False, since cygrad has no bfloat16 tensors, in hardware or emulated."""
-    return False
+    """Whether there is a GPU. Without `including_emulation`, one with bfloat16 in hardware."""
+    return is_available() and (including_emulation or _backend(None).capability >= 80)
 
 
 def device_count() -> int:

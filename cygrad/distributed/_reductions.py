@@ -51,5 +51,5 @@ def elements_of(flat: Tensor) -> tuple[int, str]:
     if dtype.is_floating_point or dtype.is_complex:
         kind = "FLOAT"
     else:
-        kind = "UINT" if dtype in (cygrad.bool, cygrad.uint8) else "INT"
+        kind = "INT" if dtype.is_signed else "UINT"
     return flat.numel() * parts, f"{kind}{8 * dtype.itemsize // parts}"

@@ -105,7 +105,7 @@ def attend(
     if need_weights:
         scores = (widened(q) * layer.head_dim**-0.5) @ widened(k).mT
         weights = (scores if mask is None else scores + mask).softmax(-1)
-        weights = F.dropout(weights.half() if is_half(q) else weights, dropout)
+        weights = F.dropout(weights.to(q.dtype) if is_half(q) else weights, dropout)
         heads = weights @ v
         weights = weights.mean(1) if average_attn_weights else weights
         weights = weights if batched else weights.squeeze(0)

@@ -13,8 +13,8 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
 from cygrad._backends.interface cimport (
-    FLOAT16, FLOAT32, FLOAT64, MAX_INPUTS, MAX_OPERANDS, Array, Kernel, Launch, Primitive, Word,
-    declare,
+    FLOAT32, FLOAT64, MAX_INPUTS, MAX_OPERANDS, Array, Kernel, Launch, Primitive, Word, declare,
+    is_narrow,
 )
 from cygrad._core.autograd.history cimport flags_of
 from cygrad._core.dispatch.binding cimport Function
@@ -228,13 +228,13 @@ cdef int run_in_one_pass(Move move) except -1:
 
 
 cdef list temporaries_of(Move move):
-    """The names that live in scratch memory. A float16 tensor is updated as a float32 copy."""
+    """The names that live in scratch memory. A float of 16 bits is updated as a float32 copy."""
     cdef list names = []
     for slot, name in enumerate(("update", "spare"), MAX_TENSORS):
         if move.update.written >> slot & 1:
             names.append(name)
     for name, tensor in zip(("param", "grad", *move.update.buffers), move.tensors):
-        if (<Tensor>tensor).array.dtype == FLOAT16:
+        if is_narrow((<Tensor>tensor).array.dtype):
             names.append(name)
     return names
 

@@ -13,6 +13,7 @@ from cygrad import Tensor
 from cygrad._core.autograd.hooks import Hook, Hooks, RemovableHandle, add_hook
 from cygrad._core.dispatch.watch import is_watched
 from cygrad._core.registry import ops
+from cygrad._ops.precision import is_half
 from cygrad.optim._fused import frozen_among, zero_grads
 from cygrad.optim._operands import write
 
@@ -53,8 +54,8 @@ def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
 
 
 def _state_dtype(param: Tensor) -> cygrad.dtype:
-    """float16 can hold neither the square of a small gradient nor a slow running mean."""
-    return cygrad.float32 if param.dtype is cygrad.float16 else param.dtype
+    """16 bits hold no slow running mean, and float16 no square of a small gradient."""
+    return cygrad.float32 if is_half(param) else param.dtype
 
 
 def _in_profile(optimizer: "Optimizer", method: str) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor, nn
+from cygrad._ops.precision import is_half
 from cygrad.optim.lr_scheduler._base import LRScheduler, per_group
 from cygrad.optim.lr_scheduler._cyclic import curve_named
 from cygrad.optim.optimizer import Group, Optimizer, _state_dtype
@@ -83,7 +84,7 @@ class AveragedModel(nn.Module):
             self.module.to(device)
         self.register_buffer("n_averaged", cygrad.tensor(0, device=device))
         self.avg_fn, self.multi_avg_fn, self.use_buffers = avg_fn, multi_avg_fn, use_buffers
-        self._unrounded: dict[int, Tensor] = {}  # float16 averages in float32, by position.
+        self._unrounded: dict[int, Tensor] = {}  # Averages of halves in float32, by position.
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self.module(*args, **kwargs)
@@ -111,13 +112,14 @@ class AveragedModel(nn.Module):
         self.n_averaged += 1
 
     def _precise(self, number: int, own: Tensor) -> Tensor:
-        """What to average in. float16 would round each model's small share away."""
-        if own.dtype is not cygrad.float16:
+        """What to average in. 16 bits would round each model's small share away."""
+        if not is_half(own):
             return own.detach()
         precise, kept = own.float(), self._unrounded.get(number)
         if kept is not None and kept.shape == own.shape:
             kept = kept.to(own.device)
-            precise = cygrad.where(kept.half() == own, kept, precise)  # Or it was written since.
+            is_current = kept.to(own.dtype) == own  # Or it was written since.
+            precise = cygrad.where(is_current, kept, precise)
         self._unrounded[number] = precise
         return precise
 
@@ -140,7 +142,7 @@ def update_bn(loader: Iterable[Any], model: nn.Module, device: Any = None) -> No
             for layer in momenta:
                 layer.reset_running_stats()
                 layer.momentum = None
-                if layer.running_mean is not None and layer.running_mean.dtype is cygrad.float16:
+                if layer.running_mean is not None and is_half(layer.running_mean):
                     layer.momentum = 1.0
                     hooks.enter_context(layer.register_forward_hook(_mean_in_float32()))
             model.train()

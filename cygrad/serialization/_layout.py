@@ -9,7 +9,9 @@ import numpy as np
 import cygrad
 from cygrad import Tensor
 from cygrad._core.registry import ops
+from cygrad._core.tensor.conversion import stored_array
 from cygrad._core.tensor.geometry import Geometry, geometry_of
+from cygrad.serialization._memory import has_storage_class
 from cygrad.serialization._source import CHUNK
 
 _PERIODS_TRIED = 8
@@ -87,7 +89,9 @@ class Block:
         self.members, self.nbytes, self.is_shared = members, nbytes, len(members) > 1
         self.device = str(members[0].tensor.device)
         dtypes = {each.tensor.dtype for each in members}
-        self.dtype: Any = dtypes.pop() if len(dtypes) == 1 else None
+        self.dtype: Any = (
+            dtypes.pop() if len(dtypes) == 1 and all(map(has_storage_class, dtypes)) else None
+        )
 
     def chunks(self) -> Iterator[bytes]:
         solids, covered = [], 0
@@ -107,7 +111,7 @@ class Block:
         """Zeros stand in the gaps, since what lies there was not given to be saved."""
         block = np.zeros(self.nbytes, np.uint8)
         for member in self.members:
-            values, size = unexpanded(member.tensor).numpy(force=True), member.itemsize
+            values, size = stored_array(unexpanded(member.tensor)), member.itemsize
             steps = [stride * size for stride in member.strides]
             np.ndarray(values.shape, values.dtype, block, member.offset * size, steps)[...] = values
         return cygrad.from_numpy(block)
@@ -124,7 +128,7 @@ def chunks_of(values: Any) -> Iterator[bytes]:
     These are copies, so a checksum stays true while another thread or process writes the values.
     """
     if values.nbytes <= CHUNK or not values.ndim:
-        array = values.numpy(force=True) if isinstance(values, Tensor) else values
+        array = stored_array(values) if isinstance(values, Tensor) else values
         yield array.tobytes()
     elif rows := CHUNK // (values.nbytes // len(values)):
         for start in range(0, len(values), rows):

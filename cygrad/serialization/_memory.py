@@ -4,8 +4,6 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 import cygrad
 from cygrad import Tensor
 from cygrad._core.registry import ops
@@ -17,17 +15,18 @@ DTYPES: dict[str, Any] = ops.dtypes
 
 
 def element_size(dtype: str) -> int:
-    return 2 if dtype == "bfloat16" else int(DTYPES[dtype].itemsize)
+    return int(DTYPES[dtype].itemsize)
+
+
+def has_storage_class(dtype: Any) -> bool:
+    """PyTorch keeps the wider unsigned dtypes in untyped storages."""
+    return bool(dtype.is_signed or dtype.itemsize == 1)
 
 
 def elements(memory: Tensor, dtype: str, byte_order: str = "little") -> Tensor:
     """A file's bytes as a vector in the machine's form, in the same memory if possible."""
     if byte_order != sys.byteorder:
-        memory.numpy().view("u2" if dtype == "bfloat16" else dtype).byteswap(inplace=True)
-    if dtype == "bfloat16":  # The upper half of a float32.
-        wide = cygrad.empty(len(memory) // 2, dtype=cygrad.float32, device="cpu")
-        np.left_shift(memory.numpy().view("u2"), 16, out=wide.numpy().view("u4"), dtype="u4")
-        return wide
+        memory.numpy().view(f"u{DTYPES[dtype].to_real().itemsize}").byteswap(inplace=True)
     if dtype == "bool" and memory.numpy().max(initial=0) > 1:  # Kernels rely on 0 and 1.
         return memory != 0
     return view_of(memory, [len(memory) // element_size(dtype)], [1], 0, DTYPES[dtype])
@@ -94,7 +93,7 @@ class Placer:
         kind = "cuda" if isinstance(target, int) else str(target).partition(":")[0]
         if kind == "cpu":
             return vector
-        if not (
+        if kind != "meta" and not (
             kind == "cuda"
             and cygrad.cuda.is_available()
             and (cygrad.device(target).index or 0) < cygrad.cuda.device_count()

@@ -22,7 +22,7 @@ from cygrad import Tensor
 from cygrad._core.tensor.formats import layout, memory_format
 from cygrad.serialization import _layout, _names
 from cygrad.serialization._contents import Pickled, Record
-from cygrad.serialization._memory import plain
+from cygrad.serialization._memory import has_storage_class, plain
 from cygrad.serialization._rebuilding import STORAGE_CLASSES, is_private, sets_own_state
 from cygrad.storage import TypedStorage, UntypedStorage
 from cygrad.torch_version import TorchVersion
@@ -106,7 +106,7 @@ class _Reducer:
 
     def _new_hole(self, value: Any) -> _Hole | None:
         kind = type(value)
-        if kind is cygrad.dtype or kind is memory_format or value is cygrad.bfloat16:
+        if kind is cygrad.dtype or kind is memory_format:
             return _Hole(_dtype(value))
         if kind is layout:
             return _Hole(_call("torch.serialization", "_get_layout", "torch.strided"))
@@ -174,6 +174,9 @@ class _Reducer:
         return _function("torch._tensor._rebuild_from_type_v2"), (function, kind, arguments, state)
 
     def _data(self, tensor: Tensor, tracked: bool) -> tuple[_Hole, tuple[Any, ...]]:
+        if tensor.is_meta:
+            described = tensor.dtype, tuple(tensor.shape), tuple(map(abs, tensor.stride())), tracked
+            return _function("torch._utils._rebuild_meta_tensor_no_storage"), described
         data, function = plain(tensor), _Hole()
         saved = _Saved(data, function, _Hole(), _Hole())
         self.saved.append(saved)
@@ -253,7 +256,7 @@ class _Storages:
     def fill(self, saved: _Saved, place: _layout.Place) -> None:
         data, (block, offset, strides) = saved.data, place
         if saved.function is None:
-            wanted = None if saved.is_untyped else data.dtype
+            wanted = None if saved.is_untyped or not has_storage_class(data.dtype) else data.dtype
             if block.nbytes != data.nbytes or block.dtype is not wanted:
                 block = _layout.plan([data])[0].block  # A file has no part of a storage.
                 block.dtype = wanted

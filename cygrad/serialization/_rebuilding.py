@@ -10,18 +10,21 @@ import cygrad
 from cygrad import Tensor
 from cygrad.nn._frozen import watch_gradient
 from cygrad.serialization._errors import require
-from cygrad.serialization._memory import DTYPES, Placer, element_size, elements, plain, view_of
+from cygrad.serialization._memory import (
+    DTYPES,
+    Placer,
+    element_size,
+    elements,
+    has_storage_class,
+    plain,
+    view_of,
+)
 from cygrad.serialization._names import is_ours
 from cygrad.storage import TypedStorage, UntypedStorage
 
 STORAGE_CLASSES = {
-    dtype: f"{name}Storage"
-    for dtype, name in {
-        "bool": "Bool", "uint8": "Byte", "int8": "Char", "int16": "Short", "int32": "Int",
-        "int64": "Long", "float16": "Half", "bfloat16": "BFloat16", "float32": "Float",
-        "float64": "Double", "complex64": "ComplexFloat", "complex128": "ComplexDouble",
-    }.items()
-}  # fmt: skip
+    name: f"{dtype._word}Storage" for name, dtype in DTYPES.items() if has_storage_class(dtype)
+}
 _STORAGE_DTYPES = {name: dtype for dtype, name in STORAGE_CLASSES.items()}
 _FORMATS = ("contiguous_format", "preserve_format", "channels_last", "channels_last_3d")
 
@@ -84,6 +87,7 @@ class Rebuilder:
             "torch._utils._rebuild_tensor": self._tensor,
             "torch._utils._rebuild_tensor_v2": self._tensor,
             "torch._utils._rebuild_tensor_v3": self._tensor_of_dtype,
+            "torch._utils._rebuild_meta_tensor_no_storage": _meta_tensor,
             "torch._utils._rebuild_parameter": self._parameter,
             "torch._utils._rebuild_parameter_with_state": self._parameter,
             "torch._utils._rebuild_device_tensor_from_cpu_tensor": self._tensor_from_host,
@@ -92,7 +96,7 @@ class Rebuilder:
         }
 
     def find(self, module: str, name: str) -> Any:
-        if module == "torch" and (name in DTYPES or name in ("bfloat16", *_FORMATS)):
+        if module == "torch" and (name in DTYPES or name in _FORMATS):
             return getattr(cygrad, name)
         if module == "torch.return_types" and name in vars(cygrad.return_types)["__all__"]:
             kind = getattr(cygrad.return_types, name)
@@ -172,7 +176,8 @@ class Rebuilder:
         return self._with_state(cygrad.nn.Parameter(data, _flag(requires_grad)), state)
 
     def _tensor_of_class(self, function: Any, kind: Any, arguments: Any, state: Any) -> Tensor:
-        require(function in (self._tensor, self._tensor_of_dtype), "a tensor has no storage")
+        makers = self._tensor, self._tensor_of_dtype, _meta_tensor
+        require(function in makers, "a tensor has no storage")
         require(isinstance(kind, type) and issubclass(kind, Tensor), "a tensor's class is not one")
         data = function(*_tuple(arguments))
         tensor = Tensor._make_subclass(kind, data, data.requires_grad)
@@ -197,6 +202,14 @@ class Rebuilder:
                     vars(tensor)[name] = value
         watch_gradient(tensor)
         return tensor
+
+
+def _meta_tensor(dtype: Any, shape: Any, strides: Any, requires_grad: Any) -> Tensor:
+    require(type(dtype) is cygrad.dtype, "a tensor has no dtype that cygrad can compute with")
+    endless = cygrad.empty(1 << 55, dtype=cygrad.uint8, device="meta")
+    checked = view_of(endless, shape, strides, 0, dtype)
+    made = cygrad.empty_strided(checked.shape, checked.stride(), dtype=dtype, device="meta")
+    return made.requires_grad_(_flag(requires_grad))
 
 
 def _flag(value: Any) -> bool:

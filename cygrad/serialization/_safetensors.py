@@ -5,25 +5,29 @@ The library of that name copies a file several times, and aborts the process whe
 
 import json
 import math
+import re
 import zlib
 from collections import OrderedDict
 from typing import IO, Any
 
 import cygrad
 from cygrad import Tensor
+from cygrad._core.tensor.conversion import stored_array
 from cygrad.serialization import _layout, _version1
 from cygrad.serialization._destination import Sink
 from cygrad.serialization._errors import CheckpointError, require
-from cygrad.serialization._memory import Placer, element_size, elements, plain, view_of
+from cygrad.serialization._memory import DTYPES, Placer, element_size, elements, plain, view_of
 from cygrad.serialization._rebuilding import is_private
 from cygrad.serialization._source import Source
 
-_DTYPES = {
-    "BOOL": "bool", "U8": "uint8", "I8": "int8", "I16": "int16", "I32": "int32", "I64": "int64",
-    "F16": "float16", "BF16": "bfloat16", "F32": "float32", "F64": "float64", "C64": "complex64",
-}  # fmt: skip
-_CODES = {name: code for code, name in _DTYPES.items()}
-_UNSIGNED = {"U16": "uint16", "U32": "uint32", "U64": "uint64"}  # Version 1 has arrays of these.
+# The format names a dtype by the letters of its kind and its bits, as in U8, BF16 and C64.
+_LETTERS = {"uint": "U", "int": "I", "float": "F", "bfloat": "BF", "complex": "C", "bool": "BOOL"}
+_CODES = {
+    name: re.sub("[a-z]+", lambda kind: _LETTERS[kind[0]], name)
+    for name, dtype in DTYPES.items()
+    if dtype.itemsize <= 8
+}
+_DTYPES = {code: name for name, code in _CODES.items()}
 _LONGEST_HEADER = 100_000_000  # The format's limit.
 _WIDEST_BLOCK = 64  # Times the bytes of the tensors in it.
 # Other programs write no space here. So where one has changed the tensors and kept the metadata,
@@ -45,6 +49,8 @@ def obstacle(value: Any) -> str | None:
             return f"the format lacks {each.dtype}"
         if type(each) is not Tensor and cygrad.nn.parameter.is_lazy(each):
             return f"{key!r} is not initialised"
+        if each.is_meta:
+            return f"{key!r} is on the meta device, and has no data"
     versions = getattr(value, "_metadata", None)
     try:
         is_json = json.loads(json.dumps(versions)) == versions
@@ -129,29 +135,24 @@ def read(source: Source, placer: Placer) -> tuple[Any, int]:
     entries, start = json.loads(text), 8 + len(text)
     metadata = entries.pop("__metadata__", None) or {}
     is_own, is_version1 = text.startswith(_OWN_START), _version1.KEY in metadata
-    dtypes = _DTYPES | _UNSIGNED if is_version1 else _DTYPES
     checksum = zlib.crc32(text[len(_OWN_START) + 8 :]) if is_own else None
     vectors: dict[str, Any] = dict.fromkeys(entries)
     end = 0
     for key, entry in sorted(entries.items(), key=lambda pair: pair[1]["data_offsets"]):
-        require(entry["dtype"] in dtypes, f"cygrad has no tensors of {entry['dtype']!s:.20}")
-        dtype, shape, (first, last) = dtypes[entry["dtype"]], entry["shape"], entry["data_offsets"]
+        require(entry["dtype"] in _DTYPES, f"cygrad has no tensors of {entry['dtype']!s:.20}")
+        dtype, shape, (first, last) = _DTYPES[entry["dtype"]], entry["shape"], entry["data_offsets"]
         data = source.part(start + first, last - first)
         require(
             len(shape) <= 64 and all(type(each) is int and 0 <= each < 1 << 63 for each in shape),
             f"the shape of {key!r:.60} is not valid",
         )
-        itemsize = element_size(dtype.replace("uint", "int"))
+        itemsize = element_size(dtype)
         require(
             (first, data.size) == (end, math.prod(shape) * itemsize),
             f"it is corrupt: the place of {key!r:.60} does not fit its shape or its neighbours",
         )
         memory, checksum = data.memory(itemsize, checksum)
-        is_array = entry["dtype"] in _UNSIGNED
-        vectors[key], end = (
-            memory.numpy().view(dtype) if is_array else elements(memory, dtype),
-            last,
-        )
+        vectors[key], end = elements(memory, dtype), last
     require(
         checksum is None or text.startswith(b"%08x" % checksum, len(_OWN_START)),
         "it is corrupt: it does not match its CRC checksum",
@@ -210,5 +211,6 @@ def _shared_memory(members: dict[str, Tensor], nbytes: int, views: dict[str, Any
     memory = cygrad.zeros(nbytes, dtype=cygrad.uint8, device="cpu")
     for key, (offset, strides) in views.items():
         each = members[key]
-        view_of(memory, each.shape, strides, offset, each.dtype).numpy()[...] = each.numpy()
+        place = view_of(memory, each.shape, strides, offset, each.dtype)
+        stored_array(place, writable=True)[...] = stored_array(each)
     return memory

@@ -88,7 +88,6 @@ def _tensors(records: list[Any], take: Callable[[Any], Any], placer: Placer) -> 
     for record in records:
         if record["entry"] not in placed:
             vector, shape = take(record)
-            require(isinstance(vector, Tensor), f"cygrad has no tensors of {vector.dtype}")
             order = record.get("order", range(len(shape)))
             require("order" not in record or "view" not in record, "a block has an order")
             stored = vector.view(shape).permute(tuple(order)).contiguous()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import cygrad
+from cygrad._core.tensor.values import host_array
 from cygrad.testing._entries import Entry
 from cygrad.testing._samples import Sample, TensorFunction, Tensors, random_like, tensors_in
 
@@ -58,7 +59,7 @@ def agree(actual: Any, expected: Any, what: str, tolerance: float = 1e-9) -> Non
     require(len(actual) == len(expected), f"{what}: {len(actual)} tensors, not {len(expected)}")
     for found, wanted in zip(actual, expected, strict=True):
         require(found.shape == wanted.shape, f"{what}: shape {found.shape}, not {wanted.shape}")
-        found, wanted = (each.numpy(force=True) for each in (found, wanted))
+        found, wanted = host_array(found), host_array(wanted)
         if not np.allclose(found, wanted, tolerance, tolerance, equal_nan=True):
             raise AssertionError(f"{what}: found\n{found}\nbut expected\n{wanted}")
 

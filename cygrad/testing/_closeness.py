@@ -9,10 +9,12 @@ import numpy as np
 
 import cygrad
 from cygrad import Tensor
+from cygrad._core.tensor.values import host_array
 
 # Relative, then absolute. Other dtypes must be equal.
 _TOLERANCES = {
     cygrad.float16: (1e-3, 1e-5),
+    cygrad.bfloat16: (1.6e-2, 1e-5),
     cygrad.float32: (1.3e-6, 1e-5),
     cygrad.float64: (1e-7, 1e-7),
     cygrad.complex64: (1.3e-6, 1e-5),
@@ -142,7 +144,9 @@ class _Comparison:
             if found != wanted:
                 return f"The {name}s differ: {found} != {wanted}"
         tolerances = self.tolerances_for(actual.dtype, expected.dtype)
-        return self.of_values(actual.numpy(force=True), expected.numpy(force=True), *tolerances)
+        if actual.is_meta or expected.is_meta:
+            return None
+        return self.of_values(host_array(actual), host_array(expected), *tolerances)
 
     def of_arrays(self, actual: np.ndarray, expected: np.ndarray) -> str | None:
         for name in ("shape", *filter(self.attributes.get, ("stride", "dtype"))):

@@ -10,6 +10,7 @@ from typing import Any
 
 import cygrad
 from cygrad._core.autograd import engine
+from cygrad._core.dispatch import casting
 from cygrad._core.dispatch.modes import batch_levels
 from cygrad._core.tensor import devices
 from cygrad._core.tensor.tensor import Tensor
@@ -119,7 +120,7 @@ class CheckpointFunction(Function):
     ) -> Any:
         ctx.function = function
         ctx.random_state = _random.snapshot() if preserve_rng_state else None
-        ctx.gpu = devices.current.gpu
+        ctx.gpu, ctx.casts = devices.current.gpu, casting.current()
         ctx.others = [None if isinstance(arg, Tensor) else arg for arg in args]
         ctx.save_for_backward(*(arg if isinstance(arg, Tensor) else None for arg in args))
         return function(*args)
@@ -138,7 +139,7 @@ class CheckpointFunction(Function):
             )
         kept = zip(detach_variable(ctx.saved_tensors), ctx.others, strict=True)
         args = [other if saved is None else saved for saved, other in kept]
-        with replaying(ctx.random_state, ctx.gpu):
+        with replaying(ctx.random_state, ctx.gpu, ctx.casts):
             returned = ctx.function(*args)
         outputs = returned if isinstance(returned, tuple) else (returned,)
         pairs = [(y, grad) for y, grad in zip(outputs, grads, strict=True) if _is_tracked(y)]

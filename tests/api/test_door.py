@@ -29,7 +29,7 @@ RULES = {
         },
     ),
     "imports a back end": (
-        r"_backends(?:\.| c?import )(?:cpu|cuda)\b",
+        r"_backends(?:\.| c?import )(?:cpu|cuda|meta)\b",
         {
             "_core/tensor/devices.pyx",
             # These ask about threads, GPUs and pinned memory, and launch nothing.

@@ -43,11 +43,10 @@ def contents(torch):
 
 
 def foreign_contents(torch):
-    """For cygrad, the values that loading gives."""
-    narrow = torch.bfloat16 if torch.__name__ == "torch" else None
+    """With what version 1 could not hold."""
     return {
         **contents(torch),
-        "bfloat16": torch.tensor([1.5, -2], dtype=narrow),
+        "bfloat16": torch.tensor([1.5, -2], dtype=torch.bfloat16),
         "conjugate": torch.tensor([1 + 2j]).conj(),
     }
 

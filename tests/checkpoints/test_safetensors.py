@@ -14,7 +14,7 @@ def path(tmp_path):
 
 def test_plain_safetensors_with_bfloat16():
     loaded = torch.load(FILES / "bfloat16.safetensors")
-    assert (loaded["x"].dtype, loaded["x"].tolist()) == (torch.float32, [1.5, -2])
+    assert (loaded["x"].dtype, loaded["x"].tolist()) == (torch.bfloat16, [1.5, -2])
     assert loaded["n"].tolist() == [3]
 
 

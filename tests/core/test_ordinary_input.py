@@ -14,7 +14,7 @@ MAKERS = [torch.tensor, torch.as_tensor, torch.from_numpy, torch.asarray]
 
 @pytest.mark.parametrize("make", MAKERS)
 @pytest.mark.parametrize(
-    ("kind", "largest"), [("u2", 2**16 - 1), (">u2", 9), ("u4", 2**32 - 1), ("u8", 2**63 - 1)]
+    ("kind", "largest"), [("u2", 2**16 - 1), ("u4", 2**32 - 1), ("u8", 2**64 - 1)]
 )
 def test_unsigned_arrays_keep_their_values(make, kind, largest):
     assert make(np.array([[0, largest]], kind)).tolist() == [[0, largest]]
@@ -30,14 +30,11 @@ def test_unsigned_numbers_index_and_compute(kind):
     assert x.tolist() == [0, 2, 2, 6]
 
 
-def test_what_cannot_be_shared_or_held_is_refused():
-    with pytest.raises(RuntimeError, match="read-only"):
-        torch.from_numpy(np.ones(2, np.uint16)).add_(1)
-    assert torch.from_numpy(np.ones(1, np.uint32)).long().add_(1) == 2
-    huge = np.array([2**63], np.uint64)
-    with pytest.raises(OverflowError, match="int64"):
-        torch.tensor(huge)
-    assert torch.tensor(huge, dtype=torch.float64).item() == 2.0**63
+def test_unsigned_arrays_are_shared():
+    array = np.ones(2, np.uint16)
+    torch.from_numpy(array).add_(1)
+    assert array.tolist() == [2, 2]
+    assert torch.tensor(np.array([2**63], np.uint64), dtype=torch.float64).item() == 2.0**63
 
 
 @pytest.mark.parametrize("make", [torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor])

@@ -1,11 +1,13 @@
 """The source of every kernel that the back end can ask for."""
 
 from cygrad._backends.cuda import sources
+from cygrad._backends.interface import DTYPE_ROWS
 from cygrad._core.dispatch.operator import kernel_sources
 
-ALL_DTYPES = range(11)
-FLOAT16, FLOAT32, FLOAT64 = 6, 7, 8
-LANE_DTYPES = (5, FLOAT32, FLOAT64, 10)
+CODES = {row.name: code for code, row in enumerate(DTYPE_ROWS)}
+ALL_DTYPES = range(len(CODES))
+FLOAT16, BFLOAT16, FLOAT32, FLOAT64 = map(CODES.get, ("float16", "bfloat16", "float32", "float64"))
+LANE_DTYPES = (CODES["int64"], FLOAT32, FLOAT64, CODES["complex128"])
 ADJACENT, STRIDED, REPEATED, BY_VALUE = range(4)
 
 
@@ -38,7 +40,7 @@ def copies():
     identity = sources.Formula("copy", "return x0;", 1)
     found = [sources.map_general(identity, lane) for lane in range(4)]
     for dtype in ALL_DTYPES:
-        lane, width = sources.LANE_OF[dtype], 1 if dtype == 10 else 2
+        lane, width = sources.LANE_OF[dtype], 1 if dtype == LANE_DTYPES[3] else 2
         for access, rank in zip(range(4), (1, 2, 3, 6), strict=True):
             found.append(sources.map_packed(identity, lane, rank, width, 2, dtype, (dtype, access)))
     return found
@@ -57,13 +59,14 @@ def reductions():
 def others():
     both = (False, True)
     moves = ("take", "put_add", "put_few", "put_claim", "put_winners")
-    floats = (FLOAT16, FLOAT32, FLOAT64)
+    floats = (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)
     return [
         *(sources.softmax(back, log, dtype) for back in both for log in both for dtype in floats),
         sources.locate(),
         *(sources.move(function, dtype) for function in moves for dtype in ALL_DTYPES),
         *(sources.product(dtype, dtype) for dtype in ALL_DTYPES[1:]),
         sources.product(FLOAT16, FLOAT32),
+        sources.product(BFLOAT16, FLOAT32),
         *(sources.random(kind, dtype) for kind in (0, 1) for dtype in (FLOAT32, FLOAT64)),
-        sources.random(2, 5),
+        sources.random(2, LANE_DTYPES[0]),
     ]

@@ -113,9 +113,8 @@ def test_wide_unsigned_arrays_are_operands_and_indices(dtype):
     assert np.take(x, array % 2).tolist() == [2, 1]
 
 
-def test_an_integer_beyond_int64_is_refused():
-    with pytest.raises(TypeError, match="cannot hold"):
-        np.dot(np.array([2**63], np.uint64), torch.ones(1, requires_grad=True))
+def test_an_integer_beyond_int64_keeps_its_value():
+    assert np.dot(np.array([2**63], np.uint64), torch.ones(1, requires_grad=True)) == 2.0**63
 
 
 def test_pandas_objects_are_constants():

@@ -1,4 +1,4 @@
-"""Loss scaling, and autocast where it casts nothing."""
+"""Loss scaling."""
 
 import math
 
@@ -58,17 +58,6 @@ def test_calls_out_of_order_raise():
         scaler.step(optimizer)
     scaler.update(8.0)
     assert (weight.item(), scaler.get_scale()) == (-1, 8)
-
-
-def test_autocast_works_disabled_and_refuses_to_pretend():
-    off = torch.autocast("cpu", torch.bfloat16, enabled=False)
-    with off:
-        assert not torch.is_autocast_enabled()
-    assert off(torch.mm)(torch.eye(2), torch.eye(2)).dtype is torch.float32
-    with pytest.warns(UserWarning, match="float32"):
-        torch.autocast("cpu", torch.float32)
-    with pytest.raises(NotImplementedError, match="enabled=False"):
-        torch.autocast("cpu")
 
 
 def test_without_a_gpu_what_is_meant_for_one_is_off(monkeypatch):

@@ -2,7 +2,6 @@
 
 import importlib
 import operator
-import pickle
 from collections import OrderedDict, defaultdict, deque, namedtuple
 
 import pytest
@@ -28,19 +27,6 @@ def test_scripted_code_is_the_code_itself():
         torch.compile(halve, mode="fastest")
     with pytest.raises(NotImplementedError, match="state_dict"):
         jit.save(layer, "layer.pt")
-
-
-def test_bfloat16_can_be_named_but_not_used():
-    assert pickle.loads(pickle.dumps({torch.bfloat16: 2}))[torch.bfloat16] == 2
-    limits = torch.finfo(torch.bfloat16)
-    assert (limits.eps, limits.max) == (0.0078125, 3.3895313892515355e38)
-    x = torch.ones(1)
-    for use in (
-        x.bfloat16, torch.nn.Linear(1, 1).bfloat16, lambda: x.to(dtype=torch.bfloat16),
-        lambda: x.sum(dtype=torch.bfloat16), lambda: torch.ones(1, dtype=torch.bfloat16),
-    ):  # fmt: skip
-        with pytest.raises(NotImplementedError, match="lacks tensors of bfloat16"):
-            use()
 
 
 def test_foreach_operators():
@@ -126,12 +112,12 @@ def test_storages():
 
 
 def test_other_devices_can_be_named_but_not_used():
-    meta, x = torch.device("meta"), torch.ones(1)
-    assert x.device != meta
-    assert not x.is_meta
+    xpu, x = torch.device("xpu"), torch.ones(1)
+    assert x.device != xpu
+    assert not x.is_xpu
     with pytest.raises(RuntimeError, match="lacks the device mps"):
         x.to("mps")
-    with pytest.raises(RuntimeError, match="lacks the device meta"), meta:
+    with pytest.raises(RuntimeError, match="lacks the device xpu"), xpu:
         torch.ones(1)
     assert torch.ones(1).is_cpu
 

@@ -5,6 +5,7 @@ import os
 import numpy as np
 
 import cygrad
+from cygrad._core.tensor.values import host_array
 
 DEVICE = os.environ.get("CYGRAD_TEST_DEVICE", "cpu")
 
@@ -20,7 +21,7 @@ def put(values, dtype=None):
 def close(found, expected, tolerance):
     """To a share of the largest expected magnitude."""
     found, expected = (
-        each.numpy(force=True) if isinstance(each, cygrad.Tensor) else np.asarray(each)
+        host_array(each) if isinstance(each, cygrad.Tensor) else np.asarray(each)
         for each in (found, expected)
     )
     assert found.shape == expected.shape

@@ -1,4 +1,4 @@
-"""Every entry in float16 gives what it gives in float64, rounded: values and gradients."""
+"""Every entry in float16 and bfloat16 gives its values and gradients of float64, rounded."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,6 @@ from cygrad.testing._samples import random_like
 from tests.table.precision import DEVICE
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-LARGEST, SMALLEST, STEP = 65504, 2.0**-24, 2.0**-10
 # What multiplies the inputs, and the incoming gradients.
 SCALES = [(1, 1), (1, 2**13), (2**7, 1), (2**7, 2**-10), (2**14, 1), (2**-13, 1), (2**-20, 2**-10)]
 EXCUSED = {
@@ -18,7 +17,7 @@ EXCUSED = {
     "rms_norm": "Its default eps depends on the dtype.",
     **dict.fromkeys(
         ("_log_softmax_backward", "_cdist", "_recurrence", "_eig", "_eigvals"),
-        "The entry that calls it widens or refuses float16.",
+        "The entry that calls it widens or refuses both.",
     ),
 }
 
@@ -33,20 +32,19 @@ def outcomes(sample, inputs, weights):
     return results, cygrad.autograd.grad(outputs, leaves, seeds, materialize_grads=True)
 
 
-def error_in_steps(found, expected):
-    """In units of the last place of the largest value, or None if float16 cannot hold that."""
-    found, expected = (each.numpy(force=True) for each in (found, expected))
+def error_in_steps(found, expected, limits):
+    """In units of the last place of the largest value, or None if the dtype cannot hold that."""
+    found, expected = (each.detach().cpu().double().numpy() for each in (found, expected))
     largest = np.abs(expected).max(initial=0)
-    if not largest < LARGEST:
+    if not largest < limits.max:
         return None
-    error = np.abs(found - expected).max(initial=0) / max(largest * STEP, SMALLEST)
+    error = np.abs(found - expected).max(initial=0) / (max(largest, limits.tiny) * limits.eps)
     return np.inf if np.isnan(error) else error
 
 
-def faults_of(entry):
-    pairs = zip(
-        samples_of(entry, cygrad.float16, DEVICE), samples_of(entry, cygrad.float64), strict=True
-    )
+def faults_of(entry, dtype):
+    limits = cygrad.finfo(dtype)
+    pairs = zip(samples_of(entry, dtype, DEVICE), samples_of(entry, cygrad.float64), strict=True)
     for sample, reference in pairs:
         for fixed, exact in zip(sample.makers.unbatched, reference.makers.unbatched, strict=True):
             exact.copy_(fixed)
@@ -56,7 +54,7 @@ def faults_of(entry):
                 continue
             exact = [each.cpu().double() for each in inputs]
             try:
-                shapes = [each.detach().real.half() for each in reference(*exact)]
+                shapes = [each.detach().real.to(dtype) for each in reference(*exact)]
             except (RuntimeError, ValueError):  # The scale has left the domain.
                 continue
             weights = [each * weight for each in random_like(shapes)]
@@ -67,11 +65,13 @@ def faults_of(entry):
                 if "float16" in str(error):
                     break
                 raise
-            errors = [error_in_steps(*pair) for pair in zip(found[0], values, strict=True)]
+            errors = [error_in_steps(*pair, limits) for pair in zip(found[0], values, strict=True)]
             if any(error and error > 2 for error in errors):
                 yield f"values of {sample} at {scale}: {errors}"
             elif None not in errors:
-                errors = [error_in_steps(*pair) for pair in zip(found[1], grads, strict=True)]
+                errors = [
+                    error_in_steps(*pair, limits) for pair in zip(found[1], grads, strict=True)
+                ]
                 if any(error and error > 4 for error in errors):
                     yield f"gradients of {sample} at {scale}, {weight}: {errors}"
 
@@ -85,5 +85,6 @@ def faults_of(entry):
         if entry.name not in EXCUSED
     ],
 )
-def test_float16_is_rounded_once(entry):
-    assert list(faults_of(entry)) == []
+@pytest.mark.parametrize("dtype", [cygrad.float16, cygrad.bfloat16], ids=str)
+def test_halves_are_rounded_once(entry, dtype):
+    assert list(faults_of(entry, dtype)) == []

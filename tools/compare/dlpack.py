@@ -10,8 +10,9 @@ import numpy as np
 import torch
 
 import cygrad
+from cygrad._core.registry import ops
 
-DTYPES = "bool uint8 int8 int16 int32 int64 float16 float32 float64 complex64 complex128"
+DTYPES = " ".join(ops.dtypes)
 LAYOUTS: dict[str, Callable[[Any], Any]] = {
     "contiguous": lambda x: x,
     "transposed": lambda x: x.t(),

@@ -22,7 +22,7 @@ import os
 import numpy as np
 
 from cygrad._backends.cpu import settings
-from cygrad._backends.interface import DTYPE_ROWS, AllocationError
+from cygrad._backends.interface import NUMPY_DTYPES, AllocationError, numpy_dtype
 
 cnp.import_array()
 
@@ -47,7 +47,7 @@ cdef extern from "numpy/ufuncobject.h":
 # Both take a while, and so wait for the first launch that needs them.
 cdef bint knows_numpys_blas = False, has_lapack = False
 cdef tuple INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
-cdef tuple DTYPES = tuple([np.dtype(row.name) for row in DTYPE_ROWS])
+cdef tuple DTYPES = NUMPY_DTYPES
 # Given a null pointer, NumPy would allocate. Empty arrays point here instead.
 cdef double[2] nowhere
 
@@ -77,6 +77,8 @@ cdef class CpuBackend(Backend):
             shape[dim] = array.shape[dim]
             strides[dim] = array.strides[dim] * itemsize(array.dtype)
         dtype = DTYPES[array.dtype]
+        if dtype is None:
+            dtype = numpy_dtype(array.dtype)
         Py_INCREF(dtype)
         result = PyArray_NewFromDescr(
             &PyArray_Type, <cnp.dtype>dtype, array.ndim, shape, strides,

@@ -43,7 +43,8 @@ constexpr int CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76;
 constexpr unsigned PORTABLE_AND_MAPPED = 3;
 constexpr int OUT_OF_MEMORY = 2;
 
-constexpr int REAL_16 = 2, REAL_32 = 0, REAL_64 = 1, COMPLEX_32 = 4, COMPLEX_64 = 5;
+constexpr int REAL_16 = 2, BRAIN_16 = 14, REAL_32 = 0, REAL_64 = 1;
+constexpr int COMPLEX_32 = 4, COMPLEX_64 = 5;
 constexpr int COMPUTE_32 = 68, COMPUTE_64 = 70, DEFAULT_ALGORITHM = -1;
 constexpr int FULL_PRECISION_SUMS = 16;  // Partial sums of float16 products stay in float32.
 constexpr int BLAS_OUT_OF_MEMORY = 3;

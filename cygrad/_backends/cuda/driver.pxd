@@ -7,6 +7,7 @@ cdef extern from "driver.h" namespace "cygrad::cuda" nogil:
         PORTABLE_AND_MAPPED
         OUT_OF_MEMORY
         REAL_16
+        BRAIN_16
         REAL_32
         REAL_64
         COMPLEX_32

@@ -7,27 +7,24 @@ from cygrad._backends.cuda cimport indexing, pointwise, products, reductions
 from cygrad._backends.cuda.arguments cimport RandomArguments, ceil_divide, find_bounds, has_lane
 from cygrad._backends.cuda.context cimport Context, require_device
 from cygrad._backends.interface cimport (
-    ARG_REDUCE, COPY, FLOAT16, FLOAT32, LOCATE, MAP, MAP_SUM, MATMUL, MAX_DIMS, PUT, RANDOM, REDUCE,
-    SOFTMAX, SOFTMAX_BACKWARD, SUM, TAKE, TRANSFER, Array, Backend, Basic, Distribution, Kernel,
-    Launch, Primitive, Reduction, Routine, Word, basic, itemsize,
+    ARG_REDUCE, COPY, FLOAT32, LOCATE, MAP, MAP_SUM, MATMUL, MAX_DIMS, PUT, RANDOM, REDUCE, SOFTMAX,
+    SOFTMAX_BACKWARD, SUM, TAKE, TRANSFER, Array, Backend, Basic, Distribution, Kernel, Launch,
+    Primitive, Reduction, Routine, Word, basic, is_narrow, itemsize,
 )
 
-import numpy as np
-
 from cygrad._backends.cuda import libraries, sources
-from cygrad._backends.interface import DTYPE_ROWS
+from cygrad._backends.interface import DTYPE_ROWS, numpy_dtype
 
 cdef enum:
     PHILOX_BYTES = 16
     LAST_BUILT_IN_STREAM = 2  # The default streams have handles 0 to 2.
 
-cdef tuple NUMPY_DTYPES = tuple([np.dtype(row.name) for row in DTYPE_ROWS])
 
 
 cdef inline int require_lane(const Kernel* kernel, int dtype) except -1:
     if not has_lane(kernel, dtype):
         name = kernel.name.decode()
-        raise NotImplementedError(f"{name} is not implemented for {NUMPY_DTYPES[dtype]}")
+        raise NotImplementedError(f"{name} is not implemented for {DTYPE_ROWS[dtype].name}")
     return 0
 
 
@@ -110,13 +107,13 @@ cdef class CudaBackend(Backend):
             )
         shape = tuple([array.shape[dim] for dim in range(array.ndim)])
         if array.numel == 0:
-            return self.cupy.empty(shape, NUMPY_DTYPES[array.dtype])
+            return self.cupy.empty(shape, numpy_dtype(array.dtype))
         strides = tuple([array.strides[dim] * itemsize(array.dtype) for dim in range(array.ndim)])
         find_bounds(array, &low, &high)
         cuda = self.cupy.cuda
         memory = cuda.UnownedMemory(<size_t>array.data + low, high - low, owner, self.context.index)
         pointer = cuda.MemoryPointer(memory, -low)
-        return self.cupy.ndarray(shape, NUMPY_DTYPES[array.dtype], pointer, strides)
+        return self.cupy.ndarray(shape, numpy_dtype(array.dtype), pointer, strides)
 
     cdef char* address(self, object array) except? NULL:
         if not isinstance(array, self.cupy.ndarray):
@@ -212,7 +209,7 @@ cdef class CudaBackend(Backend):
         total.ndim = extent.ndim
         total.shape = total.strides = ones
         terms.strides = strides
-        terms.dtype = FLOAT32 if dtype == FLOAT16 else dtype
+        terms.dtype = FLOAT32 if is_narrow(dtype) else dtype
         terms.contiguous = True
         terms.on_host = False
         cdef size_t nbytes = terms.numel * itemsize(terms.dtype)

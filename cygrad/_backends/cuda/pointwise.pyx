@@ -19,9 +19,12 @@ from cygrad._backends.cuda.context cimport require_device
 from cygrad._backends.interface cimport (
     BOOL,
     COMPLEX128,
-    FLOAT16,
+    FLOAT64,
     INT16,
+    INT64,
     UINT8,
+    UINT64,
+    is_narrow,
     itemsize,
     lane_of,
 )
@@ -182,7 +185,7 @@ cdef int try_apply_and_sum(
 
 cdef int mover_of(int dtype) noexcept:
     """A dtype of the same width that passes through its lane bit for bit."""
-    return INT16 if dtype == FLOAT16 else UINT8 if dtype == BOOL else dtype
+    return INT16 if is_narrow(dtype) else UINT8 if dtype == BOOL else dtype
 
 
 cdef int copy(Context context, const Array* out, const Array* source) except -1:
@@ -191,4 +194,5 @@ cdef int copy(Context context, const Array* out, const Array* source) except -1:
     if target.dtype == origin.dtype:
         target.dtype = origin.dtype = mover_of(origin.dtype)
     # The lane of the source holds it exactly, so a value is rounded once.
-    return apply(context, &identity, origin.dtype, &target, &inputs)
+    cdef int dtype = FLOAT64 if origin.dtype == UINT64 and target.dtype > INT64 else origin.dtype
+    return apply(context, &identity, dtype, &target, &inputs)

@@ -7,6 +7,7 @@ from cygrad._backends.cuda.arguments cimport ProductArguments, Walk
 from cygrad._backends.cuda.context cimport require_device
 from cygrad._backends.cuda.driver cimport (
     BLAS_OUT_OF_MEMORY,
+    BRAIN_16,
     COMPLEX_32,
     COMPLEX_64,
     COMPUTE_32,
@@ -19,6 +20,7 @@ from cygrad._backends.cuda.driver cimport (
 )
 from cygrad._backends.cuda.pointwise cimport copy
 from cygrad._backends.interface cimport (
+    BFLOAT16,
     COMPLEX64,
     COMPLEX128,
     FLOAT16,
@@ -133,6 +135,8 @@ cdef int prepare(Context context, Factor* factor, const Array* array) except -1:
 cdef int blas_type(int dtype) noexcept:
     if dtype == FLOAT16:
         return REAL_16
+    if dtype == BFLOAT16:
+        return BRAIN_16
     if dtype == FLOAT32:
         return REAL_32
     if dtype == FLOAT64:

@@ -31,6 +31,9 @@ inline int kind_of(int dtype) {
     return kinds[dtype];
 }
 
+// A float of 16 bits, which is only stored. It is computed in float32, and rounded once.
+constexpr bool is_narrow(int dtype) { return FLOAT16 <= dtype && dtype < FLOAT32; }
+
 #if !defined(__CUDACC_RTC__)
 struct DTypeInfo {
     const char *name, *stored, *word;

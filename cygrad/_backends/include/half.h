@@ -1,10 +1,11 @@
-// IEEE 754 binary16, for storage only. Conversions round to nearest even and have no branches.
+// The floats of 16 bits, for storage only. Conversions round to nearest even and have no branches.
 #pragma once
 
 #include "math_base.h"
 
 namespace cygrad::math {
 
+// IEEE 754 binary16.
 struct Half {
     uint16_t bits;
 
@@ -55,5 +56,49 @@ struct Half {
 
     CYGRAD_INLINE explicit operator double() const { return float(*this); }
 };
+
+// The upper half of a float.
+struct BFloat16 {
+    uint16_t bits;
+
+    BFloat16() = default;
+
+    CYGRAD_INLINE explicit BFloat16(float x) : bits(narrow(bit_cast<uint32_t>(x))) {}
+
+    // Cutting towards zero and marking the loss in the last bit makes the two steps round as one.
+    CYGRAD_INLINE explicit BFloat16(double x) {
+        float near = float(x);
+        uint32_t cut = bit_cast<uint32_t>(near) - (platform::fabs(double(near)) > platform::fabs(x));
+        bits = narrow(cut | (double(near) != x));
+    }
+
+    template <class Integer, class = decltype(Integer() % 2)>
+    CYGRAD_INLINE explicit BFloat16(Integer x) : BFloat16(double(x)) {}
+
+    CYGRAD_INLINE explicit operator float() const { return bit_cast<float>(uint32_t(bits) << 16); }
+    CYGRAD_INLINE explicit operator double() const { return float(*this); }
+
+    CYGRAD_INLINE static uint16_t narrow(uint32_t wide) {
+        uint32_t rounded = wide + 0x7fff + (wide >> 16 & 1);
+        return uint16_t((int32_t(wide & 0x7fffffff) > 0x7f800000 ? 0x7fc00000 : rounded) >> 16);
+    }
+};
+
+// `Wide` is the type in which values of a stored type are computed.
+template <class Stored>
+struct Computed {
+    typedef Stored Type;
+};
+template <>
+struct Computed<Half> {
+    typedef float Type;
+};
+template <>
+struct Computed<BFloat16> : Computed<Half> {};
+
+template <class Stored>
+using Wide = typename Computed<Stored>::Type;
+template <class Stored>
+constexpr bool IS_NARROW = sizeof(Stored) < sizeof(Wide<Stored>);
 
 }  // namespace cygrad::math

@@ -20,7 +20,7 @@ from cygrad._core.autograd.tape cimport Gate, tapes, unfold_behind
 from cygrad._core.dispatch cimport modes as switches, watch
 from cygrad._core.dispatch.launch cimport unrepeatable
 from cygrad._core.dispatch.modes cimport (
-    CHECK_NAN, DETECT_ANOMALY, NO_GRAD, UNRECORDED, UNTRACKED, thread_state,
+    AUTOCAST, CHECK_NAN, DETECT_ANOMALY, NO_GRAD, UNRECORDED, UNTRACKED, thread_state,
 )
 from cygrad._core.dispatch.pointwise cimport add_into
 from cygrad._core.tensor.layout cimport is_dense
@@ -413,7 +413,7 @@ cdef tuple run_backward(
         task.enclosing = <Task>outer.task
     if switches.batching_was_used and not accumulate:
         task.inside = levels_of_roots(roots, grads)
-    state.modes = outer.modes & ~(NO_GRAD | UNTRACKED) | (0 if create_graph else NO_GRAD)
+    state.modes = outer.modes & ~(NO_GRAD | UNTRACKED | AUTOCAST) | (0 if create_graph else NO_GRAD)
     task.unrecorded = state.modes & UNRECORDED
     try:
         steps = make_plan(task, roots, inputs, accumulate)

@@ -5,7 +5,7 @@ from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_DECREF
 
 from cygrad._backends.interface cimport (
-    COMPLEX64, FLOAT16, FLOAT32, MAP, MAP_SUM, MAX_INPUTS, Array, Kernel, Launch, Word, basic,
+    COMPLEX64, FLOAT32, MAP, MAP_SUM, MAX_INPUTS, Array, Kernel, Launch, Word, basic, is_narrow,
 )
 from cygrad._core.autograd.history cimport attach, link, node_of, output_of
 from cygrad._core.autograd.node cimport (
@@ -307,7 +307,7 @@ cdef inline Tensor run_formula(
             out = allocate(device, receiver.dtype, receiver.ndim, receiver.shape)
             work.primitive = basic(MAP_SUM)
             add(&work, out)
-        elif dtype == FLOAT16:  # The engine sums these terms before it rounds.
+        elif is_narrow(dtype):  # The engine sums these terms before it rounds.
             dtype = FLOAT32
     if out is not None:
         add(&work, grad)
@@ -335,7 +335,7 @@ cdef object operand(OperatorNode node, object value):
         tensor = allocate(host, promote(node.dtype, FLOAT32), 0, NULL)
         fill(tensor, value)
         return tensor
-    cdef int dtype = FLOAT32 if node.dtype == FLOAT16 else node.dtype
+    cdef int dtype = FLOAT32 if is_narrow(node.dtype) else node.dtype
     if (<Tensor>value).array.dtype == dtype:
         return value
     return ops._to_copy(value, dtype_of(dtype))

@@ -20,7 +20,6 @@ from cygrad._core.tensor.tensor cimport Tensor, is_tensor
 
 from cygrad._core.dispatch.signatures import ALIASES, describe_mismatch, make_signature
 from cygrad._core.registry import operator_named, ops
-from cygrad._core.tensor.bfloat import refuse_bfloat16
 from cygrad._core.tensor.conversion import tensor as tensor_from
 from cygrad._core.transforms.tangents import is_differentiated
 
@@ -205,8 +204,6 @@ cdef object convert(int kind, object value, bint lenient):
         return bool(value)
     if kind == STRING and isinstance(value, str) or kind == DTYPE and type(value) is DType:
         return value
-    if kind == DTYPE:
-        refuse_bfloat16(value)
     if kind == DEVICE:
         return resolve(value)
     return UNFIT

@@ -25,6 +25,7 @@ class Declaration(NamedTuple):
     widens: bool = False
     wraps: bool = False
     picks: bool = False
+    autocast: tuple[str | None, str | None] | None = None  # On the CPU, and on a GPU.
     keeps_dtype: bool = False  # `out` must have the result's.
     returns: int = 0
     result_type: type | None = None

@@ -3,6 +3,7 @@
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.stdint cimport uint64_t
 
+import importlib
 import warnings
 from functools import partial
 
@@ -17,7 +18,7 @@ from cygrad._core.autograd.writes cimport (
 )
 from cygrad._core.dispatch cimport modes as switches, watch
 from cygrad._core.dispatch.modes cimport (
-    INFERENCE, NO_GRAD, UNRECORDED, UNTRACKED, WATCHES_WRITES, ThreadState, thread_state,
+    AUTOCAST, INFERENCE, NO_GRAD, UNRECORDED, UNTRACKED, WATCHES_WRITES, ThreadState, thread_state,
 )
 from cygrad._core.dispatch.operator cimport (
     INDEX_LIST, MASK, MAX_PARAMETERS, OPERAND, TENSOR_LIST, Variant, choose_variant,
@@ -39,6 +40,8 @@ from cygrad._core.transforms.levels cimport snapshot
 from cygrad._core.transforms.tangents cimport share_tangents
 
 from cygrad._core.registry import ops
+
+cdef object casting = None  # Only programs that use `autocast` load it.
 
 
 cdef extern from "Python.h":
@@ -154,12 +157,51 @@ cdef object run(
         state.modes = modes
 
 
+cdef inline bint is_autocasting() noexcept:
+    return switches.autocast_was_used and thread_state().modes & AUTOCAST
+
+
+cdef object call_autocast(Operator op, PyObject** args, bint in_place, object out):
+    """Cast the arguments as the entry says. Nothing inside an operator is cast again."""
+    global casting
+    cdef ThreadState* state = thread_state()
+    cdef unsigned casts = state.modes & AUTOCAST
+    cdef PyObject* cast[MAX_PARAMETERS]
+    cdef tuple arguments
+    cdef int i
+    state.modes &= ~AUTOCAST
+    try:
+        if in_place:
+            return call_in_place(op, args)
+        if out is not None:
+            return call_with_out(op, args, out)
+        if op.declaration.autocast is None or state.modes & UNTRACKED:
+            return call(op, args)
+        if casting is None:
+            casting = importlib.import_module("cygrad._core.dispatch.casting")
+        arguments = casting.cast_arguments(op, arguments_of(op, args), casts)
+        if arguments is None:  # The operators that it is composed of decide.
+            state.modes |= casts
+            return call_composite(op, args)
+        for i in range(op.count):
+            cast[i] = <PyObject*>arguments[i]
+        return call(op, cast)
+    finally:
+        state.modes |= casts
+
+
+cdef inline object call_composite(Operator op, PyObject** args):
+    results = PyObject_Vectorcall(op.kernel, args, op.count, NULL)
+    return results if op.result_type is None else tuple.__new__(op.result_type, results)
+
+
 cdef object call(Operator op, PyObject** args):
+    if is_autocasting():
+        return call_autocast(op, args, False, None)
     if watch.on:
         _span = watch.watcher.operator(op, args, False)
     if op.composite:
-        results = PyObject_Vectorcall(op.kernel, args, op.count, NULL)
-        return results if op.result_type is None else tuple.__new__(op.result_type, results)
+        return call_composite(op, args)
     if op.mutates:
         return call_in_place(op, args)
     cdef unsigned modes = thread_state().modes
@@ -252,6 +294,8 @@ cdef object class_of_results(Operator op, PyObject** args):
 
 
 cdef object call_in_place(Operator op, PyObject** args):
+    if is_autocasting():
+        return call_autocast(op, args, True, None)
     if watch.on:
         _span = watch.watcher.operator(op, args, True)
     if not is_tensor(args[0]):
@@ -398,6 +442,8 @@ cdef int check_out(Operator op, PyObject** args, Tensor target, Tensor result) e
 
 
 cdef object call_with_out(Operator op, PyObject** args, object out):
+    if is_autocasting():
+        return call_autocast(op, args, False, out)
     cdef bint recording = not thread_state().modes & UNRECORDED
     cdef Tensor target, result
     results = call(op, args)

@@ -5,11 +5,13 @@ from cpython.object cimport PyObject
 import warnings
 
 from cygrad._backends.interface cimport (
-    BOOL, CALLS_PYTHON, CHECK, MAX_OPERANDS, MAY_RAISE, Launch, Primitive, basic, declare,
+    BFLOAT16, BOOL, CALLS_PYTHON, CHECK, FLOAT32, MAX_OPERANDS, MAY_RAISE, Launch, Primitive, basic,
+    declare,
 )
 from cygrad._core.dispatch.launch cimport (
     add, add_constant, begin, launch, try_launch, unrepeatable,
 )
+from cygrad._core.tensor.layout cimport converted, copy_into
 from cygrad._core.tensor.tensor cimport Tensor, catch_up, refuse_batch
 from cygrad._core.transforms.levels cimport levels_in, lower
 
@@ -23,7 +25,8 @@ def on_arrays(function, outputs, inputs, *constants):
 
     `xp` is NumPy or CuPy, and None stays None. The function writes its results into the outputs,
     which the caller has allocated. It may be run again on other values, so it must keep no array,
-    call no operator and hand nothing back in any other way. Returns `outputs`.
+    call no operator and hand nothing back in any other way. Arrays lack bfloat16, so it gets
+    those as float32, and what it writes is rounded afterwards. Returns `outputs`.
     """
     cdef Launch work
     cdef tuple tensors = (*outputs, *inputs), call = (function, constants)
@@ -46,6 +49,8 @@ def on_arrays(function, outputs, inputs, *constants):
             raise RuntimeError("cannot write to a tensor over read-only memory; clone() it first")
     if first is None:
         raise ValueError("a launch needs a tensor, to know its device")
+    cdef tuple given = tensors
+    tensors = tuple([in_numpys_dtype(tensor) for tensor in given])
     begin(&work, host_calls[count], NULL, 0)
     work.object = <PyObject*>call
     for tensor in tensors:
@@ -54,7 +59,21 @@ def on_arrays(function, outputs, inputs, *constants):
         else:
             add(&work, tensor)
     launch(&work, first.storage.device)
+    for i in range(count):
+        if tensors[i] is not given[i]:
+            copy_into(given[i], tensors[i])
     return outputs
+
+
+cdef Tensor in_numpys_dtype(Tensor tensor):
+    if tensor is None or tensor.array.dtype != BFLOAT16:
+        return tensor
+    return converted(tensor, tensor.storage.device, FLOAT32, True)
+
+
+def to_host(tensor):
+    """For a launch that only the CPU can run. A meta tensor stays, and skips it."""
+    return tensor if tensor.is_meta else tensor.cpu()
 
 
 def warn(str message not None, category=UserWarning, int stacklevel=1):

@@ -8,6 +8,7 @@ from cygrad._backends.interface cimport (
     BRIEF, CALLERS_FAILURE, CALLS_PYTHON, INDEX_FAILURE, MAX_DIMS, MAX_OPERANDS, MEMORY_FAILURE,
     UNIMPLEMENTED_FAILURE, VALUE_FAILURE, Backend, Routine,
 )
+from cygrad._core.tensor.devices cimport meta
 from cygrad._core.tensor.storage cimport Storage
 
 from cygrad._backends.interface import AllocationError
@@ -32,6 +33,8 @@ cdef bint try_launch(const Launch* work, Device device) except -1:
     cdef Routine routine
     cdef Failure failure
     if work.primitive.flags & CALLS_PYTHON:
+        if device is meta:
+            return True
         routine.run = NULL
     elif not device._backend.find(work, &routine):
         return False

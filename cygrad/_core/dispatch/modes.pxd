@@ -7,6 +7,12 @@ cdef enum:
     UNTRACKED = 4
     PACKS_SAVED = 8
     WATCHES_WRITES = 16
+    # What `autocast` casts to, on each kind of device where it is on.
+    CPU_TO_FLOAT16 = 256
+    CPU_TO_BFLOAT16 = 512
+    CUDA_TO_FLOAT16 = 1024
+    CUDA_TO_BFLOAT16 = 2048
+    AUTOCAST = CPU_TO_FLOAT16 | CPU_TO_BFLOAT16 | CUDA_TO_FLOAT16 | CUDA_TO_BFLOAT16
     UNRECORDED = NO_GRAD | INFERENCE | UNTRACKED
 
 cdef enum:
@@ -26,5 +32,5 @@ cdef ThreadState* thread_state() noexcept
 cdef unsigned anomaly_modes  # For all threads.
 cdef unsigned epoch  # Rises when a setting changes that operators may depend on.
 # These spare other programs a look at the thread's state.
-cdef bint inference_was_used, batching_was_used
+cdef bint inference_was_used, batching_was_used, autocast_was_used
 cdef object callbacks  # For each thread: `saved_hooks`, `before_write` and `levels`.

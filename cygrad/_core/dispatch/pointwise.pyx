@@ -4,8 +4,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from cygrad._backends.interface cimport (
-    BOOL, FLOAT16, FLOAT64, INT64, KIND_COMPLEX, KIND_FLOAT, MAP, MAX_DIMS, MAX_INPUTS, UINT8,
-    Array, Kernel, Launch, Word, basic, itemsize, kind_of,
+    BOOL, DTYPES, FLOAT16, FLOAT64, INT64, KIND_COMPLEX, KIND_FLOAT, MAP, MAX_DIMS, MAX_INPUTS,
+    UINT64, Array, Kernel, Launch, Word, basic, itemsize, kind_of,
 )
 from cygrad._core.dispatch.launch cimport add, add_constant, begin, launch
 from cygrad._core.dispatch.operator cimport (
@@ -25,8 +25,13 @@ from cygrad._core.tensor.tensor cimport allocate, has_shape, is_tensor
 from cygrad._core.dispatch.host import require
 from cygrad._core.registry import ops
 
+cdef tuple SIGNLESS = (
+    "eq", "ne", "logical_not", "logical_and", "logical_or", "logical_xor", "isnan", "isinf",
+    "isfinite",
+)
 
-cdef inline int joined(int so_far, int code) noexcept:
+
+cdef inline int joined(int so_far, int code) except -1:
     return code if so_far == NO_DTYPE or so_far == code else promote(so_far, code)
 
 
@@ -58,12 +63,21 @@ cdef int computing_dtype(Operator op, PyObject** args) except -1:
         if kind_of(dtype) >= KIND_FLOAT or op.kinds & (KIND_FLOAT - 1) or op.kinds == KIND_COMPLEX:
             raise NotImplementedError(f"{op.name} is not implemented for {dtype_of(dtype)}")
         dtype = default_code()
+    if (dtype == UINT64 or zero_dim == UINT64) and dtype < FLOAT16:
+        check_ignores_sign(op)
     for i in range(op.count):
         if op.types[i] == SCALAR and <object>args[i] is not None:
             check_scalar(op, i, <object>args[i], dtype)
     if op.integer_check is not None and kind_of(dtype) < KIND_FLOAT:
         op.integer_check(*[<object>args[i] for i in range(op.count)])
     return dtype
+
+
+cdef int check_ignores_sign(Operator op) except -1:
+    """uint64 is computed as int64, which is right only where the bits alone decide."""
+    if op.declaration.wraps or MASK in op.types[:op.count] or op.name in SIGNLESS:
+        return 0
+    raise NotImplementedError(f"{op.name} is not implemented for {dtype_of(UINT64)}; use long()")
 
 
 cdef inline int check_scalar(Operator op, int position, object number, int dtype) except -1:
@@ -102,7 +116,10 @@ cdef int read_huge_integer(Operator op, object number, Scalar* into, int dtype) 
     """Fit an int beyond int64 to integer operands, and return the dtype to compute in."""
     if not isinstance(number, int):
         return dtype
+    if dtype == UINT64 and into.array.dtype == UINT64:
+        return dtype
     if op.returns == RETURNS_BOOL:  # To a comparison it is as good as infinite.
+        into.array.dtype = FLOAT64
         into.value[0] = INFINITY if number > 0 else -INFINITY
         return FLOAT64
     if number < 0 or number.bit_length() > 64 or not op.declaration.wraps:
@@ -165,7 +182,7 @@ cdef Tensor run_pointwise(Operator op, Variant* variant, PyObject** args, int dt
         arg = args[kernel.operands[i]]
         if not is_tensor(arg):
             read_number(<object>arg, &numbers[i])
-            if dtype < FLOAT16 and numbers[i].array.dtype == FLOAT64:
+            if dtype < FLOAT16 and BOOL != numbers[i].array.dtype != INT64:
                 dtype = read_huge_integer(op, <object>arg, &numbers[i], dtype)
             add_constant(&work, &numbers[i].array)
             continue
@@ -174,7 +191,7 @@ cdef Tensor run_pointwise(Operator op, Variant* variant, PyObject** args, int dt
             arg = <PyObject*>copies[0]
         add(&work, <Tensor>arg)
     words[0].address, words[1].integer = kernel, dtype
-    if BOOL < out_dtype < INT64 and has_unfit_operand(op, args, dtype):
+    if BOOL < out_dtype < UINT64 and has_unfit_operand(op, args, dtype):
         words[1].integer = INT64
         return run_checked(op, &work, out)
     launch(&work, device)
@@ -184,14 +201,14 @@ cdef Tensor run_pointwise(Operator op, Variant* variant, PyObject** args, int dt
 cdef bint has_unfit_operand(Operator op, PyObject** args, int dtype) except -1:
     """Whether a number or a 0-d tensor lies outside `dtype`, which it was too weak to widen."""
     cdef int64_t count = <int64_t>1 << 8 * itemsize(dtype)
-    cdef int64_t least = 0 if dtype == UINT8 else -count // 2
+    cdef int64_t least = -count // 2 if DTYPES[dtype].is_signed else 0
     cdef int i
     for i in range(op.count):
         value = <object>args[i]
         if is_tensor(args[i]):
             if op.types[i] == MASK or promote((<Tensor>value).array.dtype, dtype) == dtype:
                 continue
-            value = value.item() if (<Tensor>value).array.numel == 1 else count
+            value = value.item() if value.numel() == 1 and not value.is_meta else count
         if isinstance(value, (int, float)) and not least <= value < least + count:
             if MASK in op.types[:op.count] and (<object>args[i] is value or value != count):
                 check_fits(value, dtype)  # A value to select is stored as `fill_` would store it.

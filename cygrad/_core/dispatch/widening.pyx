@@ -1,24 +1,24 @@
-"""Entries that compute float16 in float32 from start to end, and round once."""
+"""Entries that compute floats of 16 bits in float32 from start to end, and round once."""
 
 cimport cython
 
-from cygrad._backends.interface cimport FLOAT16, FLOAT32
+from cygrad._backends.interface cimport BFLOAT16, FLOAT16, FLOAT32
 from cygrad._core.tensor.dtypes cimport dtype_of
 from cygrad._core.tensor.tensor cimport Tensor
 
 from cygrad._core.registry import ops
 
 
-cdef int widest_dtype(object value) except -1:
-    """Among the tensors that an argument holds."""
+cdef int dtypes_in(object value) except -1:
+    """A bit for each dtype among the tensors that an argument holds."""
     if isinstance(value, Tensor):
-        return (<Tensor>value).array.dtype
-    cdef int widest = 0
+        return 1 << (<Tensor>value).array.dtype
+    cdef int found = 0
     if type(value) is tuple:
         for each in <tuple>value:
             if isinstance(each, Tensor):
-                widest = max(widest, (<Tensor>each).array.dtype)
-    return widest
+                found |= 1 << (<Tensor>each).array.dtype
+    return found
 
 
 cdef object converted(object value, int source, int target):
@@ -35,7 +35,7 @@ cdef object all_converted(object value, int source, int target):
 
 @cython.final
 cdef class Widened:
-    """A kernel or a composite that gets float32 copies when its floating tensors are all float16.
+    """A kernel or a composite that gets float32 copies if its floats share a dtype of 16 bits.
 
     Mixed dtypes reach it unchanged, to be promoted or refused.
     """
@@ -46,12 +46,14 @@ cdef class Widened:
         self.function = function
 
     def __call__(self, *args):
-        cdef int widest = 0
+        cdef int found = 0
         for each in args:
-            widest = max(widest, widest_dtype(each))
-            if widest > FLOAT16:
+            found |= dtypes_in(each)
+            if found >> FLOAT32:
                 break
-        if widest != FLOAT16:
+        found &= -(1 << FLOAT16)
+        if found != 1 << FLOAT16 and found != 1 << BFLOAT16:
             return self.function(*args)
-        results = self.function(*[all_converted(each, FLOAT16, FLOAT32) for each in args])
-        return all_converted(results, FLOAT32, FLOAT16)
+        cdef int narrow = FLOAT16 if found == 1 << FLOAT16 else BFLOAT16
+        results = self.function(*[all_converted(each, narrow, FLOAT32) for each in args])
+        return all_converted(results, FLOAT32, narrow)

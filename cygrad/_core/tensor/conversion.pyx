@@ -3,7 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 import sys
 import warnings
@@ -12,12 +12,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from cygrad._backends.interface cimport (
-    BOOL, COMPLEX64, FLOAT16, INT32, INT64, MAX_DIMS, Array, itemsize,
+    BFLOAT16, BOOL, COMPLEX64, FLOAT16, MAX_DIMS, UINT16, UINT64, Array, itemsize,
 )
 from cygrad._core.autograd.history cimport flags_of
 from cygrad._core.dispatch cimport watch
 from cygrad._core.dispatch.modes cimport UNRECORDED, thread_state
-from cygrad._core.tensor.devices cimport host, resolve
+from cygrad._core.tensor.devices cimport host, meta, resolve
 from cygrad._core.tensor.dtypes cimport (
     NO_DTYPE, default_code, dtype as DType, dtype_of, number_code, promote, real_code,
 )
@@ -32,7 +32,6 @@ from cygrad._core.tensor.values cimport read_item, widest
 from cygrad._core.transforms.tangents cimport dual_levels_in
 
 from cygrad._core.registry import ops
-from cygrad._core.tensor.bfloat import refuse_bfloat16
 from cygrad._core.tensor.dtypes import from_numpy_dtype
 from cygrad._core.tensor.values import expose
 
@@ -48,7 +47,6 @@ cdef int dtype_code(object dtype, int default) except -1:
         return default
     if dtype is float or dtype is int or dtype is bool or dtype is complex:
         return (<DType>from_numpy_dtype(np.dtype(dtype))).code
-    refuse_bfloat16(dtype)
     raise TypeError(f"argument 'dtype' must be cygrad.dtype, not {dtype!r}")
 
 
@@ -110,36 +108,10 @@ cdef Tensor over_array(object array, Device device):
     return tensor
 
 
-cdef inline bint is_wide_unsigned(object dtype) except -1:
-    return dtype.kind == "u" and dtype.itemsize > 1
-
-
-cdef object widened(object array):
-    """An array of uint16, uint32 or uint64, in the signed type that holds its values."""
-    if array.dtype.itemsize == 8 and array.size and (largest := array.max()) >> 63:
-        raise OverflowError(f"{largest} does not fit int64; convert the array to a float dtype")
-    return np.array(array, np.int32 if array.dtype.itemsize == 2 else np.int64)
-
-
-class WidenedCopy(np.ndarray):
-    """What `from_numpy` gives in place of memory that it cannot share."""
-
-
-def is_widened(Tensor tensor not None):
-    """Its dtype only stands for an unsigned one, so a conversion to that dtype is a copy."""
-    return type(tensor.storage.owner) is WidenedCopy
-
-
 def from_numpy(ndarray):
-    """A tensor that shares the memory of a NumPy array.
-
-    uint16, uint32 and uint64 give a copy in int32 or int64, which refuses writes.
-    """
+    """A tensor that shares the memory of a NumPy array."""
     if not cnp.PyArray_Check(ndarray):
         raise TypeError(f"expected np.ndarray (got {type(ndarray).__name__})")
-    if is_wide_unsigned(ndarray.dtype):
-        ndarray = widened(ndarray).view(WidenedCopy)
-        ndarray.flags.writeable = False
     return over_array(ndarray, host)
 
 
@@ -164,6 +136,29 @@ def share(Tensor tensor not None, str method):
     if flags_of(tensor) & DUAL and dual_levels_in(tensor):
         raise RuntimeError(f"Can't call {method}() on a dual Tensor: it would drop the tangent.")
     return expose(tensor, True)
+
+
+def stored_array(Tensor tensor not None, writable=False):
+    """A NumPy array with the same bytes in each element, whatever the dtype, device and history."""
+    tensor = tensor.detach().cpu()
+    if tensor.array.dtype == BFLOAT16:
+        tensor = tensor.view(dtype_of(UINT16))
+    return expose(tensor, writable)
+
+
+def packed(Tensor tensor not None):
+    """The arguments of `unpacked`, which can be pickled."""
+    if tensor.storage.device is meta:
+        return (tuple(tensor.shape), tensor.stride()), "meta", tensor.dtype
+    array = stored_array(tensor)
+    return array, str(tensor.device), tensor.dtype if tensor.array.dtype == BFLOAT16 else None
+
+
+def unpacked(array, device, dtype):
+    if device == "meta":
+        return ops.empty_strided(*array, dtype=dtype, device=device)
+    made = from_data(array, None, device)
+    return made if dtype is None else made.view(dtype).detach()
 
 
 cdef inline bint is_sequence(object value) except -1:
@@ -195,7 +190,7 @@ cdef class Nest:
 
     cdef list shape, values
     cdef int dtype
-    cdef bint has_tracked  # Tracked tensors stay among the values as they are.
+    cdef bint has_tracked  # Tracked and meta tensors stay among the values as they are.
 
 
 cdef int flatten(object data, int depth, Nest nest, bint promotes) except -1:
@@ -210,15 +205,12 @@ cdef int flatten(object data, int depth, Nest nest, bint promotes) except -1:
                 "only one element tensors can be converted to Python scalars; stack() joins tensors"
             )
         code = (<Tensor>data).array.dtype
-        if is_tracked(<Tensor>data):
+        if is_tracked(<Tensor>data) or (<Tensor>data).storage.device is meta:
             nest.has_tracked = True
         else:
             data = read_item(<Tensor>data)
     elif cnp.PyArray_Check(data) or isinstance(data, numpy_scalar):
-        code = (
-            (INT32 if data.dtype.itemsize == 2 else INT64) if is_wide_unsigned(data.dtype)
-            else (<DType>from_numpy_dtype(data.dtype)).code
-        )
+        code = (<DType>from_numpy_dtype(data.dtype)).code
         nest.dtype = code if nest.dtype == NO_DTYPE else promote(nest.dtype, code)
         return flatten(data.tolist(), depth, nest, False)
     elif isinstance(data, (float, int, complex)):
@@ -294,6 +286,9 @@ cdef Tensor from_nested(object data, object dtype, object place):
             (<double*>into)[i] = value
         elif code == BOOL:
             into[i] = bool(value)
+        elif code == UINT64:
+            check_fits(value, code)
+            (<uint64_t*>into)[i] = int(value) % (<object>1 << 64)
         else:
             if type(value) is int and not -(1 << 63) <= value < 1 << 63:
                 raise ValueError(f"Overflow when unpacking long: {value} does not fit int64")
@@ -310,11 +305,9 @@ cdef Tensor over_any_array(object array, object dtype):
     except ValueError:
         return over_array(np.array(array, array.dtype.newbyteorder("=")), host)
     except TypeError:
-        if dtype is not None and array.dtype.kind in "uf" and dtype_code(dtype, 0) >= FLOAT16:
-            return over_array(array.astype(dtype_of(dtype_code(dtype, 0))._numpy), host)
-        if not is_wide_unsigned(array.dtype):
+        if dtype is None or array.dtype.kind != "f" or dtype_code(dtype, 0) < FLOAT16:
             raise
-        return over_array(widened(array), host)
+        return over_array(array.astype(dtype_of(dtype_code(dtype, 0))._numpy), host)
 
 
 cdef Tensor from_data(object data, object dtype, object device):

@@ -8,5 +8,5 @@ cdef class device:
     cdef readonly Backend _backend
 
 
-cdef device host
+cdef device host, meta
 cdef device resolve(object spec)

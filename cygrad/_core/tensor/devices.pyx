@@ -8,7 +8,7 @@ import threading
 from cygrad._backends.cpu.backend import backend as cpu_backend
 
 # Libraries compare devices with these. No tensor can be on one.
-cdef tuple ONLY_NAMED = ("meta", "mps", "xpu", "xla", "hpu", "mtia")
+cdef tuple ONLY_NAMED = ("mps", "xpu", "xla", "hpu", "mtia")
 
 
 @cython.final
@@ -17,7 +17,8 @@ cdef class device:
     """device(type, index=None)\n--\n
     Where a tensor's memory is: `device("cpu")`, `device("cuda:1")` or `device("cuda", 1)`.
 
-    `type` is "cpu" or "cuda", and `index` is the number of a GPU, or None.
+    `type` is "cpu", "cuda" or "meta", and `index` is the number of a GPU, or None. A tensor on
+    "meta" has a shape and a dtype, but no memory.
     """
 
     def __cinit__(self, type, index=None):
@@ -26,8 +27,8 @@ cdef class device:
         elif not isinstance(type, (str, device)):
             raise TypeError(f"a device is named by a string or an index, not by {type!r}")
         kind, colon, number = str(type).partition(":")
-        if kind not in ("cpu", "cuda") and kind not in ONLY_NAMED:
-            raise RuntimeError(f"Expected a device of type cpu or cuda, but got {type!r}")
+        if kind not in ("cpu", "cuda", "meta") and kind not in ONLY_NAMED:
+            raise RuntimeError(f"Expected a device of type cpu, cuda or meta, but got {type!r}")
         if colon:
             if index is not None or not (number.isascii() and number.isdigit()):
                 raise RuntimeError(f"Invalid device string: {type!r}")
@@ -73,6 +74,7 @@ class Defaults(threading.local):
 
 host = device("cpu")
 host._backend = cpu_backend
+meta = device("meta")
 cdef dict in_use = {"cpu": host}
 defaults = Defaults()
 cdef bint default_was_set = False  # Spares other programs the thread-local lookup.
@@ -104,8 +106,11 @@ cdef device resolve(object spec):
     found = device(spec)
     if found.type == "cpu":
         return host
+    if found.type == "meta":
+        meta._backend = importlib.import_module("cygrad._backends.meta").backend
+        return <device>in_use.setdefault("meta", meta)
     if found.type != "cuda":
-        raise RuntimeError(f"cygrad lacks the device {found}: tensors are on cpu or cuda")
+        raise RuntimeError(f"cygrad lacks the device {found}: tensors are on cpu, cuda or meta")
     if found.index is None:
         found.index = current.gpu
     name = str(found)

@@ -11,6 +11,7 @@ from cygrad._core.tensor.values import expose, module_of
 from cygrad._core.transforms.tangents import dual_levels_in
 
 _CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13
+_UNSIGNED, _BFLOAT = 1, 4  # Kinds of dtype. Arrays lack bfloat16, and carry it as uint16.
 _VERSIONED = not np.__version__.startswith("2.0.")  # Whether NumPy knows DLPack 1.0.
 # Where the device lies in the structure that a capsule of each name points to.
 _DEVICE_OFFSETS = {b"dltensor": 8, b"dltensor_versioned": 40}
@@ -48,13 +49,17 @@ def __dlpack__(
         raise BufferError("cannot export a tensor with negative strides without a copy")
     if backwards or (copy and exported is self):
         exported = exported.new_empty(exported.shape).copy_(exported)
-    array = expose(exported, True)
+    is_bfloat = self.dtype is ops.dtypes["bfloat16"]
+    array = expose(exported.view(ops.dtypes["uint16"]) if is_bfloat else exported, True)
     if kind == _CPU and stream not in (None, -1):
         raise ValueError(f"a tensor on the CPU takes no stream, but got {stream!r}")
     options = {"stream": stream} if kind == _CUDA else {}
     if max_version is not None and (_VERSIONED or kind == _CUDA):
         options["max_version"] = max_version
-    return array.__dlpack__(**options)
+    capsule = array.__dlpack__(**options)
+    if is_bfloat:
+        _Capsule(capsule).dtype[0] = _BFLOAT
+    return capsule
 
 
 def to_dlpack(tensor: Tensor) -> Any:
@@ -85,12 +90,31 @@ class _Capsule:
         address = function("PyCapsule_GetPointer", ctypes.c_void_p)(capsule, name)
         self.capsule, self.versioned = capsule, name != b"dltensor"
         self.device = tuple((ctypes.c_int32 * 2).from_address(address + _DEVICE_OFFSETS[name]))
+        # Its kind and its bits, which follow the device and the number of dims.
+        self.dtype = (ctypes.c_uint8 * 2).from_address(address + _DEVICE_OFFSETS[name] + 12)
 
     def __dlpack__(self, **options: Any) -> Any:
         return self.capsule
 
     def __dlpack_device__(self) -> tuple[int, ...]:
         return self.device
+
+
+class _ForArrays:
+    """Offers what its source does, but bfloat16 as uint16."""
+
+    def __init__(self, source: Any) -> None:
+        self.source, self.is_bfloat = source, False
+        self.__dlpack_device__ = source.__dlpack_device__
+
+    def __dlpack__(self, **options: Any) -> Any:
+        capsule = self.source.__dlpack__(**options)
+        if tuple(dtype := _Capsule(capsule).dtype) == (_BFLOAT, 16):
+            dtype[0], self.is_bfloat = _UNSIGNED, True
+        return capsule
+
+    def restored(self, tensor: Tensor) -> Tensor:
+        return tensor.view(ops.dtypes["bfloat16"]).detach() if self.is_bfloat else tensor
 
 
 class _Writable:
@@ -108,10 +132,10 @@ def _from_host(source: Any) -> Tensor:
         except TypeError:
             capsule = source.__dlpack__()
         source = _Capsule(capsule)
-    array = np.from_dlpack(source)
+    array = np.from_dlpack(offered := _ForArrays(source))
     if not source.versioned:
         array = np.asarray(_Writable(array)) if array.size else array.copy()
-    return conversion.from_numpy(array)
+    return offered.restored(conversion.from_numpy(array))
 
 
 def _shared(source: Any) -> Tensor:
@@ -132,7 +156,8 @@ def _shared(source: Any) -> Tensor:
         raise BufferError(f"cygrad has no device of DLPack's type {int(kind)}")
     cupy = module_of(ops.empty(0, device=index))
     with cupy.cuda.Device(index):
-        return conversion.from_cupy(cupy.from_dlpack(source))
+        array = cupy.from_dlpack(offered := _ForArrays(source))
+    return offered.restored(conversion.from_cupy(array))
 
 
 def from_dlpack(ext_tensor: Any, *, device: Any = None, copy: bool | None = None) -> Tensor:

@@ -10,7 +10,7 @@ cdef class dtype:
 
 cdef dtype dtype_of(int code)
 cdef int default_code() noexcept
-cdef int promote(int first, int second) noexcept
+cdef int promote(int first, int second) except -1
 cdef int promote_weaker(int strong, int weak) noexcept
 cdef int real_code(int code) noexcept
 cdef int number_code(object number) except -1

@@ -9,7 +9,7 @@ from cygrad._backends.interface cimport (
     BOOL, COMPLEX64, DTYPE_COUNT, FLOAT32, INT64, KIND_COMPLEX, KIND_FLOAT, itemsize, kind_of,
 )
 
-from cygrad._backends.interface import DTYPE_ROWS
+from cygrad._backends.interface import DTYPE_ROWS, NUMPY_DTYPES
 from cygrad._core import registry
 from cygrad._core.registry import ops
 
@@ -69,14 +69,17 @@ cdef dtype declare(int code, str name):
     cdef dtype made = dtype.__new__(dtype)
     made.code = code
     made._name = name
-    made._numpy = np.dtype(name)
+    # NumPy's dtype for its values.
+    made._numpy = np.dtype(np.float32) if NUMPY_DTYPES[code] is None else NUMPY_DTYPES[code]
     return made
 
 
 cdef tuple all_dtypes = tuple([declare(code, row.name) for code, row in enumerate(DTYPE_ROWS)])
 cdef dict by_name = {each._name: each for each in all_dtypes}
 ops.dtypes = dict(by_name)
-cdef dict by_numpy = {each._numpy: each for each in all_dtypes}
+cdef dict by_numpy = {
+    known: each for known, each in zip(NUMPY_DTYPES, all_dtypes) if known is not None
+}
 cdef int default_float = FLOAT32
 
 
@@ -91,7 +94,7 @@ cdef int default_code() noexcept:
 
 
 cdef int smallest(kind, rows) except -1:
-    """The smallest dtype of a kind that holds every value of the others, or else the largest."""
+    """The smallest dtype of a kind that holds every value of the others, or NO_DTYPE."""
     codes = [code for code, row in enumerate(DTYPE_ROWS) if row.kind == kind]
     by_size = sorted([(DTYPE_ROWS[code].itemsize, code) for code in codes])
     for _, code in by_size:
@@ -101,8 +104,8 @@ cdef int smallest(kind, rows) except -1:
             and wide.is_signed >= row.is_signed
             for row in rows
         ]):
-            break
-    return code
+            return code
+    return NO_DTYPE
 
 
 cdef unsigned char promotions[DTYPE_COUNT][DTYPE_COUNT]
@@ -128,7 +131,12 @@ cdef int real_code(int code) noexcept:
     return real_parts[code]
 
 
-cdef int promote(int first, int second) noexcept:
+cdef int promote(int first, int second) except -1:
+    if promotions[first][second] == NO_DTYPE:
+        raise RuntimeError(
+            f"Promotion of {dtype_of(first)} with {dtype_of(second)} is not supported, since no "
+            "dtype holds both; convert one of them"
+        )
     return promotions[first][second]
 
 
@@ -138,7 +146,7 @@ cdef int promote_weaker(int strong, int weak) noexcept:
         return weak
     if weak == NO_DTYPE or kind_of(weak) <= kind_of(strong):
         return strong
-    return promote(strong, COMPLEX64) if kind_of(strong) == KIND_FLOAT else weak
+    return promotions[strong][<int>COMPLEX64] if kind_of(strong) == KIND_FLOAT else weak
 
 
 cdef int number_code(object number) except -1:

@@ -8,8 +8,8 @@ import operator
 import numpy as np
 
 from cygrad._backends.interface cimport (
-    COMPLEX64, COUNT_INTEGERS, COUNT_REALS, FLOAT64, INT64, MAX_DIMS, UINT8, Launch, Word, basic,
-    itemsize,
+    BOOL, COMPLEX64, COUNT_INTEGERS, COUNT_REALS, DTYPES, FLOAT64, INT64, MAX_DIMS, Launch, Word,
+    basic, itemsize,
 )
 from cygrad._core.dispatch cimport watch
 from cygrad._core.dispatch.launch cimport add, begin, launch
@@ -261,8 +261,11 @@ cdef Tensor brought_to(Tensor fresh, int dtype, object device):
 cdef int check_ends(object first, object last, int dtype) except -1:
     for end in (first, last):
         check_fits(end, dtype)
-        if dtype == UINT8 and end <= -1:
-            raise RuntimeError(f"value {end} cannot be converted to type uint8 without overflow")
+        if dtype != BOOL and not DTYPES[dtype].is_signed and end <= -1:
+            raise RuntimeError(
+                f"value {end} cannot be converted to type {DTYPES[dtype].name.decode()} without "
+                "overflow"
+            )
     return 0
 
 

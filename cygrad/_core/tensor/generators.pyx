@@ -12,15 +12,15 @@ import weakref
 import numpy as np
 
 from cygrad._backends.interface cimport (
-    BITS, COMPLEX64, DRAWS, FLOAT16, FLOAT32, INT64, MAY_RAISE, NORMAL, RANDOM, UINT8, UNIFORM,
-    Distribution, Launch, Primitive, Word, basic, declare,
+    BITS, COMPLEX64, DRAWS, DTYPES, FLOAT16, FLOAT32, INT64, MAY_RAISE, NORMAL, RANDOM, UINT8,
+    UNIFORM, Distribution, Launch, Primitive, Word, basic, declare, is_narrow,
 )
 from cygrad._core.autograd.history cimport flags_of
 from cygrad._core.autograd.writes cimport check_writable
 from cygrad._core.dispatch cimport modes, watch
 from cygrad._core.dispatch.launch cimport add, begin, launch
 from cygrad._core.tensor.conversion cimport dtype_code
-from cygrad._core.tensor.devices cimport device as Device, host, resolve
+from cygrad._core.tensor.devices cimport device as Device, host, meta, resolve
 from cygrad._core.tensor.dtypes cimport default_code, dtype_of, real_code
 from cygrad._core.tensor.factories cimport deliver, make
 from cygrad._core.tensor.tensor cimport RARE, REQUIRES_GRAD, Tensor, catch_up
@@ -310,6 +310,8 @@ cdef Tensor draw(Distribution kind, Tensor out, object generator):
     if device is host:
         law, parameters = <tuple>STANDARD[<int>kind]
         return draw_on_host(<Law>law, out, generator, <tuple>parameters)
+    if device is meta:
+        return out
     _span = watch.span(DRAW_NAMES[<int>kind], out)
     cdef Generator source = generator_for(device, generator)
     cdef Tensor whole = out
@@ -335,10 +337,11 @@ cdef Tensor sample(Distribution kind, tuple sizes, size, dtype, device, generato
         if kind == NORMAL and code >= COMPLEX64:
             return draw_on_host(<Law>LAWS["normal"], out, generator, (0.0, 0.5 ** 0.5))
         return draw(kind, out, generator)
-    if code == FLOAT16:
+    if is_narrow(code):
         wide = draw(kind, make((out.shape,), None, FLOAT32, device), generator)
         # Rounding to the nearest could give 1.
-        return (wide.mul_(2048).floor_().div_(2048) if kind == UNIFORM else wide).half()
+        steps = 1 << DTYPES[code].digits
+        return (wide.mul_(steps).floor_().div_(steps) if kind == UNIFORM else wide).to(out.dtype)
     if code < COMPLEX64:
         return draw(kind, out, generator)
     parts = draw(kind, make(((*out.shape, 2),), None, real_code(code), device), generator)

@@ -3,15 +3,15 @@
 from cpython.complex cimport PyComplex_ImagAsDouble, PyComplex_RealAsDouble
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint64_t
 from libc.stdlib cimport llabs
 
 from cygrad._backends.interface cimport (
-    BOOL, COMPLEX64, COMPLEX128, COPY, FLOAT16, FLOAT64, INT64, MAX_DIMS, REDUCE, SUM, TRANSFER,
-    UINT8, Launch, Word, basic, itemsize,
+    BOOL, COMPLEX64, COMPLEX128, COPY, DTYPES, FLOAT16, FLOAT64, INT64, MAX_DIMS, REDUCE, SUM,
+    TRANSFER, UINT64, Launch, Word, basic, itemsize,
 )
 from cygrad._core.dispatch.launch cimport add, add_as, add_constant, begin, launch
-from cygrad._core.tensor.devices cimport host
+from cygrad._core.tensor.devices cimport host, meta
 from cygrad._core.tensor.dtypes cimport dtype_of
 from cygrad._core.tensor.size cimport make_tuple
 from cygrad._core.tensor.tensor cimport allocate, has_shape, refuse_batch
@@ -20,7 +20,7 @@ cdef object LEAST_INT64 = -(<object>1 << 63), BEYOND_INT64 = <object>1 << 63
 
 
 cdef int read_number(object number, Scalar* into) except -1:
-    """An int beyond int64 is read as a float."""
+    """An int beyond int64 and uint64 is read as a float."""
     cdef Array* array = &into.array
     cdef int64_t whole
     cdef int overflow
@@ -37,7 +37,10 @@ cdef int read_number(object number, Scalar* into) except -1:
         (<uint8_t*>array.data)[0] = number is True
     elif isinstance(number, int):
         whole = PyLong_AsLongLongAndOverflow(number, &overflow)
-        if overflow:
+        if overflow > 0 and number.bit_length() == 64:
+            array.dtype = UINT64
+            (<uint64_t*>array.data)[0] = number
+        elif overflow:
             into.value[0] = number
         else:
             array.dtype = INT64
@@ -63,8 +66,8 @@ cdef int check_fits(object number, int dtype) except -1:
     elif dtype == INT64:
         fits = LEAST_INT64 <= number < BEYOND_INT64
     else:
-        limit = (<object>1) << (bits if dtype == UINT8 else bits - 1)
-        fits = -limit <= number < limit
+        limit = (<object>1) << (bits - DTYPES[dtype].is_signed)
+        fits = max(-limit, LEAST_INT64) <= number < limit
     if not fits:
         raise RuntimeError(
             f"value {number} cannot be converted to type {dtype_of(dtype)._name} without overflow"
@@ -244,6 +247,8 @@ cdef int transfer(Tensor target, Tensor source) except -1:
     cdef int dtype = target.array.dtype
     cdef Launch work
     if target.array.numel == 0:
+        return 0
+    if target.storage.device is meta:
         return 0
     if not (source.array.on_host or target.array.on_host):
         return transfer(target, converted(source, host, dtype, True))

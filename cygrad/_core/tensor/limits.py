@@ -1,11 +1,12 @@
 """The range and precision of each dtype."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
 
-from cygrad._core.tensor.bfloat import bfloat16
+from cygrad._backends.interface import DTYPE_ROWS
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.dtypes import from_numpy_dtype, get_default_dtype
 
@@ -22,9 +23,10 @@ def _as_dtype(kind: Any) -> DType:
 
 @functools.cache
 def _float_limits(name: str) -> tuple[float, float, float, float]:
-    known = np.finfo(name)
-    resolution = float(f"1e-{known.precision}")
-    return float(known.eps), float(known.max), float(known.smallest_normal), resolution
+    row = next(each for each in DTYPE_ROWS if each.name == name)
+    eps, highest = 2.0 ** (1 - row.digits), 2 ** (row.exponent_bits - 1) - 1
+    resolution = float(f"1e-{int(-math.log10(eps))}")
+    return eps, (2 - eps) * 2.0**highest, 2.0 ** (1 - highest), resolution
 
 
 class _Limits:
@@ -48,16 +50,11 @@ class finfo(_Limits):
     _shown = ("resolution", "min", "max", "eps", "smallest_normal", "tiny")
 
     def __init__(self, type: Any = None) -> None:
-        if type is bfloat16:  # The range of float32, with 7 bits after the point.
-            self.bits, self.dtype, self.eps, self.resolution = 16, "bfloat16", 2.0**-7, 0.01
-            self.max, self.tiny = (2 - self.eps) * 2.0**127, 2.0**-126
-            self.min, self.smallest_normal = -self.max, self.tiny
-            return
         dtype = get_default_dtype() if type is None else _as_dtype(type).to_real()
         if not dtype.is_floating_point:
             raise TypeError(f"finfo takes a floating-point dtype; use iinfo for {dtype}")
         self.bits = 8 * dtype.itemsize
-        self.dtype = f"float{self.bits}"
+        self.dtype = dtype._name
         self.eps, self.max, self.tiny, self.resolution = _float_limits(self.dtype)
         self.min, self.smallest_normal = -self.max, self.tiny
 

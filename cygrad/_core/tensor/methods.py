@@ -11,8 +11,6 @@ from cygrad._core.dispatch.loading import install_special_method
 from cygrad._core.dispatch.modes import is_grad_enabled
 from cygrad._core.registry import ops
 from cygrad._core.tensor import conversion, formats, geometry, relocation
-from cygrad._core.tensor.bfloat import refuse_bfloat16
-from cygrad._core.tensor.conversion import is_widened
 from cygrad._core.tensor.devices import device as Device
 from cygrad._core.tensor.devices import resolve_device
 from cygrad._core.tensor.dtypes import dtype as DType
@@ -23,8 +21,12 @@ from cygrad._core.tensor.values import item, tolist
 from cygrad._core.transforms.tangents import dual_levels_in
 
 _PYTHON_TYPES = (bool, int, float, complex)
-# `x.half()`, `x.cfloat()` and so on.
-_CASTS = {dtype._word.lower().replace("complex", "c"): dtype for dtype in ops.dtypes.values()}
+# `x.half()`, `x.cfloat()` and so on. The wider unsigned dtypes have no such method.
+_CASTS = {
+    dtype._word.lower().replace("complex", "c"): dtype
+    for dtype in ops.dtypes.values()
+    if not dtype._word.startswith("UInt")
+}
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -54,11 +56,7 @@ def to(
     if len(args) == 1 and not copy and device is dtype is memory_format is None:
         kind = type(args[0])
         if kind is DType:
-            return (
-                self
-                if args[0] is self.dtype and not is_widened(self)
-                else ops._to_copy(self, args[0])
-            )
+            return self if args[0] is self.dtype else ops._to_copy(self, args[0])
         if (kind is Device or kind is str) and resolve_device(args[0]) is self.device:
             return self
     flags = []
@@ -72,14 +70,11 @@ def to(
         elif isinstance(each, bool):
             flags.append(each)
         elif each is not None:
-            refuse_bfloat16(each)
             device = each
-    copy = copy or (dtype is not None and is_widened(self))
     if dtype is None:
         dtype = self.dtype
     elif type(dtype) is not DType:
         if not (type(dtype) is type and dtype in _PYTHON_TYPES):
-            refuse_bfloat16(dtype)
             raise TypeError(f"to(): dtype must be a cygrad.dtype, not {dtype!r}")
         dtype = from_numpy_dtype(np.dtype(dtype))
     device = self.device if device is None else resolve_device(device)
@@ -94,7 +89,7 @@ def _cast(name: str, dtype: DType) -> Callable[..., Tensor]:
     def cast(self: Tensor, memory_format: Any = None) -> Tensor:
         if memory_format is not None:
             return to(self, dtype, memory_format=memory_format)
-        return self if self.dtype is dtype and not is_widened(self) else ops._to_copy(self, dtype)
+        return self if self.dtype is dtype else ops._to_copy(self, dtype)
 
     cast.__name__ = cast.__qualname__ = name
     cast.__doc__ = f"This tensor as {dtype}."
@@ -145,7 +140,7 @@ def numpy(self: Tensor, *, force: bool = False) -> Any:
     """A NumPy array over the same memory. `force` detaches and copies to the host as needed."""
     if force:
         self = self.detach().cpu()
-    if self.is_cuda:
+    if not self.is_cpu:
         raise TypeError(
             f"can't convert {self.device} device type tensor to numpy. Use Tensor.cpu() to copy "
             "the tensor to host memory first."
@@ -157,7 +152,7 @@ def numpy(self: Tensor, *, force: bool = False) -> Any:
 def cupy(self: Tensor) -> Any:
     """A CuPy array over the same memory."""
     if not self.is_cuda:
-        raise TypeError("can't convert a cpu tensor to cupy. Use Tensor.cuda() to copy it first.")
+        raise TypeError(f"can't convert a {self.device} tensor to cupy. Use Tensor.cuda() first.")
     return conversion.share(self, "cupy")
 
 
@@ -171,6 +166,12 @@ def is_cuda(self: Tensor) -> bool:
 def is_cpu(self: Tensor) -> bool:
     """Whether the tensor is in the host's memory."""
     return self.device.type == "cpu"
+
+
+@_attribute
+def is_meta(self: Tensor) -> bool:
+    """Whether the tensor is on the meta device, where it has no values."""
+    return self.device.type == "meta"
 
 
 @_method
@@ -360,7 +361,8 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
         raise RuntimeError("vmap: a batched tensor cannot be deep-copied; clone() it")
     # Tensors that share memory go on sharing it.
     memory = geometry.all_bytes(self)
-    key = ("cygrad memory", self.device, memory.data_ptr(), len(memory))
+    address = memory._storage_id() if self.is_meta else memory.data_ptr()
+    key = ("cygrad memory", self.device, address, len(memory))
     if key not in memo:
         memo[key] = memory.clone(), memory  # Holding the original keeps its address from reuse.
     made = _rebuild(type(self), memo[key][0], geometry.geometry_of(self), self.requires_grad)
@@ -381,15 +383,15 @@ def _rebuild(cls: type, memory: Tensor, place: Any, requires_grad: bool) -> Tens
     return Tensor._make_subclass(cls, ops._strided_view(memory, place), requires_grad)
 
 
-def _unpickle(cls: type, array: Any, device: str, requires_grad: bool) -> Tensor:
+def _unpickle(cls: type, array: Any, device: str, requires_grad: bool, dtype: Any = None) -> Tensor:
     # Pickles name this function, so it keeps its name and arguments.
-    return Tensor._make_subclass(cls, conversion.tensor(array, device=device), requires_grad)
+    return Tensor._make_subclass(cls, conversion.unpacked(array, device, dtype), requires_grad)
 
 
 @_method
 def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
-    arguments = (type(self), numpy(self, force=True), str(self.device), self.requires_grad)
-    return _unpickle, arguments, vars(self) or None
+    array, device, dtype = conversion.packed(self)
+    return _unpickle, (type(self), array, device, self.requires_grad, dtype), vars(self) or None
 
 
 def _reflected(name: str) -> Callable[[Tensor, Any], Tensor]:
@@ -434,6 +436,6 @@ install("ndimension", Tensor.dim)
 install("nelement", Tensor.numel)
 install("itemsize", property(Tensor.element_size))
 install("layout", formats.strided)
-for _name in ("sparse", "sparse_csr", "quantized", "nested", "mkldnn", "meta", "mps", "xpu", "xla"):
+for _name in ("sparse", "sparse_csr", "quantized", "nested", "mkldnn", "mps", "xpu", "xla"):
     install(f"is_{_name}", False)
 install("_from_arguments", staticmethod(_from_arguments))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cygrad._core.tensor.dtypes import get_default_dtype
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._core.tensor.values import host_array
 from cygrad._core.transforms.tangents import dual_levels_in, hide_levels_from, tangent_of
 
 
@@ -157,11 +158,11 @@ def _suffixes(tensor: Tensor, options: _Options) -> list[str]:
     suffixes = [] if tensor.device.type == "cpu" else [f"device='{tensor.device}'"]
     default = get_default_dtype()
     implied = tensor.dtype == default
-    if tensor.numel():
+    if tensor.numel() and not tensor.is_meta:
         implied_complex = "complex128" if default.itemsize == 8 else "complex64"
         implied |= str(tensor.dtype).partition(".")[2] in ("int64", "bool", implied_complex)
     hides_shape = options.edgeitems == 0 if tensor.numel() else tensor.ndim != 1
-    if hides_shape:
+    if hides_shape or tensor.is_meta:
         suffixes.append(f"size={tuple(tensor.shape)}")
     if not implied:
         suffixes.append(f"dtype={tensor.dtype}")
@@ -175,8 +176,10 @@ def format_tensor(tensor: Tensor) -> str:
     named = type(tensor) is not Tensor and tensor._results_take_class
     text = f"{type(tensor).__name__ if named else 'tensor'}("
     indent = len(text)
-    if tensor.numel():
-        text += _Layout(tensor.numpy(force=True), options).render(indent)
+    if tensor.is_meta:
+        text += "..."
+    elif tensor.numel():
+        text += _Layout(host_array(tensor), options).render(indent)
     else:
         text += "[]"
     used = len(text.rpartition("\n")[2]) + 2

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
-from cygrad._core.tensor import bfloat
 from cygrad._core.tensor.conversion import tensor as tensor_from
 from cygrad._core.tensor.geometry import geometry_of
 from cygrad._core.tensor.tensor import Tensor, install
@@ -51,11 +50,6 @@ def _init_subclass(cls: type[Tensor], **options: Any) -> None:
     _send_as_shared(cls)
 
 
-def bfloat16(self: Tensor, memory_format: Any = None) -> Tensor:
-    """Raises, since cygrad has no tensors of bfloat16."""
-    return self.to(bfloat.bfloat16, memory_format=memory_format)
-
-
 def dim_order(self: Tensor) -> tuple[int, ...]:
     """The dims, from the outermost in memory to the innermost."""
     strides = self.stride()
@@ -83,7 +77,7 @@ def map_(self: Tensor, tensor: Tensor, callable: Callable[[Any, Any], Any]) -> T
 
 
 for _method in (
-    is_set_to, is_pinned, pin_memory, is_shared, share_memory_, bfloat16, dim_order, apply_, map_,
+    is_set_to, is_pinned, pin_memory, is_shared, share_memory_, dim_order, apply_, map_,
 ):  # fmt: skip
     install(_method.__name__, _method)
 install("__init_subclass__", classmethod(_init_subclass))

@@ -110,6 +110,7 @@ def _move_to_a_block(tensors: list[Tensor], insists: bool = True) -> None:
 def share(tensors: list[Tensor]) -> None:
     if any(each.is_cuda for each in tensors):
         raise NotImplementedError("cygrad cannot share a GPU's memory between processes")
+    tensors = [each for each in tensors if not each.is_meta]
     _move_to_a_block(tensors)
     for each in tensors:
         memory_owner(each).block.was_asked_for = True
@@ -119,13 +120,13 @@ def reduce_for_a_process(tensor: Tensor) -> tuple[Any, ...]:
     """Send the tensor as the same memory. If that cannot move, send a copy that refuses writes."""
     if tensor.requires_grad and not tensor.is_leaf:
         raise RuntimeError("a tensor's history cannot go to another process; detach() it first")
-    if not tensor.is_cuda:
+    if tensor.is_cpu:
         with contextlib.suppress(MemoryInUseError):
             _move_to_a_block([tensor], insists=False)
     memory = memory_owner(tensor) if is_shared(tensor) else None
     # The memory is fetched from the sender, which may have ended by then.
     needs_values = memory is None or not memory.block.was_asked_for
-    values = (tensor.numpy(force=True), str(tensor.device)) if needs_values else None
+    values = conversion.packed(tensor) if needs_values else None
     place = None if memory is None else tuple(geometry.geometry_of(tensor))
     arguments = (type(tensor), memory, place, values, tensor.requires_grad)
     return _received_tensor, arguments, vars(tensor) or None
@@ -137,7 +138,7 @@ def _received_tensor(
     if memory is not None:
         data = ops._strided_view(memory, geometry.Geometry(*place))
     else:
-        data = conversion.tensor(values[0], device=values[1])
+        data = conversion.unpacked(*values)
         if place is None:
             refuse_writes(data)
     return Tensor._make_subclass(cls, data, requires_grad)
@@ -152,7 +153,7 @@ def is_pinned(tensor: Tensor) -> bool:
 
 
 def pinned(tensor: Tensor) -> Tensor:
-    if tensor.is_cuda:
+    if not tensor.is_cpu:
         raise RuntimeError("only a tensor on the CPU can be pinned")
     if is_pinned(tensor):
         return tensor

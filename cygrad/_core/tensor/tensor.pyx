@@ -11,7 +11,7 @@ import time
 from cygrad._backends.interface cimport KIND_COMPLEX, KIND_FLOAT, MAX_DIMS, itemsize, kind_of
 from cygrad._core.autograd.node cimport TAPE, leave_output
 from cygrad._core.autograd.tape cimport Tape, is_tape
-from cygrad._core.tensor.devices cimport host
+from cygrad._core.tensor.devices cimport host, meta
 from cygrad._core.tensor.dtypes cimport default_code, dtype_of
 from cygrad._core.tensor.lifetime cimport drop, hide, unlink
 from cygrad._core.tensor.pools cimport Destructor, Py_TYPE, has_weak_references, replace_destructor
@@ -118,6 +118,8 @@ cdef class Tensor:
 
     def data_ptr(self):
         """The address of the first element, or 0 if there is none."""
+        if self.storage.device is meta:  # Its storage counts as starting at 0.
+            return self.storage_offset() * itemsize(self.array.dtype)
         return <size_t>self.array.data if self.array.numel else 0
 
     def is_floating_point(self):

@@ -1,12 +1,12 @@
 """Reading tensors' values out, for Python or for another library. All of it passes `values_of`."""
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from cygrad._backends.interface cimport (
-    BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64,
+    BFLOAT16, BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, UINT64,
 )
 from cygrad._core.dispatch cimport launch, watch
-from cygrad._core.tensor.devices cimport host
+from cygrad._core.tensor.devices cimport host, meta
 from cygrad._core.tensor.layout cimport converted
 from cygrad._core.tensor.tensor cimport catch_up, refuse_batch
 
@@ -29,6 +29,8 @@ cdef inline Tensor on_host(Tensor tensor):
 
 cdef object read_item(Tensor tensor):
     refuse_batch(tensor)
+    if tensor.storage.device is meta:
+        raise RuntimeError("Tensor.item() cannot be called on meta tensors, which have no data")
     tensor = on_host(tensor) if tensor.array.numel == 1 else tensor
     cdef const Array* array = values_of(tensor)
     if array.numel != 1:
@@ -39,6 +41,8 @@ cdef object read_item(Tensor tensor):
         return (<float*>array.data)[0]
     if array.dtype == INT64:
         return (<int64_t*>array.data)[0]
+    if array.dtype == UINT64:
+        return (<uint64_t*>array.data)[0]
     if array.dtype == BOOL:
         return (<uint8_t*>array.data)[0] != 0
     if array.dtype == COMPLEX128:
@@ -50,19 +54,28 @@ cdef int widest(int dtype) noexcept:
     """The dtype of Python's own number of that kind."""
     if dtype >= FLOAT16:
         return COMPLEX128 if dtype >= COMPLEX64 else FLOAT64
-    return BOOL if dtype == BOOL else INT64
+    return dtype if dtype == BOOL or dtype == UINT64 else INT64
 
 
 def expose(Tensor tensor not None, writable=False):
     """The tensor's memory as an array of its device's kind, whatever its history.
 
     This counts as reading it. A kernel whose results have known shapes uses `on_arrays` instead.
+    Arrays lack bfloat16, so that is read as a copy in float32, and cannot be written.
     """
+    if tensor.array.dtype == BFLOAT16 and not writable:
+        catch_up(tensor)
+        tensor = converted(tensor, tensor.storage.device, FLOAT32, True)
     cdef const Array* array = values_of(tensor)
     tensor.storage.lent |= bool(writable)
     return tensor.storage.device._backend.expose(
         array, tensor.storage, writable and not tensor.storage.readonly
     )
+
+
+def host_array(Tensor tensor not None):
+    """The values as a NumPy array that is only to be read, whatever the device and dtype."""
+    return expose(on_host(tensor))
 
 
 def module_of(Tensor tensor not None):
@@ -79,4 +92,4 @@ def item(Tensor self not None):
 def tolist(Tensor self not None):
     """The elements as nested lists of Python numbers."""
     _span = watch.span("tolist", self)
-    return expose(on_host(self)).tolist()
+    return host_array(self).tolist()

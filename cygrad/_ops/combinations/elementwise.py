@@ -8,11 +8,12 @@ from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.dtypes import get_default_dtype
+from cygrad._core.tensor.limits import finfo
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.copies.shapes import broadcast_shapes
 from cygrad._ops.indexing import index_gradients
+from cygrad._ops.precision import HALVES
 
-_LARGEST = {2: 65504.0, 4: 3.4028234663852886e38, 8: 1.7976931348623157e308}  # By item size.
 _EXPONENT_BOUND = 4096  # Any larger exponent gives the same zero or infinity.
 
 
@@ -70,6 +71,17 @@ def by_ufunc(first: Tensor, second: Tensor, name: str) -> Tensor:
     return out
 
 
+def nextafter(start: Tensor, goal: Tensor) -> Tensor:
+    if start.dtype is not ops.dtypes["bfloat16"]:
+        return by_ufunc(start, goal, "nextafter")
+    # Next to a bfloat16, the float32 differs in its lowest bit, which has to become the 17th.
+    here = start.float()
+    near = by_ufunc(here, goal.float(), "nextafter")
+    bits = near.view(ops.dtypes["int32"])
+    moved = ops.where(near.abs() > here.abs(), bits + 0xFFFF, bits) >> 16
+    return ops.where(near.isnan(), float("nan"), moved.short().view(start.dtype))
+
+
 def _call_frexp(xp: Any, mantissa: Any, exponent: Any, values: Any) -> None:
     xp.frexp(values, mantissa, exponent)
 
@@ -82,13 +94,13 @@ def frexp(tensor: Tensor) -> tuple[Tensor, Tensor]:
 def ldexp(tensor: Tensor, exponent: Tensor) -> Tensor:
     if tensor.is_complex() or exponent.is_complex() or exponent.is_floating_point():
         dtype = result_type(tensor, exponent)
-        if dtype is ops.dtypes["float16"]:  # The power alone may not fit.
-            return (tensor.float() * ops.exp2(exponent.float())).half()
+        if dtype in HALVES:  # The power alone may not fit.
+            return (tensor.float() * ops.exp2(exponent.float())).to(dtype)
         return tensor * ops.exp2(exponent.to(dtype))
     if not tensor.is_floating_point():
         tensor = tensor.to(get_default_dtype())
-    if exponent.dtype is ops.dtypes["int64"]:
-        exponent = exponent.clamp(-_EXPONENT_BOUND, _EXPONENT_BOUND)
+    if exponent.dtype.itemsize == 8 or exponent.dtype is ops.dtypes["uint32"]:
+        exponent = exponent.double().clamp(-_EXPONENT_BOUND, _EXPONENT_BOUND)
     return ops._ldexp(*broadcast_pair(tensor, exponent.int()))
 
 
@@ -133,7 +145,7 @@ def nan_to_num(
         return ops._complex(real, imag)
     if not tensor.is_floating_point():
         return tensor.clone()
-    largest = _LARGEST[tensor.element_size()]
+    largest = finfo(tensor.dtype).max
     return ops._finite(
         tensor,
         0.0 if nan is None else nan,

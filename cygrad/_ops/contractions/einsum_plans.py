@@ -241,8 +241,10 @@ def _rounds_twice(products: list[Product]) -> bool:
 
 def einsum(equation: str, operands: Sequence[Tensor]) -> Tensor:
     products, last_steps = plans[equation, tuple([operand.shape for operand in operands])]
-    if is_half(operands[0]) and all(map(is_half, operands)) and _rounds_twice(products):
-        return einsum(equation, [each.float() for each in operands]).half()
+    if is_half(operands[0]) and _rounds_twice(products):
+        dtype = operands[0].dtype
+        if all(each.dtype is dtype for each in operands):
+            return einsum(equation, [each.float() for each in operands]).to(dtype)
     tensors = dict(enumerate(operands))
     for made, (left, first, right, second, multiply) in enumerate(products, len(operands)):
         tensors[made] = multiply(

@@ -83,7 +83,7 @@ def fill_from(self, value):
             "dimensions."
         )
     if BOOL < (<Tensor?>self).array.dtype < (<Tensor?>value).array.dtype <= INT64 and (
-        (<Tensor>value).batch is None
+        (<Tensor>value).batch is None and not value.is_meta
     ):
         check_fits(value.item(), (<Tensor>self).array.dtype)
     ops.copy_(self, value)

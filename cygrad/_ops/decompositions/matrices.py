@@ -12,6 +12,7 @@ from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._core.transforms.tangents import is_differentiated
+from cygrad._ops.precision import is_half
 
 # The gradient of each result, or None where it got none.
 Grads = Sequence[Tensor | None]
@@ -99,7 +100,7 @@ def checked(name: str, tensor: Tensor, square: bool = False) -> Tensor:
     """The tensor, if it holds matrices in a dtype that LAPACK has."""
     check_shape(name, tensor, square)
     check_inexact(name, tensor)
-    if tensor.dtype is ops.dtypes["float16"]:
+    if is_half(tensor):
         raise RuntimeError(f"{name}: Low precision dtypes not supported. Got {tensor.dtype}")
     return tensor
 

@@ -9,6 +9,7 @@ from cygrad._core.tensor.dtypes import get_default_dtype
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.copies.shapes import distinct_dims
 from cygrad._ops.fourier import fft_libraries
+from cygrad._ops.precision import is_half
 
 Lengths = Sequence[int] | None
 # The adjoint of a transform is the opposite transform with the scale where the first had it.
@@ -117,7 +118,7 @@ def transform(name: str, tensor: Tensor, sizes: Lengths, dims: Lengths, norm: st
         raise RuntimeError(f"{name}: Invalid normalization mode: {norm!r}")
     if not (tensor.is_floating_point() or tensor.is_complex()):
         tensor = tensor.to(get_default_dtype())
-    if tensor.dtype is ops.dtypes["float16"]:
+    if is_half(tensor):
         raise RuntimeError(f"{name}: Unsupported dtype {tensor.dtype}")
     dims, lengths = _plan(name, tensor, sizes, dims)
     if not dims and name not in ("fft", "ifft"):

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 from cygrad._backends.interface cimport (
     BOOL, FLOAT16, FLOAT32, INDEX_FAILURE, INT32, INT64, LOCATE, MAX_DIMS, PUT, RUNTIME_FAILURE,
-    TAKE, UINT8, FailureKind, Launch, Word, basic, itemsize,
+    TAKE, UINT8, FailureKind, Launch, Word, basic, is_narrow, itemsize,
 )
 from cygrad._core.dispatch.launch cimport add, begin, launch
 from cygrad._core.tensor.layout cimport (
@@ -218,11 +218,11 @@ cdef int put(Tensor target, tuple located, Tensor values, bint accumulate) excep
             f"shape mismatch: value tensor of shape {list(values.shape)} cannot be broadcast to "
             f"indexing result of shape {list(table.shape)}"
         )
-    if accumulate and not target.array.on_host and target.array.dtype >= FLOAT16:
+    if accumulate and target.array.dtype >= FLOAT16 and target.storage.device.type == "cuda":
         report_unordered_sum()
     if not has_shape(&values.array, table.array.ndim, table.array.shape):
         values = ops.expand(values, table.shape)
-    if accumulate and target.array.dtype == FLOAT16 and table.array.numel:
+    if accumulate and is_narrow(target.array.dtype) and table.array.numel:
         return add_halves(target, table, offsets, values)
     return launch_put(table, target, values, offsets, accumulate)
 
@@ -283,7 +283,7 @@ cdef int add_few_halves(Tensor target, Tensor table, Tensor offsets, Tensor valu
     slots = ops.searchsorted(ordered, places)
     totals = take((table, offsets)).view(-1)[order].float()
     totals.index_put_((slots,), values.reshape(-1).float(), True)
-    values = totals[slots].half().view(table.shape)
+    values = totals[slots].to(target.dtype).view(table.shape)
     return launch_put(table, target, values, offsets, False)
 
 

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from cygrad._backends.interface cimport FLOAT16, FLOAT32, MATMUL, MAX_DIMS, Array, Launch, basic
+from cygrad._backends.interface cimport FLOAT32, MATMUL, MAX_DIMS, Array, Launch, basic, is_narrow
 from cygrad._core.dispatch.launch cimport add, add_as, add_constant, begin, launch, try_launch
 from cygrad._core.tensor.size cimport count_elements
 from cygrad._core.tensor.tensor cimport Tensor, allocate
@@ -69,7 +69,7 @@ def linear(Tensor self not None, Tensor weight not None, Tensor bias):
         shape[dim] = self.array.shape[dim]
     shape[last] = weight.array.shape[0]
     # The product must not be rounded before the bias is added.
-    cdef bint wide = self.array.dtype == FLOAT16 and bias is not None
+    cdef bint wide = is_narrow(self.array.dtype) and bias is not None
     cdef Tensor out = allocate(
         self.storage.device, FLOAT32 if wide else self.array.dtype, last + 1, shape
     )
@@ -91,14 +91,14 @@ def linear(Tensor self not None, Tensor weight not None, Tensor bias):
     launch(&work, out.storage.device)
     if bias is not None:
         ops.add_(out, bias)
-    return out.half() if wide else out
+    return out.to(self.dtype) if wide else out
 
 
 def composed_linear(self, weight, bias):
     if bias is None:
         return ops.matmul(self, ops.t(weight))
-    if is_half(self) and is_half(weight) and is_half(bias):
-        return composed_linear(self.float(), weight.float(), bias).half()
+    if is_half(self) and self.dtype is weight.dtype is bias.dtype:
+        return composed_linear(self.float(), weight.float(), bias).to(self.dtype)
     return ops.matmul(self, ops.t(weight)) + bias
 
 

@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 
 from cygrad._backends.interface cimport (
-    BOOL, FLOAT16, FLOAT32, MATMUL, MAX_DIMS, Array, Launch, basic,
+    BOOL, FLOAT32, MATMUL, MAX_DIMS, Array, Launch, basic, is_narrow,
 )
 from cygrad._core.dispatch.launch cimport add_as, add_constant, begin, launch
 from cygrad._core.tensor.layout cimport broadcast_into
@@ -72,7 +72,7 @@ cdef Tensor multiply(
         shape[ndim] = left.array.shape[ndim]
     shape[left_ndim - 1] = second.shape[2]
     ndim = left_ndim - (right_ndim == 1)
-    cdef int dtype = FLOAT32 if unrounded and left.array.dtype == FLOAT16 else left.array.dtype
+    cdef int dtype = FLOAT32 if unrounded and is_narrow(left.array.dtype) else left.array.dtype
     cdef Tensor out = allocate(left.storage.device, dtype, ndim, shape)
     as_matrices(out, batch, left_ndim - 2, left_ndim - 1 if right_ndim > 1 else -1, &product)
     begin(&work, basic(MATMUL), NULL, 0)
@@ -172,7 +172,7 @@ def add_product(addend, product, beta, alpha):
 
 cdef bint are_half(Tensor addend, Tensor left, Tensor right, int ndim) noexcept:
     return (
-        addend.array.dtype == left.array.dtype == right.array.dtype == FLOAT16
+        is_narrow(left.array.dtype) and addend.array.dtype == left.array.dtype == right.array.dtype
         and left.array.ndim == right.array.ndim == ndim
     )
 
@@ -190,7 +190,7 @@ def baddbmm(Tensor addend not None, Tensor left not None, Tensor right not None,
 
 
 def scaled_product(Tensor left not None, Tensor right not None, alpha, Tensor addend, beta):
-    """`addmm` or `baddbmm`, which multiplies float16 as it is and rounds only the final result."""
+    """`addmm` or `baddbmm`, which multiplies halves as they are and rounds only the final result."""
     cdef int ndim = 3 if left.array.ndim == 3 else 2
     if left.batch is None and right.batch is None:
         total = multiply("baddbmm" if ndim == 3 else "addmm", left, right, ndim, ndim, True)

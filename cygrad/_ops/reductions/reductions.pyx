@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from cygrad._backends.interface cimport (
     ARG_REDUCE, COMPLEX64, FLOAT16, INT64, MAXIMUM, MAX_DIMS, MINIMUM, PRODUCT, SOFTMAX,
-    SOFTMAX_BACKWARD, SUM, Array, Launch, Reduction, Word, basic,
+    SOFTMAX_BACKWARD, SUM, UINT64, Array, Launch, Reduction, Word, basic,
 )
 from cygrad._core.dispatch.launch cimport add, add_as, begin, launch
 from cygrad._core.tensor.dtypes cimport dtype as DType, dtype_of
@@ -112,6 +112,8 @@ cdef uint64_t dims_of_extreme(Tensor source, dims) except? 0:
     cdef uint64_t chosen = chosen_dims(dims, source.array.ndim)
     if source.array.dtype >= COMPLEX64:
         raise NotImplementedError(f"{source.dtype} has no order, so no largest or smallest element")
+    if source.array.dtype == UINT64:  # It would be compared as int64.
+        raise NotImplementedError(f"extremes are not implemented for {source.dtype}; use long()")
     if group_size(source.array.shape, source.array.ndim, chosen) == 0:
         if dims is None or dims == ():
             raise RuntimeError("Expected reduction dim to be specified for input.numel() == 0.")

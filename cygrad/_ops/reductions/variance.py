@@ -42,7 +42,7 @@ def with_mean(
     found = (centred.square().sum(dim, keepdim) - drift).clamp_min(0) / freedom
     found, mean = found.sqrt() if root else found, mean.reshape(found.shape)
     if unit is None:
-        return found.half(), mean.half()
+        return found.to(tensor.dtype), mean.to(tensor.dtype)
     unit = unit.reshape(found.shape)
     return found * unit if root else found * unit * unit, mean * unit
 

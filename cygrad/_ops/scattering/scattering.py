@@ -64,11 +64,11 @@ def index_add(tensor: Tensor, dim: int, index: Tensor, source: Tensor, alpha: co
 
 
 def _scaled_sums(tensor: Tensor, dim: int, index: Tensor, source: Tensor, alpha: complex) -> Tensor:
-    """For each index, the slice that `index_add` leaves there, rounded to float16 only once."""
+    """For each index, the slice that `index_add` leaves there, rounded to 16 bits only once."""
     slots = ops.searchsorted(index.sort()[0], index)
     sums = source.new_zeros(source.shape, dtype=ops.dtypes["float32"])
     sums = sums.index_add(dim, slots, source.float()).index_select(dim, slots)
-    return ops.add(tensor.index_select(dim, index), sums, alpha=alpha).half()
+    return ops.add(tensor.index_select(dim, index), sums, alpha=alpha).to(tensor.dtype)
 
 
 def index_copy(tensor: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:

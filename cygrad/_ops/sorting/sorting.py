@@ -25,7 +25,7 @@ def unset_positions(tensor: Tensor, dim: int, count: int | None = None) -> Tenso
 def _small_keys(array: Any) -> Any:
     """Integers within 32 bits that are in the order of the values, or None."""
     if array.dtype.kind != "f":
-        fits = array.itemsize <= 4 or -(2**31) <= array.min() <= array.max() < 2**31
+        fits = np.can_cast(array.dtype, np.int32) or -(2**31) <= array.min() <= array.max() < 2**31
         return array if fits else None
     if array.itemsize > 4:
         return None

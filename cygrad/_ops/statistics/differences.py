@@ -85,7 +85,7 @@ def gradient(
 ) -> tuple[Tensor, ...]:
     if edge_order not in (1, 2):
         raise RuntimeError("gradient only supports edge_order=1 and edge_order=2.")
-    if tensor.dtype in (ops.dtypes["uint8"], ops.dtypes["bool"]):
+    if not tensor.dtype.is_signed:
         raise RuntimeError(f"gradient does not support {tensor.dtype}, which has no sign")
     dims = range(tensor.ndim) if dim is None else distinct_dims(dim, tensor.ndim)
     if not isinstance(spacing, (list, tuple)):

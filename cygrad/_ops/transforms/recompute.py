@@ -12,7 +12,7 @@ from cygrad._core.autograd.function import FunctionNode, run_function
 from cygrad._core.autograd.recomputed import Enough, FirstRun, SecondRun, Slot, Slots, unpack
 from cygrad._core.autograd.saved_hooks import saved_tensors_hooks
 from cygrad._core.autograd.task_local import TaskLocal
-from cygrad._core.dispatch import modes
+from cygrad._core.dispatch import casting, modes
 from cygrad._core.registry import ops
 from cygrad._core.tensor import devices
 from cygrad._core.tensor.tensor import Tensor
@@ -27,20 +27,21 @@ class CheckpointError(RuntimeError):
 
 
 @contextlib.contextmanager
-def replaying(random_state: Any, gpu: int) -> Iterator[None]:
+def replaying(random_state: Any, gpu: int, casts: Any) -> Iterator[None]:
     """Record history, and draw the random numbers that followed `random_state`, if given.
 
-    `gpu` is the index that plain "cuda" stood for in the first run.
+    `gpu` is the index that plain "cuda" stood for in the first run, and `casts` its `autocast`.
     """
     present = None if random_state is None else _random.snapshot()
     present_gpu, devices.current.gpu = devices.current.gpu, gpu
-    recording = modes.swap_grad_mode(True)
+    recording, present_casts = modes.swap_grad_mode(True), casting.restore(casts)
     try:
         if present is not None:
             _random.restore(random_state)
         yield
     finally:
         modes.swap_grad_mode(recording)
+        casting.restore(present_casts)
         devices.current.gpu = present_gpu
         if present is not None:
             _random.restore(present)
@@ -160,6 +161,7 @@ class Region:
         self._arguments = _Arguments(args, kwargs)
         if not self._arguments.kept.requires_grad:  # Nothing is being recorded.
             return self.function(*args, **kwargs)
+        self._casts = casting.current()
         self._random_state = _random.snapshot() if self.preserve_rng_state else None
         self._gpu = devices.current.gpu
         self._slots = Slots()
@@ -193,7 +195,7 @@ class Region:
         expected, written = len(self._slots), set[int]()
         with (
             self._surroundings.again() as surroundings,
-            replaying(self._random_state, self._gpu),
+            replaying(self._random_state, self._gpu, self._casts),
             self.recompute_context,
             _noting_writes(written),
             saved_tensors_hooks(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cygrad import Tensor
+from cygrad._core.autocast_settings import is_autocast_enabled
 from cygrad._core.registry import ops
 from cygrad._ops.layer_arguments import check_same_dtype
 from cygrad._ops.recurrence.recurrence import State, advance, last_rows, scan
@@ -41,7 +42,8 @@ class Cell(NamedTuple):
         if self.weight_hr is None:
             c = first[1] if self.mode == "LSTM" else None
             inputs = driven, self.weight_hh, first[0], c, self.recalled_bias
-            check_same_dtype(self.mode, *inputs)
+            if not is_autocast_enabled(input.device.type):
+                check_same_dtype(self.mode, *inputs)
             whole = ops._recur(*inputs, self.mode, sizes, reverse)
             states = tuple(whole[i] for i in range(len(first)))
             output = states[0].clone()  # The caller may write to it, and the states are saved.

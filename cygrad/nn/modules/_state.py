@@ -1,5 +1,6 @@
 """A module's state as a flat dict, and back."""
 
+import warnings
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -43,6 +44,14 @@ def _load_tensor(module: "Stateful", name: str, own: Any, value: Any, assign: bo
     if value.shape != own.shape:
         return f"the checkpoint has {value.shape}, and the model has {own.shape}"
     if not assign:
+        if own.is_meta and not value.is_meta:
+            warnings.warn(
+                f"{name} is on the meta device, so copying the checkpoint's tensor into it does "
+                "nothing. Pass assign=True to adopt the tensor, or call to_empty() first",
+                stacklevel=2,
+            )
+        elif value.is_meta and not own.is_meta:
+            return "the checkpoint's tensor is on the meta device, and has no data"
         own.copy_(value)
     elif isinstance(own, Parameter):
         value = value if isinstance(value, Parameter) else Parameter(value, False)

@@ -178,8 +178,8 @@ class Module(Stateful):
         return _cast_floats(self, cygrad.float64)
 
     def bfloat16(self) -> Self:
-        """Raises, since cygrad has no tensors of bfloat16."""
-        return self.to(cygrad.bfloat16)
+        """Cast the floating-point tensors to bfloat16."""
+        return _cast_floats(self, cygrad.bfloat16)
 
     def share_memory(self) -> Self:
         """`Tensor.share_memory_` for every parameter and buffer."""

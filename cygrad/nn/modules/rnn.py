@@ -6,6 +6,7 @@ from typing import Any
 
 import cygrad
 from cygrad import Tensor
+from cygrad._core.autocast_settings import is_autocast_enabled
 from cygrad._ops.recurrence.recurrence import GATES, State
 from cygrad.nn import functional as F
 from cygrad.nn import init
@@ -136,7 +137,8 @@ class RNNBase(_Recurrent):
 
     def _start(self, hx: Any, input: Tensor, *batch: int) -> State:
         self._check_features(input)
-        if input.dtype is not (dtype := self.weight_ih_l0.dtype):
+        dtype = self.weight_ih_l0.dtype
+        if input.dtype is not dtype and not is_autocast_enabled(input.device.type):
             raise ValueError(f"the input is of {input.dtype}, but the weights are of {dtype}")
         width = self.proj_size or self.hidden_size
         return self._first_state(hx, input, (len(self._suffixes), *batch), width)

@@ -10,7 +10,7 @@ from typing import Any
 from cygrad import get_num_threads, set_num_threads
 from cygrad._core.autograd import anomaly, saved_hooks
 from cygrad._core.autograd.recomputed import OrderedPack
-from cygrad._core.dispatch import modes
+from cygrad._core.dispatch import casting, modes
 from cygrad._core.tensor import devices, generators
 from cygrad._core.transforms import custom_functions, substitutions
 from cygrad._core.transforms.tangents import first_hidden_level, hide_levels_from
@@ -48,6 +48,7 @@ class CallerModes:
             modes.swap_grad_layout_policy,
         )
         self._settings: list[tuple[Any, Any]] = [(swap, _read(swap)) for swap in switches]
+        self._settings.append((casting.restore, casting.current()))
         self._settings.append((hide_levels_from, first_hidden_level()))
         if modes.is_inference_mode_enabled():  # Any use of this switch slows later operators.
             self._settings.append((modes.swap_inference_mode, True))

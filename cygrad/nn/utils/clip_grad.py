@@ -6,6 +6,7 @@ import cygrad
 from cygrad import Tensor, no_grad
 from cygrad._core.dispatch.host import require
 from cygrad._core.registry import ops
+from cygrad._ops.precision import is_half
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
 
@@ -48,7 +49,7 @@ def get_total_norm(
 
 def _scale_down(grads: list[Tensor], max_norm: float, total_norm: Tensor) -> None:
     with no_grad():
-        if total_norm.dtype is cygrad.float16:
+        if is_half(total_norm):
             total_norm = total_norm.float()
         scale = (float(max_norm) / (total_norm + 1e-6)).clamp_max(1.0)
         for grad in grads:

@@ -9,7 +9,7 @@ using namespace cygrad;
 using namespace cygrad::cuda;
 
 static_assert(REAL_16 == CUDA_R_16F && REAL_32 == CUDA_R_32F && REAL_64 == CUDA_R_64F);
-static_assert(COMPLEX_32 == CUDA_C_32F && COMPLEX_64 == CUDA_C_64F);
+static_assert(BRAIN_16 == CUDA_R_16BF && COMPLEX_32 == CUDA_C_32F && COMPLEX_64 == CUDA_C_64F);
 
 constexpr int NOT_INITIALIZED = 1, INVALID_VALUE = 7, NOT_SUPPORTED = 15;
 
@@ -34,12 +34,13 @@ int cublasGemmStridedBatchedEx(
 ) {
     typedef Complex<double> Wide;
     if (handle != &products || !has_context()) return NOT_INITIALIZED;
-    int dtype = c_type == CUDA_R_16F ? FLOAT16 : c_type == CUDA_R_32F ? FLOAT32
+    int dtype = c_type == CUDA_R_16F ? FLOAT16 : c_type == CUDA_R_16BF ? BFLOAT16
+              : c_type == CUDA_R_32F ? FLOAT32
               : c_type == CUDA_R_64F ? FLOAT64 : c_type == CUDA_C_32F ? COMPLEX64 : COMPLEX128;
     int64_t width = itemsize(dtype);
     bool doubles = dtype == FLOAT64 || dtype == COMPLEX128;
-    bool unrounded = a_type == CUDA_R_16F && c_type == CUDA_R_32F;
-    int read = unrounded ? FLOAT16 : dtype;
+    bool unrounded = (a_type == CUDA_R_16F || a_type == CUDA_R_16BF) && c_type == CUDA_R_32F;
+    int read = !unrounded ? dtype : a_type == CUDA_R_16F ? FLOAT16 : BFLOAT16;
     int64_t step = itemsize(read);
     if (a_type != b_type || (a_type != c_type && !unrounded)) return NOT_SUPPORTED;
     if (algorithm != -1) return NOT_SUPPORTED;
@@ -51,7 +52,7 @@ int cublasGemmStridedBatchedEx(
     char *left = (char*)untag(uint64_t(a)), *right = (char*)untag(uint64_t(b));
     char* out = (char*)untag(uint64_t(c));
     if (!left || !right || !out) return INVALID_VALUE;
-    int scale_dtype = dtype == FLOAT16 ? FLOAT32 : dtype;
+    int scale_dtype = is_narrow(dtype) ? FLOAT32 : dtype;
     if (load_any<Wide>((const char*)alpha, scale_dtype) != Wide(1)) return NOT_SUPPORTED;
     if (load_any<Wide>((const char*)beta, scale_dtype) != Wide(0)) return NOT_SUPPORTED;
     for (int64_t matrix = 0; matrix < batch; matrix++) {

@@ -51,7 +51,7 @@ CYGRAD_KERNEL(softmax_backward).takes_empty();
 
 bool plan_product(const Launch& launch, Routine& routine) {
     const Array &out = *launch.operands[0], *bias = launch.operands[3];
-    int dtype = out.dtype == FLOAT16 ? FLOAT32 : out.dtype;
+    int dtype = is_narrow(out.dtype) ? FLOAT32 : out.dtype;
     if (kind_of(dtype) >= KIND_FLOAT && !matmul_loops[dtype].function) return false;
     if (bias && !(REALS >> out.dtype & 1 && bias->strides[0] == 1)) return false;
     int64_t terms = std::clamp<int64_t>(launch.operands[1]->shape[2] >> 2, 1, BRIEF + 1);

@@ -13,6 +13,7 @@
 namespace cygrad::cpu {
 namespace {
 
+using math::BFloat16;
 using math::Complex;
 using math::Half;
 
@@ -31,13 +32,14 @@ template <class To, class From>
 CYGRAD_INLINE To convert(From x) {
     if constexpr (std::is_same_v<From, Bool>) {
         return convert<To>(uint8_t(uint8_t(x) != 0));
-    } else if constexpr (std::is_same_v<From, Half>) {
+    } else if constexpr (math::IS_NARROW<From>) {
         return convert<To>(float(x));
     } else if constexpr (std::is_same_v<To, Bool>) {
         return Bool(x != From(0));
     } else if constexpr (IS_COMPLEX<From> && !IS_COMPLEX<To>) {
         return convert<To>(x.re);
     } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+        if (std::is_same_v<To, uint64_t> && x >= From(0x1p63) && x < From(0x1p64)) return To(x);
         return To(math::platform::fabs(x) < From(0x1p63) ? int64_t(x) : INT64_MIN);
     } else {
         return To(x);

@@ -1,6 +1,9 @@
 // Conversion of adjacent elements between any two dtypes.
 #pragma once
 
+#include <type_traits>
+
+#include "half.h"
 #include "runtime/simd.h"
 
 namespace cygrad::cpu {
@@ -18,6 +21,9 @@ inline void cast(void* to, int to_dtype, const void* from, int from_dtype, int64
 }
 
 constexpr DType LANE_DTYPES[LANE_COUNT] = {INT64, FLOAT32, FLOAT64, COMPLEX128, COMPLEX64};
+
+template <class Stored>
+constexpr int NARROW_DTYPE = std::is_same_v<Stored, math::Half> ? FLOAT16 : BFLOAT16;
 
 // The row of `Kernel::loops` for values of `dtype`, and the dtype that it computes in.
 inline Lane loop_lane_of(int dtype) {

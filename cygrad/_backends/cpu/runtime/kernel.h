@@ -16,6 +16,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "half.h"
 #include "launch.h"
 #include "runtime/scratch.h"
 
@@ -110,7 +111,10 @@ struct Ints {
 
 template <int... DTYPES>
 constexpr unsigned DTYPE_SET = (0u | ... | (1u << DTYPES));
-constexpr unsigned REALS = DTYPE_SET<FLOAT32, FLOAT64>, FLOATS = REALS | DTYPE_SET<FLOAT16>;
+constexpr unsigned REALS = DTYPE_SET<FLOAT32, FLOAT64>;
+constexpr unsigned FLOATS = REALS | DTYPE_SET<FLOAT16, BFLOAT16>;
+// The wider unsigned ones are too rare for kernels of their own.
+constexpr unsigned INTEGERS = DTYPE_SET<UINT8, INT8, INT16, INT32, INT64>;
 constexpr unsigned BLAS_DTYPES = REALS | DTYPE_SET<COMPLEX64, COMPLEX128>, ALL_DTYPES = ~0u;
 
 // Calls `body` with a float or a double, to take its type from.
@@ -118,6 +122,27 @@ template <class Body>
 auto with_real(int dtype, const Body& body) {
     require(REALS >> dtype & 1);
     return dtype == FLOAT32 ? body(float()) : body(double());
+}
+
+// These two call `body` with a value of the type in memory.
+template <class Body>
+void with_float(int dtype, const Body& body) {
+    if (dtype == FLOAT16) return body(math::Half());
+    if (dtype == BFLOAT16) return body(math::BFloat16());
+    with_real(dtype, body);
+}
+
+template <class Body>
+void with_ordered(int dtype, const Body& body) {
+    switch (dtype) {
+        case BOOL:
+        case UINT8: return body(uint8_t());
+        case INT8: return body(int8_t());
+        case INT16: return body(int16_t());
+        case INT32: return body(int32_t());
+        case INT64: return body(int64_t());
+        default: return with_float(dtype, body);
+    }
 }
 
 // A kernel, and which launches it takes. The others go to the entry's decomposition.

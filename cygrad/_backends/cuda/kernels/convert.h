@@ -6,6 +6,7 @@
 
 namespace cygrad::cuda {
 
+using math::BFloat16;
 using math::Complex;
 using math::Half;
 
@@ -32,13 +33,14 @@ template <class To, class From>
 CYGRAD_INLINE To convert(From x) {
     if constexpr (dtype_of<From> == BOOL) {
         return convert<To>(uint8_t(x.byte != 0));
-    } else if constexpr (dtype_of<From> == FLOAT16) {
+    } else if constexpr (math::IS_NARROW<From>) {
         return convert<To>(float(x));
     } else if constexpr (dtype_of<To> == BOOL) {
         return Bool{x != From(0)};
     } else if constexpr (is_complex<From> && !is_complex<To>) {
         return convert<To>(x.re);
     } else if constexpr (is_integral<To> && !is_integral<From>) {
+        if (dtype_of<To> == UINT64 && x >= From(0x1p63) && x < From(0x1p64)) return To(x);
         return To(math::platform::fabs(x) < From(0x1p63) ? int64_t(x) : LOWEST_INTEGER);
     } else {
         return To(x);

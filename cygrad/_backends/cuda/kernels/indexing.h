@@ -70,7 +70,7 @@ CYGRAD_INLINE void add_atomically(S* entry, S value) {
         atomicAdd(&entry->im, value.im);
     } else if constexpr (dtype_of<S> == BOOL) {
         if (value.byte) entry->byte = 1;
-    } else if constexpr (dtype_of<S> == INT64) {
+    } else if constexpr (dtype_of<S> == INT64 || dtype_of<S> == UINT64) {
         atomicAdd(reinterpret_cast<unsigned long long*>(entry), (unsigned long long)value);
     } else if constexpr (sizeof(S) >= 4) {
         atomicAdd(entry, value);
@@ -82,8 +82,8 @@ CYGRAD_INLINE void add_atomically(S* entry, S value) {
         do {
             expected = found;
             unsigned bits = expected >> shift & mask;
-            if constexpr (dtype_of<S> == FLOAT16) {
-                bits = Half(float(math::bit_cast<Half>(uint16_t(bits))) + float(value)).bits;
+            if constexpr (math::IS_NARROW<S>) {
+                bits = S(float(math::bit_cast<S>(uint16_t(bits))) + float(value)).bits;
             } else {
                 bits = (bits + unsigned(value)) & mask;
             }

@@ -1,6 +1,7 @@
 // Reading and writing elements at computed offsets.
 #include <atomic>
 
+#include "complex_math.h"
 #include "half.h"
 #include "kernels/basics.h"
 #include "runtime/thread_pool.h"
@@ -64,10 +65,6 @@ enum class Bool : uint8_t {};
 
 CYGRAD_INLINE Bool operator+(Bool a, Bool b) { return Bool((uint8_t(a) | uint8_t(b)) != 0); }
 
-CYGRAD_INLINE math::Half operator+(math::Half a, math::Half b) {
-    return math::Half(float(a) + float(b));
-}
-
 template <class T, int PARTS = 1>
 struct Accumulate {
     static constexpr int64_t SIZE = PARTS * sizeof(T);
@@ -75,7 +72,9 @@ struct Accumulate {
     CYGRAD_INLINE static void write(char* to, const char* from, int64_t n) {
         T* __restrict totals = reinterpret_cast<T*>(to);
         const T* __restrict values = reinterpret_cast<const T*>(from);
-        for (int64_t i = 0; i < n * PARTS; i++) totals[i] = T(totals[i] + values[i]);
+        for (int64_t i = 0; i < n * PARTS; i++) {
+            totals[i] = T(math::Wide<T>(totals[i]) + math::Wide<T>(values[i]));
+        }
     }
 };
 
@@ -122,14 +121,25 @@ void put_tile(const Cursor& cursor, const char* origin, const Territory* whole_r
 
 typedef void (*PutTile)(const Cursor&, const char*, const Territory*);
 
-constexpr PutTile ACCUMULATORS[DTYPE_COUNT] = {
-    put_tile<Accumulate<Bool>>,     put_tile<Accumulate<uint8_t>>,
-    put_tile<Accumulate<uint8_t>>,  put_tile<Accumulate<uint16_t>>,
-    put_tile<Accumulate<uint32_t>>, put_tile<Accumulate<uint64_t>>,
-    put_tile<Accumulate<math::Half>>, put_tile<Accumulate<float>>,
-    put_tile<Accumulate<double>>,   put_tile<Accumulate<float, 2>>,
-    put_tile<Accumulate<double, 2>>,
-};
+// Integers are added without a sign, so that they wrap, and complex numbers part by part.
+template <int KIND, class T>
+constexpr PutTile accumulator() {
+    if constexpr (KIND == KIND_INT) {
+        return put_tile<Accumulate<std::make_unsigned_t<T>>>;
+    } else if constexpr (KIND == KIND_COMPLEX) {
+        return put_tile<Accumulate<decltype(T::re), 2>>;
+    } else {
+        return put_tile<Accumulate<T>>;
+    }
+}
+
+using math::BFloat16;
+using math::Complex;
+using math::Half;
+
+#define CYGRAD_ROW(constant, name, kind, bytes, Stored, ...) accumulator<kind, Stored>(),
+constexpr PutTile ACCUMULATORS[DTYPE_COUNT] = {CYGRAD_DTYPES(CYGRAD_ROW)};
+#undef CYGRAD_ROW
 
 struct Dim {
     int64_t size, stride, wrap;

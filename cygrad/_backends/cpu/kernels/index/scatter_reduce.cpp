@@ -5,23 +5,9 @@
 namespace cygrad::cpu {
 namespace {
 
-constexpr unsigned ORDERED = FLOATS | DTYPE_SET<UINT8, INT8, INT16, INT32, INT64>;
+using math::Wide;
 
-template <class Body>
-void with_ordered(int dtype, const Body& body) {
-    switch (dtype) {
-        case UINT8: return body(uint8_t());
-        case INT8: return body(int8_t());
-        case INT16: return body(int16_t());
-        case INT32: return body(int32_t());
-        case INT64: return body(int64_t());
-        case FLOAT16: return body(math::Half());
-        default: return with_real(dtype, body);
-    }
-}
-
-template <class T>
-using Wide = std::conditional_t<std::is_same_v<T, math::Half>, float, T>;
+constexpr unsigned ORDERED = FLOATS | INTEGERS;
 
 // `start` gives a total that any of the values for a place can be combined with, this one too.
 struct Plus {

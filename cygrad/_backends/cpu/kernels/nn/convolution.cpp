@@ -86,8 +86,9 @@ CYGRAD_INLINE void copy_run(T* to, const T* from, int64_t n) {
     store(to + n - WIDTH, load<V>(from + n - WIDTH));
 }
 
-CYGRAD_INLINE void copy_run(float* to, const math::Half* from, int64_t n) {
-    cast(to, FLOAT32, from, FLOAT16, n);
+template <class S, class = std::enable_if_t<math::IS_NARROW<S>>>
+CYGRAD_INLINE void copy_run(float* to, const S* from, int64_t n) {
+    cast(to, FLOAT32, from, NARROW_DTYPE<S>, n);
 }
 
 template <class T>

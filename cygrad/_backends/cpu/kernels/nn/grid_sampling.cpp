@@ -223,7 +223,7 @@ template <class S>
 void spread_planes(const Sampling& how, S* out, const S* grad, const S* grid) {
     // Channels share the finding of corners, as far as threads and the totals of float16 allow.
     int64_t group = parts_of(how.channels, parts_of(workers_for(how.work()), how.samples));
-    if (std::is_same_v<S, Half>) group = std::clamp<int64_t>((1 << 19) / how.area, 1, group);
+    if (IS_NARROW<S>) group = std::clamp<int64_t>((1 << 19) / how.area, 1, group);
     int64_t groups = parts_of(how.channels, group);
     parallel_allocating(how.samples * groups, how.work(), [&](int64_t task, int64_t end) {
         auto block = std::make_unique<Block<Wide<S>>>(how);

@@ -7,19 +7,7 @@
 namespace cygrad::cpu::planes {
 namespace {
 
-constexpr unsigned ORDERED = FLOATS | DTYPE_SET<UINT8, INT8, INT16, INT32, INT64>;
-
-template <class Body>
-void with_ordered(int dtype, const Body& body) {
-    switch (dtype) {
-        case UINT8: return body(uint8_t());
-        case INT8: return body(int8_t());
-        case INT16: return body(int16_t());
-        case INT32: return body(int32_t());
-        case INT64: return body(int64_t());
-        default: return with_float(dtype, body);
-    }
-}
+constexpr unsigned ORDERED = FLOATS | INTEGERS;
 
 // The first largest value stays, but a NaN replaces anything.
 template <class T, class Index>
@@ -198,10 +186,10 @@ void fractional_max_pool(DenseOut values, DenseOut indices, DenseIn source, Dens
 }
 CYGRAD_KERNEL(fractional_max_pool).dtypes(ORDERED).cost(16).plan(overlapping);
 
-// float16 needs no wider totals while no place is chosen twice. Says whether that held.
-bool place_once(Half* plane, uint64_t area, const Half* grad, const int64_t* places,
-                int64_t count) {
-    memset(plane, 0, area * sizeof(Half));
+// A narrow float needs no wider totals while no place is chosen twice. Says whether that held.
+template <class S>
+bool place_once(S* plane, uint64_t area, const S* grad, const int64_t* places, int64_t count) {
+    memset(plane, 0, area * sizeof(S));
     for (int64_t i = 0; i < count; i++) {
         uint64_t place = places[i];
         if (place >= area || plane[place].bits) return false;
@@ -222,7 +210,7 @@ void max_pool_backward(DenseOut out, DenseIn grad, DenseIn indices, Ints lengths
                 S* plane = out.data<S>() + begin * area;
                 const S* values = grad.data<S>() + begin * count;
                 const int64_t* places = indices.data<int64_t>() + begin * count;
-                if constexpr (std::is_same_v<S, Half>) {
+                if constexpr (IS_NARROW<S>) {
                     if (place_once(plane, area, values, places, count)) continue;
                 }
                 accumulate(plane, area, [&](Wide<S>* totals) {

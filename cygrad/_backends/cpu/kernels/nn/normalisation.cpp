@@ -205,7 +205,9 @@ struct Kernel : Layout {
     }
 
     static double get(const Elements<T>& each, int64_t at) {
-        return each.is_half() ? double(each.halves()[at]) : each.wide()[at];
+        double value;
+        each.visit([&](const auto* from) { value = double(from[at]); });
+        return value;
     }
 
     void put(int64_t at, double value) const {

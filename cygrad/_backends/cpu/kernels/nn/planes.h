@@ -12,18 +12,8 @@
 
 namespace cygrad::cpu::planes {
 
-using math::Half;
-
-// The type in which values of a stored type are computed.
-template <class S>
-using Wide = std::conditional_t<std::is_same_v<S, Half>, float, S>;
-
-// Calls `body` with a value of a floating dtype, to take its type from.
-template <class Body>
-void with_float(int dtype, const Body& body) {
-    if (dtype == FLOAT16) return body(Half());
-    with_real(dtype, body);
-}
+using math::IS_NARROW;
+using math::Wide;
 
 struct Span {
     int64_t first, end;
@@ -105,13 +95,13 @@ void parallel_allocating(int64_t count, double work, const Body& body) {
     if (exhausted) throw std::bad_alloc();
 }
 
-// Has `add(totals)` sum into zeros, which end in `out`. float16 is rounded once.
+// Has `add(totals)` sum into zeros, which end in `out`. A narrow float is rounded once.
 template <class S, class Add>
 void accumulate(S* out, int64_t count, const Add& add) {
-    if constexpr (std::is_same_v<S, Half>) {
+    if constexpr (IS_NARROW<S>) {
         std::vector<float> totals(count);
         add(totals.data());
-        cast(out, FLOAT16, totals.data(), FLOAT32, count);
+        cast(out, NARROW_DTYPE<S>, totals.data(), FLOAT32, count);
     } else {
         std::fill_n(out, count, S(0));
         add(out);

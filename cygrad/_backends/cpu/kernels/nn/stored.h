@@ -1,4 +1,4 @@
-// Float16 operands, which the layers widen a piece at a time and compute on as float32.
+// Operands of 16 bits, which the layers widen a piece at a time and compute on as float32.
 #pragma once
 
 #include "kernels/work.h"
@@ -7,9 +7,9 @@
 
 namespace cygrad::cpu::stored {
 
-inline int computing_dtype(int dtype) { return dtype == FLOAT16 ? FLOAT32 : dtype; }
+inline int computing_dtype(int dtype) { return is_narrow(dtype) ? FLOAT32 : dtype; }
 
-// Adjacent elements that are computed on as `T`. They are kept as that, or as float16.
+// Adjacent elements that are computed on as `T`. They are kept as that, or in half the bits.
 template <class T>
 struct Elements {
     char* data = nullptr;
@@ -25,30 +25,30 @@ struct Elements {
     }
 
     explicit operator bool() const { return data != nullptr; }
-    bool is_half() const { return sizeof(T) == 4 && dtype == FLOAT16; }
+    bool is_half() const { return sizeof(T) == 4 && is_narrow(dtype); }
     T* wide() const { return reinterpret_cast<T*>(data); }
-    math::Half* halves() const { return reinterpret_cast<math::Half*>(data); }
 
     // Calls `body` with a pointer to the type in memory.
     template <class Body>
     void visit(const Body& body) const {
         if constexpr (sizeof(T) == 4) {
-            if (is_half()) return body(halves());
+            if (dtype == FLOAT16) return body(reinterpret_cast<math::Half*>(data));
+            if (dtype == BFLOAT16) return body(reinterpret_cast<math::BFloat16*>(data));
         }
         body(wide());
     }
 
     void copy_to(T* to, int64_t at, int64_t n) const {
-        if (is_half()) return cast(to, FLOAT32, halves() + at, FLOAT16, n);
+        if (is_half()) return cast(to, FLOAT32, data + 2 * at, dtype, n);
         memcpy(to, wide() + at, n * sizeof(T));
     }
 
     void copy_from(const T* from, int64_t at, int64_t n) const {
-        if (is_half()) return cast(halves() + at, FLOAT16, from, FLOAT32, n);
+        if (is_half()) return cast(data + 2 * at, dtype, from, FLOAT32, n);
         memcpy(wide() + at, from, n * sizeof(T));
     }
 
-    // These three touch the buffer only for float16. What is put in `room` needs a `commit`.
+    // These three touch the buffer only for halves. What is put in `room` needs a `commit`.
     CYGRAD_INLINE const T* read(int64_t at, int64_t n, T* buffer) const {
         return is_half() ? (copy_to(buffer, at, n), buffer) : wide() + at;
     }

@@ -32,7 +32,6 @@ struct Lines {
     int64_t count() const { return outer * inner; }
 };
 
-constexpr unsigned INTEGERS = DTYPE_SET<UINT8, INT8, INT16, INT32, INT64>;
 constexpr unsigned ORDERED = DTYPE_SET<BOOL> | INTEGERS | FLOATS;
 
 // A plan for kernels whose operands all have one float dtype.
@@ -44,27 +43,8 @@ inline bool takes_floats_alike(const Launch& launch, Routine&) {
     return FLOATS >> dtype & 1;
 }
 
-// These two call `body` with a value of the type in memory.
-template <class Body>
-void with_float(int dtype, const Body& body) {
-    dtype == FLOAT16 ? body(math::Half()) : with_real(dtype, body);
-}
-
-template <class Body>
-void with_ordered(int dtype, const Body& body) {
-    switch (dtype) {
-        case BOOL:
-        case UINT8: return body(uint8_t());
-        case INT8: return body(int8_t());
-        case INT16: return body(int16_t());
-        case INT32: return body(int32_t());
-        case INT64: return body(int64_t());
-        default: return with_float(dtype, body);
-    }
-}
-
 // The type that elements are compared in.
 template <class T>
-using Key = std::conditional_t<std::is_same_v<T, math::Half>, float, T>;
+using Key = math::Wide<T>;
 
 }  // namespace cygrad::cpu::reducing

@@ -47,7 +47,7 @@ void logsumexp_backward(DenseOut out, DenseIn grad, In source, DenseIn result, I
         T grads[MOST_GROUPS], shifts[MOST_GROUPS];
         block.read(grads, grad);
         block.read(shifts, result);
-        T small = block.dtype == FLOAT16 ? -1 : SMALL_RESULT;
+        T small = is_narrow(block.dtype) ? -1 : SMALL_RESULT;
         int coarse = 0;
         for (int64_t g = 0; g < block.groups(); g++) coarse |= std::abs(shifts[g]) > small;
         if (coarse) {

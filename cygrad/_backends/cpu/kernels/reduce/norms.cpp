@@ -59,7 +59,7 @@ void assign_to_extremes(const Block& block, T* grads, const T* norms) {
 // Whether none has overflowed or is rounded coarsely.
 template <class T>
 bool are_precise(const Block& block, const T* norms) {
-    int coarse = block.dtype == FLOAT16;
+    int coarse = is_narrow(block.dtype);
     for (int64_t g = 0; g < block.groups(); g++) {
         coarse |= ((norms[g] < std::numeric_limits<T>::min()) & (norms[g] != 0)) |
                   (norms[g] == T(INFINITY));
