@@ -14,7 +14,7 @@ def test_bad_setting_is_named(run_python, name):
 KERNEL_TESTS = {
     "pointwise": ["cpu/test_pointwise_layouts.py", "cpu/test_complex_loops.py"],
     "reductions": ["cpu/test_cpu_reductions.py", "cpu/test_cpu_groups.py"],
-    "products": ["cpu/test_cpu_matmul.py"],
+    "products": ["cpu/test_cpu_matmul.py", "cpu/test_direct_convolution.py"],
     "layers": ["ops/test_host_layers.py", "nn/test_recurrent_kernel.py"],
 }
 

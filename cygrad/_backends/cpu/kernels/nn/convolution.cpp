@@ -1,4 +1,5 @@
 // Convolution as products with tiles of columns, each small enough to stay in a core's cache.
+// It takes what suits neither direct_convolution.cpp nor depthwise.cpp.
 #include "kernels/nn/convolution.h"
 
 namespace cygrad::cpu::convolution {
@@ -289,42 +290,19 @@ void to_input(const Convolution& shape, T* image, Elements<T> output, const T* w
 }
 
 template <class T>
-void add_to(T* total, const T* terms, int64_t n) {
-    vectorised([=](auto) CYGRAD_INLINE_LAMBDA {
-        CYGRAD_INDEPENDENT
-        for (int64_t i = 0; i < n; i++) total[i] += terms[i];
-    });
-}
-
-template <class T>
 void to_weight(const Convolution& shape, T* weight, Elements<T> output, Elements<T> image) {
     const Plan<T> plan(shape, 256);
-    int64_t size = plan.outputs * plan.depth, whole = plan.groups * size;
-    // Each part has a fixed set of tiles and a total of its own, so that runs repeat exactly.
-    int64_t tiles = plan.sample_tiles() * plan.bands;
-    int64_t parts = std::min(tiles, parts_of(plan.workers, plan.groups));
-    Scratch memory;
-    T* totals = reinterpret_cast<T*>(memory.reserve((parts - 1) * whole, DTYPE_OF<T>));
-    share<T>(parts * plan.groups, plan.workers, plan.room(), [&](int64_t task, T* scratch) {
-        int64_t part = task / plan.groups, group = task % plan.groups;
-        T* total = (part ? totals + (part - 1) * whole : weight) + group * size;
-        for (int64_t index = part; index < tiles; index += parts) {
-            Tile tile = plan.tile(group, index);
-            Matrix<T> grads = plan.outputs_of(tile, output, scratch);
-            plan.over_channels(tile, [&](const Tile& some, int64_t row, int64_t rows) {
-                Matrix<T> columns = plan.columns_of(some, image, scratch);
-                multiply(total + row, plan.depth, grads, columns.transposed(), plan.outputs,
-                         tile.width(), rows, {index == part ? nullptr : total + row, plan.depth});
-            });
-        }
-    });
-    constexpr int64_t CHUNK = 4096;
-    share<T>(parts_of(whole, CHUNK), workers_for(3.0 * (parts - 1) * whole), 0, [&](int64_t i, T*) {
-        for (int64_t part = 1; part < parts; part++) {
-            add_to(weight + i * CHUNK, totals + (part - 1) * whole + i * CHUNK,
-                   std::min(CHUNK, whole - i * CHUNK));
-        }
-    });
+    auto add = [&](T* total, bool is_first, int64_t group, int64_t index, T* scratch) {
+        Tile tile = plan.tile(group, index);
+        Matrix<T> grads = plan.outputs_of(tile, output, scratch);
+        plan.over_channels(tile, [&](const Tile& some, int64_t row, int64_t rows) {
+            Matrix<T> columns = plan.columns_of(some, image, scratch);
+            multiply(total + row, plan.depth, grads, columns.transposed(), plan.outputs,
+                     tile.width(), rows, {is_first ? nullptr : total + row, plan.depth});
+        });
+    };
+    sum_tiles(weight, plan.groups, plan.outputs * plan.depth, plan.sample_tiles() * plan.bands,
+              plan.workers, plan.room(), add);
 }
 
 struct Steps {
@@ -367,8 +345,10 @@ void convolve(DenseOut output, DenseIn image, DenseIn weight, Maybe<DenseIn> bia
     with_real(computing_dtype(image->dtype), [&](auto zero) {
         typedef decltype(zero) T;
         const Whole<T> filters(weight), shifts(bias);
-        (suits_depthwise(shape) ? Depthwise<T>::forward : forward<T>)(
-            shape, output, image, filters.data(), shifts.data());
+        auto run = suits_depthwise(shape)         ? Depthwise<T>::forward
+                   : suits_direct(shape, FORWARD) ? Direct<T>::forward
+                                                  : forward<T>;
+        run(shape, output, image, filters.data(), shifts.data());
     });
 }
 CYGRAD_KERNEL(convolve).dtypes(FLOATS).cost(64).multiplies();
@@ -384,6 +364,10 @@ void convolve_to_input(DenseOut image, DenseIn output, DenseIn weight, Maybe<Den
         if (suits_depthwise(shape)) {
             return Depthwise<T>::to_input(shape, image, output, filters.data(), shifts.data());
         }
+        if (suits_direct(shape, TO_INPUT) &&
+            Direct<T>::to_input(shape, image, output, filters.data(), shifts.data())) {
+            return;
+        }
         const Whole<T> totals(image);
         to_input<T>(shape, totals.data(), output, filters.data(), shifts.data());
         totals.commit();
@@ -397,8 +381,12 @@ void convolve_to_weight(DenseOut weight, DenseIn output, DenseIn image, Ints, In
     with_real(computing_dtype(image->dtype), [&](auto zero) {
         typedef decltype(zero) T;
         const Whole<T> totals(weight);
-        (suits_depthwise(shape) ? Depthwise<T>::to_weight : to_weight<T>)(
-            shape, totals.data(), output, image);
+        if (suits_depthwise(shape)) {
+            Depthwise<T>::to_weight(shape, totals.data(), output, image);
+        } else if (!suits_direct(shape, TO_WEIGHT) ||
+                   !Direct<T>::to_weight(shape, totals.data(), output, image)) {
+            to_weight<T>(shape, totals.data(), output, image);
+        }
         totals.commit();
     });
 }
