@@ -2337,6 +2337,150 @@
       - x(2, 3), index(6, 2, 3) - 1, 'legendre_polynomial_p', 0
       - x(3), index(5, 3), 'shifted_chebyshev_polynomial_v', 1
 
+# == scipy functions ==
+
+# SciPy computes these on the host. Asking for the gradient of an order or a shape is an error.
+- name: special_jv(Operand order, Operand self) -> Tensor
+  doc: The Bessel function of the first kind, of any real order.
+  composite: by_scipy.cylinder(order, self, "jv")
+  dtypes: [float, complex]
+  exports: [special]
+  samples: &cylinder {domain: positive, calls: ["2.5, x(3)", "fixed(x(2, 1).real), x(3)"]}
+
+- name: special_yv(Operand order, Operand self) -> Tensor
+  doc: The Bessel function of the second kind, of any real order.
+  composite: by_scipy.cylinder(order, self, "yv")
+  dtypes: [float, complex]
+  exports: [special]
+  samples: *cylinder
+
+- name: special_iv(Operand order, Operand self) -> Tensor
+  doc: The modified Bessel function of the first kind, of any real order.
+  composite: by_scipy.cylinder(order, self, "iv")
+  dtypes: [float, complex]
+  exports: [special]
+  samples: *cylinder
+
+- name: special_kv(Operand order, Operand self) -> Tensor
+  doc: The modified Bessel function of the second kind, of any real order.
+  composite: by_scipy.cylinder(order, self, "kv")
+  dtypes: [float, complex]
+  exports: [special]
+  samples: *cylinder
+
+- name: special_ive(Operand order, Operand self) -> Tensor
+  doc: "`iv` times `exp(-abs(self.real))`, without overflow."
+  composite: by_scipy.cylinder(order, self, "ive")
+  dtypes: [float, complex]
+  exports: [special]
+  samples: *cylinder
+
+- name: special_kve(Operand order, Operand self) -> Tensor
+  doc: "`kv` times `exp(self)`, without underflow."
+  composite: by_scipy.cylinder(order, self, "kve")
+  dtypes: [float, complex]
+  exports: [special]
+  samples: *cylinder
+
+- name: _cylinder(Tensor order, Tensor self, str kind) -> Tensor
+  kernel: by_scipy.cylinder_values
+  order: by_scipy.unknown_derivative(grad, "the order of a Bessel function")
+  self: by_scipy.cylinder_backward(grad, order, self, kind)
+  batch: leading
+  dtypes: [float, complex]
+  samples: {domain: positive, calls: ["fixed(x(3).real), x(3), 'ive'"]}
+
+- name: special_betainc(Operand a, Operand b, Operand self) -> Tensor
+  doc: The share of the beta function's integral at `a` and `b` that lies below `self`.
+  composite: by_scipy.beta_share(a, b, self, False)
+  dtypes: [float]
+  exports: [special]
+  samples: &betainc {domain: probability, calls: ["2.5, 1.5, x(3)", "fixed(x(2, 1)), 3, x(3)"]}
+
+- name: special_betaincc(Operand a, Operand b, Operand self) -> Tensor
+  doc: "`1 - betainc(a, b, self)`, accurate where it is small."
+  composite: by_scipy.beta_share(a, b, self, True)
+  dtypes: [float]
+  exports: [special]
+  samples: *betainc
+
+- name: _incomplete_beta(Tensor a, Tensor b, Tensor self, bool upper) -> Tensor
+  kernel: by_scipy.incomplete_beta
+  a: by_scipy.unknown_derivative(grad, "the first argument of betainc")
+  b: by_scipy.unknown_derivative(grad, "the second argument of betainc")
+  self: (-grad if upper else grad) * by_scipy.beta_density(a, b, self)
+  batch: leading
+  dtypes: [float]
+  samples: {domain: probability, calls: ["fixed(x(3)), fixed(x(3)), x(3), True"]}
+
+- name: special_exp1(Tensor self) -> Tensor
+  doc: The exponential integral E1.
+  composite: _exponential_integral(by_scipy.operands(self)[0], False)
+  dtypes: [float, complex]
+  exports: [special]
+  samples: {domain: positive}
+
+- name: special_expi(Tensor self) -> Tensor
+  doc: The exponential integral Ei.
+  composite: _exponential_integral(by_scipy.operands(self)[0], True)
+  dtypes: [float, complex]
+  exports: [special]
+  samples: {domain: positive}
+
+- name: _exponential_integral(Tensor self, bool positive) -> Tensor
+  kernel: by_scipy.exponential_integral
+  self: grad * conj(by_scipy.exponential_ratio(self, positive))
+  batch: leading
+  dtypes: [float, complex]
+  samples: {domain: positive, calls: ["x(3), True", "x(3), False"]}
+
+- name: special_ellipk(Tensor self) -> Tensor
+  doc: The complete elliptic integral of the first kind, of the parameter m.
+  composite: _elliptic(by_scipy.operands(self)[0], False, 0)
+  dtypes: [float]
+  exports: [special]
+  samples: {domain: unit}
+
+- name: special_ellipe(Tensor self) -> Tensor
+  doc: The complete elliptic integral of the second kind, of the parameter m.
+  composite: _elliptic(by_scipy.operands(self)[0], True, 0)
+  dtypes: [float]
+  exports: [special]
+  samples: {domain: unit}
+
+- name: _elliptic(Tensor self, bool second, int order) -> Tensor
+  kernel: by_scipy.elliptic
+  self: grad * _elliptic(self, second, order + 1)
+  batch: leading
+  dtypes: [float]
+  samples: {domain: unit, calls: ["x(3), False, 1", "x(3), True, 2"]}
+
+- name: special_wofz(Tensor self) -> Tensor
+  doc: The Faddeeva function, `exp(-self ** 2) * erfc(-1j * self)`. The result is complex.
+  composite: _faddeeva(by_scipy.as_complex(self))
+  dtypes: [float, complex]
+  exports: [special]
+
+- name: _faddeeva(Tensor self) -> Tensor
+  kernel: by_scipy.faddeeva
+  self: grad * conj(by_scipy.faddeeva_derivative(self, result))
+  batch: leading
+  dtypes: [complex]
+
+- name: special_lambertw(Tensor self, int k=0) -> Tensor
+  doc: Branch `k` of the inverse of `w * exp(w)`. The result is complex.
+  composite: _lambert(by_scipy.as_complex(self), k)
+  dtypes: [float, complex]
+  exports: [special]
+  samples: {domain: positive, calls: ["x(3)", "x(2, 2), -1"]}
+
+- name: _lambert(Tensor self, int branch) -> Tensor
+  kernel: by_scipy.lambert
+  self: grad * conj(exp(-result) / (1 + result))
+  batch: leading
+  dtypes: [complex]
+  samples: {domain: positive, calls: ["x(3), 1"]}
+
 # == activations ==
 
 - name: leaky_relu(Tensor self, float negative_slope=0.01) -> Tensor

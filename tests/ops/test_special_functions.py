@@ -120,3 +120,36 @@ def test_polynomials(name):
 def test_polynomials_have_derivatives():
     assert derivatives(lambda x: special.chebyshev_polynomial_t(x, 3), 2.0, 3) == [26, 45, 48, 24]
     assert derivatives(lambda x: special.legendre_polynomial_p(x, -1), 2.0, 1) == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "reference", "points"),
+    [
+        ("jv", (2.5,), lambda x: mpmath.besselj(2.5, x), [1e-3, 0.7, 40, 2 - 3j]),
+        ("jv", (1,), lambda x: mpmath.besselj(1, x), [-3, 1e-4]),
+        ("yv", (-0.3,), lambda x: mpmath.bessely(-0.3, x), [1e-3, 0.7, 40]),
+        ("iv", (7,), lambda x: mpmath.besseli(7, x), [-2, 0.1, 90]),
+        ("kv", (1.5,), lambda x: mpmath.besselk(1.5, x), [1e-3, 90, 1 + 1j]),
+        ("ive", (2,), lambda x: mpmath.besseli(2, x) * mpmath.exp(-abs(x)), [-5, 0.3, 20]),
+        ("kve", (2,), lambda x: mpmath.besselk(2, x) * mpmath.exp(x), [0.3, 20]),
+        ("betainc", (2.5, 40), lambda x: mpmath.betainc(2.5, 40, 0, x, True), [1e-5, 0.3]),
+        ("betaincc", (2, 40), lambda x: mpmath.betainc(2, 40, x, 1, True), [0.1, 0.5]),
+        ("exp1", (), mpmath.e1, [1e-4, 30, -1 + 2j]),
+        ("expi", (), mpmath.ei, [-3, 30]),
+        ("ellipk", (), mpmath.ellipk, [-1e4, -2, 0, 1e-9, 0.5, 0.9999]),
+        ("ellipe", (), mpmath.ellipe, [-1e4, -2, 0, 1e-9, 0.5, 0.9999]),
+        ("wofz", (), lambda z: mpmath.exp(-z * z) * mpmath.erfc(-1j * z),
+         [0j, 3 - 1j, 31j, 1e5 + 1j]),
+        ("lambertw", (), mpmath.lambertw, [0j, -0.3 + 0j, 1e9 + 0j, -2 + 1j]),
+    ],
+)  # fmt: skip
+def test_scipys_functions_and_two_derivatives(name, before, reference, points):
+    for point in points:
+        dtype = cygrad.complex128 if isinstance(point, complex) else cygrad.float64
+        x = cygrad.tensor(point, dtype=dtype, requires_grad=True)
+        found = getattr(special, name)(*before, x)
+        for order in range(3):
+            with mpmath.workdps(40):
+                expected = complex(mpmath.diff(reference, point, order))
+            assert found.item() == pytest.approx(expected, rel=1e-8, abs=1e-300), (point, order)
+            found = cygrad.autograd.grad(found.real, x, create_graph=True)[0].conj()
