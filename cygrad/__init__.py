@@ -80,6 +80,7 @@ from cygrad._core.tensor.generators import (
     randn_like as randn_like,
 )
 from cygrad._core.tensor.size import Size as Size
+from cygrad._core.tensor.tensor import install as _install
 from cygrad._core.dispatch.loading import supply as _supply
 from cygrad._core.registry import ops as _registry
 from cygrad._generated import FUNCTIONS as _FUNCTIONS
@@ -131,12 +132,21 @@ complex128 = cdouble = _dtypes.named("complex128")
 newaxis = None
 detach, detach_ = Tensor.detach, Tensor.detach_
 
+
+def _array_namespace(tensor: Tensor) -> _Any:
+    # Libraries convert a tensor that lacks the attribute, which suits all but these.
+    if not (tensor._is_differentiated() and is_grad_enabled()):
+        raise AttributeError("only a tensor that has a derivative has an __array_namespace__")
+    return _load("numpy").asarray(0).__array_namespace__
+
+
+_install("__array_namespace__", property(_array_namespace))
 _supply("_checkpoint", "cygrad.utils.checkpoint", "checkpoint")
 
 # Loaded on first use, as the table's functions are, to keep the import short.
 _SUBMODULES = (
-    "backends", "cuda", "distributed", "fft", "func", "linalg", "nn", "optim", "profiler", "random",
-    "return_types", "serialization", "special", "testing", "utils",
+    "backends", "cuda", "distributed", "fft", "func", "linalg", "nn", "numpy", "optim", "profiler",
+    "random", "return_types", "serialization", "special", "testing", "utils",
 )  # fmt: skip
 _FOR_SCRIPTS = (
     "accelerator", "amp", "compiler", "cpu", "distributions", "jit", "mps", "multiprocessing",
@@ -177,6 +187,7 @@ if _typing.TYPE_CHECKING:
         func as func,
         linalg as linalg,
         nn as nn,
+        numpy as numpy,
         optim as optim,
         profiler as profiler,
         random as random,
@@ -246,8 +257,8 @@ def _load(name: str) -> _Any:
     elif name in _LAZY:
         found = getattr(_importlib.import_module(f"cygrad.{_LAZY[name]}"), name)
     elif name == "__all__":
-        # These would hide Python's own `compile`, `multiprocessing` and `types`.
-        unlisted = ("compile", *_FOR_SCRIPTS)
+        # These would hide Python's own `compile`, `multiprocessing` and `types`, and NumPy.
+        unlisted = ("compile", "numpy", *_FOR_SCRIPTS)
         found = [each for each in __dir__() if not each.startswith("_") and each not in unlisted]
     elif name.startswith("_foreach_"):
         found = _importlib.import_module("cygrad._compat.foreach").for_each(name)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-import cygrad as torch
+from cygrad.numpy import hessian, value_and_grad
 
 
 def rosenbrock(x: Any) -> Any:
@@ -14,13 +14,12 @@ def rosenbrock(x: Any) -> Any:
 
 
 def main() -> None:
-    gradient, hessian = torch.func.grad(rosenbrock), torch.func.hessian(rosenbrock)
     result = minimize(
-        rosenbrock,
+        value_and_grad(rosenbrock),
         np.zeros(8),
         method="trust-exact",
-        jac=lambda x: gradient(torch.tensor(x)).numpy(),
-        hess=lambda x: hessian(torch.tensor(x)).numpy(),
+        jac=True,
+        hess=hessian(rosenbrock),
     )
     print(f"minimum {result.fun:.1e} at {result.x.round(4)} after {result.nit} steps")
     if not np.allclose(result.x, 1, atol=1e-4):

@@ -169,7 +169,7 @@ def at(ufunc: Any, rule: Rule, target: Any, indices: Any, *values: Any) -> None:
     flat, places = flat.reshape(-1), np.ravel(chosen)
     others = [each.expand(np.broadcast_to(outline(each), chosen.shape).shape) for each in others]
     others = [each.reshape(-1) for each in others]
-    if ufunc is np.add:
+    if ufunc is np.add and is_inexact(flat) == is_inexact(tensor):
         flat = flat.index_add(0, constant(places), others[0])
     else:
         waiting = np.arange(len(places))
@@ -177,5 +177,6 @@ def at(ufunc: Any, rule: Rule, target: Any, indices: Any, *values: Any) -> None:
             firsts = np.unique(places[waiting], return_index=True)[1]
             now, where = constant(waiting[firsts]), constant(places[waiting[firsts]])
             step = rule(flat[where], *(each[now] for each in others))
-            flat, waiting = flat.index_put([where], step.to(flat.dtype)), np.delete(waiting, firsts)
-    write(flat.reshape(tensor.shape), target)
+            flat = flat.index_put([where], step.to(tensor.dtype).to(flat.dtype))
+            waiting = np.delete(waiting, firsts)
+    write(flat.reshape(tensor.shape), target, "unsafe")

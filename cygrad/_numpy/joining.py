@@ -16,7 +16,7 @@ from cygrad._numpy.operands import (
     operand,
     pick,
     positions,
-    promote,
+    promote_arrays,
     span,
     write,
 )
@@ -25,7 +25,7 @@ from cygrad._numpy.table import implements
 
 def _parts(arrays: Any, dtype: Any, casting: Any) -> list[Tensor]:
     if dtype is None:
-        dtype = promote(*arrays)[0].dtype
+        dtype = promote_arrays(*arrays)[0].dtype
         casting = "unsafe" if casting == "same_kind" else casting
     return [cast(operand(each), dtype, casting) for each in arrays]
 
@@ -69,12 +69,14 @@ def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Tensor
 
 @implements("dstack")
 def dstack(tup: Any) -> Tensor:
-    return concatenate([ops.atleast_3d(each) for each in promote(*tup)], 2)
+    return concatenate([ops.atleast_3d(each) for each in promote_arrays(*tup)], 2)
 
 
 @implements("column_stack")
 def column_stack(tup: Any) -> Tensor:
-    return concatenate([x.reshape(x.numel(), 1) if x.ndim < 2 else x for x in promote(*tup)], 1)
+    return concatenate(
+        [x.reshape(x.numel(), 1) if x.ndim < 2 else x for x in promote_arrays(*tup)], 1
+    )
 
 
 @implements("append")

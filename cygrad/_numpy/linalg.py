@@ -1,6 +1,7 @@
 """The decompositions, solvers and norms of `np.linalg`."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,14 @@ from cygrad._numpy.operands import axes_of, inexact, operand, promote, require
 from cygrad._numpy.table import implements
 
 
-def _named(name: str, parts: Any) -> Any:
+@cache
+def result_class(name: str) -> Any:
     """The named tuple that NumPy's function gives, whose class is not public."""
-    return type(getattr(np.linalg, name)(np.ones((1, 1))))(*parts)
+    return type(getattr(np.linalg, name)(np.ones((1, 1))))
+
+
+def _named(name: str, parts: Any) -> Any:
+    return result_class(name)(*parts)
 
 
 def _matrices(a: Tensor, square: bool = False) -> Tensor:

@@ -27,6 +27,14 @@ class Unsupported(TypeError):
     """These arguments have no counterpart, although others of the same function do."""
 
 
+class Exactly(list[Any]):
+    """The company in a call on `cygrad.numpy`'s arrays, whose dtypes are NumPy's in every case."""
+
+
+def is_exact() -> bool:
+    return type(_company.get(None)) is Exactly
+
+
 def is_pandas(value: Any) -> bool:
     return hasattr(type(value), "__pandas_priority__")
 
@@ -65,13 +73,18 @@ def among(company: Sequence[Any], function: Callable[..., Any], *args: Any) -> A
         _company.reset(token)
 
 
+def _tensors() -> Iterator[Tensor]:
+    return (each for each in _company.get() if isinstance(each, Tensor))
+
+
 def device() -> Any:
-    tensors = (each for each in _company.get() if isinstance(each, Tensor))
-    return next((each.device for each in tensors if each.is_cuda), "cpu")
+    return next((each.device for each in _tensors() if each.is_cuda), "cpu")
 
 
 def _precision() -> DType:
     """The real dtype that Python's floats and integers take: that of the call, or else NumPy's."""
+    if is_exact():
+        return ops.dtypes["float64"]
     dtypes = [
         each.dtype if isinstance(each, Tensor) else from_numpy_dtype(each.dtype.newbyteorder("="))
         for each in _company.get()
@@ -105,6 +118,8 @@ def operand(value: Any) -> Tensor:
         raise Unsupported("a tensor cannot hold the mask of a masked array")
     if is_pandas(value):
         value = np.asarray(value)
+    if is_exact() and not any(isinstance(each, Tensor) for each in leaves(value)):
+        return constant(value)
     if isinstance(value, np.ndarray) and value.ndim == 0 and value.dtype.kind in "iu":
         return constant(value)
     if isinstance(value, np.ndarray) and (value.dtype == object or value.ndim == 0):
@@ -112,7 +127,7 @@ def operand(value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return value
     if isinstance(value, _CONTAINERS) and any(isinstance(each, Tensor) for each in leaves(value)):
-        return ops.stack(promote(*value))
+        return ops.stack(promote_arrays(*value))
     made = constant(value)
     if isinstance(value, NUMBERS + _CONTAINERS) and is_inexact(made):
         return made.to(_precision().to_complex() if made.is_complex() else _precision())
@@ -138,11 +153,16 @@ def _fits(value: Any, dtype: DType) -> bool:
 def promote(*values: Any) -> list[Tensor]:
     """Tensors of one dtype. 0-d tensors, and then numbers, count only if of a higher kind.
 
-    Among integers all count but Python's own that fit, so that none wraps around.
+    Among integers all count but Python's own that fit, so that none wraps around. Beside
+    floats, the user's integer tensors count as in NumPy, so that none is rounded.
     """
     tensors = [operand(each) for each in values]
     if len({each.dtype for each in tensors}) <= 1:
         return tensors
+    if is_exact():
+        pairs = zip(values, tensors, strict=True)
+        kinds = [x if type(x) in (int, float, complex) else each.dtype._numpy for x, each in pairs]
+        return [cast(each, np.result_type(*kinds)) for each in tensors]
     ranks: list[list[DType]] = [[], [], []]
     for value, tensor in zip(values, tensors, strict=True):
         ranks[0 if tensor.ndim else 1 if value is tensor else 2].append(tensor.dtype)
@@ -153,7 +173,14 @@ def promote(*values: Any) -> list[Tensor]:
     for value, tensor in zip(values, tensors, strict=True):
         if _kind(dtype) == 1 and not _fits(value, dtype):
             dtype = promote_types(dtype, tensor.dtype)
+        elif _kind(tensor.dtype) == 1 < _kind(dtype) and any(x is value for x in _tensors()):
+            dtype = promote_types(dtype, from_numpy_dtype(np.result_type(tensor.dtype._numpy, "e")))
     return [each.to(dtype) for each in tensors]
+
+
+def promote_arrays(*values: Any) -> list[Tensor]:
+    """`promote`, where NumPy first makes an array of each value, so that no number is weak."""
+    return promote(*map(operand, values)) if is_exact() else promote(*values)
 
 
 def promote_exactly(*values: Any) -> list[Tensor]:

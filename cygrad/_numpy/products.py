@@ -1,4 +1,4 @@
-"""Products and contractions. Unlike cygrad's own, they promote their operands' dtypes."""
+"""Products and contractions. Unlike cygrad's own, they promote_arrays their operands' dtypes."""
 
 import string
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._numpy.folds import reduced
-from cygrad._numpy.operands import cast, operand, promote, require, write
+from cygrad._numpy.operands import cast, operand, promote_arrays, require, write
 from cygrad._numpy.shapes import diagonal
 from cygrad._numpy.table import implements
 from cygrad._numpy.ufunc_table import matmul, vecdot
@@ -16,14 +16,14 @@ from cygrad._numpy.ufunc_table import matmul, vecdot
 
 def _factors(a: Any, b: Any) -> list[Tensor]:
     """Unlike in a ufunc, a Python integer counts as an int64 here."""
-    return promote(*(np.int64(each) if type(each) is int else each for each in (a, b)))
+    return promote_arrays(*(np.int64(each) if type(each) is int else each for each in (a, b)))
 
 
 @implements("tensordot linalg.tensordot")
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
     if not isinstance(axes, (int, np.integer)):
         axes = [np.atleast_1d(each).tolist() for each in axes]
-    return ops.tensordot(*promote(a, b), axes if isinstance(axes, list) else int(axes))
+    return ops.tensordot(*promote_arrays(a, b), axes if isinstance(axes, list) else int(axes))
 
 
 @implements("dot")
@@ -63,7 +63,7 @@ def cross(
 ) -> Tensor:
     if axis is not None:
         axisa = axisb = axisc = axis
-    a, b = promote(a, b)
+    a, b = promote_arrays(a, b)
     a, b = a.movedim(axisa, -1), b.movedim(axisb, -1)
     if {a.shape[-1], b.shape[-1]} - {2, 3}:
         raise ValueError("a cross product needs vectors of length 2 or 3")
@@ -97,18 +97,18 @@ def einsum(
     else:
         equation, arrays = ",".join(map(_letters, operands[1::2])), operands[:-1:2]
         equation += f"->{_letters(operands[-1])}" if len(operands) % 2 else ""
-    tensors = promote(*(cast(operand(each), dtype, casting) for each in arrays))
+    tensors = promote_arrays(*(cast(operand(each), dtype, casting) for each in arrays))
     return write(ops.einsum(equation, tensors), out, casting)
 
 
 @implements("linalg.matmul", always=True)
 def linalg_matmul(x1: Any, x2: Any) -> Tensor:
-    return matmul(*promote(x1, x2))
+    return matmul(*promote_arrays(x1, x2))
 
 
 @implements("linalg.vecdot", always=True)
 def linalg_vecdot(x1: Any, x2: Any, *, axis: int = -1) -> Tensor:
-    first, second = promote(x1, x2)
+    first, second = promote_arrays(x1, x2)
     return vecdot(first, second, axis)
 
 
@@ -140,5 +140,5 @@ def linalg_diagonal(x: Tensor, *, offset: int = 0) -> Tensor:
 def multi_dot(arrays: Any, *, out: Any = None) -> Any:
     if len(arrays) < 2:
         raise ValueError("multi_dot needs at least two arrays")
-    tensors = promote(*arrays)
+    tensors = promote_arrays(*arrays)
     return write(dot(*tensors) if len(tensors) == 2 else ops.linalg_multi_dot(tensors), out)

@@ -133,7 +133,7 @@ def _moments(skip_nan: bool) -> None:
             if mask is True and mean is None and dims:
                 found = getattr(ops, name)(a, dims, keepdim=bool(keepdims), correction=lost)
             else:
-                centred = a - (_mean(a, axis, True, mask) if mean is None else operand(mean))
+                centred = ops.sub(*promote(a, _mean(a, axis, True, mask) if mean is None else mean))
                 centred = centred if mask is True else ops.where(mask, centred, 0)
                 found = _mean((centred * centred.conj()).real, axis, keepdims, mask, lost)
                 if name == "std":  # As the operator, it has a zero gradient where all are equal.

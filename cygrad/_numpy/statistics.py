@@ -13,7 +13,7 @@ from cygrad._numpy.operands import (
     detached,
     inexact,
     operand,
-    promote,
+    promote_arrays,
     promote_exactly,
 )
 from cygrad._numpy.table import implements
@@ -31,7 +31,7 @@ def cov(
     m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None,
     fweights: Any = None, aweights: Any = None, *, dtype: Any = None,
 ) -> Tensor:  # fmt: skip
-    given = promote(m) if y is None else promote(m, y)
+    given = promote_arrays(m) if y is None else promote_arrays(m, y)
     rows = inexact(cast(ops.cat([_variables(each, rowvar) for each in given]), dtype))
     if fweights is not None:
         counts = operand(fweights).detach()
@@ -66,7 +66,7 @@ def bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) ->
         return promote_exactly(bins)[0]
     if range is None:
         range = (a.amin(), a.amax()) if a.numel() else (0, 1)
-    low, high = promote(*range)
+    low, high = promote_arrays(*range)
     margin = 0.5 if low == high else 0
     edges = linspace(low - margin, high + margin, len(checked))
     edges = edges.double() if checked.dtype == np.float64 else edges

@@ -25,7 +25,8 @@ from cygrad._numpy.operands import (
     shared,
     write,
 )
-from cygrad._numpy.ufunc_table import NUMPY, SCIPY, Rule
+from cygrad._numpy.special import SCIPY
+from cygrad._numpy.ufunc_table import NUMPY, Rule
 
 
 def _product(*factors: Any) -> Tensor:
@@ -43,13 +44,14 @@ _DIRECT: dict[Any, Any] = {
     np.power: ops.pow,
     np.matmul: _product,
 }
-_SIMPLE = frozenset({Tensor, float, int, np.float64, np.float32, np.int64, np.ndarray})
+_SIMPLE = frozenset({float, int, np.float64, np.float32, np.int64, np.ndarray})
 _OWN = (None, np.ndarray.__array_ufunc__)
 
 
 def rule_for(ufunc: Any) -> Rule | None:
     name = ufunc.__name__
-    for module, rules in ((np, NUMPY), (sys.modules.get("scipy.special"), SCIPY)):
+    # With SCIPY_ARRAY_API set, the public names are wrappers around these.
+    for module, rules in ((np, NUMPY), (sys.modules.get("scipy.special._ufuncs"), SCIPY)):
         if name in rules and getattr(module, name, None) is ufunc:
             return rules[name]
     return None
@@ -92,7 +94,7 @@ def _call(
     return tuple(written) if isinstance(found, tuple) else written[0]
 
 
-def _on_tensors(ufunc: Any, method: str, inputs: Any, kwargs: dict[str, Any]) -> Any:
+def on_tensors(ufunc: Any, method: str, inputs: Any, kwargs: dict[str, Any]) -> Any:
     rule = rule_for(ufunc)
     if rule is None:
         raise Unsupported(
@@ -142,9 +144,8 @@ def array_ufunc(self: Tensor, ufunc: Any, method: str, /, *inputs: Any, **kwargs
     if not kwargs and method == "__call__" and ufunc in _DIRECT:
         other = inputs[-1] if inputs[0] is self else inputs[0]
         # Integers follow NumPy, but not in `np.float64(2) * x`, which is the tensor's operator.
-        if (other is self or type(other) in _SIMPLE) and (
-            is_inexact(self) or isinstance(inputs[0], np.generic)
-        ):
+        is_simple = is_inexact(other) if isinstance(other, Tensor) else type(other) in _SIMPLE
+        if is_simple and (is_inexact(self) or isinstance(inputs[0], np.generic)):
             try:
                 return _DIRECT[ufunc](*inputs)
             except (TypeError, RuntimeError):
@@ -165,7 +166,7 @@ def array_ufunc(self: Tensor, ufunc: Any, method: str, /, *inputs: Any, **kwargs
     # `array += tensor` leaves an array, so it may as well be all NumPy's work.
     if tracked or not (foreign or any(isinstance(each, np.ndarray) for each in writes)):
         try:
-            return among(company, _on_tensors, ufunc, method, inputs, kwargs)
+            return among(company, on_tensors, ufunc, method, inputs, kwargs)
         except Unsupported as error:
             if tracked:
                 raise TypeError(f"the ufunc {ufunc.__name__}: {error}") from None

@@ -21,7 +21,7 @@ LAYERS = """
     cuda
     distributed profiler
     autograd
-    utils
+    utils numpy
     nn
     func optim serialization
     distributions testing

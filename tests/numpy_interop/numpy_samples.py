@@ -266,7 +266,19 @@ FUNCTIONS = [
     *_each("fftshift ifftshift", "F(a)", "F(a, 0)", prefix="fft."),
 ]  # fmt: skip
 
-SAMPLES = list(dict.fromkeys(UFUNCS + FUNCTIONS))
+SPECIAL = [
+    *_each("jv yv iv kv ive kve hankel1 hankel2", "F(1.5, w)", "F(X[:3], z)", prefix="sp."),
+    *_each("yn kn", "F(2, w)", prefix="sp."),
+    *_each("betainc betaincc", "F(2.5, X + 1, w)", prefix="sp."),
+    *_each("exp1 expi wofz lambertw", "F(w)", "F(z)", prefix="sp."),
+    *_each("ellipk ellipe dawsn", "F(a)", prefix="sp."),
+    *_lines("""
+    sp.lambertw(z, -1); sp.zeta(2.5, w); sp.voigt_profile(a, w, p); sp.voigt_profile(a, 0, p)
+    sp.stdtr(3, 4 * a); sp.stdtr(X + 1, v - v[0]); sp.hankel1(2, 30j + w) * 1e13
+    """),
+]
+
+SAMPLES = list(dict.fromkeys(UFUNCS + FUNCTIONS + SPECIAL))
 # These write files, and have a test of their own.
 WRITERS = ("save", "savez", "savez_compressed", "savetxt")
 

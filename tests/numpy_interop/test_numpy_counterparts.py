@@ -9,8 +9,9 @@ from numpy_samples import INPUTS, SAMPLES, WRITERS, as_function
 
 import cygrad as torch
 from cygrad._numpy import functions, ufuncs
+from cygrad._numpy.special import SCIPY
 from cygrad._numpy.table import FUNCTIONS
-from cygrad._numpy.ufunc_table import NUMPY, SCIPY
+from cygrad._numpy.ufunc_table import NUMPY
 
 
 @pytest.fixture
@@ -110,7 +111,7 @@ def test_every_counterpart_has_a_sample():
     assert sorted(each.__name__ for each in FUNCTIONS.keys() - called) == []
     for prefix, module, rules in (("np", np, NUMPY), ("sp", scipy.special, SCIPY)):
         text = "\n".join(SAMPLES)
-        names = [name for name in rules if hasattr(module, name)]
+        names = [name for name in rules if hasattr(module, name) and name[0] != "_"]
         assert [name for name in names if f"{prefix}.{name}(" not in text] == []
 
 

@@ -22,7 +22,7 @@ def test_plain_tensors_give_what_pytorch_gives():
     x = torch.tensor([1.0, 2.0])
     for array in (np.concatenate([x, x]), np.stack(deque([x, x])), np.zeros_like(x)):
         assert type(array) is np.ndarray
-    for tensor in (np.sqrt(x), np.clip(x, 0, 1), np.sum(x), scipy.special.dawsn(x)):
+    for tensor in (np.sqrt(x), np.clip(x, 0, 1), np.sum(x), scipy.special.spence(x)):
         assert type(tensor) is torch.Tensor
     index = torch.tensor([1, 0])
     for array in (np.take(np.ones(2), index), np.searchsorted([0, 1], x), np.add.outer(x, x)):
@@ -40,7 +40,7 @@ def test_plain_tensors_give_what_pytorch_gives():
     "lose",
     [
         np.asarray,
-        scipy.special.dawsn,
+        scipy.special.spence,
         lambda x: np.array([x[0], x[1]]),
         lambda x: operator.iadd(np.ones(2), x),
         lambda x: np.cumsum(x, out=np.ones(2)),
@@ -121,7 +121,7 @@ def test_the_example_finds_the_minimum(capsys):
 
 
 def test_a_write_by_numpy_is_seen_by_backward():
-    for write in (lambda c: np.copyto(c, 5), lambda c: scipy.special.dawsn(c, out=c)):
+    for write in (lambda c: np.copyto(c, 5), lambda c: scipy.special.spence(c, out=c)):
         factor = torch.ones(2)
         y = (leaf() * factor).sum()
         write(factor)
@@ -151,3 +151,13 @@ def test_dlpack_copies_when_asked_and_for_negative_strides():
         x[::-1].__dlpack__(copy=False)
     with pytest.raises(RuntimeError, match="read-only"):
         from_dlpack(np.frombuffer(bytes(8))).zero_()
+
+
+@pytest.mark.parametrize("integers", ["bool", "int8", "int16", "int32", "int64"])
+@pytest.mark.parametrize("floats", ["float16", "float32", "float64", "complex64"])
+def test_integer_tensors_and_masks_promote_as_in_numpy(floats, integers):
+    a, b = np.ones(2, floats), np.ones(2, integers)
+    for function in (np.add, np.multiply, np.dot, np.append, lambda x, y: np.where(y, x, y)):
+        found = function(torch.tensor(a, requires_grad=True), torch.tensor(b))
+        assert found.detach().numpy().dtype == function(a, b).dtype
+    assert np.multiply(torch.tensor(b), 0.1).tolist() == [0.1, 0.1]

@@ -1,0 +1,9 @@
+from typing import Any, final
+
+from cygrad.numpy._array import ndarray
+
+@final
+class Rows:
+    def __new__(cls, array: ndarray) -> Rows: ...
+    def __iter__(self) -> Rows: ...
+    def __next__(self) -> Any: ...
