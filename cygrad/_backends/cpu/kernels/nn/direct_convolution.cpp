@@ -24,16 +24,6 @@ CYGRAD_INLINE void copy_stretch(T* to, const T* from, int64_t n) {
     store(to + n - WIDTH, load<V>(from + n - WIDTH));
 }
 
-template <int BYTES>
-CYGRAD_INLINE void copy_stretch(float* to, const math::Half* from, int64_t n) {
-    cast(to, FLOAT32, from, FLOAT16, n);
-}
-
-template <int BYTES>
-CYGRAD_INLINE void copy_stretch(math::Half* to, const float* from, int64_t n) {
-    cast(to, FLOAT16, from, FLOAT32, n);
-}
-
 // Weaves `step` lines of `n` places, `pitch` apart, into one, or with WEAVES false the reverse.
 template <bool WEAVES, class T>
 CYGRAD_INLINE void weave(T* woven, T* lines, int64_t pitch, int64_t step, int64_t n) {
@@ -108,21 +98,26 @@ struct Plan : Grid {
         const int64_t step = of.stride[2], channels = of.channels, area = of.area();
         // Every channel has the same gaps.
         if (!WRITES && step > 1) memset(woven, 0, step * tile.count * sizeof(T));
-        tensor.visit([&](auto* values) {
-            vectorised(step > 1 ? 64 : of.size[2] * sizeof(T), [=](auto bytes) CYGRAD_INLINE_LAMBDA {
-                for (int64_t channel = 0; channel < channels; channel++) {
-                    T *own = lines + channel * step * pitch, *line = step > 1 ? woven : own;
-                    auto* plane = values + (tile.group * channels + channel) * area;
-                    if (WRITES && step > 1) weave<true>(woven, own, pitch, step, tile.count);
-                    if (!WRITES && step == 1) memset(line, 0, tile.count * sizeof(T));
-                    for (const Stretch *at = begin, *last = end; at < last; at++) {
-                        const auto [inside, outside, n] = *at;
-                        if (WRITES) copy_stretch<bytes.value>(plane + outside, line + inside, n);
-                        else copy_stretch<bytes.value>(line + inside, plane + outside, n);
+        vectorised(step > 1 ? 64 : of.size[2] * sizeof(T), [=](auto bytes) CYGRAD_INLINE_LAMBDA {
+            const Elements<T> values = tensor;
+            for (int64_t channel = 0; channel < channels; channel++) {
+                T *own = lines + channel * step * pitch, *line = step > 1 ? woven : own;
+                const int64_t plane = (tile.group * channels + channel) * area;
+                if (WRITES && step > 1) weave<true>(woven, own, pitch, step, tile.count);
+                if (!WRITES && step == 1) memset(line, 0, tile.count * sizeof(T));
+                for (const Stretch *at = begin, *last = end; at < last; at++) {
+                    T* inside = line + at->line;
+                    const int64_t outside = plane + at->tensor, n = at->length;
+                    if (values.is_half()) {
+                        WRITES ? values.copy_from(inside, outside, n)
+                               : values.copy_to(inside, outside, n);
+                    } else {
+                        WRITES ? copy_stretch<bytes.value>(values.wide() + outside, inside, n)
+                               : copy_stretch<bytes.value>(inside, values.wide() + outside, n);
                     }
-                    if (!WRITES && step > 1) weave<false>(woven, own, pitch, step, tile.count);
                 }
-            });
+                if (!WRITES && step > 1) weave<false>(woven, own, pitch, step, tile.count);
+            }
         });
     }
 
