@@ -32,8 +32,12 @@ template <Reduction KIND, class V>
 CYGRAD_INLINE V combine(const V& a, const V& b) {
     if constexpr (KIND == SUM) return a + b;
     if constexpr (KIND == PRODUCT) return a * b;
-    if constexpr (KIND == MAXIMUM) return ((b > a) | (b != b)) ? b : a;
-    if constexpr (KIND == MINIMUM) return ((b < a) | (b != b)) ? b : a;
+    if constexpr (KIND == MAXIMUM || KIND == MINIMUM) {
+        // One choice after the other: GCC takes vectors of 64 bytes apart to join two comparisons.
+        const V held = b != b ? b : a;
+        if constexpr (KIND == MAXIMUM) return b > held ? b : held;
+        else return b < held ? b : held;
+    }
 }
 
 // Combines COUNT values that lie `stride` bytes apart, pairwise.
