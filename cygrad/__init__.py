@@ -82,6 +82,7 @@ from cygrad._core.tensor.generators import (
 from cygrad._core.tensor.size import Size as Size
 from cygrad._core.tensor.tensor import install as _install
 from cygrad._core.dispatch.loading import supply as _supply
+from cygrad._core.dispatch import overriding as _overriding
 from cygrad._core.registry import ops as _registry
 from cygrad._generated import FUNCTIONS as _FUNCTIONS
 from cygrad._core.tensor import syntax as _syntax  # noqa: F401
@@ -131,6 +132,11 @@ complex64 = cfloat = _dtypes.named("complex64")
 complex128 = cdouble = _dtypes.named("complex128")
 newaxis = None
 detach, detach_ = Tensor.detach, Tensor.detach_
+_overriding.make_overridable(globals())
+globals().update(
+    detach=_overriding.Overridable(detach, __name__, "detach"),
+    detach_=_overriding.Overridable(detach_, __name__, "detach_"),
+)
 
 
 def _array_namespace(tensor: Tensor) -> _Any:
@@ -150,12 +156,14 @@ _SUBMODULES = (
 )  # fmt: skip
 _FOR_SCRIPTS = (
     "accelerator", "amp", "compiler", "cpu", "distributions", "jit", "mps", "multiprocessing",
-    "overrides", "storage", "torch_version", "types", "version", "xpu",
+    "library", "ops", "overrides", "quasirandom", "signal", "storage", "torch_version", "types",
+    "version", "xpu",
 )  # fmt: skip
 _LAZY = {
     **dict.fromkeys(("GradScaler", "autocast"), "amp"),
     "_standard_gamma": "distributions._gamma_draws",
     **dict.fromkeys(("TypedStorage", "UntypedStorage"), "storage"),
+    **dict.fromkeys(("as_torch", "load_ipython_extension"), "_launcher.session"),
     "compile": "compiler",
     "OutOfMemoryError": "cuda",
     "load": "serialization",
@@ -201,7 +209,10 @@ if _typing.TYPE_CHECKING:
         amp as amp,
         compiler as compiler,
         distributions as distributions,
+        library as library,
         multiprocessing as multiprocessing,
+        quasirandom as quasirandom,
+        signal as signal,
         storage as storage,
         torch_version as torch_version,
     )
@@ -211,6 +222,7 @@ if _typing.TYPE_CHECKING:
         cpu as cpu,
         jit as jit,
         mps as mps,
+        ops as ops,
         overrides as overrides,
         types as types,
         version as version,
@@ -236,6 +248,10 @@ if _typing.TYPE_CHECKING:
         hamming_window as hamming_window,
         hann_window as hann_window,
         kaiser_window as kaiser_window,
+    )
+    from cygrad._launcher.session import (
+        as_torch as as_torch,
+        load_ipython_extension as load_ipython_extension,
     )
     from cygrad._user_ops import load_ops as load_ops
     from cygrad.cuda import OutOfMemoryError as OutOfMemoryError
@@ -266,7 +282,7 @@ def _load(name: str) -> _Any:
         found = getattr(owners[name], name)
     else:
         raise AttributeError(f"module 'cygrad' has no attribute {name!r}")
-    return globals().setdefault(name, found)
+    return globals().setdefault(name, _overriding.overridable(found, __name__, name))
 
 
 def __dir__() -> list[str]:

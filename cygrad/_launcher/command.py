@@ -2,9 +2,9 @@
 
 import os
 import sys
-from pathlib import Path
 
 from cygrad._launcher.info import describe
+from cygrad._launcher.session import variables
 
 USAGE = """\
 usage: python -m cygrad [--compile] [Python's options] (script.py | -m module | -c code | -) ...
@@ -43,11 +43,10 @@ def main(arguments: list[str]) -> int:
         environment = {k: v for k, v in environment.items() if not k.startswith("PYTHON")}
         options += ["-s", "-P"] if "-I" in options else []
         options = [each for each in options if each not in ("-I", "-E")]
-    startup = str(Path(__file__).absolute().with_name("startup"))
-    if os.pathsep in startup:
-        return _refuse(f"PYTHONPATH cannot hold {startup}, because of the {os.pathsep!r} in it")
-    paths = filter(None, (startup, environment.get("PYTHONPATH")))
-    environment |= {"PYTHONPATH": os.pathsep.join(paths), "CYGRAD_AS_TORCH": sys.prefix}
+    try:
+        environment |= variables(environment.get("PYTHONPATH"))
+    except RuntimeError as error:
+        return _refuse(str(error))
     os.execve(sys.executable, [sys.executable, *options, *program], environment)
 
 

@@ -8,11 +8,18 @@ from typing import Any
 
 import cygrad
 from cygrad._core import registry
-from cygrad._launcher.modules import _ELSEWHERE
+from cygrad._core.dispatch.binding import other_spellings
+from cygrad._core.tensor.tensor import Tensor, install, rename
+from cygrad._launcher import modules, names
+from cygrad._launcher.placeholders import Lacking, LackingMember
 from cygrad.torch_version import __version__
 
 # Python asks any module for these, and cygrad's would describe cygrad.
 _OWN = ("__file__", "__cached__", "__loader__", "__package__", "__path__", "__spec__")
+
+
+def _is_shared(name: str) -> bool:
+    return not name.startswith("__") and names.recorded("torch").get(name) != names.SUBMODULE
 
 
 class _Torch(ModuleType):
@@ -20,13 +27,15 @@ class _Torch(ModuleType):
         if name in _OWN:
             raise AttributeError(name)
         try:
+            if names.recorded("torch").get(name) == names.SUBMODULE:
+                return importlib.import_module(f"torch.{name}")
             found = getattr(cygrad, name)
         except AttributeError:
             pass
         else:
             return found if name == "__all__" else vars(self).setdefault(name, found)
-        if name in _ELSEWHERE:
-            return importlib.import_module(f"torch.{name}")
+        if (found := names.find("torch", name, False)) is not names.ABSENT:
+            return found
         reason = "torch is answered by cygrad, which lacks it"
         # `from torch import name` would replace an AttributeError's message with its own.
         caller = sys._getframe().f_back
@@ -36,13 +45,14 @@ class _Torch(ModuleType):
 
     def __setattr__(self, name: str, value: Any) -> None:
         vars(self)[name] = value
-        if not name.startswith("__"):  # A patch reaches the layers too, as it does in PyTorch.
+        # A patch reaches the layers too, as it does in PyTorch.
+        if _is_shared(name) and not isinstance(value, modules.LackingModule):
             setattr(cygrad, name, value)
 
     def __delattr__(self, name: str) -> None:
         getattr(self, name)
         super().__delattr__(name)
-        if not name.startswith("__"):
+        if _is_shared(name) and name in vars(cygrad):
             delattr(cygrad, name)
 
     def __dir__(self) -> list[str]:
@@ -53,8 +63,22 @@ class _Torch(ModuleType):
         return importlib.import_module, ("torch",)
 
 
+def _refuse_placeholders(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
+    for each in (*args, *kwargs.values()):
+        if isinstance(each, Lacking):
+            each._refuse()
+
+
 def make() -> ModuleType:
     registry.printed_name = "torch"  # Programs parse and compare `str(dtype)`.
+    rename("torch.Tensor")  # Libraries pick their back end by the module of a tensor's class.
+    other_spellings.append(_refuse_placeholders)
+    for name in names.recorded("torch.Tensor"):
+        if not hasattr(Tensor, name):
+            install(name, LackingMember(f"torch.Tensor.{name}", names.member))
+    for name, loaded in list(sys.modules.items()):
+        if name.startswith("cygrad."):
+            modules.complete(loaded)
     module = _Torch("torch", cygrad.__doc__)
     vars(module)["__version__"] = __version__
     return module

@@ -5,7 +5,7 @@
 import importlib
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 _ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
@@ -14,16 +14,23 @@ _ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 class TorchFinder:
     """Finds `torch`, its submodules and its distribution."""
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: list[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
         if name == "cygrad":  # The copy that was launched, wherever the script's path leads.
             return PathFinder.find_spec(name, [_ROOT])
         if name == "torch":
             return _spec_like(name, PathFinder.find_spec("cygrad", [_ROOT]))
-        if not name.startswith("torch."):
+        if name.startswith("cygrad.") and "torch" in sys.modules:
+            return _completing(PathFinder.find_spec(name, path))
+        if name.partition(".")[0] not in ("torch", "functorch"):
             return None
-        from cygrad._launcher.modules import find_counterpart
+        importlib.import_module("torch")
+        from cygrad._launcher.modules import find_counterpart, is_lacking
 
         spec = _spec_like(name, find_counterpart(name))
+        if spec is None and is_lacking(name):
+            return ModuleSpec(name, _Loader(None), is_package=True)  # type: ignore[arg-type]
         # An import should say who lacks the module, but `importlib.util.find_spec` gives None.
         caller = sys._getframe(1).f_back
         if spec is None and caller and caller.f_code.co_name == "_find_and_load_unlocked":
@@ -50,6 +57,21 @@ class TorchFinder:
         return [type("Distribution", (PathDistribution,), members)(place)]
 
 
+def _completing(spec: ModuleSpec | None) -> ModuleSpec | None:
+    """The spec of one of cygrad's modules, which will also answer for PyTorch's other names."""
+    if spec is not None and isinstance(spec.loader, SourceFileLoader):
+        spec.loader = _CompletingLoader(spec.loader.name, spec.loader.path)
+    return spec
+
+
+class _CompletingLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        from cygrad._launcher.modules import complete
+
+        super().exec_module(module)
+        complete(module)
+
+
 def _spec_like(name: str, real: ModuleSpec | None) -> ModuleSpec | None:
     if real is None:
         return None
@@ -60,9 +82,9 @@ def _spec_like(name: str, real: ModuleSpec | None) -> ModuleSpec | None:
 
 
 class _Loader:
-    """Hands over one of cygrad's own modules, so that no class exists twice."""
+    """Hands over one of cygrad's own modules, so that no class exists twice, or a stand-in."""
 
-    def __init__(self, counterpart: str) -> None:
+    def __init__(self, counterpart: str | None) -> None:
         self._counterpart = counterpart
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
@@ -70,9 +92,11 @@ class _Loader:
 
         if spec.name == "torch":
             return facade.make()
+        if self._counterpart is None:
+            return modules.LackingModule(spec.name)
         module = importlib.import_module(self._counterpart)
         self._own_spec = module.__spec__
-        modules.complete(module, spec.name)
+        modules.bind_hidden(spec.name)
         return module
 
     def exec_module(self, module: ModuleType) -> None:

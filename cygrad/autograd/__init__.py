@@ -9,6 +9,7 @@ from cygrad._core.autograd.backward import backward as backward
 from cygrad._core.autograd.backward import grad as grad
 from cygrad._core.autograd.history import truncate as truncate
 from cygrad._core.dispatch.modes import is_multithreading_enabled as is_multithreading_enabled
+from cygrad._core.dispatch.overriding import Overridable as _Overridable
 from cygrad.autograd import anomaly_mode as anomaly_mode
 from cygrad.autograd import grad_mode as grad_mode
 from cygrad.autograd._variable import Variable as Variable
@@ -22,6 +23,10 @@ from cygrad.autograd.grad_mode import is_view_replay_enabled as is_view_replay_e
 from cygrad.autograd.grad_mode import no_grad as no_grad
 from cygrad.autograd.grad_mode import set_grad_enabled as set_grad_enabled
 from cygrad.autograd.grad_mode import set_multithreading_enabled as set_multithreading_enabled
+
+globals().update(
+    backward=_Overridable(backward, __name__, "backward"), grad=_Overridable(grad, __name__, "grad")
+)
 
 _SUBMODULES = ("forward_ad", "function", "functional", "graph", "profiler")
 _LAZY = {"gradcheck": "_gradcheck", "gradgradcheck": "_gradcheck", "GradcheckError": "_gradcheck"}

@@ -9,12 +9,14 @@ from cygrad.distributions.categorical import Categorical
 from cygrad.distributions.cauchy import Cauchy
 from cygrad.distributions.chi2 import Chi2
 from cygrad.distributions.constraint_registry import biject_to, transform_to
+from cygrad.distributions.continuous_bernoulli import ContinuousBernoulli
 from cygrad.distributions.dirichlet import Dirichlet
 from cygrad.distributions.distribution import Distribution
 from cygrad.distributions.exp_family import ExponentialFamily
 from cygrad.distributions.exponential import Exponential
 from cygrad.distributions.fishersnedecor import FisherSnedecor
 from cygrad.distributions.gamma import Gamma
+from cygrad.distributions.generalized_pareto import GeneralizedPareto
 from cygrad.distributions.geometric import Geometric
 from cygrad.distributions.gumbel import Gumbel
 from cygrad.distributions.half_cauchy import HalfCauchy
@@ -50,8 +52,9 @@ from cygrad.distributions.weibull import Weibull
 from cygrad.distributions.wishart import Wishart
 
 __all__ = [
-    "Bernoulli", "Beta", "Binomial", "Categorical", "Cauchy", "Chi2", "Dirichlet", "Distribution",
-    "Exponential", "ExponentialFamily", "FisherSnedecor", "Gamma", "Geometric", "Gumbel",
+    "Bernoulli", "Beta", "Binomial", "Categorical", "Cauchy", "Chi2", "ContinuousBernoulli",
+    "Dirichlet", "Distribution", "Exponential", "ExponentialFamily", "FisherSnedecor", "Gamma",
+    "GeneralizedPareto", "Geometric", "Gumbel",
     "HalfCauchy", "HalfNormal", "Independent", "InverseGamma", "Kumaraswamy", "LKJCholesky",
     "Laplace", "LogNormal", "LogisticNormal", "LowRankMultivariateNormal", "MixtureSameFamily",
     "Multinomial", "MultivariateNormal", "NegativeBinomial", "Normal", "OneHotCategorical",

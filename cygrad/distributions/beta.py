@@ -1,5 +1,7 @@
 """The beta distribution."""
 
+from typing import Any
+
 import cygrad
 from cygrad import Tensor
 from cygrad.distributions import constraints
@@ -10,6 +12,19 @@ from cygrad.distributions.distribution import Distribution
 from cygrad.distributions.utils import _Parameter, _Shape
 
 __all__ = ["Beta"]
+
+
+class _OfTwo(Dirichlet):
+    """A beta distribution as a Dirichlet. Libraries set its parameters through this."""
+
+    def __init__(self, beta: "Beta") -> None:
+        super().__init__(cygrad.stack([beta.concentration1, beta.concentration0], -1), False)
+        self._beta = beta
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "concentration" and "_beta" in vars(self):
+            self._beta.concentration1, self._beta.concentration0 = value.unbind(-1)
 
 
 class Beta(Distribution):
@@ -38,7 +53,7 @@ class Beta(Distribution):
 
     @property
     def _dirichlet(self) -> Dirichlet:
-        return Dirichlet(cygrad.stack([self.concentration1, self.concentration0], -1), False)
+        return _OfTwo(self)
 
     def rsample(self, sample_shape: _Shape = ()) -> Tensor:
         return self._dirichlet.rsample(sample_shape)[..., 0]

@@ -69,7 +69,7 @@ class LowRankMultivariateNormal(Distribution):
     def precision_matrix(self) -> Tensor:
         """The inverse of the covariance."""
         root, basis, _ = self._decomposition
-        scaled = basis[..., : self.event_shape[0], :] / root.unsqueeze(-1)
+        scaled = basis[..., : self._event_shape[0], :] / root.unsqueeze(-1)
         return self._for_batch(root.pow(-2).diag_embed() - scaled @ scaled.mT)
 
     @lazy_property
@@ -85,7 +85,7 @@ class LowRankMultivariateNormal(Distribution):
 
     def _squared_lengths(self, rows: Tensor) -> Tensor:
         """x' C^-1 x for each row x, as a residual. Woodbury's difference would cancel."""
-        (root, basis, _), size = self._decomposition, self.event_shape[0]
+        (root, basis, _), size = self._decomposition, self._event_shape[0]
         whitened, top = rows / root.unsqueeze(-2), basis[..., :size, :]
         along = whitened @ top
         below = along @ basis[..., size:, :].mT
@@ -93,7 +93,7 @@ class LowRankMultivariateNormal(Distribution):
 
     def _precision_diagonal(self) -> Tensor:
         root, basis, _ = self._decomposition
-        return (1 - basis[..., : self.event_shape[0], :].square().sum(-1)) / root.square()
+        return (1 - basis[..., : self._event_shape[0], :].square().sum(-1)) / root.square()
 
     def rsample(self, sample_shape: _Shape = ()) -> Tensor:
         shape, options = self._extended_shape(sample_shape), (self.loc.dtype, self.loc.device)
@@ -102,7 +102,7 @@ class LowRankMultivariateNormal(Distribution):
         return self.loc + _batch_mv(self.cov_factor, shared) + own
 
     def _log_normaliser(self) -> Tensor:
-        return self._decomposition[2] + self.event_shape[0] / 2 * math.log(math.tau)
+        return self._decomposition[2] + self._event_shape[0] / 2 * math.log(math.tau)
 
     def log_prob(self, value: Tensor) -> Tensor:
         dtype, loc, x = widened(self.loc, self._checked(value))
@@ -110,5 +110,5 @@ class LowRankMultivariateNormal(Distribution):
         return (-0.5 * distance - self._log_normaliser()).to(dtype)
 
     def entropy(self) -> Tensor:
-        entropy = self._log_normaliser() + self.event_shape[0] / 2
+        entropy = self._log_normaliser() + self._event_shape[0] / 2
         return entropy.to(self.cov_diag.dtype).expand(self.batch_shape)

@@ -111,7 +111,7 @@ class MultivariateNormal(Distribution):
         return self.loc + _batch_mv(self._unbroadcasted_scale_tril, z)
 
     def _log_normaliser(self) -> Tensor:
-        return _half_log_det(self._unbroadcasted_scale_tril) + self.event_shape[0] / 2 * math.log(
+        return _half_log_det(self._unbroadcasted_scale_tril) + self._event_shape[0] / 2 * math.log(
             math.tau
         )
 
@@ -122,4 +122,4 @@ class MultivariateNormal(Distribution):
         return -0.5 * distance - self._log_normaliser()
 
     def entropy(self) -> Tensor:
-        return (self._log_normaliser() + self.event_shape[0] / 2).expand(self.batch_shape)
+        return (self._log_normaliser() + self._event_shape[0] / 2).expand(self.batch_shape)

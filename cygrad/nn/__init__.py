@@ -19,6 +19,7 @@ from cygrad.nn.parameter import UninitializedBuffer as UninitializedBuffer
 from cygrad.nn.parameter import UninitializedParameter as UninitializedParameter
 
 if _typing.TYPE_CHECKING:
+    from cygrad.nn import attention as attention
     from cygrad.nn import parallel as parallel
     from cygrad.nn.parallel import DataParallel as DataParallel
 else:
@@ -27,6 +28,8 @@ else:
         """`parallel` loads on first use, since it needs much that most programs do not."""
         if name == "__all__":
             return [each for each in __dir__() if not each.startswith("_")]
+        if name == "attention":
+            return _importlib.import_module("cygrad.nn.attention")
         if name not in ("parallel", "DataParallel"):
             raise AttributeError(f"module 'cygrad.nn' has no attribute {name!r}")
         package = _importlib.import_module("cygrad.nn.parallel")
@@ -34,4 +37,4 @@ else:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), "parallel", "DataParallel"})
+    return sorted({*globals(), "attention", "parallel", "DataParallel"})

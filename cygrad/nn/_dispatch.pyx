@@ -16,6 +16,8 @@ cdef extern from "Python.h":
 
     ctypedef struct AttributeSlot "PyTypeObject":
         object (*tp_getattro)(object obj, object name)
+        object (*tp_new)(PyTypeObject* cls, PyObject* args, PyObject* kwargs)
+        PyObject* tp_dict
 
 
 cdef tuple REGISTRIES = ("_parameters", "_modules", "_buffers")
@@ -55,6 +57,12 @@ cdef class CallsForward:
         if compiled != NULL:
             return (<object>compiled)(self, args, kwargs)
         return call_with_state(self, state, args, kwargs)
+
+
+# With `object`'s own constructor, a module can be made and copied whatever its other bases are.
+(<AttributeSlot*><PyObject*>CallsForward).tp_new = (<AttributeSlot*><PyObject*>object).tp_new
+(<dict>(<AttributeSlot*><PyObject*>CallsForward).tp_dict).pop("__new__", None)
+PyType_Modified(CallsForward)
 
 
 cdef inline object call_with_state(object module, object state, tuple args, dict kwargs):

@@ -7,6 +7,7 @@ from typing import Any
 import cygrad
 from cygrad import Generator, Tensor, no_grad
 from cygrad._core.dispatch.modes import batch_levels
+from cygrad._core.dispatch.overriding import Overridable
 
 __all__ = [
     "calculate_gain", "constant_", "dirac_", "eye_", "kaiming_normal_", "kaiming_uniform_",
@@ -233,3 +234,7 @@ def sparse_(
         order = cygrad.randperm(rows, generator=generator, device=tensor.device)
         tensor[order[: max(math.ceil(sparsity * rows), 0)], column] = 0
     return tensor
+
+
+for _name in ("constant_", "kaiming_uniform_", "normal_", "uniform_"):  # As in PyTorch.
+    globals()[_name] = Overridable(globals()[_name], __name__, _name)

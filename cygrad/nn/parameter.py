@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import cygrad
 from cygrad import Tensor
+from cygrad._core.dispatch.overriding import disabled, overrides
 from cygrad.nn._frozen import watch_gradient
 
 __all__ = [
@@ -13,15 +14,31 @@ __all__ = [
 ]  # fmt: skip
 
 
-class Parameter(Tensor):
+class _MarkedAsParameter(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return type.__instancecheck__(cls, instance) or (
+            cls is Parameter and isinstance(instance, Tensor) and "_is_param" in vars(instance)
+        )
+
+
+class Parameter(Tensor, metaclass=_MarkedAsParameter):
     """A leaf that a module trains. It shares the memory of `data`; its results are tensors."""
 
-    _results_take_class = False
+    __torch_function__ = disabled
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         data = cygrad.empty(0) if data is None else data
         if not isinstance(data, Tensor):
             raise TypeError(f"a Parameter is made from a Tensor, not from {type(data).__name__}")
+        if cls is Parameter and overrides(type(data)):  # Its class has to go on taking calls.
+            made: Any = data.detach().requires_grad_(requires_grad)
+            if made.__class__ != data.__class__:
+                raise RuntimeError(
+                    f"a Parameter needs {type(data).__name__}.detach() to keep its class, but it "
+                    f"gave a {type(made).__name__}"
+                )
+            vars(made)["_is_param"] = True
+            return made
         return Tensor._make_subclass(cls, data, requires_grad)
 
     def __repr__(self) -> str:
@@ -99,7 +116,7 @@ class UninitializedParameter(UninitializedTensorMixin, Parameter):  # type: igno
 
 class _MaterializedBuffer(Tensor):
     # Python cannot turn an instance of a subclass into a plain tensor.
-    _results_take_class = False
+    __torch_function__ = disabled
 
 
 class UninitializedBuffer(UninitializedTensorMixin, _MaterializedBuffer):  # type: ignore[override]

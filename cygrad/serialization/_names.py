@@ -5,6 +5,7 @@ import importlib
 from typing import Any
 
 import cygrad
+from cygrad._core import registry
 
 Name = tuple[str, str]  # A module, and a qualified name in it.
 
@@ -59,7 +60,9 @@ _COMPILED = {"_nn": "nn.functional", "_linalg": "linalg", "_special": "special",
 
 
 def is_ours(value: object) -> bool:
-    return str(getattr(value, "__module__", "")).partition(".")[0] == "cygrad"
+    # Under the launcher, the classes of tensors name `torch` as their home.
+    home = str(getattr(value, "__module__", "")).partition(".")[0]
+    return home == "cygrad" or (isinstance(value, type) and home == registry.printed_name)
 
 
 def usual(module: str, name: str) -> Name:

@@ -13,6 +13,8 @@ HEADER = """\
 # The public API, which is a promise: names by module, and by class with what it does not inherit.
 # `python -m tests.api.surface` adds new names, and never removes one.
 """
+# As in PyTorch, importing this raises without its package, and libraries test for that.
+OPTIONAL = ("tensorboard",)
 
 
 def is_public(name):
@@ -27,7 +29,7 @@ def is_ours(value):
 def modules(package=cygrad):
     found = [package]
     for each in pkgutil.iter_modules(getattr(package, "__path__", ())):
-        if is_public(each.name):
+        if is_public(each.name) and each.name not in OPTIONAL:
             found += modules(importlib.import_module(f"{package.__name__}.{each.name}"))
     return found
 

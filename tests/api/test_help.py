@@ -19,7 +19,7 @@ OPEN_ENDED = {
     "AveragedModel.forward", "DataParallel.forward", "Function.apply", "Function.forward",
     "GradScaler.step", "LazyModuleMixin.__init__", "LazyModuleMixin.initialize_parameters",
     "Module.__init__", "_LazyLayer.initialize_parameters", "_no_forward", "checkpoint",
-    "DistributedDataParallel.forward", "handle_torch_function",
+    "DistributedDataParallel.forward", "handle_torch_function", "skip_init",
     # These take any keyword.
     "Function.__init__", "Identity.__init__", "StackDataset.__init__",
     "UninitializedTensorMixin._refuse",
@@ -73,7 +73,7 @@ def test_every_callable_names_its_parameters():
             parameters = inspect.signature(value).parameters.values()
             if any(each.kind is each.VAR_KEYWORD for each in parameters):
                 function = value.__init__ if isinstance(value, type) else value
-                vague.add(getattr(function, "__qualname__", repr(function)))
+                vague.add(getattr(function, "__qualname__", repr(function)).removeprefix("Tensor."))
     assert vague == OPEN_ENDED
 
 

@@ -23,8 +23,8 @@ LAYERS = """
     autograd
     utils numpy
     nn
-    func optim serialization
-    distributions testing
+    func library optim serialization utils.flop_counter
+    distributions testing quasirandom signal
     _compat
     _launcher
     __main__

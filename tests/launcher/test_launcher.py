@@ -216,7 +216,7 @@ def test_workers_get_cygrad_too(launch):
         import torch
 
         def double(x):
-            return torch.Tensor.__module__, x * 2
+            return torch.nn.__name__, x * 2
 
         if __name__ == "__main__":
             for method in ("fork", "spawn", "forkserver"):

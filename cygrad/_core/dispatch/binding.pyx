@@ -9,6 +9,7 @@ from types import MethodType
 import numpy as np
 
 from cygrad._backends.interface cimport BOOL, FLOAT16
+from cygrad._core.dispatch cimport overriding
 from cygrad._core.dispatch.dispatch cimport call, call_in_place, call_with_out
 from cygrad._core.dispatch.operator cimport (
     BOOLEAN, DEVICE, DTYPE, FLOAT, INDEX_LIST, INTEGER, INTEGER_LIST, MASK, MAX_PARAMETERS,
@@ -288,6 +289,12 @@ cdef object choose(Function function, PyObject** args, Py_ssize_t count, tuple k
         )
         if result is not UNFIT:
             return result
+    cdef PyObject* names = <PyObject*>NULL if keywords is None else <PyObject*>keywords
+    # An object that is no tensor fits no overload, so only now need it be looked for.
+    if not overriding.in_use and overriding.may_be_taken(args, count, names):
+        result = offered(function, args, count, names)
+        if result is not overriding.UNTAKEN:
+            return result
     if function.is_operator:
         return NotImplemented
     return unmatched(
@@ -295,6 +302,17 @@ cdef object choose(Function function, PyObject** args, Py_ssize_t count, tuple k
         [<object>args[i] for i in range(count)],
         {name: <object>args[count + i] for i, name in enumerate(keywords or ())},
     )
+
+
+cdef object offered(Function function, PyObject** args, Py_ssize_t count, PyObject* keywords):
+    if not function.is_operator:
+        return overriding.offer(function, args, count, keywords)
+    if type(function) is not Method:  # Arithmetic, which `syntax` has offered under its method.
+        return overriding.UNTAKEN
+    try:
+        return overriding.offer(function, args, count, keywords)
+    except TypeError:
+        return NotImplemented
 
 
 cdef object unmatched(Function function, list args, dict keywords):
@@ -332,6 +350,10 @@ cdef object apply(Function function, PyObject** given, Py_ssize_t count):
 
 
 cdef object vectorcall(object function, PyObject** args, size_t count, PyObject* keywords):
+    if overriding.in_use and overriding.may_be_taken(args, PyVectorcall_NARGS(count), keywords):
+        result = offered(<Function>function, args, PyVectorcall_NARGS(count), keywords)
+        if result is not overriding.UNTAKEN:
+            return result
     if keywords == NULL and PyTuple_GET_SIZE((<Function>function).overloads):
         return follow_or_apply(<Function>function, args, PyVectorcall_NARGS(count))
     if following.reasons:

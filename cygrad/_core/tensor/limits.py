@@ -50,6 +50,9 @@ class finfo(_Limits):
     _shown = ("resolution", "min", "max", "eps", "smallest_normal", "tiny")
 
     def __init__(self, type: Any = None) -> None:
+        if isinstance(known := getattr(type, "_limits", None), dict):
+            vars(self).update(known)  # Of a dtype that can only be named, under the launcher.
+            return
         dtype = get_default_dtype() if type is None else _as_dtype(type).to_real()
         if not dtype.is_floating_point:
             raise TypeError(f"finfo takes a floating-point dtype; use iinfo for {dtype}")

@@ -388,10 +388,24 @@ def _unpickle(cls: type, array: Any, device: str, requires_grad: bool, dtype: An
     return Tensor._make_subclass(cls, conversion.unpacked(array, device, dtype), requires_grad)
 
 
+class _OwnClass(str):
+    def __reduce__(self) -> tuple[Any, ...]:
+        import pkgutil  # noqa: PLC0415
+
+        return pkgutil.resolve_name, (str(self),)
+
+
+def _picklable(cls: type) -> Any:
+    """Under the launcher, a class of cygrad names `torch` as its home. Its pickle must not."""
+    package, dot, rest = cls.__module__.partition(".")
+    return _OwnClass(f"cygrad{dot}{rest}:{cls.__name__}") if package == "torch" else cls
+
+
 @_method
 def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
     array, device, dtype = conversion.packed(self)
-    return _unpickle, (type(self), array, device, self.requires_grad, dtype), vars(self) or None
+    arguments = _picklable(type(self)), array, device, self.requires_grad, dtype
+    return _unpickle, arguments, self.__getstate__()
 
 
 def _reflected(name: str) -> Callable[[Tensor, Any], Tensor]:

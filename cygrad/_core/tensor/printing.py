@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cygrad._core.dispatch.overriding import overrides
 from cygrad._core.tensor.dtypes import get_default_dtype
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._core.tensor.values import host_array
@@ -173,7 +174,7 @@ def format_tensor(tensor: Tensor) -> str:
     """The `repr` of a tensor."""
     options = _options
     # A subclass whose results are plain tensors, such as a parameter, prints as one.
-    named = type(tensor) is not Tensor and tensor._results_take_class
+    named = type(tensor) is not Tensor and (tensor._results_take_class or overrides(type(tensor)))
     text = f"{type(tensor).__name__ if named else 'tensor'}("
     indent = len(text)
     if tensor.is_meta:

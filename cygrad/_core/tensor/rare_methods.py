@@ -48,6 +48,7 @@ def _send_as_shared(cls: type[Tensor]) -> None:
 def _init_subclass(cls: type[Tensor], **options: Any) -> None:
     super(Tensor, cls).__init_subclass__(**options)
     _send_as_shared(cls)
+    importlib.import_module("cygrad._core.dispatch.torch_function").prepare_subclass(cls)
 
 
 def dim_order(self: Tensor) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from cygrad._backends.interface cimport BOOL, FLOAT16, UINT8, itemsize
 from cygrad._core.autograd.history cimport flags_of, make_view
-from cygrad._core.dispatch cimport following, watch
+from cygrad._core.dispatch cimport following, overriding, watch
 from cygrad._core.dispatch.binding cimport Function, as_number, follow_or_apply
 from cygrad._core.dispatch.modes cimport UNRECORDED, thread_state
 from cygrad._core.tensor.conversion cimport from_data, is_array_like
@@ -30,6 +30,12 @@ from cygrad._core.tensor.tensor import install
 
 # In the order of `Arithmetic`.
 NAMES = ("add", "sub", "rsub", "mul", "div", "floor_divide", "remainder", "pow", "matmul")
+# The methods under which `__torch_function__` is offered them, and their reflections.
+METHODS = ("add", "sub", "__rsub__", "mul", "div", "__floordiv__", "remainder", "__pow__", "matmul")
+REFLECTIONS = {
+    "div": "__rtruediv__", "__floordiv__": "__rfloordiv__", "remainder": "__rmod__",
+    "__pow__": "__rpow__", "matmul": "__rmatmul__",
+}
 cdef PyObject* operators[<int>ARITHMETIC_COUNT]  # Each is loaded when it is first used.
 assert len(NAMES) == ARITHMETIC_COUNT
 cdef Function negation = ops.neg
@@ -43,12 +49,37 @@ cdef int load_operator(Arithmetic kind) except -1:
     return 0
 
 
+cdef object offer_arithmetic(Arithmetic kind, object left, object right):
+    cdef PyObject* args[2]
+    name = METHODS[<int>kind]
+    if not is_tensor(<PyObject*>left):
+        name, left, right = REFLECTIONS[name], right, left
+    args[0], args[1] = <PyObject*>left, <PyObject*>right
+    try:
+        return overriding.offer(getattr(Tensor, name), args, 2, NULL)
+    except TypeError:  # The other side may still know the operator.
+        return NotImplemented
+
+
+cdef inline bint may_be_taken(PyObject** args, Py_ssize_t count) noexcept:
+    """Of a tensor and an operand or a key. While no class overrides, only the second can."""
+    if not overriding.in_use and type(<object>args[0]) is Tensor and (
+        type(<object>args[1]) is Tensor or type(<object>args[1]) is float
+        or type(<object>args[1]) is int
+    ) and count == 2:
+        return False
+    return overriding.may_be_taken(args, count, NULL)
+
+
 cdef object arithmetic(Arithmetic kind, object left, object right):
     cdef PyObject* args[2]
+    args[0], args[1] = <PyObject*>left, <PyObject*>right
+    if may_be_taken(args, 2):
+        result = offer_arithmetic(kind, left, right)
+        if result is not overriding.UNTAKEN:
+            return result
     if kind == MATMUL and (isinstance(left, ndarray) or isinstance(right, ndarray)):
         return np.matmul(left, right)  # This comes back to cygrad, with the dtypes promoted.
-    args[0] = <PyObject*>left
-    args[1] = <PyObject*>right
     if operators[<int>kind] == NULL:
         load_operator(kind)
     return follow_or_apply(<Function>operators[<int>kind], args, 2)
@@ -56,6 +87,10 @@ cdef object arithmetic(Arithmetic kind, object left, object right):
 
 cdef object negate(Tensor tensor):
     cdef PyObject* arg = <PyObject*>tensor
+    if overriding.in_use and overriding.may_be_taken(&arg, 1, NULL):
+        result = overriding.offer(Tensor.neg, &arg, 1, NULL)
+        if result is not overriding.UNTAKEN:
+            return result
     return follow_or_apply(negation, &arg, 1)
 
 
@@ -178,6 +213,11 @@ cdef object getitem(Tensor tensor, object key):
     cdef PyObject* args[2]
     cdef int overflow
     cdef long index
+    args[0], args[1] = <PyObject*>tensor, <PyObject*>key
+    if may_be_taken(args, 2):
+        result = overriding.offer(Tensor.__getitem__, args, 2, NULL)
+        if result is not overriding.UNTAKEN:
+            return result
     if type(key) is int and not (
         flags_of(tensor) or tensor.storage.inference or thread_state().modes & UNRECORDED or watch.on
     ) and tensor.array.ndim and tensor.array.numel:
@@ -185,7 +225,6 @@ cdef object getitem(Tensor tensor, object key):
         if 0 <= index < tensor.array.shape[0]:
             return plain_row(tensor, index)
     if following.reasons:
-        args[0], args[1] = <PyObject*>tensor, <PyObject*>key
         result = following.follow(<PyObject*>get_item, args, 2, NULL, 0)
         if result is not following.UNFOLLOWED:
             return result
@@ -223,8 +262,11 @@ cdef bint fills_by_mask(Tensor target, Tensor mask, bint with_number) noexcept:
 
 cdef int setitem(Tensor tensor, object key, object value) except -1:
     cdef PyObject* args[3]
+    args[0], args[1], args[2] = <PyObject*>tensor, <PyObject*>key, <PyObject*>value
+    if may_be_taken(args, 3):
+        if overriding.offer(Tensor.__setitem__, args, 3, NULL) is not overriding.UNTAKEN:
+            return 0
     if following.reasons:
-        args[0], args[1], args[2] = <PyObject*>tensor, <PyObject*>key, <PyObject*>value
         if following.follow(<PyObject*>set_item, args, 3, NULL, 0) is not following.UNFOLLOWED:
             return 0
     cdef list indices = []

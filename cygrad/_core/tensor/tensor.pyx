@@ -161,18 +161,24 @@ cdef class Tensor:
         return protocol.arithmetic(ADD, self, other)
 
     def __radd__(self, other):
+        if is_tensor(<PyObject*>other):  # Python asks a subclass first, even from the right.
+            return protocol.arithmetic(ADD, other, self)
         return protocol.arithmetic(ADD, self, other)
 
     def __sub__(self, other):
         return protocol.arithmetic(SUB, self, other)
 
     def __rsub__(self, other):
+        if is_tensor(<PyObject*>other):
+            return protocol.arithmetic(SUB, other, self)
         return protocol.arithmetic(RSUB, self, other)
 
     def __mul__(self, other):
         return protocol.arithmetic(MUL, self, other)
 
     def __rmul__(self, other):
+        if is_tensor(<PyObject*>other):
+            return protocol.arithmetic(MUL, other, self)
         return protocol.arithmetic(MUL, self, other)
 
     def __truediv__(self, other):
@@ -388,6 +394,15 @@ cdef int rebind(Tensor tensor, Tensor source, Storage storage) except -1:
 def install(str name not None, value):
     """Add an attribute to `Tensor`, which Python otherwise holds immutable."""
     set_type_attribute(Tensor, name, value)
+
+
+cdef list type_names = []  # The type keeps only a pointer to its name.
+
+
+def rename(str name not None):
+    """Change the dotted name of `Tensor`, and with it `__module__`."""
+    type_names.append(name.encode())
+    (<PyTypeObject*>Tensor).tp_name = <bytes>type_names[len(type_names) - 1]
 
 
 cdef object construct(PyTypeObject* cls, PyObject* args, PyObject* kwargs):

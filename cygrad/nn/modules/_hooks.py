@@ -16,6 +16,9 @@ class _WithOptions(NamedTuple):
     always_call: bool = False
     on_last_node: bool = False
 
+    def __call__(self, *args: Any) -> Any:  # Libraries run a module's hooks themselves.
+        return self.hook(*args)
+
 
 def register(hooks: Hooks, hook: Hook, prepend: bool = False, **options: bool) -> RemovableHandle:
     handle = add_hook(hooks, hook)

@@ -1,6 +1,6 @@
 """A module's parameters, buffers and submodules: how they are registered, found and listed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 from cygrad import Tensor
@@ -15,6 +15,14 @@ REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
+
+
+def _parameters_of(module: "Members") -> Iterable[tuple[str, Any]]:
+    return module._parameters.items()
+
+
+def _buffers_of(module: "Members") -> Iterable[tuple[str, Any]]:
+    return module._buffers.items()
 
 
 def check_value(module: "Members", name: str, value: Any, kind: str, expected: type) -> None:
@@ -177,19 +185,25 @@ class Members(CallsForward):
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
         """The direct submodules, each once, with their names."""
-        return self._named_members("_modules", "", False, True)
+        return self._named_members(lambda module: module._modules.items(), recurse=False)
 
     def children(self) -> Iterator["Module"]:
         """The direct submodules, each once."""
         return (each for _, each in self.named_children())
 
     def _named_members(
-        self, kind: str, prefix: str, recurse: bool, remove_duplicate: bool
+        self,
+        get_members_fn: Callable[[Any], Iterable[tuple[str, Any]]],
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
     ) -> Iterator[tuple[str, Any]]:
         seen = {id(None): None}
-        owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
+        owners: Iterable[tuple[str, Any]] = [(prefix, self)]
+        if recurse:
+            owners = self.named_modules(prefix=prefix, remove_duplicate=remove_duplicate)
         for path, owner in owners:
-            for name, member in owner.__dict__[kind].items():
+            for name, member in get_members_fn(owner):
                 if id(member) not in seen:
                     if remove_duplicate:
                         seen[id(member)] = member
@@ -199,7 +213,7 @@ class Members(CallsForward):
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters, with their paths."""
-        return self._named_members("_parameters", prefix, recurse, remove_duplicate)
+        return self._named_members(_parameters_of, prefix, recurse, remove_duplicate)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         """The parameters, each once."""
@@ -209,7 +223,7 @@ class Members(CallsForward):
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """The buffers, with their paths."""
-        return self._named_members("_buffers", prefix, recurse, remove_duplicate)
+        return self._named_members(_buffers_of, prefix, recurse, remove_duplicate)
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """The buffers, each once."""

@@ -61,6 +61,24 @@ def _load_tensor(module: "Stateful", name: str, own: Any, value: Any, assign: bo
     return None
 
 
+class _Replacing:
+    """A hook that may return another state dict."""
+
+    def __init__(self, hook: Hook) -> None:
+        self.hook = hook
+
+    def __call__(self, *args: Any) -> Any:
+        return self.hook(*args)
+
+
+class _WithoutModule:
+    def __init__(self, hook: Hook) -> None:
+        self.hook = hook
+
+    def __call__(self, module: Any, *args: Any) -> Any:
+        return self.hook(*args)
+
+
 class Stateful(Members):
     """The part of `Module` that saves and loads."""
 
@@ -94,6 +112,15 @@ class Stateful(Members):
         """Call `hook(module, incompatible_keys)` after loading. It may edit the two lists."""
         return add_hook(self._load_state_dict_post_hooks, hook)
 
+    def _register_state_dict_hook(self, hook: Hook) -> RemovableHandle:
+        return add_hook(self._state_dict_hooks, _Replacing(hook))
+
+    def _register_load_state_dict_pre_hook(
+        self, hook: Hook, with_module: bool = False
+    ) -> RemovableHandle:
+        hooks = self._load_state_dict_pre_hooks
+        return add_hook(hooks, hook if with_module else _WithoutModule(hook))
+
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         for name, tensor in _own_state(self).items():
             destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
@@ -119,8 +146,10 @@ class Stateful(Members):
                     destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars
                 )
         for hook in self._state_dict_hooks.values():
-            if hook(self, destination, prefix, metadata) is not None:
-                raise RuntimeError("a state_dict post-hook must return None")
+            if (replacement := hook(self, destination, prefix, metadata)) is not None:
+                if not isinstance(hook, _Replacing):
+                    raise RuntimeError("a state_dict post-hook must return None")
+                destination = replacement
         return destination
 
     def _load_from_state_dict(

@@ -6,7 +6,7 @@ from typing import Any
 from cygrad import Tensor
 from cygrad.nn import functional as F
 from cygrad.nn.modules._shared import Ints, new_parameter, per_dim, reset_affine, unusual
-from cygrad.nn.modules.module import Module
+from cygrad.nn.modules.module import Module, _Derived
 
 __all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
 
@@ -73,6 +73,9 @@ class _ConvNd(Module):
                 total = 0 if isinstance(self.padding, str) else 2 * self.padding[dim]
             widths += [total // 2, total - total // 2]
         return widths
+
+    # PyTorch's name for it. A subclass may store its own.
+    _reversed_padding_repeated_twice = _Derived(_pad_widths)
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding: Any = self.padding

@@ -1,5 +1,6 @@
 """The base class of layers and models."""
 
+import inspect
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, Self
@@ -38,6 +39,39 @@ def _cast_floats(module: "Module", dtype: cygrad.dtype) -> Any:
     return module._apply(lambda each: each.to(dtype) if each.is_floating_point() else each)
 
 
+class _CallSignature:
+    """`inspect` cannot read the signature of a compiled `__call__` by itself."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        if instance is None or type(instance).__call__ is not Module.__call__:
+            return None
+        return inspect.signature(instance._call_impl)
+
+
+def _hooks_with(hooks: str, option: str) -> Any:
+    """PyTorch keeps the numbers of the hooks that have an option in a dict of their own."""
+
+    def numbers(module: "Module") -> dict[int, bool]:
+        return {key: True for key, each in vars(module)[hooks].items() if getattr(each, option, 0)}
+
+    return _Derived(numbers)
+
+
+class _Derived:
+    """A property that an instance's own attribute may hide."""
+
+    def __init__(self, compute: Callable[[Any], Any]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else self.compute(instance)
+
+
+def _has_full_backward_hooks(module: "Module") -> bool | None:
+    kinds = (not getattr(each, "on_last_node", False) for each in module._backward_hooks.values())
+    return next(kinds, None)
+
+
 class Module(Stateful):
     """A function with state. Define `forward`, and assign parameters and submodules to `self`."""
 
@@ -49,6 +83,12 @@ class Module(Stateful):
     _backward_pre_hooks: Hooks
     _backward_hooks: Hooks
     _call_with_hooks = call_with_hooks
+    _forward_pre_hooks_with_kwargs = _hooks_with("_forward_pre_hooks", "with_kwargs")
+    _forward_hooks_with_kwargs = _hooks_with("_forward_hooks", "with_kwargs")
+    _forward_hooks_always_called = _hooks_with("_forward_hooks", "always_call")
+    _is_full_backward_hook = _Derived(_has_full_backward_hooks)
+    _compiled_call_impl = None
+    __signature__ = _CallSignature()
     # The attributes that `extra_repr` lists, with spaces between. "name=" prints the name too.
     _repr_fields = ""
 
@@ -65,6 +105,17 @@ class Module(Stateful):
         )
         if self.call_super_init:
             super().__init__(*args, **kwargs)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls._call_impl is not Module._call_impl and cls.__call__ is Module.__call__:
+            cls.__call__ = cls._wrapped_call_impl  # type: ignore[assignment, method-assign]
+
+    def _call_impl(self, *args: Any, **kwargs: Any) -> Any:
+        return call_module(self, args, kwargs)
+
+    def _wrapped_call_impl(self, *args: Any, **kwargs: Any) -> Any:
+        return self._call_impl(*args, **kwargs)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # The way of the oldest protocols cannot rebuild a class that has a compiled base.

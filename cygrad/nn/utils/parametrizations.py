@@ -4,9 +4,10 @@ import cygrad
 from cygrad import Tensor
 from cygrad.nn.modules.module import Module
 from cygrad.nn.utils import _weight_norms as norms
+from cygrad.nn.utils._orthogonal import MAPS, Orthogonal
 from cygrad.nn.utils.parametrize import register_parametrization
 
-__all__ = ["spectral_norm", "weight_norm"]
+__all__ = ["orthogonal", "spectral_norm", "weight_norm"]
 __dir__ = __all__.copy
 
 
@@ -67,3 +68,31 @@ def spectral_norm(
         raise ValueError(f"{type(module).__name__} has no parameter or buffer '{name}'")
     norm = _SpectralNorm(weight, n_power_iterations, norms.output_dim(module, dim), eps)
     return register_parametrization(module, name, norm)
+
+
+def orthogonal(
+    module: Module,
+    name: str = "weight",
+    orthogonal_map: str | None = None,
+    *,
+    use_trivialization: bool = True,
+) -> Module:
+    """Keep a matrix's columns orthonormal, or its rows if it is wide.
+
+    The map is "matrix_exp", "cayley" or "householder"; by default the last for a real matrix that
+    is not square. `use_trivialization` stores a base to start from, so that any value can be set.
+    """
+    weight = getattr(module, name, None)
+    if not isinstance(weight, cygrad.Tensor):
+        raise ValueError(f"{type(module).__name__} has no parameter or buffer '{name}'")
+    if weight.ndim < 2:
+        raise ValueError(f"expected a matrix or a batch of them, but got {weight.ndim} dims")
+    if orthogonal_map is None:
+        is_square = weight.size(-2) == weight.size(-1)
+        orthogonal_map = "matrix_exp" if is_square or weight.is_complex() else "householder"
+    if orthogonal_map not in MAPS:
+        raise ValueError(f"orthogonal_map must be one of {MAPS}, but got {orthogonal_map!r}")
+    if orthogonal_map == "householder" and weight.is_complex():
+        raise ValueError("the householder map takes only real matrices")
+    constraint = Orthogonal(weight, orthogonal_map, use_trivialization)
+    return register_parametrization(module, name, constraint, unsafe=True)

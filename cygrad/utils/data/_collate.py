@@ -1,7 +1,7 @@
 """From a list of samples to a batch."""
 
 import copy
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from cygrad import Tensor
 from cygrad._core import trees
 
 _NUMPY = (np.ndarray, np.bool_, np.number)
+_Rules = dict[Any, Callable[..., Any]]
 
 
 def _like_mapping(model: Any, values: dict[Any, Any]) -> Any:
@@ -34,33 +35,68 @@ def _like_sequence(model: Any, values: list[Any]) -> Any:
         return values
 
 
+def collate_tensor_fn(batch: Sequence[Any], *, collate_fn_map: _Rules | None = None) -> Any:
+    return cygrad.stack(list(batch))
+
+
+def collate_str_fn(batch: Sequence[Any], *, collate_fn_map: _Rules | None = None) -> Any:
+    return batch
+
+
+def collate_numpy_array_fn(batch: Sequence[Any], *, collate_fn_map: _Rules | None = None) -> Any:
+    if batch[0].dtype.kind not in "biufc":
+        raise TypeError(default_collate_err_msg_format.format(f"an array of {batch[0].dtype}"))
+    if len({np.shape(each) for each in batch}) > 1:
+        return cygrad.stack([cygrad.as_tensor(each) for each in batch])  # It names the culprit.
+    return cygrad.from_numpy(np.array(batch))
+
+
+def collate_float_fn(batch: Sequence[Any], *, collate_fn_map: _Rules | None = None) -> Any:
+    return cygrad.tensor(batch, dtype=cygrad.float64)
+
+
+def collate_int_fn(batch: Sequence[Any], *, collate_fn_map: _Rules | None = None) -> Any:
+    return cygrad.tensor(batch)
+
+
+# Libraries add their own classes to this.
+default_collate_fn_map: _Rules = {
+    Tensor: collate_tensor_fn,
+    str: collate_str_fn,
+    bytes: collate_str_fn,
+    np.ndarray: collate_numpy_array_fn,
+    (np.bool_, np.number): collate_numpy_array_fn,
+    float: collate_float_fn,
+    int: collate_int_fn,
+}
+default_collate_err_msg_format = (
+    "default_collate: batch must contain tensors, numpy arrays, numbers, dicts or lists; found {}"
+)
+
+
+def collate(batch: Sequence[Any], *, collate_fn_map: _Rules | None = None) -> Any:
+    """Apply the rule for the samples' class, or else do so inside their containers."""
+    first, rules = batch[0], collate_fn_map or {}
+    rule = rules.get(type(first)) or next((rules[k] for k in rules if isinstance(first, k)), None)
+    if rule is not None:
+        return rule(batch, collate_fn_map=rules)
+    if isinstance(first, Mapping):
+        values = {k: collate([one[k] for one in batch], collate_fn_map=rules) for k in first}
+        return _like_mapping(first, values)
+    if isinstance(first, Sequence) and not isinstance(first, str):
+        if any(len(sample) != len(first) for sample in batch):
+            raise RuntimeError("each element in list of batch should be of equal size")
+        columns = zip(*batch, strict=True)
+        return _like_sequence(first, [collate(each, collate_fn_map=rules) for each in columns])
+    raise TypeError(default_collate_err_msg_format.format(type(first).__name__))
+
+
 def default_collate(batch: Sequence[Any]) -> Any:
     """Stack tensors, arrays and numbers along a new first dim, inside the samples' containers.
 
     Plain tuples become lists, and strings stay as they are.
     """
-    first = batch[0]
-    if isinstance(first, Tensor):
-        return cygrad.stack(list(batch))
-    if isinstance(first, (str, bytes)):
-        return batch
-    if isinstance(first, _NUMPY) and first.dtype.kind in "biufc":
-        if len({np.shape(each) for each in batch}) > 1:
-            return cygrad.stack([cygrad.as_tensor(each) for each in batch])  # It names the culprit.
-        return cygrad.from_numpy(np.array(batch))
-    if isinstance(first, (int, float)):
-        return cygrad.tensor(batch, dtype=cygrad.float64 if isinstance(first, float) else None)
-    if isinstance(first, Mapping):
-        return _like_mapping(first, {k: default_collate([one[k] for one in batch]) for k in first})
-    if isinstance(first, Sequence):
-        if any(len(sample) != len(first) for sample in batch):
-            raise RuntimeError("each element in list of batch should be of equal size")
-        return _like_sequence(first, [default_collate(each) for each in zip(*batch, strict=True)])
-    kind = f"an array of {first.dtype}" if isinstance(first, np.ndarray) else type(first).__name__
-    raise TypeError(
-        f"default_collate: batch must contain tensors, numpy arrays, numbers, dicts or lists; "
-        f"found {kind}"
-    )
+    return collate(batch, collate_fn_map=default_collate_fn_map)
 
 
 def default_convert(data: Any) -> Any:

@@ -60,8 +60,10 @@ class DataLoader(Generic[_T_co]):
         *,
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
+        pin_memory_device: str = "",
         in_order: bool = True,
     ) -> None:
+        _refuse(pin_memory_device.partition(":")[0] not in ("", "cuda"), "only CUDA pins memory")
         _refuse(num_workers < 0, "num_workers cannot be negative; 0 means no worker processes")
         _refuse(num_workers > _MOST_WORKERS, f"num_workers cannot exceed {_MOST_WORKERS}")
         _refuse(
@@ -113,6 +115,7 @@ class DataLoader(Generic[_T_co]):
         self.prefetch_factor = (prefetch_factor or 2) if num_workers else None
         self.multiprocessing_context, self.timeout = multiprocessing_context, timeout
         self.persistent_workers, self.in_order = persistent_workers, in_order
+        self.pin_memory_device = pin_memory_device
         self._workers: Any = None
         self._is_made = True
 

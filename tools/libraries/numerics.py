@@ -1,31 +1,13 @@
-"""Small uses of published libraries, for `check_libraries`. Prints their results as JSON."""
+"""Libraries for differential equations, flows, optimisers and shapes."""
 
-import json
 import math
-from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
-Results = Iterator[tuple[str, list[Any]]]
-
-
-def noise(*shape: int, seed: int = 0) -> Any:
-    return torch.tensor(np.random.default_rng(seed).normal(size=shape))
-
-
-def initialised(model: Any) -> Any:
-    for seed, parameter in enumerate(model.parameters()):
-        parameter.data.copy_(0.3 * noise(*parameter.shape, seed=seed))
-    return model
-
-
-def with_gradients(loss: Any, model: Any) -> list[Any]:
-    loss.backward()
-    return [loss, *(each.grad for each in model.parameters() if each.grad is not None)]
+from tools.libraries._common import Results, initialised, noise, with_gradients
 
 
 class Field(nn.Module):
@@ -144,17 +126,3 @@ def torchinfo() -> Results:
     model = nn.Sequential(nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.Flatten(), nn.LSTM(8, 2))
     summary = import_module("torchinfo").summary(model, input_data=noise(2, 1, 4, 4), verbose=0)
     yield "summary", [torch.tensor([*map(ord, str(summary))])]
-
-
-if __name__ == "__main__":
-    torch.set_default_dtype(torch.float64)
-    programs = (
-        torchdiffeq, torchsde, zuko, nflows, pytorch_minimize, torch_optimizer, lion_pytorch,
-        einops, torchinfo,
-    )  # fmt: skip
-    results = {
-        f"{program.__name__} {name}": [x for each in tensors for x in each.flatten().tolist()]
-        for program in programs
-        for name, tensors in program()
-    }
-    print(json.dumps(results))

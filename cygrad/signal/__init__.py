@@ -1,0 +1,5 @@
+"""Signal processing."""
+
+from cygrad.signal import windows
+
+__all__ = ["windows"]
