@@ -5991,5 +5991,241 @@
   update: grad * (self - candidate) * sigmoid(update) * (1 - sigmoid(update))
   inplace: false
 
+# == sparse ==
+# `cygrad/_ops/sparse/forms.py` has what other entries do with a sparse tensor. They all come down to
+# operators on its values, between these two, of which each is the other's adjoint. `pattern` has the
+# places of the entries. An entry that takes or gives a sparse tensor has tests of its own.
+
+- name: _sparse(Tensor values, object pattern, object layout) -> Tensor
+  kernel: headers.assemble
+  values: stored.entries_at(grad, pattern, layout)
+  result: linear
+  batch: composed
+  dtypes: all
+  node: SparseBackward0
+  samples: &own_tests {calls: []}
+
+- name: _entries_at(Tensor self, object pattern, object layout) -> Tensor
+  kernel: stored.gather(self, pattern)
+  self: _sparse(grad, pattern, layout)
+  result: linear
+  batch: composed
+  dtypes: all
+  node: ValuesBackward0
+  samples: *own_tests
+
+- name: _sparse_embedding(Tensor weight, Tensor indices, int? padding_idx, bool by_frequency) -> Tensor
+  kernel: embeddings.look_up(weight, indices)
+  weight: embeddings.sparse_backward(grad, indices, weight.shape, padding_idx, by_frequency)
+  indices: non_differentiable
+  result: _embedding(weight_t, indices, padding_idx, by_frequency)
+  batch: composed
+  dtypes: all
+  samples: *own_tests
+
+- name: _sparse_times_dense(Tensor values, Tensor dense, object pattern) -> Tensor
+  kernel: sparse_kernels.times_dense
+  values: _sampled_product(grad, conj(dense), pattern)
+  dense: _sparse_times_dense(conj(values), grad, sparse_kernels.transposed(pattern))
+  result: multilinear
+  batch: composed
+  dtypes: all
+  samples: {calls: ["x(4), x(3, 2), pattern([1, 0, 1], [0, 0, 0], [0, 1, 0], [0, 1, 0])"]}
+
+# The elements of `left @ right.T` at the pattern's places.
+- name: _sampled_product(Tensor left, Tensor right, object pattern) -> Tensor
+  kernel: sparse_kernels.sampled
+  left: _sparse_times_dense(grad, conj(right), pattern)
+  right: _sparse_times_dense(grad, conj(left), sparse_kernels.transposed(pattern))
+  result: multilinear
+  batch: composed
+  dtypes: all
+  samples: {calls: ["x(2, 4), x(3, 4), pattern([1, 0, 1], [0, 1, 1])"]}
+
+# Of a, b and c in `c = a @ b`, the values at the places of the one that is `missing`, given the other
+# two. For a or b they are those of the gradient, without conjugation.
+- name: _sparse_times_sparse(Tensor first, Tensor second, object terms, int missing) -> Tensor
+  kernel: sparse_terms.contract
+  first: sparse_terms.backward(grad, second, terms, missing, 0)
+  second: sparse_terms.backward(grad, first, terms, missing, 1)
+  result: multilinear
+  batch: composed
+  dtypes: all
+  samples: *own_tests
+
+# As in `_solve`, the values are given beside their factors to receive the gradient.
+- name: _sparse_solve(Tensor B, Tensor values, object factors, bool adjoint) -> Tensor
+  kernel: sparse_solvers.solve_factored(B, factors, adjoint)
+  B, values: sparse_solvers.backward(grad, values, result, factors, adjoint, wanted[1])
+  result: sparse_solvers.tangent(B_t, values_t, values, result, factors, adjoint)
+  batch: composed
+  dtypes: [float, complex]
+  samples: *own_tests
+
+# `cygrad/_backends/cpu/kernels/sparse` explains these four.
+- name: _group_by_key(Tensor keys, int count) -> (Tensor starts, Tensor order)
+  primitive: group_by_key
+  allocate: (keys.new_empty(count + 1), keys.new_empty(keys.shape))
+  raises: true
+  kernel: sparse_kernels.group_by_sorting
+  differentiable: false
+  batch: never
+  dtypes: [int]
+  samples: *own_tests
+
+- name: _rows_product(Tensor values, Tensor dense, Tensor starts, Tensor columns, Tensor? order) -> Tensor
+  primitive: rows_product
+  allocate: values.new_empty(starts.size(0) - 1, dense.size(1))
+  raises: true
+  kernel: sparse_kernels.rows_product_by_library
+  differentiable: false
+  batch: never
+  dtypes: [float, complex]
+  samples: *own_tests
+
+- name: _row_dots(Tensor left, Tensor right, Tensor rows, Tensor columns) -> Tensor
+  primitive: row_dots
+  allocate: left.new_empty(rows.shape)
+  raises: true
+  kernel: sparse_kernels.row_dots_in_runs
+  differentiable: false
+  batch: composed
+  dtypes: all
+  samples: *own_tests
+
+- name: >-
+    _sparse_terms(Tensor known, Tensor right, Tensor spans, Tensor right_columns,
+    Tensor product_columns, bool to_left) -> Tensor
+  primitive: sparse_terms
+  allocate: known.new_empty(spans.size(1) if to_left else product_columns.size(0))
+  raises: true
+  kernel: sparse_terms.one_by_one
+  differentiable: false
+  batch: composed
+  dtypes: all
+  samples: *own_tests
+
+- name: to_dense(Tensor self, dtype? dtype=None, *, bool? masked_grad=None) -> Tensor
+  doc: The tensor with all its elements stored. A sparse one gets a gradient only where it has entries.
+  composite: layouts.to_dense
+  exports: [method]
+  samples: *own_tests
+
+- name: to_sparse(Tensor self, int? sparse_dim=None, *, object layout=None, int? dense_dim=None) -> Tensor
+  doc: >-
+    The tensor in a sparse layout, by default COO. Of a dense one it stores what is not zero; its last
+    `dense_dim` dims stay dense.
+  composite: layouts.to_sparse
+  exports: [method]
+  samples: *own_tests
+
+- name: to_sparse_coo(Tensor self) -> Tensor
+  doc: The tensor as a list of coordinates and values.
+  composite: layouts.to_coo
+  exports: [method]
+  samples: *own_tests
+
+- name: to_sparse_csr(Tensor self, int? dense_dim=None) -> Tensor
+  doc: The matrix as compressed rows.
+  composite: layouts.to_csr
+  exports: [method]
+  samples: *own_tests
+
+- name: to_sparse_csc(Tensor self, int? dense_dim=None) -> Tensor
+  doc: The matrix as compressed columns.
+  composite: layouts.to_csc
+  exports: [method]
+  samples: *own_tests
+
+- name: coalesce(Tensor self) -> Tensor
+  doc: A COO tensor with its entries in order, and those at one place summed.
+  composite: layouts.coalesce
+  exports: [method]
+  samples: *own_tests
+
+- name: is_coalesced(Tensor self) -> object
+  doc: Whether a COO tensor is known to be in order, with no place twice.
+  composite: layouts.is_coalesced
+  exports: [method]
+  samples: *own_tests
+
+- name: sparse_mask(Tensor self, Tensor mask) -> Tensor
+  doc: The elements at the places that the sparse `mask` stores, in its layout.
+  composite: layouts.sparse_mask
+  exports: [method]
+  samples: *own_tests
+
+- name: values(Tensor self) -> Tensor
+  doc: The stored values of a compressed or coalesced tensor, which share its memory and history.
+  composite: layouts.values
+  exports: [method]
+  samples: *own_tests
+
+- name: indices(Tensor self) -> Tensor
+  doc: The coordinates of a coalesced COO tensor, with a column for each entry. They are read-only.
+  composite: layouts.indices
+  exports: [method]
+  samples: *own_tests
+
+- name: crow_indices(Tensor self) -> Tensor
+  doc: Where each row of a CSR tensor starts among the entries, and where the last ends.
+  composite: layouts.row_starts
+  exports: [method]
+  samples: *own_tests
+
+- name: col_indices(Tensor self) -> Tensor
+  doc: The column of each entry of a CSR tensor.
+  composite: layouts.columns
+  exports: [method]
+  samples: *own_tests
+
+- name: ccol_indices(Tensor self) -> Tensor
+  doc: Where each column of a CSC tensor starts among the entries, and where the last ends.
+  composite: layouts.column_starts
+  exports: [method]
+  samples: *own_tests
+
+- name: row_indices(Tensor self) -> Tensor
+  doc: The row of each entry of a CSC tensor.
+  composite: layouts.rows
+  exports: [method]
+  samples: *own_tests
+
+- name: sparse_dim(Tensor self) -> object
+  doc: How many leading dims are indexed by the entries.
+  composite: layouts.sparse_dim
+  exports: [method]
+  samples: *own_tests
+
+- name: dense_dim(Tensor self) -> object
+  doc: How many dims each stored value has.
+  composite: layouts.dense_dim
+  exports: [method]
+  samples: *own_tests
+
+- name: _values(Tensor self) -> Tensor
+  doc: The values as they are stored, with no history.
+  composite: layouts.raw_values
+  exports: [method]
+  samples: *own_tests
+
+- name: _indices(Tensor self) -> Tensor
+  doc: The coordinates of a COO tensor as they are stored.
+  composite: layouts.raw_indices
+  exports: [method]
+  samples: *own_tests
+
+- name: _nnz(Tensor self) -> object
+  doc: The number of stored entries.
+  composite: layouts.count
+  exports: [method]
+  samples: *own_tests
+
+- name: spmm(Tensor self, Tensor mat2) -> Tensor
+  doc: "`mm`, under the name that it has for sparse matrices."
+  composite: mm(self, mat2)
+  exports: [function]
+  samples: {calls: ["x(2, 3), x(3, 2)"]}
+
 # == additions ==
 # Entries that are appended here get a module of their own, which builds in seconds.

@@ -17,7 +17,7 @@ from .worker import DROPPED_ENV
 
 PARTS = (
     "whole_programs", "unrepeated", "operators", "slow_paths", "sweep", "graph_size",
-    "frozen_layers", "numpy_programs", "ranks",
+    "frozen_layers", "numpy_programs", "sparse", "ranks",
 )  # fmt: skip
 # The programs that `compile` was designed on. The others were written to see if its speed holds.
 SMALL = (
@@ -39,6 +39,8 @@ AIMS: list[tuple[str, tuple[str, ...], float, float | None]] = [
     ("Large programs, compiled over jax.jit", ("option_greeks",), 2, None),
     ("Single operators, 8 x 8", (), 8, 2),
     ("Single operators, 1024 x 1024", (), 2.3, 0.8),
+    ("Sparse products, over PyTorch", ("graph_convolution",), 1.5, None),
+    ("Sparse solve with its gradient, over SciPy's alone", ("grid",), 0.77, None),
     ("NumPy programs, over HIPS autograd", (), 10, None),
 ]
 

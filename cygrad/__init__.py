@@ -63,6 +63,9 @@ from cygrad._core.tensor.formats import (
     layout as layout,
     memory_format as memory_format,
     preserve_format as preserve_format,
+    sparse_coo as sparse_coo,
+    sparse_csc as sparse_csc,
+    sparse_csr as sparse_csr,
     strided as strided,
 )
 from cygrad._core.dispatch.modes import (
@@ -148,11 +151,17 @@ def _array_namespace(tensor: Tensor) -> _Any:
 
 _install("__array_namespace__", property(_array_namespace))
 _supply("_checkpoint", "cygrad.utils.checkpoint", "checkpoint")
+_supply("_run_sparse_form", "cygrad._ops.sparse.forms", "run")
+_supply("_accumulate_sparse", "cygrad._ops.sparse.sparse_writes", "accumulated")
+_supply("_empty_sparse", "cygrad._ops.sparse.construction", "empty")
+_supply("_layout_of", "cygrad._ops.sparse.stored", "layout_of")
+_supply("_sparse_parts", "cygrad._ops.sparse.construction", "parts_of")
+_supply("_sparse_from_parts", "cygrad._ops.sparse.construction", "from_parts")
 
 # Loaded on first use, as the table's functions are, to keep the import short.
 _SUBMODULES = (
     "backends", "cuda", "distributed", "fft", "func", "linalg", "nn", "numpy", "optim", "profiler",
-    "random", "return_types", "serialization", "special", "testing", "utils",
+    "random", "return_types", "serialization", "sparse", "special", "testing", "utils",
 )  # fmt: skip
 _FOR_SCRIPTS = (
     "accelerator", "amp", "compiler", "cpu", "distributions", "jit", "mps", "multiprocessing",
@@ -173,6 +182,7 @@ _LAZY = {
     "save": "serialization",
     "set_printoptions": "_core.tensor.printing",
     "vmap": "func",
+    **{f"sparse_{name}_tensor": "_ops.sparse.construction" for name in ("coo", "csr", "csc")},
     **{
         f"{name}_window": "_ops.fourier.window_functions"
         for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")
@@ -201,6 +211,7 @@ if _typing.TYPE_CHECKING:
         random as random,
         return_types as return_types,
         serialization as serialization,
+        sparse as sparse,
         special as special,
         testing as testing,
         utils as utils,
@@ -252,6 +263,11 @@ if _typing.TYPE_CHECKING:
     from cygrad._launcher.session import (
         as_torch as as_torch,
         load_ipython_extension as load_ipython_extension,
+    )
+    from cygrad._ops.sparse.construction import (
+        sparse_coo_tensor as sparse_coo_tensor,
+        sparse_csc_tensor as sparse_csc_tensor,
+        sparse_csr_tensor as sparse_csr_tensor,
     )
     from cygrad._user_ops import load_ops as load_ops
     from cygrad.cuda import OutOfMemoryError as OutOfMemoryError

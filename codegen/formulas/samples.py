@@ -11,7 +11,7 @@ from .general import ATTRIBUTES, METHODS, SYNTAX
 
 MAKERS = (
     "x", "dense", "mask", "index", "fixed", "place", "regular", "definite", "lower", "upper",
-    "pivots", "up_to_phase", "log_probs",
+    "pivots", "up_to_phase", "log_probs", "pattern",
 )  # fmt: skip
 # The package lies beside the generator, in a checkout and once installed.
 _DTYPE_TABLE = Path(__file__).resolve().parents[2] / "cygrad/_backends/include/dtypes.h"

@@ -12,6 +12,7 @@ from cygrad._compile.words cimport WordTable
 from cygrad._core.autograd.history cimport flags_of
 from cygrad._core.tensor.devices cimport device as Device
 from cygrad._core.tensor.dtypes cimport dtype as DType
+from cygrad._core.tensor.sparsity cimport SPARSE
 from cygrad._core.tensor.tensor cimport TRANSFORMED, is_tensor
 
 from cygrad._core.tensor.formats import memory_format
@@ -69,6 +70,8 @@ cdef inline bint refuse(Signature* signature, str cause) noexcept:
 cdef bint refuse_tensor(Signature* signature, Tensor tensor) noexcept:
     if flags_of(tensor) & TRANSFORMED:
         return refuse(signature, "a tensor is batched by vmap, or has a tangent")
+    if tensor.flags & SPARSE:
+        return refuse(signature, "a tensor is sparse")
     if tensor.storage.mirrors:
         return refuse(signature, "a tensor is a conj() view")
     if tensor.storage.nbytes >> 31:

@@ -81,7 +81,8 @@ class GradScaler:
         inverse = _single(1 / self._scale) if self._scale else cygrad.inf
         with cygrad.no_grad():
             # Looking takes memory, and must not fail with only some gradients unscaled.
-            finite = [(grad * inverse if inverse > 1 else grad).isfinite().all() for grad in grads]
+            stored = (g.to_sparse_coo().coalesce().values() if g._is_sparse() else g for g in grads)
+            finite = [(each * inverse if inverse > 1 else each).isfinite().all() for each in stored]
             for grad in grads:
                 grad.mul_(inverse)
         self._overflowed[id(optimizer)] = not all(finite)

@@ -12,6 +12,7 @@ from cygrad._core.dispatch.modes import is_multithreading_enabled as is_multithr
 from cygrad._core.dispatch.overriding import Overridable as _Overridable
 from cygrad.autograd import anomaly_mode as anomaly_mode
 from cygrad.autograd import grad_mode as grad_mode
+from cygrad.autograd._strong_zeros import strong_zeros as strong_zeros
 from cygrad.autograd._variable import Variable as Variable
 from cygrad.autograd.anomaly_mode import detect_anomaly as detect_anomaly
 from cygrad.autograd.anomaly_mode import set_detect_anomaly as set_detect_anomaly

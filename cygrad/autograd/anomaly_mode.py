@@ -23,7 +23,8 @@ def _swap(enabled: bool, check_nan: bool) -> tuple[bool, bool]:
 class detect_anomaly:
     """A block, for all threads, in which errors in backward show the forward call's traceback.
 
-    With `check_nan`, a node that returns a NaN gradient is an error too.
+    With `check_nan`, a node that returns a NaN gradient is an error too, and the one in which
+    an infinite gradient arises warns.
     """
 
     def __init__(self, check_nan: bool = True) -> None:

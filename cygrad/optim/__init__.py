@@ -12,10 +12,11 @@ from cygrad.optim.adam import Adam, Adamax, AdamW, NAdam, RAdam
 from cygrad.optim.lbfgs import LBFGS
 from cygrad.optim.optimizer import Optimizer
 from cygrad.optim.sgd import SGD
+from cygrad.optim.sparse_adam import SparseAdam
 
 __all__ = [
     "ASGD", "LBFGS", "SGD", "Adadelta", "Adafactor", "Adagrad", "Adam", "AdamW", "Adamax", "NAdam",
-    "Optimizer", "RAdam", "RMSprop", "Rprop", "lr_scheduler", "swa_utils",
+    "Optimizer", "RAdam", "RMSprop", "Rprop", "SparseAdam", "lr_scheduler", "swa_utils",
 ]  # fmt: skip
 __dir__ = __all__.copy
 

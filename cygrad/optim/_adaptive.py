@@ -3,6 +3,7 @@
 from cygrad import Tensor
 from cygrad._core.registry import ops
 from cygrad.optim._counters import Counters
+from cygrad.optim._rows import Rows
 from cygrad.optim._staged import Rate, StagedOptimizer, Stages, gradient_stages, number
 from cygrad.optim.optimizer import Group, ParamsT, State
 
@@ -36,6 +37,11 @@ class Adagrad(StagedOptimizer):
         super()._start_state(group, param, state)
         start = group["initial_accumulator_value"]
         state["sum"].fill_(complex(start, start) if param.is_complex() else start)
+
+    def _rows(self, group: Group, tensors: list[Tensor]) -> Rows:
+        if group["weight_decay"] and not tensors[0]._is_sparse():
+            raise RuntimeError("weight_decay option is not compatible with sparse gradients")
+        return Rows(tensors)
 
     def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         stages, grad = gradient_stages(group)

@@ -24,6 +24,7 @@ from cygrad._core.dispatch.operator cimport Operator
 from cygrad._core.tensor.devices cimport host
 from cygrad._core.tensor.dtypes cimport dtype_of
 from cygrad._core.tensor.layout cimport is_dense, may_overlap, same_strides
+from cygrad._core.tensor.sparsity cimport SPARSE
 from cygrad._core.tensor.storage cimport Storage
 from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, SUBCLASS, Tensor, alias, has_shape
 from cygrad.optim._counters cimport Counters
@@ -183,6 +184,7 @@ cdef class Move:
     # For one pass. The step holds the storages, since other code may give a tensor other data.
     cdef Array vectors[MAX_TENSORS]
     cdef PyObject* storages[MAX_TENSORS]
+    cdef object rows  # For a sparse gradient: what the update works on; see `_rows.py`.
     # What `undo` needs.
     cdef object param, state
     cdef dict old_state  # None unless entries may have been added.
@@ -351,8 +353,12 @@ cdef int plan_group(
             update = prepare(optimizer._stages(group, step, counters), buffers)
             planned_step = step
         move.update = update
-        if not (update.fits_launch and plan_one_pass(move, tensors, held)):
-            move.tensors = list(tensors)
+        operands = tensors
+        if (param.flags | (<Tensor>tensors[1]).flags) & SPARSE:
+            move.rows = optimizer._rows(group, tensors)
+            operands = [checked(each) for each in move.rows.tensors]
+        if not (update.fits_launch and plan_one_pass(move, operands, held)):
+            move.tensors = list(operands)
     return 0
 
 
@@ -363,6 +369,8 @@ cdef int run_moves(list moves, object scratch) except -1:
             run_in_one_pass(move)
         else:
             run_by_operators(move, scratch)
+        if move.rows is not None:
+            move.rows.put_back()
     return 0
 
 

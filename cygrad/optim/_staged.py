@@ -7,6 +7,7 @@ from cygrad import Tensor
 from cygrad._core.registry import ops
 from cygrad.optim._counters import Counters
 from cygrad.optim._fused import update_groups
+from cygrad.optim._rows import Rows
 from cygrad.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, _state_dtype
 
 Stages: TypeAlias = list[tuple[Any, ...]]
@@ -115,6 +116,15 @@ class StagedOptimizer(Optimizer):
 
     def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         raise NotImplementedError
+
+    def _rows(self, group: Group, tensors: list[Tensor]) -> Rows:
+        """What to update for a parameter, gradient and buffers, of which the second is sparse."""
+        if not tensors[0]._is_sparse():
+            raise RuntimeError(
+                f"{type(self).__name__} does not support sparse gradients; SparseAdam, Adagrad "
+                "and SGD do"
+            )
+        return Rows(tensors)
 
     def _start_state(self, group: Group, param: Tensor, state: State) -> None:
         if self._counts_steps:

@@ -272,6 +272,8 @@ class Optimizer:
                 return value.detach().to("cpu", copy=True)
             inexact = value.is_floating_point() and param.is_floating_point()
             dtype = _state_dtype(param) if inexact else value.dtype
+            if value._is_sparse() and not param._is_sparse():  # PyTorch's momentum may be.
+                value = value.to_dense()
             if value.shape == param.shape:  # A step is fastest when the layouts agree too.
                 return cygrad.empty_like(param.detach(), dtype=dtype).copy_(value.detach())
             return value.detach().to(param.device, dtype, copy=True)

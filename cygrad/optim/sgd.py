@@ -1,7 +1,9 @@
 """Stochastic gradient descent."""
 
+from cygrad import Tensor
 from cygrad._core.registry import ops
 from cygrad.optim._counters import Counters
+from cygrad.optim._rows import Rows
 from cygrad.optim._staged import Rate, StagedOptimizer, Stages, gradient_stages, number
 from cygrad.optim.optimizer import Group, ParamsT
 
@@ -33,6 +35,10 @@ class SGD(StagedOptimizer):
 
     def _buffers(self, group: Group) -> tuple[str, ...]:
         return ("momentum_buffer",) if group["momentum"] else ()
+
+    def _rows(self, group: Group, tensors: list[Tensor]) -> Rows:
+        # Momentum and decay also move the rows that have no gradient.
+        return Rows(tensors, everywhere=bool(group["momentum"] or group["weight_decay"]))
 
     def _stages(self, group: Group, step: float, counters: Counters) -> Stages:
         stages, grad = gradient_stages(group)

@@ -19,6 +19,7 @@ import numpy as np
 
 import cygrad
 from cygrad import Tensor
+from cygrad._core.registry import ops
 from cygrad._core.tensor.formats import layout, memory_format
 from cygrad.serialization import _layout, _names
 from cygrad.serialization._contents import Pickled, Record
@@ -109,7 +110,7 @@ class _Reducer:
         if kind is cygrad.dtype or kind is memory_format:
             return _Hole(_dtype(value))
         if kind is layout:
-            return _Hole(_call("torch.serialization", "_get_layout", "torch.strided"))
+            return _Hole(_call("torch.serialization", "_get_layout", f"torch.{value._name}"))
         if kind is TorchVersion:
             return _Hole(_literal(str(value)))
         if kind in (TypedStorage, UntypedStorage):
@@ -174,6 +175,10 @@ class _Reducer:
         return _function("torch._tensor._rebuild_from_type_v2"), (function, kind, arguments, state)
 
     def _data(self, tensor: Tensor, tracked: bool) -> tuple[_Hole, tuple[Any, ...]]:
+        if tensor._is_sparse():
+            parts = list(ops._sparse_parts(plain(tensor)))
+            parts[1 if tensor.is_sparse else 2].requires_grad_(tracked)
+            return _function("torch._utils._rebuild_sparse_tensor"), (tensor.layout, tuple(parts))
         if tensor.is_meta:
             described = tensor.dtype, tuple(tensor.shape), tuple(map(abs, tensor.stride())), tracked
             return _function("torch._utils._rebuild_meta_tensor_no_storage"), described

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import cygrad
 from cygrad import Tensor
+from cygrad._core.registry import ops
+from cygrad._core.tensor.formats import SPARSE_LAYOUTS
 from cygrad.nn._frozen import watch_gradient
-from cygrad.serialization._errors import require
+from cygrad.serialization._errors import CheckpointError, require
 from cygrad.serialization._memory import (
     DTYPES,
     Placer,
@@ -88,6 +90,7 @@ class Rebuilder:
             "torch._utils._rebuild_tensor_v2": self._tensor,
             "torch._utils._rebuild_tensor_v3": self._tensor_of_dtype,
             "torch._utils._rebuild_meta_tensor_no_storage": _meta_tensor,
+            "torch._utils._rebuild_sparse_tensor": self._sparse_tensor,
             "torch._utils._rebuild_parameter": self._parameter,
             "torch._utils._rebuild_parameter_with_state": self._parameter,
             "torch._utils._rebuild_device_tensor_from_cpu_tensor": self._tensor_from_host,
@@ -162,6 +165,25 @@ class Rebuilder:
         flags = arguments[7] if len(arguments) > 7 else None
         return self._tensor(*arguments[:6], flags=flags, dtype=arguments[6])  # type: ignore[misc]
 
+    def _sparse_tensor(self, layout: Any, parts: Any) -> Tensor:
+        require(any(layout is each for each in SPARSE_LAYOUTS), "a tensor's layout is not sparse")
+        count = 2 if layout is cygrad.sparse_coo else 3
+        tensors, rest = _tuple(parts)[:count], parts[count:]
+        require(
+            all(isinstance(each, Tensor) and not each._is_sparse() for each in tensors)
+            and len(rest) in ((1, 2) if count == 2 else (1,))
+            and type(rest[0]) in (tuple, cygrad.Size)
+            and all(type(each) is int for each in rest[0])
+            and all(each is None or type(each) is bool for each in rest[1:]),
+            "the parts of a sparse tensor are not valid",
+        )
+        self.spend(16 * sum(each.numel() for each in tensors[:-1]))  # The indices are copied.
+        try:
+            tensor = ops._sparse_from_parts(layout, (*map(plain, tensors), *rest))
+        except RuntimeError as error:
+            raise CheckpointError(f"a sparse tensor is not valid: {error}") from None
+        return tensor.requires_grad_(tensors[-1].requires_grad)
+
     def _tensor_from_host(self, data: Any, dtype: Any, device: Any, requires_grad: Any) -> Tensor:
         """A tensor of a device that has no storages, such as XLA's."""
         require(isinstance(data, Tensor) and type(dtype) is cygrad.dtype, "a tensor has no data")
@@ -176,7 +198,7 @@ class Rebuilder:
         return self._with_state(cygrad.nn.Parameter(data, _flag(requires_grad)), state)
 
     def _tensor_of_class(self, function: Any, kind: Any, arguments: Any, state: Any) -> Tensor:
-        makers = self._tensor, self._tensor_of_dtype, _meta_tensor
+        makers = self._tensor, self._tensor_of_dtype, self._sparse_tensor, _meta_tensor
         require(function in makers, "a tensor has no storage")
         require(isinstance(kind, type) and issubclass(kind, Tensor), "a tensor's class is not one")
         data = function(*_tuple(arguments))
@@ -228,5 +250,6 @@ def _results(kind: Any, items: Any, extra: Any = None) -> Any:
 
 
 def _layout_named(name: Any) -> Any:
-    require(type(name) is str and name == "torch.strided", "cygrad lacks sparse tensors")
-    return cygrad.strided
+    known = {f"torch.{each._name}": each for each in (cygrad.strided, *SPARSE_LAYOUTS)}
+    require(type(name) is str and name in known, "cygrad lacks sparse tensors of blocks")
+    return known[name]

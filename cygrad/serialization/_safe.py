@@ -64,7 +64,7 @@ class SafeUnpickler(Machine):
             return found
         path = f"{module}.{name}"
         if module == "torch._utils" or (module == "torch" and name not in dir(cygrad)):
-            raise lacking(module, name)  # A sparse or quantised tensor, or a dtype.
+            raise lacking(module, name)  # A quantised tensor, or a dtype.
         raise CheckpointError(
             f"it needs {path!r:.200}, and by default load() runs no code that a file names. If you "
             f"trust the file, allow it with serialization.add_safe_globals([{name!s:.100}]) or "

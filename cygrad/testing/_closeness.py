@@ -146,6 +146,12 @@ class _Comparison:
         tolerances = self.tolerances_for(actual.dtype, expected.dtype)
         if actual.is_meta or expected.is_meta:
             return None
+        if actual._is_sparse() and expected._is_sparse():
+            actual, expected = (x.detach().to_sparse_coo().coalesce() for x in (actual, expected))
+            if not cygrad.equal(actual.indices().cpu(), expected.indices().cpu()):
+                return "The sparse tensors have their entries at different places"
+            actual, expected = actual.values(), expected.values()
+        actual, expected = actual.to_dense(), expected.to_dense()
         return self.of_values(host_array(actual), host_array(expected), *tolerances)
 
     def of_arrays(self, actual: np.ndarray, expected: np.ndarray) -> str | None:

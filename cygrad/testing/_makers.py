@@ -10,6 +10,7 @@ import cygrad
 from cygrad import Tensor
 from cygrad._core.registry import ops
 from cygrad._core.tensor.geometry import Geometry
+from cygrad._ops.sparse.patterns import Pattern
 
 Constraint = Callable[[Tensor], Tensor]
 
@@ -26,7 +27,7 @@ DOMAINS: dict[str, Callable[[Any], Any]] = {
 }
 MAKERS = (
     "x", "dense", "mask", "index", "fixed", "place", "regular", "definite", "lower", "upper",
-    "pivots", "up_to_phase", "log_probs",
+    "pivots", "up_to_phase", "log_probs", "pattern",
 )  # fmt: skip
 
 
@@ -69,6 +70,11 @@ class Makers:
         """A tensor that is neither differentiated nor batched."""
         self.unbatched.append(tensor)
         return tensor
+
+    def pattern(self, *rows: list[int]) -> Pattern:
+        """The places of a sparse matrix, in order: where these rows are not zero."""
+        places = cygrad.tensor(np.array(np.nonzero(rows)), device=self.device)
+        return Pattern(places, np.shape(rows), ordered=True)
 
     def place(self, shape: tuple[int, ...], strides: tuple[int, ...], offset: int) -> Geometry:
         return Geometry(shape, strides, offset * self.dtype.itemsize, self.dtype)

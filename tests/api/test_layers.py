@@ -17,7 +17,7 @@ LAYERS = """
     _ops
     _generated
     _compile _numpy _user_ops _compat.tensor_types storage torch_version
-    amp compiler fft linalg random return_types special multiprocessing
+    amp compiler fft linalg random return_types sparse special multiprocessing
     cuda
     distributed profiler
     autograd

@@ -181,9 +181,11 @@ def test_input_is_restored_when_the_function_raises():
 
 @pytest.mark.beyond_torch
 @pytest.mark.parametrize("checker", [gradcheck, gradgradcheck])
-def test_masked_is_refused(checker):
+def test_a_sparse_input_needs_masked(checker):
+    vector = leaf([1.0, 0.0]).to_sparse()
+    assert checker(torch.sin, vector, masked=True)
     with pytest.raises(NotImplementedError, match="masked"):
-        checker(torch.sin, leaf([1.0]), masked=True)
+        checker(torch.sin, vector)
 
 
 @pytest.mark.beyond_torch

@@ -110,7 +110,7 @@ BAD_PICKLES = [
     ("any object.*weights_only=False", array_with(numbers(9), b"]", b"O8")),
     ("cannot reshape", array_with(numbers(2**40), text(b"AAAA"))),
     ("lacks its state", b"cnumpy\ndtype\n" + text(b"f4") + b"\x85R."),
-    ("_rebuild_sparse_tensor.*cygrad lacks", b"ctorch._utils\n_rebuild_sparse_tensor\n."),
+    ("_rebuild_qtensor.*cygrad lacks", b"ctorch._utils\n_rebuild_qtensor\n."),
     ("INST", b"(ios\ngetcwd\n."),
 ]  # fmt: skip
 

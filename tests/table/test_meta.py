@@ -3,6 +3,7 @@
 import pytest
 
 import cygrad
+from cygrad._ops.sparse.patterns import Pattern
 from cygrad.testing._choosing import samples_of
 from cygrad.testing._entries import built_in_entries
 from cygrad.testing._samples import tensors_in
@@ -16,6 +17,9 @@ def outline(sample, device):
     """The layouts of the results, and of the gradients."""
     tensors = [*sample.tensors, *sample.makers.unbatched]
     moved = [each.to(device, copy=True) for each in tensors]
+    sample.args = tuple(
+        x.moved(x.indices.to(device), x.sizes) if isinstance(x, Pattern) else x for x in sample.args
+    )
     inputs = set(map(id, sample.inputs))
     leaves = [
         new.requires_grad_() for old, new in zip(tensors, moved, strict=True) if id(old) in inputs

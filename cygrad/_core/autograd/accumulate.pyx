@@ -13,6 +13,7 @@ from cygrad._core.dispatch.pointwise cimport add_into
 from cygrad._core.tensor.layout cimport (
     allocate_like, copy_into, has_repeats, is_dense, same_strides,
 )
+from cygrad._core.tensor.sparsity cimport SPARSE
 from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, has_shape, is_exclusive
 
 from cygrad._core.registry import ops
@@ -84,7 +85,9 @@ cdef int accumulate(Tensor leaf, PyObject* reference, bint plain) except -1:
             f"of shape {list(other.shape)} and {other.dtype} on {other.device}; its data was "
             "replaced after the gradient or the graph was made"
         )
-    if total is None:
+    if (leaf.flags | grad.flags) & SPARSE or total is not None and total.flags & SPARSE:
+        leaf.gradient = <Tensor?>ops._accumulate_sparse(leaf, total, grad)
+    elif total is None:
         if exclusive and plain and (
             fits_layout(grad, leaf)
             or not switches.callbacks.enforces_grad_layout and is_dense(&grad.array)

@@ -40,12 +40,28 @@ def _origin(node: Any) -> str:
     return "".join(lines)
 
 
-def check_for_nan(node: Any, results: Sequence[Any]) -> None:
-    for position, grad in enumerate(results):
-        if grad is not None and lower(grad, levels_in(grad)).isnan().any():
+def _has(grad: Any, test: str) -> bool:
+    if grad is None:
+        return False
+    grad = grad._values() if grad._is_sparse() else grad
+    return bool(getattr(lower(grad, levels_in(grad)), test)().any())
+
+
+def check_results(node: Any, grads: Sequence[Any], results: Sequence[Any]) -> None:
+    """An infinity may be the true gradient, or be masked later, so it is no error."""
+    for position, result in enumerate(results):
+        if _has(result, "isnan"):
             raise RuntimeError(
-                f"Function '{node.name()}' returned nan values in its {position}th output.\n"
-                + _origin(node)
+                f"Function '{node.name()}' returned nan values in its {position}th output. If it "
+                "belongs to a branch that where() or a mask discards, run backward inside "
+                "autograd.strong_zeros().\n" + _origin(node)
+            )
+        if _has(result, "isinf") and not any(_has(grad, "isinf") for grad in grads):
+            warnings.warn(
+                f"Function '{node.name()}' returned infinite values in its {position}th output.\n"
+                + _origin(node),
+                RuntimeWarning,
+                stacklevel=2,
             )
 
 

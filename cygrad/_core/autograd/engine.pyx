@@ -16,6 +16,7 @@ from cygrad._core.autograd.history cimport flags_of, refresh, reveal
 from cygrad._core.autograd.node cimport GATE, TAPE, Output, borrowed, store
 from cygrad._core.autograd.plan cimport Passage, Route, Step
 from cygrad._core.autograd.slices cimport add_through_slices
+from cygrad._core.autograd.strong_zeros cimport STRONG_ZEROS, apply_strongly
 from cygrad._core.autograd.tape cimport Gate, tapes, unfold_behind
 from cygrad._core.dispatch cimport modes as switches, watch
 from cygrad._core.dispatch.launch cimport unrepeatable
@@ -24,6 +25,7 @@ from cygrad._core.dispatch.modes cimport (
 )
 from cygrad._core.dispatch.pointwise cimport add_into
 from cygrad._core.tensor.layout cimport is_dense
+from cygrad._core.tensor.sparsity cimport SPARSE
 from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, TRANSFORMED, Tensor, catch_up, is_exclusive
 
 from cygrad._core.autograd import anomaly, hooks
@@ -62,7 +64,7 @@ cdef inline int deliver(
         total[0] = gift[0]
         gift[0] = NULL
         return 0
-    if (flags_of(<Tensor>total[0]) | flags_of(<Tensor>gift[0])) & TRANSFORMED:
+    if (flags_of(<Tensor>total[0]) | flags_of(<Tensor>gift[0])) & (TRANSFORMED | SPARSE):
         task.state.modes &= ~UNTRACKED
     elif task.unrecorded:
         if not can_add_into(total[0]):
@@ -110,7 +112,7 @@ cdef list levels_of_roots(list roots, list grads):
 cdef inline bint is_plain(Node node, PyObject** grads) noexcept:
     cdef int i
     for i in range(node.output_count):
-        if grads[i] != NULL and flags_of(<Tensor>grads[i]) & TRANSFORMED:
+        if grads[i] != NULL and flags_of(<Tensor>grads[i]) & (TRANSFORMED | SPARSE):
             return False
     return node.batches is None
 
@@ -173,6 +175,8 @@ cdef inline int apply_node(Task task, Node node) except -1:
         task.state.modes = task.state.modes & ~UNTRACKED | (UNTRACKED if task.flow.plain else 0)
     for i in range(node.output_count):
         if task.flow.grads[i] != NULL:
+            if task.state.modes & STRONG_ZEROS and node.edge_count and not node.role:
+                return apply_strongly(node, &task.flow)
             return node.apply(&task.flow)
     return node.apply(&task.flow) if node.runs_without_grads else 0
 
@@ -197,7 +201,7 @@ cdef int run_watched(Task task, int index, Node node) except -1:
         replace_all(flow.grads, grads, node.output_count)
     # Holding the gradients also keeps the node from reusing their buffers.
     grads = None
-    if node._hooks is not None and node._hooks.after:
+    if detects or node._hooks is not None and node._hooks.after:
         grads = as_tuple(flow.grads, node.output_count)
     for i in range(node.output_count):  # A hook may have given any tensor.
         if flow.grads[i] != NULL:
@@ -224,7 +228,7 @@ cdef int run_watched(Task task, int index, Node node) except -1:
         )
         replace_all(flow.results, results, flow.result_count)
     if detects and switches.anomaly_modes & CHECK_NAN:
-        anomaly.check_for_nan(node, as_tuple(flow.results, flow.result_count))
+        anomaly.check_results(node, grads, as_tuple(flow.results, flow.result_count))
     task.state.modes = modes
     return 0
 

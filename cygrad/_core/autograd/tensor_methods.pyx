@@ -11,6 +11,7 @@ from cygrad._core.autograd.history cimport (
 from cygrad._core.autograd.writes cimport check_inference
 from cygrad._core.dispatch.modes cimport INFERENCE, thread_state
 from cygrad._core.tensor.geometry cimport geometry_of
+from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
 from cygrad._core.tensor.storage cimport Storage, alias_storage
 from cygrad._core.tensor.tensor cimport (
     ORDINARY, REQUIRES_GRAD, SUBCLASS, VOLATILE, Tensor, alias, alias_as, has_shape,
@@ -176,9 +177,13 @@ def set_data(Tensor self not None, value):
         raise RuntimeError(
             "data set to a tensor that requires gradients must be floating point or complex dtype"
         )
+    if (self.flags ^ data.flags) & SPARSE:
+        raise RuntimeError("of a tensor and its new data, either both are sparse or neither is")
+    if self.flags & SPARSE and self.storage.owner is data.storage.owner:
+        return
     # After `x.data -= step`, the views and aliases of x must go on sharing its version counter.
     cdef Storage storage = self.storage
-    cdef bint stays = is_same_memory(storage, data.storage)
+    cdef bint stays = is_same_memory(storage, data.storage) and not self.flags & SPARSE
     if stays and data.batch is self.batch and geometry_of(data) == geometry_of(self):
         return
     if not stays or self.base is not None:
@@ -214,6 +219,8 @@ cdef int replace_header(Tensor tensor, Tensor source, Storage storage) except -1
 def take_header(Tensor self not None, Tensor source not None):
     """Become an alias of `source`, as a write that saved copies of `self` will notice."""
     cdef Storage storage = source.storage
+    if (self.flags | source.flags) & SPARSE:
+        refuse_sparse("set_()")
     check_inference(self, thread_state().modes)
     if storage.inference != self.storage.inference:
         storage = alias_storage(storage)
@@ -284,6 +291,8 @@ def _storage_id(Tensor self not None):
 
 def as_subclass(Tensor self not None, cls):
     """A view of this tensor that is an instance of `cls`."""
+    if self.flags & SPARSE:
+        refuse_sparse("as_subclass()")
     cdef Tensor view = ops.alias(self), made = alias_as(cls, view)
     made.flags |= view.flags & VOLATILE
     share_tangents(made, view)

@@ -12,6 +12,7 @@ from cygrad._core.autograd.node cimport (
     Flow, Saved, borrowed, clear_saved, describe_output, has_edge, reserve, set_edge, store,
 )
 from cygrad._core.autograd.saved cimport save_value
+from cygrad._core.autograd.strong_zeros cimport STRONG_ZEROS, apply_strongly
 from cygrad._core.dispatch cimport modes as switches
 from cygrad._core.dispatch.modes cimport INFERENCE, WATCHES_WRITES
 from cygrad._core.tensor.dtypes cimport dtype_of
@@ -214,7 +215,10 @@ cdef Tensor run_writer(CopySlices node, Flow* flow, Tensor grad):
     flow.wanted[node.position] = wanted and has_edge(writer, node.position)
     try:
         store(&inner.grads[node.writer_output], grad)
-        writer.apply(&inner)
+        if switches.thread_state().modes & STRONG_ZEROS:
+            apply_strongly(writer, &inner)
+        else:
+            writer.apply(&inner)
     finally:
         flow.wanted[node.position] = wanted
         free_references(inner.grads, writer.output_count)

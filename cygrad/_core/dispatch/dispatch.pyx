@@ -24,9 +24,11 @@ from cygrad._core.dispatch.operator cimport (
     INDEX_LIST, MASK, MAX_PARAMETERS, OPERAND, TENSOR_LIST, Variant, choose_variant,
 )
 from cygrad._core.dispatch.pointwise cimport computing_dtype, run_pointwise
+from cygrad._core.tensor cimport sparsity
 from cygrad._core.tensor.devices cimport device as Device
 from cygrad._core.tensor.dtypes cimport dtype_of
 from cygrad._core.tensor.lifetime cimport refcount
+from cygrad._core.tensor.sparsity cimport SPARSE
 from cygrad._core.tensor.tensor cimport (
     BATCHED, DUAL, IN_INFERENCE, IN_NO_GRAD, ONE_OF_MANY, ORDINARY, RARE, REQUIRES_GRAD, SUBCLASS,
     TRANSFORMED, VOLATILE, Tensor, ViewOrigin, alias, alias_as, catch_up, has_shape,
@@ -97,6 +99,19 @@ cdef bint are_all_inference(Operator op, PyObject** args) noexcept:
                 if not (<Tensor>each).storage.inference:
                     return False
     return True
+
+
+cdef bint has_sparse_form(Operator op, PyObject** args) except -1:
+    """Whether a sparse argument sends the call to `_ops/sparse/forms.py`, which may refuse it."""
+    cdef unsigned flags = 0
+    cdef int i
+    for i in range(op.count):
+        if op.types[i] <= MASK and is_tensor(args[i]):
+            flags |= (<Tensor>args[i]).flags
+        elif op.types[i] == TENSOR_LIST or op.types[i] == INDEX_LIST:
+            for each in <tuple>args[i]:
+                flags |= 0 if each is None else (<Tensor>each).flags
+    return flags & SPARSE and op.name != "_entries_at"
 
 
 cdef inline void pin(Operator op, PyObject** args, int change) noexcept:
@@ -200,6 +215,8 @@ cdef object call(Operator op, PyObject** args):
         return call_autocast(op, args, False, None)
     if watch.on:
         _span = watch.watcher.operator(op, args, False)
+    if sparsity.was_used and has_sparse_form(op, args):
+        return ops._run_sparse_form(op, arguments_of(op, args), False)
     if op.composite:
         return call_composite(op, args)
     if op.mutates:
@@ -300,6 +317,8 @@ cdef object call_in_place(Operator op, PyObject** args):
         _span = watch.watcher.operator(op, args, True)
     if not is_tensor(args[0]):
         raise TypeError(f"{op.name}_() writes into a tensor, not {type(<object>args[0]).__name__}")
+    if sparsity.was_used and has_sparse_form(op, args):
+        return ops._run_sparse_form(op, arguments_of(op, args), True)
     cdef Tensor target = <Tensor>args[0]
     if op.is_view:
         return reshape_in_place(op, args)

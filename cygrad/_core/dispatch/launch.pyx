@@ -8,6 +8,7 @@ from cygrad._backends.interface cimport (
     BRIEF, CALLERS_FAILURE, CALLS_PYTHON, INDEX_FAILURE, MAX_DIMS, MAX_OPERANDS, MEMORY_FAILURE,
     UNIMPLEMENTED_FAILURE, VALUE_FAILURE, Backend, Routine,
 )
+from cygrad._core.tensor cimport sparsity
 from cygrad._core.tensor.devices cimport meta
 from cygrad._core.tensor.storage cimport Storage
 
@@ -32,6 +33,8 @@ cdef bint try_launch(const Launch* work, Device device) except -1:
     """Run the launch, or return False if the device has no kernel for it."""
     cdef Routine routine
     cdef Failure failure
+    if sparsity.was_used:
+        check_dense(work)
     if work.primitive.flags & CALLS_PYTHON:
         if device is meta:
             return True
@@ -43,6 +46,15 @@ cdef bint try_launch(const Launch* work, Device device) except -1:
     elif not routine.run(work, &failure):
         refuse(work, &failure)
     return True
+
+
+cdef inline int check_dense(const Launch* work) except -1:
+    """The header of a sparse tensor has no memory behind it, whatever way it has come here."""
+    cdef int i
+    for i in range(work.count):
+        if work.storages[i] != NULL and type((<Storage>work.storages[i]).owner) is sparsity.Entries:
+            sparsity.refuse_sparse("this operation")
+    return 0
 
 
 cdef int launch(const Launch* work, Device device) except -1:

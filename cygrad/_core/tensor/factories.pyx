@@ -19,12 +19,13 @@ from cygrad._core.tensor.dtypes cimport default_code, dtype_of, number_code, pro
 from cygrad._core.tensor.geometry cimport window
 from cygrad._core.tensor.layout cimport allocate_like, check_fits, converted, fill
 from cygrad._core.tensor.size cimport count_elements, read_lengths
+from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
 from cygrad._core.tensor.storage cimport new_storage
 from cygrad._core.tensor.tensor cimport allocate
 from cygrad._core.transforms.levels cimport allocate_batch, levels_in, lower
 
 from cygrad._core.registry import ops
-from cygrad._core.tensor.formats import contiguous_format, preserve_format, strided
+from cygrad._core.tensor.formats import SPARSE_LAYOUTS, contiguous_format, preserve_format, strided
 from cygrad._core.tensor.geometry import span
 from cygrad._core.tensor.tensor import install
 from cygrad._core.transforms.tangents import is_differentiated
@@ -40,7 +41,14 @@ cdef Tensor make(tuple sizes, object size, int dtype, object device):
     return allocate(resolve(device), dtype, read_lengths(size, shape), shape)
 
 
-cdef Tensor make_like(Tensor model, object dtype, object device, object form):
+cdef Tensor without_entries(shape, dtype, device, layout, requires_grad, pin_memory, model=None):
+    tensor = ops._empty_sparse(shape, dtype, device, layout, model)
+    return deliver(tensor, requires_grad, None, None, pin_memory)
+
+
+cdef Tensor make_like(Tensor model, object dtype, object device, object form, object layout):
+    if model.flags & SPARSE and layout is not strided:
+        refuse_sparse("filling a tensor like another")
     place = model.storage.device if device is None else resolve(device)
     cdef int code = dtype_code(dtype, model.array.dtype)
     if model.batch is not None:
@@ -55,7 +63,7 @@ cdef Tensor make_like(Tensor model, object dtype, object device, object form):
 cdef Tensor deliver(Tensor tensor, requires_grad, out, layout, pin_memory):
     """Finish a factory's call with the options that all of them share."""
     if layout is not None and layout is not strided:
-        raise NotImplementedError("only the strided layout is supported")
+        raise NotImplementedError(f"this factory makes only strided tensors, not {layout}")
     if pin_memory:
         tensor = tensor.pin_memory()
     if out is not None:
@@ -99,6 +107,9 @@ def zeros(
 ):
     """A tensor of zeros."""
     _span = watch.span("zeros")
+    if layout is not None and layout in SPARSE_LAYOUTS and out is None:
+        shape = size if not sizes else sizes[0] if isinstance(sizes[0], (tuple, list)) else sizes
+        return without_entries(shape, dtype, device, layout, requires_grad, pin_memory)
     tensor = make(sizes, size, dtype_code(dtype, default_code()), device)
     return deliver(filled(tensor, False), requires_grad, out, layout, pin_memory)
 
@@ -130,7 +141,9 @@ def empty_like(
 ):
     """`empty`, with the shape, dtype, device and layout of `input`."""
     _span = watch.span("empty_like", input)
-    tensor = make_like(input, dtype, device, memory_format)
+    if input.flags & SPARSE if layout is None else layout in SPARSE_LAYOUTS:
+        return without_entries(input.shape, dtype, device, layout, requires_grad, pin_memory, input)
+    tensor = make_like(input, dtype, device, memory_format, layout)
     return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
@@ -140,7 +153,7 @@ def full_like(
 ):
     """`full`, with the shape, dtype, device and layout of `input`."""
     _span = watch.span("full_like", input)
-    tensor = filled(make_like(input, dtype, device, memory_format), number_of(fill_value))
+    tensor = filled(make_like(input, dtype, device, memory_format, layout), number_of(fill_value))
     return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
@@ -150,7 +163,9 @@ def zeros_like(
 ):
     """`zeros`, with the shape, dtype, device and layout of `input`."""
     _span = watch.span("zeros_like", input)
-    tensor = filled(make_like(input, dtype, device, memory_format), False)
+    if input.flags & SPARSE if layout is None else layout in SPARSE_LAYOUTS:
+        return without_entries(input.shape, dtype, device, layout, requires_grad, pin_memory, input)
+    tensor = filled(make_like(input, dtype, device, memory_format, layout), False)
     return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
@@ -160,7 +175,7 @@ def ones_like(
 ):
     """`ones`, with the shape, dtype, device and layout of `input`."""
     _span = watch.span("ones_like", input)
-    tensor = filled(make_like(input, dtype, device, memory_format), True)
+    tensor = filled(make_like(input, dtype, device, memory_format, layout), True)
     return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 

@@ -19,7 +19,7 @@ class memory_format:
 
 
 class layout(memory_format):
-    """How elements are stored. There is only `strided`."""
+    """How elements are stored: `strided`, or only some of them, as in `sparse_coo`."""
 
     __module__ = "cygrad"
 
@@ -29,6 +29,11 @@ preserve_format = memory_format("preserve_format")
 channels_last = memory_format("channels_last")
 channels_last_3d = memory_format("channels_last_3d")
 strided = layout("strided")
+sparse_coo, sparse_csr, sparse_csc = SPARSE_LAYOUTS = (
+    layout("sparse_coo"),
+    layout("sparse_csr"),
+    layout("sparse_csc"),
+)
 
 
 def dim_order(form: object, ndim: int) -> list[int]:

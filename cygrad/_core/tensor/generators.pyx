@@ -23,6 +23,7 @@ from cygrad._core.tensor.conversion cimport dtype_code
 from cygrad._core.tensor.devices cimport device as Device, host, meta, resolve
 from cygrad._core.tensor.dtypes cimport default_code, dtype_of, real_code
 from cygrad._core.tensor.factories cimport deliver, make
+from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
 from cygrad._core.tensor.tensor cimport RARE, REQUIRES_GRAD, Tensor, catch_up
 from cygrad._core.transforms.levels cimport allocate_batch, lower
 
@@ -369,6 +370,8 @@ def randn(
 
 
 cdef Tensor sample_like(Distribution kind, Tensor model, dtype, device, generator, form):
+    if model.flags & SPARSE:
+        refuse_sparse("filling a tensor like another")
     if form is None and model.array.contiguous:
         return sample(
             kind, (model.shape,), None, model.dtype if dtype is None else dtype,

@@ -7,6 +7,7 @@ from collections import namedtuple
 from cygrad._backends.interface cimport MAX_DIMS, UINT8, itemsize
 from cygrad._core.tensor.dtypes cimport dtype as DType, dtype_of, real_code
 from cygrad._core.tensor.size cimport make_tuple, read_lengths
+from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
 from cygrad._core.tensor.tensor cimport catch_up, new_header, seal
 
 # `offset` is in bytes, because a complex tensor and its parts share a storage.
@@ -18,6 +19,8 @@ cdef object new_tuple = tuple.__new__
 cpdef object geometry_of(Tensor tensor):
     if tensor is None:
         raise TypeError("expected a tensor, but got None")
+    if tensor.flags & SPARSE:
+        refuse_sparse("asking where elements lie in memory")
     tensor.storage.placed = True
     return new_tuple(geometry_type, (
         make_tuple(tensor.array.shape, tensor.array.ndim),
@@ -73,9 +76,11 @@ cdef Tensor window(Storage storage, object geometry):
 
 def all_bytes(Tensor tensor not None):
     """The whole storage behind a tensor."""
+    if tensor.flags & SPARSE:
+        refuse_sparse("asking for the memory")
     catch_up(tensor)
     return window(tensor.storage, ((tensor.storage.nbytes,), (1,), 0, dtype_of(UINT8)))
 
 
 def is_row_major(Tensor tensor not None):
-    return tensor.array.contiguous != 0
+    return tensor.array.contiguous and not tensor.flags & SPARSE

@@ -157,6 +157,24 @@ def cupy(self: Tensor) -> Any:
 
 
 @_attribute
+def layout(self: Tensor) -> Any:
+    """How the elements are stored: `strided`, or one of the sparse layouts."""
+    return ops._layout_of(self) if self._is_sparse() else formats.strided
+
+
+@_attribute
+def is_sparse(self: Tensor) -> bool:
+    """Whether the layout is `sparse_coo`."""
+    return self._is_sparse() and self.layout is formats.sparse_coo
+
+
+@_attribute
+def is_sparse_csr(self: Tensor) -> bool:
+    """Whether the layout is `sparse_csr`."""
+    return self._is_sparse() and self.layout is formats.sparse_csr
+
+
+@_attribute
 def is_cuda(self: Tensor) -> bool:
     """Whether the tensor is on a GPU."""
     return self.device.type == "cuda"
@@ -215,6 +233,8 @@ def H(self: Tensor) -> Tensor:
 @_attribute
 def nbytes(self: Tensor) -> int:
     """The bytes in all elements."""
+    if self._is_sparse():
+        raise RuntimeError("a sparse tensor has no nbytes; ask its indices and its values")
     return self.numel() * self.element_size()
 
 
@@ -359,13 +379,16 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
     _refuse_tangents(self, "deepcopy")
     if self._is_batched():
         raise RuntimeError("vmap: a batched tensor cannot be deep-copied; clone() it")
-    # Tensors that share memory go on sharing it.
-    memory = geometry.all_bytes(self)
-    address = memory._storage_id() if self.is_meta else memory.data_ptr()
-    key = ("cygrad memory", self.device, address, len(memory))
-    if key not in memo:
-        memo[key] = memory.clone(), memory  # Holding the original keeps its address from reuse.
-    made = _rebuild(type(self), memo[key][0], geometry.geometry_of(self), self.requires_grad)
+    if self._is_sparse():
+        made = Tensor._make_subclass(type(self), self.detach().clone(), self.requires_grad)
+    else:
+        # Tensors that share memory go on sharing it.
+        memory = geometry.all_bytes(self)
+        address = memory._storage_id() if self.is_meta else memory.data_ptr()
+        key = ("cygrad memory", self.device, address, len(memory))
+        if key not in memo:
+            memo[key] = memory.clone(), memory  # Holding the original keeps its address from reuse.
+        made = _rebuild(type(self), memo[key][0], geometry.geometry_of(self), self.requires_grad)
     memo[id(self)] = made
     made.grad = copy.deepcopy(self.grad, memo)
     vars(made).update(copy.deepcopy(vars(self), memo))
@@ -401,8 +424,16 @@ def _picklable(cls: type) -> Any:
     return _OwnClass(f"cygrad{dot}{rest}:{cls.__name__}") if package == "torch" else cls
 
 
+def _unpickle_sparse(cls: type, layout: Any, parts: Any, requires_grad: bool) -> Tensor:
+    # Pickles name this function too.
+    return Tensor._make_subclass(cls, ops._sparse_from_parts(layout, parts), requires_grad)
+
+
 @_method
 def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
+    if self._is_sparse():
+        parts = _picklable(type(self)), self.layout, ops._sparse_parts(self), self.requires_grad
+        return _unpickle_sparse, parts, self.__getstate__()
     array, device, dtype = conversion.packed(self)
     arguments = _picklable(type(self)), array, device, self.requires_grad, dtype
     return _unpickle, arguments, self.__getstate__()
@@ -449,7 +480,6 @@ install("tolist", tolist)
 install("ndimension", Tensor.dim)
 install("nelement", Tensor.numel)
 install("itemsize", property(Tensor.element_size))
-install("layout", formats.strided)
-for _name in ("sparse", "sparse_csr", "quantized", "nested", "mkldnn", "mps", "xpu", "xla"):
+for _name in ("quantized", "nested", "mkldnn", "mps", "xpu", "xla"):
     install(f"is_{_name}", False)
 install("_from_arguments", staticmethod(_from_arguments))

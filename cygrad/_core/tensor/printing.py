@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cygrad._core.dispatch.overriding import overrides
+from cygrad._core.registry import ops
+from cygrad._core.tensor import formats
 from cygrad._core.tensor.dtypes import get_default_dtype
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._core.tensor.values import host_array
@@ -159,15 +161,37 @@ def _suffixes(tensor: Tensor, options: _Options) -> list[str]:
     suffixes = [] if tensor.device.type == "cpu" else [f"device='{tensor.device}'"]
     default = get_default_dtype()
     implied = tensor.dtype == default
-    if tensor.numel() and not tensor.is_meta:
+    if (tensor.numel() or tensor._is_sparse()) and not tensor.is_meta:
         implied_complex = "complex128" if default.itemsize == 8 else "complex64"
         implied |= str(tensor.dtype).partition(".")[2] in ("int64", "bool", implied_complex)
     hides_shape = options.edgeitems == 0 if tensor.numel() else tensor.ndim != 1
-    if hides_shape or tensor.is_meta:
+    if hides_shape or tensor.is_meta or tensor._is_sparse():
         suffixes.append(f"size={tuple(tensor.shape)}")
+    if tensor._is_sparse():
+        suffixes.append(f"nnz={tensor._nnz()}")
     if not implied:
         suffixes.append(f"dtype={tensor.dtype}")
+    if tensor._is_sparse():
+        suffixes.append(f"layout={tensor.layout}")
     return suffixes + _history(tensor) + _tangents(tensor)
+
+
+_SPARSE_PARTS = {
+    formats.sparse_coo: ("indices", "values"),
+    formats.sparse_csr: ("crow_indices", "col_indices", "values"),
+    formats.sparse_csc: ("ccol_indices", "row_indices", "values"),
+}
+
+
+def _sparse_parts(tensor: Tensor, options: _Options, indent: int) -> str:
+    lines = []
+    for name, part in zip(_SPARSE_PARTS[tensor.layout], ops._sparse_parts(tensor), strict=False):
+        start = f"{name}=tensor("
+        body = f"[], size={tuple(part.shape)}"
+        if part.numel():
+            body = _Layout(host_array(part), options).render(indent + len(start))
+        lines.append(f"{start}{body})")
+    return f",\n{' ' * indent}".join(lines)
 
 
 def format_tensor(tensor: Tensor) -> str:
@@ -179,11 +203,13 @@ def format_tensor(tensor: Tensor) -> str:
     indent = len(text)
     if tensor.is_meta:
         text += "..."
+    elif tensor._is_sparse():
+        text += _sparse_parts(tensor, options, indent)
     elif tensor.numel():
         text += _Layout(host_array(tensor), options).render(indent)
     else:
         text += "[]"
-    used = len(text.rpartition("\n")[2]) + 2
+    used = options.linewidth if tensor._is_sparse() else len(text.rpartition("\n")[2]) + 2
     for suffix in _suffixes(tensor, options):
         used += len(suffix) + 2
         if used > options.linewidth:

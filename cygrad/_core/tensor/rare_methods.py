@@ -27,12 +27,12 @@ def pin_memory(self: Tensor) -> Tensor:
 
 def is_shared(self: Tensor) -> bool:
     """Whether the memory is shared between processes."""
-    return bool(_special_memory().is_shared(self))
+    return bool(_special_memory().is_shared(self._values() if self._is_sparse() else self))
 
 
 def share_memory_(self: Tensor) -> Tensor:
     """Move the memory, with every tensor over it, to where other processes can use it too."""
-    _special_memory().share([self])
+    _special_memory().share([self._values() if self._is_sparse() else self])
     return self
 
 
@@ -42,7 +42,13 @@ def _special_memory() -> Any:
 
 def _send_as_shared(cls: type[Tensor]) -> None:
     # The pickler of `multiprocessing` looks a class up without its bases.
-    ForkingPickler.register(cls, lambda tensor: _special_memory().reduce_for_a_process(tensor))
+    ForkingPickler.register(cls, _reduce_for_a_process)
+
+
+def _reduce_for_a_process(tensor: Tensor) -> Any:
+    if tensor._is_sparse():  # Its parts are sent as tensors.
+        return tensor.__reduce_ex__(2)
+    return _special_memory().reduce_for_a_process(tensor)
 
 
 def _init_subclass(cls: type[Tensor], **options: Any) -> None:

@@ -17,6 +17,7 @@ from cygrad._core.tensor.lifetime cimport drop, hide, unlink
 from cygrad._core.tensor.pools cimport Destructor, Py_TYPE, has_weak_references, replace_destructor
 from cygrad._core.tensor.recycling cimport tensors
 from cygrad._core.tensor.size cimport count_elements, make_size, make_tuple, wrap_dim
+from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
 from cygrad._core.tensor.storage cimport new_storage
 
 
@@ -95,6 +96,8 @@ cdef class Tensor:
 
     def stride(self, dim=None):
         """How many elements lie between neighbours in each dimension, or in one."""
+        if self.flags & SPARSE:
+            refuse_sparse("stride()")
         if dim is None:
             return make_tuple(self.array.strides, self.array.ndim)
         return self.array.strides[existing_dim(self, dim)]
@@ -113,11 +116,15 @@ cdef class Tensor:
 
     def storage_offset(self):
         """How many elements into its memory block the tensor starts."""
+        if self.flags & SPARSE:
+            refuse_sparse("storage_offset()")
         self.storage.placed = True
         return (self.array.data - self.storage.data) // itemsize(self.array.dtype)
 
     def data_ptr(self):
         """The address of the first element, or 0 if there is none."""
+        if self.flags & SPARSE:
+            refuse_sparse("data_ptr()")
         if self.storage.device is meta:  # Its storage counts as starting at 0.
             return self.storage_offset() * itemsize(self.array.dtype)
         return <size_t>self.array.data if self.array.numel else 0
@@ -136,6 +143,9 @@ cdef class Tensor:
 
     def _is_batched(self):
         return self.batch is not None
+
+    def _is_sparse(self):
+        return self.flags & SPARSE != 0
 
     def _is_view(self):
         return self.base is not None
@@ -350,6 +360,7 @@ cdef inline int copy_header(Tensor tensor, Tensor source, Storage storage) excep
     tensor.array.contiguous = source.array.contiguous
     tensor.array.on_host = source.array.on_host
     tensor.storage = storage
+    tensor.flags = tensor.flags & ~SPARSE | source.flags & SPARSE
     if source.batch is not tensor.batch:
         tensor.batch = source.batch
         tensor.flags = tensor.flags & ~BATCHED | source.flags & BATCHED

@@ -8,11 +8,14 @@ from cygrad._backends.interface cimport (
 from cygrad._core.dispatch cimport launch, watch
 from cygrad._core.tensor.devices cimport host, meta
 from cygrad._core.tensor.layout cimport converted
+from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
 from cygrad._core.tensor.tensor cimport catch_up, refuse_batch
 
 
 cdef const Array* values_of(Tensor tensor) except NULL:
     """The one accessor. What follows depends on the values, which a recorder has to know."""
+    if tensor.flags & SPARSE:
+        refuse_sparse("reading the elements")
     refuse_batch(tensor)
     catch_up(tensor)
     if launch.observer is not None:

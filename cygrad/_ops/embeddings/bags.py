@@ -135,11 +135,21 @@ def embedding_bag(
     if scales is not None and scales.shape != indices.shape:
         raise ValueError("per_sample_weights must have the same shape as the input")
     check_same_dtype("embedding_bag", weight, scales)
-    padding = check_lookup(indices, weight, padding, sparse)
+    padding = check_lookup(indices, weight, padding)
     edges = _edges(indices, offsets, with_end)
     indices = indices.reshape(-1).long()
     if max_norm is not None:
         ops._shorten_rows_(weight.detach(), indices, edges, max_norm, p)
+    if sparse:  # The bags draw on a table of the rows that are used, with a row for the padding.
+        indices, bags, count = _members(indices, edges, padding)
+        counted = (bags < count).nonzero().view(-1)
+        weight = ops._sparse_embedding(weight, indices[counted], None, by_frequency)
+        weight, padding, by_frequency = (
+            ops.constant_pad_nd(weight, (0, 0, 0, 1)),
+            len(weight),
+            False,
+        )
+        indices = ops.where(bags < count, (bags < count).cumsum(0) - 1, padding)
     if mode == "max" and len(indices):
         chosen, filled = ops._bag_argmax(weight, indices, edges, padding)
         return ops.where(filled, weight.gather(0, chosen), 0)

@@ -1,8 +1,10 @@
 """Rows of a table, chosen by index."""
 
 from cygrad._core.registry import ops
+from cygrad._core.tensor.formats import sparse_coo
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.precision import widened
+from cygrad._ops.sparse.patterns import Pattern
 
 
 def look_up(weight: Tensor, indices: Tensor) -> Tensor:
@@ -14,6 +16,20 @@ def look_up_backward(
 ) -> Tensor:
     grad, indices = grad.reshape(indices.numel(), shape[1]), indices.reshape(-1).long()
     return ops._table_gradient(grad, None, indices, None, shape[0], False, padding, by_frequency)
+
+
+def sparse_backward(
+    grad: Tensor, indices: Tensor, shape: tuple[int, ...], padding: int | None, by_frequency: bool
+) -> Tensor:
+    """An entry for each row that was looked up, however often."""
+    grad, indices = grad.reshape(indices.numel(), shape[1]), indices.reshape(-1)
+    if padding is not None:
+        kept = (indices != padding).nonzero().view(-1)
+        grad, indices = grad.index_select(0, kept), indices.index_select(0, kept)
+    pattern = Pattern(indices.unsqueeze(0), shape[:1])
+    if by_frequency:
+        grad = grad / pattern.spread(pattern.merge(ops.ones_like(pattern.indices[0]))).unsqueeze(1)
+    return ops._sparse(grad, pattern, sparse_coo)
 
 
 def summed_by_row(
@@ -44,7 +60,7 @@ def shorten_rows(
     weight[indices] = rows.to(weight.dtype)
 
 
-def check_lookup(indices: Tensor, weight: Tensor, padding: int | None, sparse: bool) -> int | None:
+def check_lookup(indices: Tensor, weight: Tensor, padding: int | None) -> int | None:
     """Returns the padding's row, counted from the first."""
     if weight.ndim != 2:
         raise RuntimeError(f"'weight' must be 2-D, but has shape {list(weight.shape)}")
@@ -53,8 +69,6 @@ def check_lookup(indices: Tensor, weight: Tensor, padding: int | None, sparse: b
         raise AssertionError("Padding_idx must be within num_embeddings")
     if indices.dtype is not ops.dtypes["int64"] and indices.dtype is not ops.dtypes["int32"]:
         raise RuntimeError(f"embedding expects indices of int64 or int32, but got {indices.dtype}")
-    if sparse:
-        raise NotImplementedError("cygrad has no sparse gradients; pass sparse=False")
     return None if padding is None else padding % rows
 
 
@@ -67,7 +81,9 @@ def embedding(
     by_frequency: bool,
     sparse: bool,
 ) -> Tensor:
-    padding = check_lookup(indices, weight, padding, sparse)
+    padding = check_lookup(indices, weight, padding)
     if max_norm is not None:
         ops._shorten_rows_(weight.detach(), indices.reshape(-1).long(), None, max_norm, p)
-    return ops._embedding(weight, indices, padding, by_frequency)
+    return (ops._sparse_embedding if sparse else ops._embedding)(
+        weight, indices, padding, by_frequency
+    )

@@ -8,6 +8,8 @@ import numpy as np
 
 import cygrad
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops.sparse import stored
+from cygrad._ops.sparse.headers import is_sparse
 from cygrad.autograd._gradcheck.differences import Check
 from cygrad.autograd._gradcheck.differences import GradcheckError as GradcheckError
 from cygrad.autograd._gradcheck.forward import ForwardCheck
@@ -27,9 +29,25 @@ def _require(condition: object, rule: str) -> None:
         raise AssertionError(rule)
 
 
-def _refuse_masked(masked: bool | None) -> None:
-    if masked:
-        raise NotImplementedError("masked=True is for sparse tensors, which cygrad does not have")
+def _on_entries(
+    func: Callable[..., Any], inputs: Any, masked: bool | None
+) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    """The function and its arguments, with the values of each sparse tensor in its place."""
+    given = tuple(as_tuple(inputs))
+    found = {i: stored.parts(x) for i, x in enumerate(given) if is_sparse(x) and is_tracked(x)}
+    if found and not masked:
+        raise NotImplementedError(
+            "a sparse input has a gradient only at its entries; pass masked=True"
+        )
+
+    def on_values(*values: Any) -> Any:
+        outputs = func(*(found[i].holding(x) if i in found else x for i, x in enumerate(values)))
+        if not any(map(is_sparse, as_tuple(outputs))):
+            return outputs
+        return tuple(stored.parts(y).values if is_sparse(y) else y for y in as_tuple(outputs))
+
+    leaves = {i: each.values.detach().clone().requires_grad_() for i, each in found.items()}
+    return on_values, tuple(leaves.get(i, x) for i, x in enumerate(given))
 
 
 def _check_arguments(arguments: Sequence[Any], eps: float) -> None:
@@ -97,11 +115,11 @@ def gradcheck(
     also repeat within `nondet_tol`, and give zeros for a zero or undefined gradient.
 
     `check_forward_ad` checks tangents in the same way. The batched options also compare a batch of
-    gradients, or of tangents, under `vmap` with a loop.
+    gradients, or of tangents, under `vmap` with a loop. A sparse input is checked at its entries,
+    which `masked` has to allow.
 
     Returns True, or else raises `GradcheckError`, or returns False if not `raise_exception`.
     """
-    _refuse_masked(masked)
     _require(
         check_forward_ad or check_backward_ad, "check_forward_ad or check_backward_ad must be True"
     )
@@ -112,7 +130,7 @@ def gradcheck(
         check_forward_ad or not check_batched_forward_grad,
         "check_batched_forward_grad needs check_forward_ad",
     )
-    arguments = as_tuple(inputs)
+    func, arguments = _on_entries(func, inputs, masked)
     _check_arguments(arguments, eps)
     check = Check(func, arguments, eps, atol, rtol, check_constant_outputs=False)
     checks: list[tuple[ReverseCheck | ForwardCheck, bool]] = []
@@ -159,7 +177,6 @@ def gradgradcheck(
     default. In a report, these follow the inputs in numbering. `check_fwd_over_rev` checks the
     tangents of the backward pass too.
     """
-    _refuse_masked(masked)
     _require(
         check_fwd_over_rev or check_rev_over_rev,
         "check_fwd_over_rev or check_rev_over_rev must be True",
@@ -168,7 +185,7 @@ def gradgradcheck(
         check_rev_over_rev or not (check_undefined_grad or check_batched_grad),
         "check_undefined_grad and check_batched_grad need check_rev_over_rev",
     )
-    arguments = as_tuple(inputs)
+    func, arguments = _on_entries(func, inputs, masked)
     _check_arguments(arguments, eps)
 
     def tracked_outputs(values: Sequence[Any]) -> list[Tensor]:

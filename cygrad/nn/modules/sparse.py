@@ -28,8 +28,6 @@ class _Table(Module):
         dtype: Any = None,
     ) -> None:
         super().__init__()
-        if sparse:
-            raise NotImplementedError("cygrad has no sparse gradients; leave sparse=False")
         if padding_idx is not None:
             if not -num_embeddings <= padding_idx < num_embeddings:
                 raise AssertionError("padding_idx must be within num_embeddings")
@@ -92,10 +90,11 @@ class Embedding(_Table):
             self.max_norm,
             self.norm_type,
             self.scale_grad_by_freq,
+            self.sparse,
         )
 
     def extra_repr(self) -> str:
-        return self._describe_table(padding_idx=None)
+        return self._describe_table(padding_idx=None) + unusual(self, sparse=False)
 
 
 class EmbeddingBag(_Table):
