@@ -87,6 +87,28 @@ struct Rows {
     }
 };
 
+// The first `count` lanes of a vector, which may be none or all, and `filler` in the others.
+template <class V, class T>
+CYGRAD_INLINE V first_lanes(const V& values, int64_t count, T filler) {
+    static constexpr T LANES[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return load<V>(LANES) < T(count) ? values : filler - V{};
+}
+
+template <class T, class V>
+CYGRAD_INLINE T largest_of_lanes(const V& values) {
+    return across_lanes<T>(
+        values, [](auto& a, const auto& b) CYGRAD_INLINE_LAMBDA { a = b > a ? b : a; });
+}
+
+// exp(x) for x <= 0. It gives zero for a subnormal, which would slow the products down.
+template <class T>
+CYGRAD_INLINE T share_of_peak(T x) {
+    constexpr T LEAST = T((2 - math::Format<T>::BIAS) * math::LN_2);
+    return math::vectorised::select(x < LEAST, T(0), math::vectorised::moderate_exp(x));
+}
+
+constexpr int64_t MOST_ROWS = 128;
+
 struct Block {
     int64_t head, first, rows, keys;  // Its queries see no key beyond the first `keys`.
 };
@@ -115,7 +137,8 @@ struct Plan {
         require_heads(k, keys, width);
         require_heads(v, keys, value_width);
         // Low blocks skip more of what a causal mask hides; tall ones pack the keys less often.
-        height = std::min<int64_t>(queries, causal ? std::clamp<int64_t>(keys / 4, 32, 128) : 128);
+        height = causal ? std::clamp<int64_t>(keys / 64 * 16, 32, MOST_ROWS) : MOST_ROWS;
+        height = std::min(height, queries);
         blocks = parts_of(queries, height);
         pitch = rounded_up(keys, 16) | 16;
         workers = multipliers_for(double(heads * queries) * keys * (width + value_width + 16));
@@ -150,27 +173,46 @@ struct Plan {
         return buffer;
     }
 
+    // Each pass goes over all rows, with whole vectors, so that one row's sum need not be waited for.
     void weigh(const Block& block, Matrix<T> q, Matrix<T> k, T* weights) const {
         multiply(weights, pitch, q, k.transposed(), block.rows, width, block.keys);
         const int64_t start = mask ? mask.start(block.head, block.first) : 0;
-        const T factor = scale;
         vectorised(rounded_up(keys, 8) * sizeof(T), [&](auto bytes) CYGRAD_INLINE_LAMBDA {
-            for (int64_t i = 0; i < block.rows; i++) {
+            typedef Vector<T, bytes.value> V;
+            constexpr int64_t WIDTH = sizeof(V) / sizeof(T);
+            const int64_t rows = block.rows, padded = (block.keys + WIDTH - 1) & -WIDTH;
+            const T factor = mask ? 1 : scale;
+            T peaks[MOST_ROWS], inverses[MOST_ROWS];
+            for (int64_t i = 0; mask && i < rows; i++) {
+                T *row = weights + i * pitch, gain = scale;
+                const T* bias = biases_at(start + i * mask.pitch, block.keys, weights + height * pitch);
+                CYGRAD_INDEPENDENT
+                for (int64_t j = 0; j < block.keys; j++) row[j] = row[j] * gain + bias[j];
+            }
+            for (int64_t i = 0; i < rows; i++) {
                 T* row = weights + i * pitch;
-                int64_t seen = causal ? std::min(block.first + i + 1, keys) : keys;
-                int64_t padded = rounded_up(seen, bytes.value / sizeof(T));
-                if (mask) {
-                    const T* bias =
-                        biases_at(start + i * mask.pitch, seen, weights + height * pitch);
-                    CYGRAD_INDEPENDENT
-                    for (int64_t j = 0; j < seen; j++) row[j] = row[j] * factor + bias[j];
-                } else {
-                    for (int64_t j = 0; j < padded; j++) row[j] *= factor;
+                const int64_t seen = causal ? std::min(block.first + i + 1, keys) : keys;
+                V highest = V{} + LOWEST<T>;
+                for (int64_t j = 0; j < padded; j += WIDTH) {
+                    V scores = first_lanes(load<V>(row + j) * factor, seen - j, LOWEST<T>);
+                    store(row + j, scores);
+                    highest = scores > highest ? scores : highest;
                 }
-                double total = exponentiate<T, bytes.value>(row, seen).total;
-                const T inverse = total == 0 ? 0 : T(1 / total);
-                for (int64_t j = 0; j < padded; j++) row[j] *= inverse;
-                if (padded < block.keys) memset(row + padded, 0, (block.keys - padded) * sizeof(T));
+                T peak = largest_of_lanes<T>(highest);
+                peaks[i] = peak == LOWEST<T> ? 0 : peak;
+            }
+            for (int64_t i = 0; i < rows; i++) {
+                T *row = weights + i * pitch, peak = peaks[i];
+                for (int64_t j = 0; j < padded; j++) row[j] = share_of_peak(row[j] - peak);
+            }
+            for (int64_t i = 0; i < rows; i++) {
+                const T* row = weights + i * pitch;
+                inverses[i] = T(sum_of<T, bytes.value>(padded, CYGRAD_TERM { return at(row); }));
+            }
+            for (int64_t i = 0; i < rows; i++) inverses[i] = inverses[i] == 0 ? 0 : 1 / inverses[i];
+            for (int64_t i = 0; i < rows; i++) {
+                T *row = weights + i * pitch, inverse = inverses[i];
+                for (int64_t j = 0; j < padded; j += WIDTH) store(row + j, load<V>(row + j) * inverse);
             }
         });
     }
@@ -178,14 +220,23 @@ struct Plan {
     // From the gradients of a block's weights to those of its products, in place.
     void pass_softmax(const Block& block, const T* weights, T* scores) const {
         vectorised(rounded_up(keys, 8) * sizeof(T), [&](auto bytes) CYGRAD_INLINE_LAMBDA {
-            for (int64_t i = 0; i < block.rows; i++) {
+            typedef Vector<T, bytes.value> V;
+            constexpr int64_t WIDTH = sizeof(V) / sizeof(T);
+            const int64_t rows = block.rows, padded = (block.keys + WIDTH - 1) & -WIDTH;
+            T means[MOST_ROWS];
+            for (int64_t i = 0; i < rows; i++) {
+                T *row = scores + i * pitch, *last = row + padded - WIDTH;
+                const T* weight = weights + i * pitch;
+                store(last, first_lanes(load<V>(last), block.keys - (padded - WIDTH), T(0)));
+                means[i] = T(
+                    sum_of<T, bytes.value>(padded, CYGRAD_TERM { return at(row) * at(weight); }));
+            }
+            for (int64_t i = 0; i < rows; i++) {
                 T* row = scores + i * pitch;
-                const T *weight = weights + i * pitch, factor = scale;
-                const T mean = T(sum_of<T, bytes.value>(
-                    block.keys, CYGRAD_TERM { return at(row) * at(weight); }));
-                CYGRAD_INDEPENDENT
-                for (int64_t j = 0; j < block.keys; j++)
-                    row[j] = (row[j] - mean) * weight[j] * factor;
+                const T *weight = weights + i * pitch, mean = means[i], factor = scale;
+                for (int64_t j = 0; j < padded; j += WIDTH) {
+                    store(row + j, (load<V>(row + j) - mean) * load<V>(weight + j) * factor);
+                }
             }
         });
     }
