@@ -13,7 +13,8 @@ namespace {
 // Sizes of products, in multiplications. Up to the first two, packing and calling cost BLAS more
 // than it gains. Up to the third it uses one thread, whether it is held or not.
 constexpr int64_t TINY_PRODUCT = 4096, SMALL_PRODUCT = 1 << 17, SERIAL_PRODUCT = 1 << 18;
-// From here on, our kernel for large products beats transposing a factor for the direct one.
+// From here on, our kernel for large products beats the direct one, if that has to transpose a
+// factor or has narrower vectors.
 constexpr int64_t BLOCKED_PRODUCT = 1 << 13;
 // OpenBLAS has buffers for only so many callers.
 constexpr int64_t MAX_BLAS_CALLERS = 64;
@@ -222,7 +223,8 @@ void multiply_small(const Array& out, const Array& left, const Array& right) {
 
 bool is_large(int dtype, int64_t m, int64_t k, int64_t n, bool transposed) {
     if (dtype == INT64 || dtype >= COMPLEX64) return dtype != INT64;
-    if (transposed && k >= 16 && m * k * n > BLOCKED_PRODUCT && suits_blocks(m, n)) return true;
+    bool gains = transposed || (active_set == AVX512 && n * itemsize(dtype) >= 128);
+    if (gains && k >= 16 && m * k * n > BLOCKED_PRODUCT && suits_blocks(m, n)) return true;
     if (k == 1) return false;  // NumPy makes outer products without BLAS, and slowly.
     // A long sum into few results is one chain of additions in our loop, where BLAS has several.
     if (m * k * n <= TINY_PRODUCT) return k > 32 && n < 8;

@@ -71,8 +71,8 @@ struct Multiply {
 void multiply_directly(void* out, const Tile& left, const Tile& right, int64_t m, int64_t k,
                        int64_t n) {
     switch (left.dtype) {
-        case FLOAT32: return Versions<Multiply<float>>::call_for(4 * n, out, left, right, m, k, n);
-        case FLOAT64: return Versions<Multiply<double>>::call_for(8 * n, out, left, right, m, k, n);
+        case FLOAT32: return Versions<Multiply<float>>::call(out, left, right, m, k, n);
+        case FLOAT64: return Versions<Multiply<double>>::call(out, left, right, m, k, n);
         default: return Versions<Multiply<int64_t>>::baseline(out, left, right, m, k, n);
     }
 }

@@ -137,6 +137,31 @@ constexpr int64_t INTEGER_IDENTITIES[] = {0, 1, INT64_MIN, INT64_MAX};
 // Padded with an imaginary part, to serve complex totals too.
 constexpr double REAL_IDENTITIES[][2] = {{0}, {1}, {-__builtin_inf()}, {__builtin_inf()}};
 
+// Complex numbers are summed as reals, with their two parts in alternate lanes.
+struct ComplexRowSums {
+    template <int BYTES>
+    CYGRAD_INLINE static void run(void* totals, const void* data, int64_t pitch, int64_t rows,
+                                  int64_t cols) {
+        typedef Vector<double, BYTES> V;
+        typedef Vector<double, 16> Pair;
+        for (int64_t row = 0; row < rows; row++) {
+            const char* at = static_cast<const char*>(data) + row * pitch;
+            const char* end = at + cols * sizeof(Pair);
+            Pair total = load<Pair>(static_cast<Complex*>(totals) + row);
+            for (; end - at >= 8 * BYTES; at += 8 * BYTES) {
+                const V sum = tree<SUM, V, 8>(at, BYTES);
+                total += tree<SUM, Pair, BYTES / 16>(reinterpret_cast<const char*>(&sum), 16);
+            }
+            for (; at < end; at += sizeof(Pair)) total += load<Pair>(at);
+            store(static_cast<Complex*>(totals) + row, total);
+        }
+    }
+};
+
+void complex_column_sums(void* totals, const void* data, int64_t pitch, int64_t rows, int64_t cols) {
+    Versions<Columns<SUM, double>>::call(totals, data, pitch, rows, 2 * cols);
+}
+
 template <class Loops, class T>
 void by_width(void* totals, const void* data, int64_t pitch, int64_t rows, int64_t cols) {
     Loops::call_for(cols * sizeof(T), totals, data, pitch, rows, cols);
@@ -155,7 +180,12 @@ constexpr void enter(FoldTable& table, Lane lane) {
         entry[AVX2].rows = ByRow::avx2;
         entry[AVX2].columns = ByColumn::avx2;
         entry[AVX512].rows = by_width<ByRow, T>;
-        entry[AVX512].columns = by_width<ByColumn, T>;
+        entry[AVX512].columns = ByColumn::avx2;  // Wider vectors are slower here.
+    } else if constexpr (KIND == SUM) {
+        for (int set = 0; set < INSTRUCTION_SET_COUNT; set++) {
+            entry[set].rows = Versions<ComplexRowSums>::call;
+            entry[set].columns = complex_column_sums;
+        }
     }
 }
 
