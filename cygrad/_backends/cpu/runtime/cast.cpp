@@ -77,6 +77,11 @@ __attribute__((target("avx2,fma,f16c"))) void widen_halves(void* to, const void*
 }
 #endif
 
+template <class To, class From>
+void convert_parts(void* to, const void* from, int64_t n) {
+    Versions<Convert<To, From>>::call(to, from, 2 * n);
+}
+
 template <size_t SIZE>
 void copy_items(void* to, const void* from, int64_t n) {
     memcpy(to, from, n * SIZE);
@@ -105,6 +110,10 @@ template <size_t... PAIR>
 constexpr CastTable make_table(std::index_sequence<PAIR...>) {
     CastTable table{};
     (enter<PAIR / DTYPE_COUNT, PAIR % DTYPE_COUNT>(table), ...);
+    for (int set = 0; set < INSTRUCTION_SET_COUNT; set++) {
+        table.entries[COMPLEX128][COMPLEX64][set] = convert_parts<double, float>;
+        table.entries[COMPLEX64][COMPLEX128][set] = convert_parts<float, double>;
+    }
 #if defined(__x86_64__)
     for (int set = AVX2; set <= AVX512; set++) {
         table.entries[FLOAT16][FLOAT32][set] = narrow_floats;
