@@ -1,5 +1,5 @@
 """Operators and ufuncs. Where tensors would promote as NumPy does, the table's operator is called
-at once. All else, and every error, is the work of `_general`.
+at once. All else, and every error, is the work of `_ufunc_calls`.
 """
 
 cimport cython
@@ -25,7 +25,7 @@ from cygrad.numpy._array cimport (
 
 from cygrad._core.registry import ops
 from cygrad.numpy._constants import kept_copy
-from cygrad.numpy._general import call_ufunc
+from cygrad.numpy._ufunc_calls import call_ufunc
 
 cnp.import_array()
 
@@ -132,7 +132,7 @@ cdef object companion(Rule rule, object value, Tensor beside):
 
 
 cdef object quickly(Rule rule, object left, object right):
-    """The result, or None if `_general` has to decide. One of the operands is an array."""
+    """The result, or None if `_ufunc_calls` has to decide. One of the operands is an array."""
     cdef PyObject* args[2]
     cdef Function function = rule.function
     cdef bint is_left = is_array(left)

@@ -8,8 +8,8 @@ import numpy as np
 from cygrad._core.tensor import dlpack
 from cygrad._core.tensor.tensor import Tensor
 from cygrad.numpy._array import as_array, as_result, layout_of, ndarray, over_tensor
-from cygrad.numpy._general import wrapped
 from cygrad.numpy._shortcuts import apply_function
+from cygrad.numpy._wrapping import wrapped
 
 # The living leaves of `requires_grad=True`. `grad` must not drop their part in its result.
 made_leaves: "weakref.WeakValueDictionary[int, Tensor]" = weakref.WeakValueDictionary()

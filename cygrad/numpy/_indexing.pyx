@@ -8,7 +8,7 @@ from cygrad.numpy._array cimport (
     current, is_array, ndarray, new_element, new_result, new_view, read, syntax, viewable, writable,
 )
 
-from cygrad.numpy._keys import assigned_values, check_assignable, plain_key, tensor_key
+from cygrad.numpy._keys import assigned_values, check_assignable, gathered, plain_key, tensor_key
 
 cdef enum Key:
     OTHER
@@ -49,9 +49,7 @@ cdef object getitem(ndarray array, object key):
         key = plain_key(key)
         kind = kind_of_key(key)
     if kind == OTHER:
-        found = read(array)
-        whole, key = tensor_key(found.shape, key)
-        return new_result(<Tensor>protocol.getitem(found[None] if whole else found, key))
+        return new_result(<Tensor?>gathered(read(array), key))
     found = <Tensor>protocol.getitem(viewable(array), key)
     if kind == INTEGERS and found.array.ndim == 0:
         return new_element(array, found)

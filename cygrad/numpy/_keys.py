@@ -9,7 +9,7 @@ from cygrad._core.tensor import conversion
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._numpy.operands import Exactly, among, cast, detached, leaves, operand
 from cygrad.numpy._array import layout_of, ndarray, values_of
-from cygrad.numpy._general import unwrapped
+from cygrad.numpy._wrapping import unwrapped
 
 
 def _plain_item(item: Any) -> Any:
@@ -63,6 +63,26 @@ def tensor_key(shape: Any, key: tuple[Any, ...]) -> tuple[bool, tuple[Any, ...]]
     lines = np.indices(shape, sparse=True) if shape else (np.zeros((), np.intp),)
     picked = (np.asarray(np.broadcast_to(line, shape)[key]) for line in lines)
     return not shape, tuple(conversion.tensor(each, device="cpu") for each in picked)
+
+
+def gathered(values: Tensor, key: tuple[Any, ...]) -> Tensor:
+    """The elements at an advanced key.
+
+    As in NumPy, the indices' axes are outermost in memory, which decides whether `reshape` copies.
+    """
+    whole, key = tensor_key(values.shape, key)
+    if whole or isinstance(key[0], (int, Tensor)):
+        return (values[None] if whole else values)[key]
+    indices = [each for each in key if isinstance(each, Tensor)]
+    front = key[: next(i for i, each in enumerate(key) if isinstance(each, (int, Tensor)))]
+    back = key[len(front) + sum(isinstance(each, (int, Tensor)) for each in key) :]
+    count = max(1 if each.dtype._name == "bool" else each.ndim for each in indices)
+    if not count:  # A batched integer.
+        return values[key]
+    # Indices that a slice parts put their axes first.
+    found = values[None, None][([0], slice(None), *key)].squeeze(count)
+    before = found.ndim - count - len(back) if ... in front else len(front)
+    return found.movedim(tuple(range(count)), tuple(range(before, before + count)))
 
 
 def assigned_values(array: ndarray, value: Any) -> Tensor:

@@ -1,6 +1,6 @@
 """The commonest calls of NumPy's functions on floats, which go straight to an operator.
 
-A shortcut that does not fit its arguments raises, and `_general` then has the last word.
+A shortcut that does not fit its arguments raises, and `_function_calls` then has the last word.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from cygrad.numpy._array import (
     values_of,
     values_to_view,
 )
-from cygrad.numpy._general import call_function
+from cygrad.numpy._function_calls import call_function
 
 _DOUBLE, _BOOL = ops.dtypes["float64"], ops.dtypes["bool"]
 _FLOATS = (_DOUBLE, ops.dtypes["float32"])

@@ -78,6 +78,12 @@ def test_the_transforms_of_tensors_see_through_arrays():
     assert torch.allclose(torch.func.jacfwd(function)(x[0]), torch.func.jacrev(function)(x[0]))
 
 
+def test_a_singular_matrix_raises_numpys_error():
+    for function in (np.linalg.inv, np.linalg.cholesky, lambda a: np.linalg.solve(a, a[0])):
+        with pytest.raises(np.linalg.LinAlgError):
+            cnp.jacobian(function)(np.ones((2, 2)))
+
+
 def test_has_aux():
     (value, aux), slope = cnp.value_and_grad(lambda x: (x * x, [x, "a"]), has_aux=True)(3.0)
     assert (value, aux, type(aux[0]), slope) == (9, [3, "a"], np.float64, 6)

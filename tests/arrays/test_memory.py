@@ -42,6 +42,8 @@ def check(line):
         "y = x.reshape(3, 2) * 2; y[0], y[1] = y[1], y[0]; y**2",
         "y = 2 * x; z = y.flatten(); z[0] = 0; y",
         "y = 2 * x; z = y[::2].ravel(); z[0] = 0; y",
+        "y = x.reshape(2, 3)[:, [0, 2]]; z = y.reshape(-1); z[0] = 0; y",
+        "y = np.outer(x, x).reshape(2, 3, 6)[..., [[0, 2]], 1:3]; y.T.ravel()[0] = 0; y.ravel('K')",
         "y = np.exp(x); y[1:] *= y[:-1]; y += 1; y",
         "y = np.exp(x); v = y[2:]; w = v[::-1]; s = np.sin(w); y[3] = 0; w *= x[:4]; y + s.sum()",
         "y = np.exp(x); v = y.reshape(2, 3).T; y *= y; v[0] += 1; y += v.sum(); y + v[1, 1]",
