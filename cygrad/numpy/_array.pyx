@@ -8,6 +8,7 @@ from cpython.object cimport PyObject, PyTypeObject
 
 import weakref
 
+from cygrad._backends.interface cimport BFLOAT16
 from cygrad._core.dispatch.modes cimport NO_GRAD, UNRECORDED, ThreadState, thread_state
 from cygrad._core.tensor.dtypes cimport dtype_of
 from cygrad._core.tensor.geometry cimport geometry_of
@@ -417,6 +418,8 @@ cdef int overwrite(ndarray array, Tensor result) except -1:
 
 
 cdef inline Tensor own_values(Tensor values):
+    if values.array.dtype == BFLOAT16:  # NumPy lacks it.
+        return <Tensor>values.float()
     return <Tensor>clone(values) if values.storage.mirrors else values
 
 

@@ -29,7 +29,7 @@ def array(
 
     With `requires_grad`, `backward` gives it a `grad`. Its values must then have no history.
     """
-    if (dtype, copy, order, ndmin) == (None, True, "K", 0):
+    if dtype is None and (copy, order, ndmin) == (True, "K", 0):
         made = _checked(apply_function(np.array, (object,), {}))
     else:
         options = {"copy": copy, "order": order, "ndmin": ndmin}
@@ -57,7 +57,8 @@ def asarray(
         is_moved = device is not None and layout_of(a).to(device) is not layout_of(a)
         if is_moved and copy is False:
             raise ValueError("an array cannot change its device without a copy")
-        if type(a) is ndarray and not (copy or order or is_moved) and dtype in (None, a.dtype):
+        is_cast = dtype is not None and a.dtype != dtype
+        if type(a) is ndarray and not (copy or order or is_moved or is_cast):
             return a
     made = array(a, dtype, copy=copy, order=order or "K")
     return made if device is None else made.to_device(device)

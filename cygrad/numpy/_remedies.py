@@ -20,7 +20,7 @@ WITH_ARRAY_API = {
 }
 _IMPLICIT = (
     "solve on the plain values x.detach(), and pass the answer to cygrad.func.implicit with the "
-    "equation that it satisfies"
+    "equation that it satisfies, written on x.tensor"
 )
 # By function, and then by package.
 _COUNTERPARTS = {

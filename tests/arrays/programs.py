@@ -29,7 +29,8 @@ EXPRESSIONS = """
     A.sum(); A.sum(X); A.mean(axis=X, keepdims=True); A.var(); A.max(); A.min(X); A.cumsum()
     A.prod(X); A.argmax(); A.repeat(2); A.take([0, 0]); A.clip(-0.61, 0.83); A.size; A.trace()
     A > 0.437; (A < 0.213) * 0.1; (A > 0.317) & (C < 0.9); (A * 3.1).astype(int); A.astype('f4')
-    A.astype(np.int8); A * (1 + 0.5j); A.imag; A.conj(); np.where(A > 0.519, A, O); np.roll(A, 1)
+    A.astype(np.int8); A.astype(float)
+    A * (1 + 0.5j); A.imag; A.conj(); np.where(A > 0.519, A, O); np.roll(A, 1)
     np.stack([A, C]); np.concatenate([A, C]); np.append(A, O); np.outer(A, C); np.diff(A)
     np.zeros_like(A); np.full_like(A, 2); list(A)[-1]; sum(A); np.maximum(A, 0.377); A.flat[1]
 """
@@ -98,6 +99,8 @@ def program(seed, x, length=14):
             np.iscomplexobj(names.get(x)) for x in re.findall(r"v\d+", line)
         ):
             continue
+        if ".at(" in line and not names[line[10:].split(",")[0]].flags.writeable:
+            continue  # NumPy's `at` overlooks the flag.
         try:
             found = run([*lines, line], x.copy())
         except (ValueError, TypeError, IndexError, AttributeError, Warning):

@@ -84,6 +84,25 @@ def test_the_default_dtype_of_tensors_plays_no_part():
     assert (cnp.arange(1, 2) / 3).tolist() == [1 / 3]
 
 
+def test_bfloat16_is_widened_and_unsigned_dtypes_stay():
+    tensor = torch.ones(2, dtype=torch.bfloat16, requires_grad=True)
+    assert cnp.asarray(tensor).tensor.dtype == torch.float32
+    (cnp.asarray(tensor) * 1.001).sum().backward()
+    assert tensor.grad.tolist() == [1, 1]
+    for dtype in (np.uint8, np.uint16, np.uint32, np.uint64):
+        plain = np.array([2, 0, 1], dtype)
+        for line in ("a.sum()", "np.sort(a)", "np.diff(a)", "a[a]", "a * 0.5", "-a", "a[::-1] + a"):
+            ours, theirs = (eval(line, {"np": np, "a": a}) for a in (cnp.array(plain), plain))
+            assert (ours.dtype, ours.tolist()) == (theirs.dtype, theirs.tolist())
+
+
+@pytest.mark.parametrize("dtype", [float, "f8", np.float64, np.dtype(float)])
+def test_float64_is_not_taken_for_no_dtype(dtype):
+    whole = cnp.arange(2)
+    made = (cnp.array([0, 1], dtype), cnp.asarray(whole, dtype), whole.astype(dtype))
+    assert [each.dtype.name for each in made] == ["float64"] * 3
+
+
 def test_a_star_import_does_not_hide_numpy():
     assert "numpy" not in torch.__all__
 

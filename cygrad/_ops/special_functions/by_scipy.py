@@ -58,6 +58,8 @@ def _on_host(function: Callable[..., Any], *tensors: Tensor) -> Tensor:
     last = tensors[-1]
     if any(each.shape != last.shape for each in tensors):
         raise RuntimeError("the arguments of a special function must have one shape")
+    if last.device.type == "meta":
+        return last.new_empty(last.shape)
     out = ops.empty(last.shape, dtype=last.dtype, device="cpu")
     on_arrays(_call, (out,), [each.cpu() for each in tensors], function)
     return out.to(last.device)
