@@ -83,6 +83,9 @@ class FunctionMeta(type):
         cls._backward_cls = type(name + "Backward", (BackwardCFunction,), members)
 
 
+compiled.set_plain_metaclass(FunctionMeta)
+
+
 class Function(metaclass=FunctionMeta):
     """An operator defined by two static methods, and called through `apply`.
 

@@ -1,7 +1,8 @@
 """The node of a user's `autograd.Function`, and how its results join the graph."""
 
 cimport cython
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 
 from cygrad._core.autograd.history cimport (
     attach, flags_of, forget_history, link, make_view, refresh, set_history,
@@ -25,6 +26,40 @@ from cygrad._core.transforms.levels cimport levels_in
 
 from cygrad._core.transforms.lending import note_uses
 from cygrad._core.transforms.tangents import inherit_carriers
+
+
+cdef extern from "../autograd/classes.h":
+    object plain_class_attribute(object cls, object name)
+    object call_with_first(object function, object first, tuple rest)
+    object instantiate(object cls, PyTypeObject* base)
+
+
+cdef enum:
+    FEW_ARGUMENTS = 6
+
+# Every short tuple of bools. The bits of its place, below a leading one, are its items.
+cdef tuple bool_tuples = tuple([
+    tuple([digit == "1" for digit in reversed(f"{bits:b}"[1:])])
+    for bits in range(2 << FEW_ARGUMENTS)
+])
+cdef object plain_metaclass = None
+
+
+def set_plain_metaclass(type metaclass not None):
+    """Name a metaclass that adds nothing to the way its classes' attributes are found."""
+    global plain_metaclass
+    plain_metaclass = metaclass
+
+
+cdef inline object attribute(object cls, str name):
+    """`getattr` of a class. Each call of a function reads eight, and any may have been changed."""
+    if type(cls) is plain_metaclass or type(cls) is type:
+        return plain_class_attribute(cls, name)
+    return getattr(cls, name)
+
+
+cdef inline object function_of(FunctionNode node):
+    return attribute(type(node), "_forward_cls")
 
 
 @cython.binding(False)
@@ -83,7 +118,7 @@ cdef class FunctionNode(Node):
         return () if self.tensors.kind == NOT_SAVED else unpack_raw(&self.tensors, self)
 
     def _run_backward(self, *grads):
-        return backward_of(getattr(type(self), "_forward_cls"))(self, *grads)
+        return backward_of(function_of(self))(self, *grads)
 
     def _release(self):
         self.release_variables()
@@ -110,21 +145,28 @@ cdef class FunctionNode(Node):
         cdef ThreadState* state = thread_state()
         cdef unsigned modes = state.modes
         cdef int i
-        grads = [incoming(self, flow, i) for i in range(self.output_count)]
+        cdef list grads = None
+        function = function_of(self)
+        cdef bint boxed = attribute(function, "boxed_grads_call")
+        if boxed or self.output_count != 1:
+            grads = [incoming(self, flow, i) for i in range(self.output_count)]
+        grad = incoming(self, flow, 0) if grads is None else None
         state.modes &= ~UNTRACKED
         try:
-            function = getattr(type(self), "_forward_cls")
-            if function.boxed_grads_call:
+            if grads is None:
+                results = backward_of(function)(self, grad)
+            elif boxed:
                 # The list is to hold the only references, so that `backward` can free them.
                 for i in range(self.output_count if self._hooks is None else 0):
                     store(&flow.grads[i], None)
                 results = backward_of(function)(self, grads)
-            elif self.output_count == 1:
-                results = backward_of(function)(self, grads[0])
             else:
                 results = backward_of(function)(self, *grads)
         finally:
             state.modes = modes
+        if len(self.is_tensor_input) == 1 and is_tensor(<PyObject*>results):
+            hand_on_one(self, flow, 0, 0, results)
+            return 0
         return hand_on(self, flow, results if isinstance(results, tuple) else (results,))
 
 
@@ -141,7 +183,7 @@ cdef object no_backward = backward
 
 cdef object backward_of(object function):
     """Its `backward`, or its other name `vjp`."""
-    vjp, own = function.vjp, function.backward
+    vjp, own = attribute(function, "vjp"), attribute(function, "backward")
     if vjp is no_backward:
         return own
     if own is not no_backward:
@@ -153,7 +195,7 @@ cdef object backward_of(object function):
 
 
 cdef bint option(FunctionNode node, str name) except -1:
-    return bool(getattr(getattr(type(node), "_forward_cls"), name))
+    return bool(attribute(function_of(node), name))
 
 
 cdef object incoming(FunctionNode node, Flow* flow, int nr):
@@ -177,23 +219,27 @@ cdef int hand_on(FunctionNode node, Flow* flow, object results) except -1:
             f"{count}, got {len(results)})"
         )
     for i in range(count):
-        grad = results[i]
-        if not node.is_tensor_input[i]:
-            if grad is not None:
-                raise RuntimeError(
-                    f"function {name_of(node)} returned a gradient different than None at "
-                    f"position {i + 1}, but the corresponding forward input was not a Variable"
-                )
-            continue
-        if grad is not None and not is_tensor(<PyObject*>grad):
-            raise RuntimeError(
-                f"function {name_of(node)} returned {type(grad).__name__} as gradient {i}, "
-                "where a Tensor or None was expected"
-            )
-        if flow.wanted[position]:
-            store(&flow.results[position], grad)
-        position += 1
+        position += hand_on_one(node, flow, i, position, results[i])
     return 0
+
+
+cdef int hand_on_one(FunctionNode node, Flow* flow, int nr, int position, object grad) except -1:
+    """Take the gradient of argument `nr`, and return how many edges that argument has."""
+    if node.is_tensor_input[nr] is False:
+        if grad is not None:
+            raise RuntimeError(
+                f"function {name_of(node)} returned a gradient different than None at "
+                f"position {nr + 1}, but the corresponding forward input was not a Variable"
+            )
+        return 0
+    if grad is not None and not is_tensor(<PyObject*>grad):
+        raise RuntimeError(
+            f"function {name_of(node)} returned {type(grad).__name__} as gradient {nr}, "
+            "where a Tensor or None was expected"
+        )
+    if flow.wanted[position]:
+        store(&flow.results[position], grad)
+    return 1
 
 
 def setup_context(ctx, inputs, output):
@@ -207,10 +253,11 @@ cdef object no_setup = setup_context
 def apply(cls, *args, **kwargs):
     """Run `forward`, and record it."""
     if kwargs or switches.batching_was_used and is_batching(args) or (
-        cls.setup_context is not no_setup
+        attribute(cls, "setup_context") is not no_setup
     ):
         return cls._apply_in_general(args, kwargs)
-    return run_forward(<FunctionNode?>cls._backward_cls(), cls.forward, None, args)
+    node = instantiate(attribute(cls, "_backward_cls"), <PyTypeObject*>FunctionNode)
+    return run_forward(<FunctionNode?>node, attribute(cls, "forward"), None, args)
 
 
 apply.__qualname__ = "Function.apply"
@@ -225,33 +272,56 @@ def run_function(FunctionNode node not None, forward, setup_context, tuple args 
     return run_forward(node, forward, setup_context, args)
 
 
+cdef list tensors_among(tuple args):
+    return [each for each in args if is_tensor(<PyObject*>each)]
+
+
+cdef inline bint needs_grad(PyObject* arg) noexcept:
+    return is_tensor(arg) and flags_of(<Tensor>arg) & REQUIRES_GRAD != 0
+
+
+cdef int describe_arguments(FunctionNode node, tuple args) except -1:
+    cdef unsigned tensors = 1, trained = 1
+    cdef Py_ssize_t i
+    if len(args) > FEW_ARGUMENTS:
+        node.is_tensor_input = tuple([is_tensor(<PyObject*>each) for each in args])
+        node.needs_input_grad = tuple([needs_grad(<PyObject*>each) for each in args])
+        return 0
+    for i in reversed(range(len(args))):
+        tensors = tensors << 1 | is_tensor(PyTuple_GET_ITEM(args, i))
+        trained = trained << 1 | (tensors & 1 and needs_grad(PyTuple_GET_ITEM(args, i)))
+    node.is_tensor_input, node.needs_input_grad = bool_tuples[tensors], bool_tuples[trained]
+    return 0
+
+
 cdef object run_forward(FunctionNode node, forward, setup_context, tuple args):
     cdef ThreadState* state = thread_state()
     cdef unsigned modes = state.modes, flags = 0, hidden_from = state.hidden_from
-    cdef Tensor tensor
-    cdef int i
+    cdef int count = 0
     if node.is_tensor_input is not None:
         raise RuntimeError("a context serves one call of a function")
     if watch.on:
         _span = watch.watcher.function(node, args)
-    node.is_tensor_input = tuple([is_tensor(<PyObject*>each) for each in args])
-    inputs = [each for each in args if is_tensor(<PyObject*>each)]
-    for tensor in inputs:
-        if not modes & UNRECORDED:
-            refresh(tensor)
-        flags |= flags_of(tensor)
-    node.needs_input_grad = tuple([
-        is_tensor(<PyObject*>each) and flags_of(<Tensor>each) & REQUIRES_GRAD != 0 for each in args
-    ])
+    node.is_tensor_input = ()  # It is taken.
+    for each in args:
+        if is_tensor(<PyObject*>each):
+            if not modes & UNRECORDED:
+                refresh(<Tensor>each)
+            flags |= flags_of(<Tensor>each)
+            count += 1
+    describe_arguments(node, args)
     node.recorded = flags & REQUIRES_GRAD and not flags & VOLATILE and not modes & UNRECORDED
     if node.recorded:
-        reserve(node, len(inputs), 0)
-        for i in range(len(inputs)):
-            link(node, i, <Tensor>inputs[i])
+        reserve(node, count, 0)
+        count = 0
+        for each in args:
+            if is_tensor(<PyObject*>each):
+                link(node, count, <Tensor>each)
+                count += 1
 
     pending = None
     if flags & DUAL and not modes & (UNTRACKED | INFERENCE):
-        note_uses(inputs, None)
+        note_uses(tensors_among(args), None)
         pending = node._collect_tangents(args)
     if flags & TRANSFORMED:
         node.batches = {}
@@ -260,7 +330,7 @@ cdef object run_forward(FunctionNode node, forward, setup_context, tuple args):
     node.in_forward = True
     try:
         if setup_context is None:
-            returned = forward(node, args[0]) if len(args) == 1 else forward(node, *args)
+            returned = call_with_first(forward, node, args)
         else:
             returned = forward(*args)
             setup_context(node, args, returned)
@@ -270,21 +340,21 @@ cdef object run_forward(FunctionNode node, forward, setup_context, tuple args):
         node.in_forward = False
 
     try:
-        if pending is None and is_plain_result(node, returned, inputs):
+        if pending is None and is_plain_result(node, returned, args):
             reserve(node, 0, 1)
             set_history(<Tensor>returned, node, 0)
             if node.to_save is not None:
                 save_list(&node.tensors, tensors_in(node.to_save, "save_for_backward"), node, modes)
             return returned
         outputs = list(returned) if isinstance(returned, tuple) else [returned]
-        adopt_outputs(node, inputs, outputs, pending, flags, modes)
+        adopt_outputs(node, tensors_among(args), outputs, pending, flags, modes)
     finally:
         node.to_save = node.saved_for_forward = None
         node.dirty_tensors = node.non_differentiable = None
     return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
 
 
-cdef bint is_plain_result(FunctionNode node, object returned, list inputs) noexcept:
+cdef bint is_plain_result(FunctionNode node, object returned, tuple args) noexcept:
     """The usual case: one new tensor, which `adopt_outputs` would only give its history."""
     if not (
         node.recorded and node.dirty_tensors is None and node.non_differentiable is None
@@ -292,7 +362,7 @@ cdef bint is_plain_result(FunctionNode node, object returned, list inputs) noexc
         and (<Tensor>returned).flags == 0 and (<Tensor>returned).base is None
     ):
         return False
-    for each in inputs:
+    for each in args:
         if each is returned:
             return False
     return True
@@ -308,8 +378,9 @@ cdef inline int position_in(dict positions, object item) except -2:
     return positions.get(<size_t><PyObject*>item, -1) if positions else -1
 
 
-cdef list tensors_in(object items, str method):
-    items = list(items or ())
+cdef tuple tensors_in(object given, str method):
+    cdef tuple items = <tuple>given if type(given) is tuple else tuple(given or ())
+    cdef Py_ssize_t position
     for position, item in enumerate(items):
         if not is_tensor(<PyObject*>item) and (item is not None or method != "save_for_backward"):
             raise (TypeError if method == "save_for_backward" else RuntimeError)(
@@ -324,8 +395,8 @@ cdef int adopt_outputs(
 ) except -1:
     cdef Tensor tensor
     cdef int nr
-    dirty = tensors_in(node.dirty_tensors, "mark_dirty")
-    constants = tensors_in(node.non_differentiable, "mark_non_differentiable")
+    dirty = list(tensors_in(node.dirty_tensors, "mark_dirty"))
+    constants = list(tensors_in(node.non_differentiable, "mark_non_differentiable"))
     to_save = tensors_in(node.to_save if node.recorded else None, "save_for_backward")
     returned = list(outputs)
     in_inputs, in_dirty = positions_of(inputs), positions_of(dirty)
@@ -375,7 +446,7 @@ cdef int adopt_outputs(
         node._push_tangents(pending, returned, outputs, dirty, constants)
     if node.recorded and node.to_save is not None:
         if written:
-            to_save = [written.get(id(each), each) for each in to_save]
+            to_save = tuple([written.get(id(each), each) for each in to_save])
         save_list(&node.tensors, to_save, node, modes)
     return 0
 

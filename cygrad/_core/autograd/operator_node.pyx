@@ -2,14 +2,14 @@
 
 cimport cython
 from cpython.object cimport PyTypeObject
-from cpython.ref cimport Py_DECREF
+from cpython.ref cimport Py_DECREF, Py_XINCREF
 
 from cygrad._backends.interface cimport (
     COMPLEX64, FLOAT32, MAP, MAP_SUM, MAX_INPUTS, Array, Kernel, Launch, Word, basic, is_narrow,
 )
 from cygrad._core.autograd.history cimport attach, link, node_of, output_of
 from cygrad._core.autograd.node cimport (
-    Output, Saved, borrowed, clear_saved, leave_output, reserve, store, wanted,
+    SAVED_VALUE, Output, Saved, borrowed, clear_saved, leave_output, reserve, store, wanted,
 )
 from cygrad._core.autograd.saved cimport (
     peek, save_list, save_tensor, save_value, unpack, unpack_raw,
@@ -17,7 +17,7 @@ from cygrad._core.autograd.saved cimport (
 from cygrad._core.dispatch.launch cimport add, add_array, begin, launch
 from cygrad._core.dispatch.operator cimport (
     FROM_GRAD, KEEP_DEVICE, KEEP_DTYPE, KEEP_GEOMETRY, KEEP_LIST, KEEP_SHAPE, KEEP_SHAPES,
-    KEEP_TENSOR, Field, Keep,
+    KEEP_TENSOR, KEEP_VALUE, Field, Keep,
 )
 from cygrad._core.tensor.devices cimport device as Device, host
 from cygrad._core.tensor.dtypes cimport dtype_of, promote
@@ -194,6 +194,10 @@ cdef int save_inputs(OperatorNode node, PyObject** args, Tensor target, unsigned
     for i in range(node.saved_count):
         field = &(<Operator>node.op).fields[i]
         if field.source < 0 or not node.variant.needed_by[i] & node.live_edges:
+            continue
+        if field.keep == KEEP_VALUE:
+            Py_XINCREF(args[field.source])
+            node.saved[i].value, node.saved[i].kind = args[field.source], SAVED_VALUE
             continue
         value = <object>args[field.source]
         if target is not None and field.keep == KEEP_TENSOR:

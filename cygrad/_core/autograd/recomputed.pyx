@@ -4,13 +4,13 @@ cimport cython
 from cpython.object cimport PyObject
 
 from cygrad._core.autograd.history cimport flags_of
+from cygrad._core.autograd.tuples cimport has_size
 from cygrad._core.dispatch.modes cimport thread_state
 from cygrad._core.tensor.dtypes cimport dtype_of
 from cygrad._core.tensor.size cimport make_size
 from cygrad._core.tensor.tensor cimport DUAL, REQUIRES_GRAD, Tensor, alias
 from cygrad._core.transforms.levels cimport levels_in
-
-from cygrad._core.autograd.saved import without_history
+from cygrad._core.transforms.tangents cimport share_tangents
 
 
 class Enough(BaseException):
@@ -43,7 +43,7 @@ cdef void drop_tensors(Slots slots, bint unread_too) noexcept:
 
 
 @cython.final
-@cython.freelist(256)
+@cython.freelist(1024)
 @cython.no_gc_clear  # It has to take itself off the list.
 @cython.binding(False)
 cdef class Slot:
@@ -111,7 +111,9 @@ cdef class SecondRun(OrderedPack):
     cdef object pack(self, Tensor tensor):
         cdef Slot slot
         if flags_of(tensor) & REQUIRES_GRAD:  # This run's graph is to be freed as it ends.
-            tensor = without_history(tensor) if flags_of(tensor) & DUAL else alias(tensor)
+            source, tensor = tensor, alias(tensor)
+            if flags_of(source) & DUAL:
+                share_tangents(tensor, source)
         if not can_recompute(self, tensor):
             return tensor
         if self.count < self.expected and self.slots.items[self.count] != NULL:
@@ -146,7 +148,7 @@ cpdef object unpack(object packed):
         tensor.storage.version == slot.expected == slot.version
         and tensor.batch is None and not slot.levels
         and tensor.array.dtype == slot.dtype and tensor.storage.device is slot.device
-        and make_size(tensor.array.shape, tensor.array.ndim) == slot.shape
+        and has_size(tensor, slot.shape)
     ):
         return tensor
     return slot.region.fitted(tensor, slot)

@@ -3,24 +3,34 @@
 cimport cython
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New
 
+from cygrad._core.autograd cimport recomputed
 from cygrad._core.autograd.history cimport attach, flags_of, node_of, output_of, refresh, reveal
 from cygrad._core.autograd.node cimport (
     NOT_SAVED, RELEASED, SAVED_INPUT, SAVED_LIST, SAVED_OUTPUT, SAVED_PACKED, SAVED_VALUE,
     SavedKind, borrowed, name_of, store,
 )
 from cygrad._core.autograd.tape cimport unfold_behind
+from cygrad._core.autograd.tuples cimport has_size, set_item
 from cygrad._core.dispatch cimport modes as switches
+from cygrad._core.dispatch.latest_hooks cimport latest_hooks
 from cygrad._core.dispatch.modes cimport (
     NO_GRAD, PACKS_SAVED, UNRECORDED, UNTRACKED, ThreadState, thread_state,
 )
 from cygrad._core.tensor.size cimport make_size
-from cygrad._core.tensor.tensor cimport DUAL, ORDINARY, REQUIRES_GRAD, alias, catch_up, is_tensor
+from cygrad._core.tensor.tensor cimport (
+    DUAL, ORDINARY, REQUIRES_GRAD, TRANSFORMED, alias, catch_up, is_tensor,
+)
 from cygrad._core.transforms.tangents cimport share_tangents
+
+from cygrad._core.autograd.recomputed import unpack as unpack_slot
+
+cdef object checkpoint_unpack = unpack_slot
 
 
 @cython.final
-@cython.freelist(64)
+@cython.freelist(1024)
 @cython.binding(False)
 cdef class SavedVariable:
     """A saved tensor that is in a list, has passed through a hook, or may be given one."""
@@ -51,25 +61,40 @@ def without_history(Tensor tensor not None):
     return stand_in(tensor)
 
 
-cdef int pack(SavedVariable variable, pack_hook, unpack_hook) except -1:
-    cdef Tensor tensor = <Tensor>variable.data
+cdef object run_pack_hook(pack_hook, Tensor tensor, bint is_output):
     cdef ThreadState* state = thread_state()
     cdef unsigned modes = state.modes
     cdef uint64_t version = tensor.storage.version
     state.modes |= NO_GRAD
     try:
         # An output comes without its history, or a hook that keeps it would make a cycle.
-        data = pack_hook(stand_in(tensor) if variable.is_output else tensor)
+        data = pack_hook(stand_in(tensor) if is_output else tensor)
     finally:
         state.modes = state.modes & ~NO_GRAD | modes & NO_GRAD
     if tensor.storage.version != version:
         raise RuntimeError("A saved tensor pack hook is modifying its input in place.")
+    return data
+
+
+cdef inline int pack(SavedVariable variable, pack_hook, unpack_hook) except -1:
+    cdef Tensor tensor = <Tensor>variable.data
+    # A checkpoint's hook calls no operator on a tensor that no transform has touched.
+    cdef bint direct = (
+        isinstance(pack_hook, recomputed.OrderedPack) and not flags_of(tensor) & TRANSFORMED
+    )
+    if direct:
+        data = (<recomputed.OrderedPack>pack_hook).pack(tensor)
+    else:
+        data = run_pack_hook(pack_hook, tensor, variable.is_output)
     if not variable.is_output:
         if tensor.origin == ORDINARY:
             refresh(tensor)
         variable.source = node_of(tensor)
         variable.output_nr = output_of(tensor)
-    variable.shape = make_size(tensor.array.shape, tensor.array.ndim)
+    if direct and type(data) is recomputed.Slot:
+        variable.shape = (<recomputed.Slot>data).shape
+    else:
+        variable.shape = make_size(tensor.array.shape, tensor.array.ndim)
     variable.data = data
     variable.unpack_hook = unpack_hook
     return 0
@@ -101,7 +126,8 @@ cdef SavedVariable new_variable(Tensor tensor, Node owner, unsigned modes):
     variable.version = tensor.storage.version
     variable.serial = tensor.storage.serial
     if modes & PACKS_SAVED:
-        pack_hook, unpack_hook = switches.callbacks.saved_hooks
+        hooks = latest_hooks()
+        pack_hook, unpack_hook = switches.callbacks.saved_hooks if hooks is None else hooks
         pack(variable, pack_hook, unpack_hook)
     return variable
 
@@ -129,7 +155,12 @@ cdef int save_tensor(Saved* slot, object value, Node owner, unsigned modes) exce
 
 
 cdef int save_list(Saved* slot, object values, Node owner, unsigned modes) except -1:
-    put(slot, tuple([new_variable(value, owner, modes) for value in values]), SAVED_LIST)
+    cdef tuple tensors = <tuple>values if type(values) is tuple else tuple(values)
+    cdef Py_ssize_t i
+    cdef tuple variables = PyTuple_New(len(tensors))
+    for i in range(len(tensors)):
+        set_item(variables, i, new_variable(tensors[i], owner, modes))
+    put(slot, variables, SAVED_LIST)
     return 0
 
 
@@ -178,7 +209,7 @@ cdef Tensor with_history(Tensor data, Node node, int nr):
     return tensor
 
 
-cdef Tensor unpack_variable(SavedVariable variable, Node owner):
+cdef Tensor unpack_variable(SavedVariable variable, Node owner, bint needs_history):
     cdef ThreadState* state = thread_state()
     cdef unsigned untracked = state.modes & UNTRACKED
     cdef bint hooked = variable.unpack_hook is not None
@@ -186,7 +217,10 @@ cdef Tensor unpack_variable(SavedVariable variable, Node owner):
     if hooked:
         state.modes &= ~UNTRACKED
         try:
-            data = variable.unpack_hook(data)
+            if variable.unpack_hook is checkpoint_unpack:
+                data = recomputed.unpack(data)
+            else:
+                data = variable.unpack_hook(data)
         finally:
             state.modes |= untracked
         if not isinstance(data, Tensor):
@@ -194,8 +228,7 @@ cdef Tensor unpack_variable(SavedVariable variable, Node owner):
                 "Output of saved tensor unpack_hook expected to be a Tensor but got result of "
                 f"type {type(data).__name__}"
             )
-        shape = make_size((<Tensor>data).array.shape, (<Tensor>data).array.ndim)
-        if shape is not variable.shape and shape != variable.shape:
+        if not has_size(<Tensor>data, variable.shape):
             raise RuntimeError(
                 f"an unpack hook gave {name_of(owner)} a tensor of shape {list(data.shape)} for "
                 f"one that was saved with shape {list(variable.shape)}"
@@ -207,6 +240,8 @@ cdef Tensor unpack_variable(SavedVariable variable, Node owner):
     if tensor.storage.version != variable.version:
         if not hooked or tensor.storage.serial == variable.serial:
             refuse_modified(tensor, variable.version, owner)
+    if not needs_history and variable.unpack_hook is checkpoint_unpack:
+        return tensor
     if variable.is_output:
         return with_history(tensor, owner, variable.output_nr)
     if hooked and (variable.source is not None or flags_of(tensor) & REQUIRES_GRAD):
@@ -219,7 +254,7 @@ cdef Tensor unpack_variable(SavedVariable variable, Node owner):
 cdef Tensor peek(Saved* slot, Node owner):
     """The values of a saved tensor, perhaps without its history. None for a number."""
     if slot.kind == SAVED_PACKED:
-        return unpack_variable(<SavedVariable>slot.value, owner)
+        return unpack_variable(<SavedVariable>slot.value, owner, False)
     if slot.kind == RELEASED or slot.kind == NOT_SAVED:
         refuse_released(owner)
     if not is_tensor(slot.value):
@@ -230,14 +265,25 @@ cdef Tensor peek(Saved* slot, Node owner):
     return <Tensor>slot.value
 
 
+cdef tuple unpack_list(tuple variables, Node owner):
+    cdef Py_ssize_t i
+    cdef tuple tensors = PyTuple_New(len(variables))
+    for i in range(len(variables)):
+        set_item(tensors, i, unpack_variable(<SavedVariable>variables[i], owner, True))
+    return tensors
+
+
 cdef object unpack(Saved* slot, Node owner):
     if slot.kind == SAVED_VALUE:
         return <object>slot.value
     if slot.kind == NOT_SAVED:
         return None
     if slot.kind == SAVED_LIST:
-        variables = <tuple>slot.value
-        return tuple([unpack_variable(<SavedVariable>each, owner) for each in variables])
+        variables = <tuple>slot.value  # A hook may release the slot.
+        return unpack_list(variables, owner)
+    if slot.kind == SAVED_PACKED:
+        found = unpack_variable(<SavedVariable>slot.value, owner, True)
+        return <object>slot.value if found is None else found
     cdef Tensor tensor = peek(slot, owner)
     if tensor is None:
         return <object>slot.value

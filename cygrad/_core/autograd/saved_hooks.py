@@ -32,16 +32,19 @@ class saved_tensors_hooks:
         self.pack_hook = pack_hook
         self.unpack_hook = unpack_hook
         # By thread, because a model may hold one block that several threads enter.
-        self._outer = threading.local()
+        self._outer: dict[int, list[Any]] = {}
 
     def __enter__(self) -> None:
         if _thread.hooks_refusal is not None:
             raise RuntimeError(_thread.hooks_refusal)
-        stack = vars(self._outer).setdefault("stack", [])
+        stack = self._outer.setdefault(threading.get_ident(), [])
         stack.append(modes.swap_saved_hooks((self.pack_hook, self.unpack_hook)))
 
     def __exit__(self, *exc_info: object) -> None:
-        modes.swap_saved_hooks(self._outer.stack.pop())
+        thread = threading.get_ident()
+        modes.swap_saved_hooks(self._outer[thread].pop())
+        if not self._outer[thread]:
+            del self._outer[thread]
 
 
 @contextlib.contextmanager

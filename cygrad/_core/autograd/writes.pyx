@@ -1,6 +1,7 @@
 """In-place writes: which are refused, and how the others change history."""
 
 cimport cython
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 from libcpp.algorithm cimport copy_n, equal
 from libcpp.vector cimport vector
@@ -99,39 +100,54 @@ cdef int spread_volatile(Tensor target) except -1:
     return 0
 
 
+cdef enum:
+    FEW_DIMS = 3  # With more, a `CopySlices` would be too large for Python's quick allocator.
+
+
 # Where a tensor lies in a block of memory. This is `Geometry` without the Python objects.
 cdef cppclass Place:
-    vector[int64_t] dims  # The shape, and then the strides.
+    int64_t few[2 * FEW_DIMS]
+    vector[int64_t] many
     int64_t offset
-    int dtype
+    int dtype, ndim
 
 
-cdef void note_place(Place* place, const Array* array, char* start) except *:
-    place.dims.assign(array.shape, array.shape + 2 * array.ndim)
-    place.offset, place.dtype = array.data - start, array.dtype
+cdef inline int64_t* dims_of(Place* place) noexcept:
+    """The shape, and then the strides."""
+    return &place.few[0] if place.ndim <= FEW_DIMS else place.many.data()
+
+
+cdef int note_place(Place* place, const Array* array, char* start) except -1:
+    cdef int i
+    if array.ndim > FEW_DIMS:
+        place.many.resize(2 * array.ndim)
+    place.offset, place.dtype, place.ndim = array.data - start, array.dtype, array.ndim
+    cdef int64_t* dims = dims_of(place)
+    for i in range(array.ndim):
+        dims[i], dims[array.ndim + i] = array.shape[i], array.strides[i]
+    return 0
 
 
 cdef bint lies_at(Tensor tensor, Place* place, int64_t nbytes) noexcept:
+    cdef int64_t* dims = dims_of(place)
     return (
         tensor.array.data - tensor.storage.data == place.offset and tensor.storage.nbytes >= nbytes
         and tensor.array.dtype == place.dtype
-        and has_shape(&tensor.array, place.dims.size() // 2, place.dims.data())
-        and equal(place.dims.begin() + tensor.array.ndim, place.dims.end(), tensor.array.strides)
+        and has_shape(&tensor.array, place.ndim, dims)
+        and equal(dims + place.ndim, dims + 2 * place.ndim, tensor.array.strides)
     )
 
 
 cdef Tensor tensor_at(Storage storage, Place* place):
-    cdef Tensor tensor = new_header(
-        storage, storage.data + place.offset, place.dtype, place.dims.size() // 2
-    )
-    copy_n(place.dims.begin(), place.dims.size(), tensor.array.shape)
+    cdef Tensor tensor = new_header(storage, storage.data + place.offset, place.dtype, place.ndim)
+    copy_n(dims_of(place), 2 * place.ndim, tensor.array.shape)
     seal(tensor)
     return tensor
 
 
 cdef object geometry_at(Place* place):
-    cdef int ndim = place.dims.size() // 2
-    shape, strides = make_tuple(place.dims.data(), ndim), make_tuple(place.dims.data() + ndim, ndim)
+    cdef int64_t* dims = dims_of(place)
+    shape, strides = make_tuple(dims, place.ndim), make_tuple(dims + place.ndim, place.ndim)
     return Geometry(shape, strides, place.offset, dtype_of(place.dtype))
 
 
@@ -211,7 +227,8 @@ cdef Tensor run_writer(CopySlices node, Flow* flow, Tensor grad):
     cdef Flow inner = flow[0]
     cdef Tensor replacement
     cdef char wanted = flow.wanted[node.position]
-    inner.grads = new_references(writer.output_count)
+    cdef PyObject* only = NULL
+    inner.grads = &only if writer.output_count == 1 else new_references(writer.output_count)
     flow.wanted[node.position] = wanted and has_edge(writer, node.position)
     try:
         store(&inner.grads[node.writer_output], grad)
@@ -221,7 +238,10 @@ cdef Tensor run_writer(CopySlices node, Flow* flow, Tensor grad):
             writer.apply(&inner)
     finally:
         flow.wanted[node.position] = wanted
-        free_references(inner.grads, writer.output_count)
+        if inner.grads == &only:
+            store(&only, None)
+        else:
+            free_references(inner.grads, writer.output_count)
     replacement = <Tensor>borrowed(flow.results[node.position])
     store(&flow.results[node.position], None)
     if replacement is None or conforms(replacement, &writer.outputs[node.writer_output]):

@@ -23,7 +23,7 @@ from cygrad._core.dispatch.modes cimport (
 from cygrad._core.dispatch.operator cimport (
     INDEX_LIST, MASK, MAX_PARAMETERS, OPERAND, TENSOR_LIST, Variant, choose_variant,
 )
-from cygrad._core.dispatch.pointwise cimport computing_dtype, run_pointwise
+from cygrad._core.dispatch.pointwise cimport computing_dtype, holds_tensor, run_pointwise
 from cygrad._core.tensor cimport sparsity
 from cygrad._core.tensor.devices cimport device as Device
 from cygrad._core.tensor.dtypes cimport dtype_of
@@ -65,7 +65,7 @@ cdef int gather_flags(Operator op, PyObject** args, unsigned modes) except -1:
     cdef bint recording = not modes & UNRECORDED and op.make_node != NULL
     cdef int i, flags = 0, own
     for i in range(op.count):
-        if op.types[i] <= MASK and is_tensor(args[i]):
+        if op.types[i] <= MASK and holds_tensor(args[i]):
             own = flags_for(op, <Tensor>args[i], recording)
         elif op.types[i] == TENSOR_LIST:
             own = 0
@@ -89,7 +89,7 @@ cdef bint are_all_inference(Operator op, PyObject** args) noexcept:
     """A number in a tensor's place counts as an ordinary tensor, as it does in PyTorch."""
     cdef int i
     for i in range(op.count):
-        if op.types[i] <= MASK and is_tensor(args[i]):
+        if op.types[i] <= MASK and holds_tensor(args[i]):
             if not (<Tensor>args[i]).storage.inference:
                 return False
         elif op.types[i] == OPERAND and <object>args[i] is not None:
@@ -106,7 +106,7 @@ cdef bint has_sparse_form(Operator op, PyObject** args) except -1:
     cdef unsigned flags = 0
     cdef int i
     for i in range(op.count):
-        if op.types[i] <= MASK and is_tensor(args[i]):
+        if op.types[i] <= MASK and holds_tensor(args[i]):
             flags |= (<Tensor>args[i]).flags
         elif op.types[i] == TENSOR_LIST or op.types[i] == INDEX_LIST:
             for each in <tuple>args[i]:
@@ -117,7 +117,7 @@ cdef bint has_sparse_form(Operator op, PyObject** args) except -1:
 cdef inline void pin(Operator op, PyObject** args, int change) noexcept:
     cdef int i
     for i in range(op.count):
-        if op.types[i] <= MASK and is_tensor(args[i]):
+        if op.types[i] <= MASK and holds_tensor(args[i]):
             (<Tensor>args[i]).pins += change
         elif op.types[i] == TENSOR_LIST or op.types[i] == INDEX_LIST:
             for each in <tuple>args[i]:
@@ -129,7 +129,7 @@ cdef int check_kernel_inputs(Operator op, PyObject** args) except -1:
     cdef Device device = None
     cdef int i
     for i in range(op.count):
-        if op.types[i] <= MASK and is_tensor(args[i]):
+        if op.types[i] <= MASK and holds_tensor(args[i]):
             device = check_input(op, i, <Tensor>args[i], device)
         elif op.types[i] == TENSOR_LIST:
             for each in <tuple>args[i]:

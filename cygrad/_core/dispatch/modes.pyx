@@ -2,6 +2,8 @@
 
 import threading
 
+from cygrad._core.dispatch.latest_hooks cimport note_hooks
+
 
 cdef extern from *:
     """
@@ -70,6 +72,7 @@ def swap_inference_mode(bint enabled):
 def swap_saved_hooks(hooks):
     """Set the (pack, unpack) pair for saved tensors, or None, and return the one before."""
     before, callbacks.saved_hooks = callbacks.saved_hooks, hooks
+    callbacks.hooks_note = note_hooks(hooks)
     switch(PACKS_SAVED, hooks is not None)
     return before
 

@@ -20,7 +20,7 @@ from cygrad._core.tensor.layout cimport (
     read_number,
 )
 from cygrad._core.tensor.size cimport make_tuple
-from cygrad._core.tensor.tensor cimport allocate, has_shape, is_tensor
+from cygrad._core.tensor.tensor cimport allocate, has_shape
 
 from cygrad._core.dispatch.host import require
 from cygrad._core.registry import ops
@@ -41,7 +41,7 @@ cdef int computing_dtype(Operator op, PyObject** args) except -1:
     for i in range(op.count):
         if <object>args[i] is None or op.types[i] > NUMBER:
             continue
-        if op.types[i] <= OPERAND and is_tensor(args[i]):
+        if op.types[i] <= OPERAND and holds_tensor(args[i]):
             array = &(<Tensor>args[i]).array
             if array.ndim:
                 sized = joined(sized, array.dtype)
@@ -94,7 +94,7 @@ cdef Device common_device(Operator op, PyObject** args):
     cdef Tensor tensor, stranded = None
     cdef int i
     for i in range(op.count):
-        if op.types[i] > MASK or not is_tensor(args[i]):
+        if op.types[i] > MASK or not holds_tensor(args[i]):
             continue
         tensor = <Tensor>args[i]
         if tensor.array.on_host:
@@ -147,7 +147,7 @@ cdef Tensor run_pointwise(Operator op, Variant* variant, PyObject** args, int dt
     cdef list copies = None
 
     for i in range(op.count):
-        if op.types[i] <= MASK and is_tensor(args[i]):
+        if op.types[i] <= MASK and holds_tensor(args[i]):
             array = &(<Tensor>args[i]).array
             on_host = on_host and array.on_host
             if model == NULL or model.ndim == 0:
@@ -157,10 +157,10 @@ cdef Tensor run_pointwise(Operator op, Variant* variant, PyObject** args, int dt
     if not uniform:
         model = NULL
         for i in range(op.count):
-            if op.types[i] <= MASK and is_tensor(args[i]):
+            if op.types[i] <= MASK and holds_tensor(args[i]):
                 ndim = broadcast_into(shape, ndim, &(<Tensor>args[i]).array)
         for i in reversed(range(op.count)):
-            if op.types[i] <= MASK and is_tensor(args[i]):
+            if op.types[i] <= MASK and holds_tensor(args[i]):
                 if has_shape(&(<Tensor>args[i]).array, ndim, shape):
                     model = &(<Tensor>args[i]).array
     cdef Device device = host if on_host else common_device(op, args)
@@ -180,7 +180,7 @@ cdef Tensor run_pointwise(Operator op, Variant* variant, PyObject** args, int dt
     add(&work, out)
     for i in range(kernel.input_count):
         arg = args[kernel.operands[i]]
-        if not is_tensor(arg):
+        if not holds_tensor(arg):
             read_number(<object>arg, &numbers[i])
             if dtype < FLOAT16 and BOOL != numbers[i].array.dtype != INT64:
                 dtype = read_huge_integer(op, <object>arg, &numbers[i], dtype)
@@ -205,7 +205,7 @@ cdef bint has_unfit_operand(Operator op, PyObject** args, int dtype) except -1:
     cdef int i
     for i in range(op.count):
         value = <object>args[i]
-        if is_tensor(args[i]):
+        if holds_tensor(args[i]):
             if op.types[i] == MASK or promote((<Tensor>value).array.dtype, dtype) == dtype:
                 continue
             value = value.item() if value.numel() == 1 and not value.is_meta else count

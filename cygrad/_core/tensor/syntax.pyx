@@ -3,7 +3,6 @@
 from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
-from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 
 import operator
 import warnings
@@ -18,6 +17,7 @@ from cygrad._core.dispatch.modes cimport UNRECORDED, thread_state
 from cygrad._core.tensor.conversion cimport from_data, is_array_like
 from cygrad._core.tensor.dtypes cimport dtype_of
 from cygrad._core.tensor.layout cimport check_fits, fill, has_repeats, same_strides
+from cygrad._core.tensor.picks cimport is_ordinary, selected, sliced, unrecorded_view
 from cygrad._core.tensor.tensor cimport (
     ARITHMETIC_COUNT, MATMUL, ORDINARY, REQUIRES_GRAD, Arithmetic, Tensor, allocate, has_shape,
     is_tensor, new_header, protocol, seal,
@@ -139,23 +139,12 @@ cdef int dims_taken(object item) noexcept:
     return type(item) is int or type(item) is slice
 
 
-cdef Tensor sliced(Tensor tensor, int dim, object item):
-    cdef Py_ssize_t start, stop, step
-    PySlice_Unpack(item, &start, &stop, &step)
-    if dim >= tensor.array.ndim:
-        raise IndexError("slice() cannot be applied to a 0-dim tensor.")
-    if step < 0:
-        return ops.slice(tensor, dim, start, stop, step)
-    PySlice_AdjustIndices(tensor.array.shape[dim], &start, &stop, step)
-    return ops.slice(tensor, dim, start, stop, step)
-
-
 cdef Tensor apply_key(Tensor tensor, object key, list indices):
     """Apply the parts of a key that give a view, and collect its tensors by dim in `indices`."""
     cdef int dim = 0, taken = 0, ndim = tensor.array.ndim, covered = 0
     cdef bint has_ellipsis = False
     if type(key) is int and ndim:
-        return ops.select(tensor, 0, key)
+        return selected(tensor, 0, key)
     if type(key) is slice:
         return sliced(tensor, 0, key)
     if not (isinstance(key, tuple) or type(key) is list and is_nested_key(key)):
@@ -169,7 +158,7 @@ cdef Tensor apply_key(Tensor tensor, object key, list indices):
         raise IndexError(f"too many indices for tensor of dimension {ndim}")
     for item in items:
         if type(item) is int:
-            tensor = ops.select(tensor, dim, item)
+            tensor = selected(tensor, dim, item)
         elif type(item) is slice:
             if item.start is not None or item.stop is not None or item.step is not None:
                 tensor = sliced(tensor, dim, item)
@@ -228,6 +217,8 @@ cdef object getitem(Tensor tensor, object key):
         result = following.follow(<PyObject*>get_item, args, 2, NULL, 0)
         if result is not following.UNFOLLOWED:
             return result
+    if type(key) is slice:
+        return sliced(tensor, 0, key)
     cdef list indices = []
     view = apply_key(tensor, key, indices)
     if indices:
@@ -246,8 +237,21 @@ cdef bint is_written_back(Tensor view, Tensor source) noexcept:
         # Its history is about to be rebuilt from the base, so the copy would change no gradient.
         and source.base_version != source.storage.version and source.node is not None
         and source.origin == view.origin == ORDINARY and source._hooks is None
-        and source.flags == view.flags == REQUIRES_GRAD and thread_state().modes == 0
+        and source.flags == REQUIRES_GRAD and thread_state().modes == 0
     )
+
+
+cdef bint is_plainly_written_back(Tensor tensor, object key, Tensor source) except -1:
+    """`is_written_back`, where that can be told without recording the view a second time."""
+    if not (
+        source.storage is tensor.storage and source.base_version != source.storage.version
+        and tensor.flags == REQUIRES_GRAD and is_ordinary(tensor)
+        # A view's hooks would move to its new history as it is subscripted.
+        and (tensor.base is None or tensor._hooks is None)
+    ):
+        return False
+    cdef Tensor view = unrecorded_view(tensor, key)
+    return view is not None and is_written_back(view, source)
 
 
 cdef bint fills_by_mask(Tensor target, Tensor mask, bint with_number) noexcept:
@@ -269,6 +273,9 @@ cdef int setitem(Tensor tensor, object key, object value) except -1:
     if following.reasons:
         if following.follow(<PyObject*>set_item, args, 3, NULL, 0) is not following.UNFOLLOWED:
             return 0
+    if is_tensor(<PyObject*>value) and is_plainly_written_back(tensor, key, <Tensor>value):
+        tensor.storage.version += 1
+        return 0
     cdef list indices = []
     cdef Tensor source, view = apply_key(tensor, key, indices)
     number = None if is_tensor(<PyObject*>value) else as_number(value)
@@ -299,7 +306,7 @@ cdef int setitem(Tensor tensor, object key, object value) except -1:
         return 0
     while source.array.ndim > view.array.ndim and source.array.shape[0] == 1:
         source = ops.squeeze(source, 0)
-    if is_written_back(view, source):
+    if view.flags == REQUIRES_GRAD and is_written_back(view, source):
         view.storage.version += 1
     else:
         ops.copy_(view, source)

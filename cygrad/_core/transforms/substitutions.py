@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 ABSENT = object()
+_NO_CHANGE = contextlib.nullcontext()
 
 # A module's dict, a key, and a value for it or ABSENT.
 Entry = tuple[dict[str, Any], str, Any]
@@ -35,10 +36,13 @@ class Substitutions:
 
     def __init__(self) -> None:
         self._displaced = running.displaced
-        self._values = _present(self._displaced)
+        self._values = _present(self._displaced) if self._displaced else ()
+
+    def again(self) -> contextlib.AbstractContextManager[None]:
+        return self._in_force() if self._displaced or running.displaced else _NO_CHANGE
 
     @contextlib.contextmanager
-    def again(self) -> Iterator[None]:
+    def _in_force(self) -> Iterator[None]:
         outer = running.displaced
         present = _present(outer + self._values)
         _put(outer[::-1] + self._values)

@@ -2,10 +2,10 @@
 
 import contextlib
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from cygrad._core.autograd.engine import current_task_id
 from cygrad._core.autograd.function import FunctionNode, run_function
@@ -21,44 +21,58 @@ from cygrad._core.transforms.substitutions import Substitutions
 from cygrad._core.transforms.tangents import dual_levels_in, first_hidden_level, hide_levels_from
 from cygrad._ops.sampling import seeding as _random
 
+_T = TypeVar("_T")
+
 
 class CheckpointError(RuntimeError):
     """A checkpointed function did not do the same when it was run again."""
 
 
-@contextlib.contextmanager
-def replaying(random_state: Any, gpu: int, casts: Any) -> Iterator[None]:
+# The blocks here are classes, because a generator's costs as much as several operators.
+class replaying:
     """Record history, and draw the random numbers that followed `random_state`, if given.
 
     `gpu` is the index that plain "cuda" stood for in the first run, and `casts` its `autocast`.
     """
-    present = None if random_state is None else _random.snapshot()
-    present_gpu, devices.current.gpu = devices.current.gpu, gpu
-    recording, present_casts = modes.swap_grad_mode(True), casting.restore(casts)
-    try:
-        if present is not None:
-            _random.restore(random_state)
-        yield
-    finally:
-        modes.swap_grad_mode(recording)
-        casting.restore(present_casts)
-        devices.current.gpu = present_gpu
-        if present is not None:
-            _random.restore(present)
+
+    def __init__(self, random_state: Any, gpu: int, casts: Any) -> None:
+        self._random_state, self._gpu, self._casts = random_state, gpu, casts
+
+    def __enter__(self) -> None:
+        self._present = None if self._random_state is None else _random.snapshot()
+        self._present_gpu, devices.current.gpu = devices.current.gpu, self._gpu
+        self._recording = modes.swap_grad_mode(True)
+        self._present_casts = casting.restore(self._casts)
+        try:
+            if self._present is not None:
+                _random.restore(self._random_state)
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *exc_info: object) -> None:
+        modes.swap_grad_mode(self._recording)
+        casting.restore(self._present_casts)
+        devices.current.gpu = self._present_gpu
+        if self._present is not None:
+            _random.restore(self._present)
 
 
-@contextlib.contextmanager
-def _noting_writes(written: set[int]) -> Iterator[None]:
-    def note(tensor: Tensor) -> None:
-        written.add(tensor._storage_id())
-        if outer is not None:
-            outer(tensor)
+class _NotingWrites:
+    """Gives the set of the storages that the block has written to."""
 
-    outer = modes.swap_write_watcher(note)
-    try:
-        yield
-    finally:
-        modes.swap_write_watcher(outer)
+    def __enter__(self) -> set[int]:
+        self._written: set[int] = set()
+        self._outer = modes.swap_write_watcher(self._note)
+        return self._written
+
+    def __exit__(self, *exc_info: object) -> None:
+        modes.swap_write_watcher(self._outer)
+
+    def _note(self, tensor: Tensor) -> None:
+        self._written.add(tensor._storage_id())
+        if self._outer is not None:
+            self._outer(tensor)
 
 
 class _Keep(FunctionNode):
@@ -93,14 +107,13 @@ class _Surroundings:
             level.id < self._start for level in dual_levels_in(tensor)
         )
 
-    @contextlib.contextmanager
-    def again(self) -> Iterator["_Surroundings"]:
+    def call_again(self, function: Callable[..., _T], *args: Any) -> _T:
         batch_levels, hidden_from = modes.batch_levels(), hide_levels_from(self.hidden_from)
         try:
             if batch_levels != self._batch_levels:
                 modes.set_batch_levels(self._batch_levels)
             with self._substitutions.again():
-                yield _Surroundings()
+                return function(*args)
         finally:
             if batch_levels != self._batch_levels:
                 modes.set_batch_levels(batch_levels)
@@ -192,24 +205,30 @@ class Region:
 
     def _run_again(self, to_drop: list[Slots] | None) -> None:
         args, kwargs = self._arguments.restore()
-        expected, written = len(self._slots), set[int]()
+        expected = len(self._slots)
+        count = self._surroundings.call_again(self._fill_slots, args, kwargs, to_drop)
+        if count < expected or (count > expected and self._finished):
+            raise CheckpointError(
+                "checkpoint: a different number of tensors was saved when the function ran again: "
+                f"{expected} in the forward pass, {count} in the recomputation"
+            )
+
+    def _fill_slots(
+        self, args: list[Any], kwargs: dict[str, Any], to_drop: list[Slots] | None
+    ) -> int:
+        """Return how many tensors the function saved."""
+        surroundings = _Surroundings()
         with (
-            self._surroundings.again() as surroundings,
             replaying(self._random_state, self._gpu, self._casts),
             self.recompute_context,
-            _noting_writes(written),
+            _NotingWrites() as written,
             saved_tensors_hooks(
                 collect := SecondRun(self, self._slots, surroundings, written, to_drop), unpack
             ),
             contextlib.suppress(Enough),
         ):
             self.function(*args, **kwargs)
-        count = collect.count
-        if count < expected or (count > expected and self._finished):
-            raise CheckpointError(
-                "checkpoint: a different number of tensors was saved when the function ran again: "
-                f"{expected} in the forward pass, {count} in the recomputation"
-            )
+        return collect.count
 
     def fitted(self, tensor: Tensor, slot: Slot) -> Tensor:
         """A recomputed tensor that is not plainly what was saved."""

@@ -1,0 +1,2 @@
+cdef object note_hooks(object hooks)
+cdef object latest_hooks()
