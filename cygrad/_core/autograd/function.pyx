@@ -10,7 +10,7 @@ from cygrad._core.autograd.history cimport (
 from cygrad._core.autograd.node cimport (
     NOT_SAVED, Flow, Node, Output, Saved, borrowed, describe_output, name_of, reserve, store,
 )
-from cygrad._core.autograd.saved cimport save_list, unpack, unpack_raw
+from cygrad._core.autograd.saved cimport save_list, save_tensor, unpack, unpack_raw
 from cygrad._core.autograd.writes cimport check_rewritable, rebase, spread_volatile
 from cygrad._core.dispatch cimport modes as switches, watch
 from cygrad._core.dispatch.modes cimport (
@@ -73,6 +73,7 @@ cdef class FunctionNode(Node):
     """
 
     cdef Saved tensors
+    cdef bint saved_alone  # `tensors` holds one, and no list.
     cdef tuple is_tensor_input
     cdef list constant_outputs
     cdef bint recorded, in_forward, was_read_and_cleared
@@ -104,7 +105,7 @@ cdef class FunctionNode(Node):
         if option(self, "clear_saved_tensors_on_access"):
             self.was_read_and_cleared = True
             self.release_variables()
-        return tensors
+        return (tensors,) if self.saved_alone else tensors
 
     def save_for_backward(self, *tensors):
         """Keep tensors for `backward`, which reads them from `saved_tensors`.
@@ -115,7 +116,10 @@ cdef class FunctionNode(Node):
 
     @property
     def _raw_saved_tensors(self):
-        return () if self.tensors.kind == NOT_SAVED else unpack_raw(&self.tensors, self)
+        if self.tensors.kind == NOT_SAVED:
+            return ()
+        variables = unpack_raw(&self.tensors, self)
+        return (variables,) if self.saved_alone else variables
 
     def _run_backward(self, *grads):
         return backward_of(function_of(self))(self, *grads)
@@ -344,7 +348,7 @@ cdef object run_forward(FunctionNode node, forward, setup_context, tuple args):
             reserve(node, 0, 1)
             set_history(<Tensor>returned, node, 0)
             if node.to_save is not None:
-                save_list(&node.tensors, tensors_in(node.to_save, "save_for_backward"), node, modes)
+                save(node, tensors_in(node.to_save, "save_for_backward"), modes)
             return returned
         outputs = list(returned) if isinstance(returned, tuple) else [returned]
         adopt_outputs(node, tensors_among(args), outputs, pending, flags, modes)
@@ -352,6 +356,13 @@ cdef object run_forward(FunctionNode node, forward, setup_context, tuple args):
         node.to_save = node.saved_for_forward = None
         node.dirty_tensors = node.non_differentiable = None
     return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
+
+
+cdef int save(FunctionNode node, tuple tensors, unsigned modes) except -1:
+    node.saved_alone = len(tensors) == 1 and tensors[0] is not None
+    if node.saved_alone:
+        return save_tensor(&node.tensors, tensors[0], node, modes)
+    return save_list(&node.tensors, tensors, node, modes)
 
 
 cdef bint is_plain_result(FunctionNode node, object returned, tuple args) noexcept:
@@ -447,7 +458,7 @@ cdef int adopt_outputs(
     if node.recorded and node.to_save is not None:
         if written:
             to_save = tuple([written.get(id(each), each) for each in to_save])
-        save_list(&node.tensors, to_save, node, modes)
+        save(node, to_save, modes)
     return 0
 
 

@@ -1,4 +1,4 @@
-"""The saved-tensor hooks that were set last, since reading a thread-local costs more than a hook."""
+"""The saved-tensor hooks that were set last: reading a thread-local costs more than a hook."""
 
 cimport cython
 from cpython.object cimport PyObject
