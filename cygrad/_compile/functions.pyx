@@ -55,6 +55,18 @@ cdef class CompiledFunction:
     def __getattr__(self, name):
         return getattr(self._function, name)
 
+    def __setattr__(self, name, value):
+        if is_shared(self._function, name):
+            setattr(self._function, name, value)
+        else:
+            vars(self)[name] = value
+
+    def __delattr__(self, name):
+        if is_shared(self._function, name):
+            delattr(self._function, name)
+        elif vars(self).pop(name, self) is self:
+            raise AttributeError(name)
+
     def __repr__(self):
         return repr(self._function)
 
@@ -69,6 +81,11 @@ cdef class CompiledFunction:
     def __deepcopy__(self, memo):
         function = copy.deepcopy(self._function, memo)
         return self if function is self._function else compiled_again(function, self._book is not None)
+
+
+cdef bint is_shared(object function, str name) except -1:
+    """Whether an attribute is set on the original, whose code may read it. A method takes none."""
+    return not (name.startswith("__") and name.endswith("__") or type(function) is MethodType)
 
 
 def compiled_again(function, follows):

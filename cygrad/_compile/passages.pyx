@@ -52,6 +52,7 @@ cdef enum:
     # For each node, in followed calls; see `Book`.
     PLAIN_PRICE = 4
     GRAPH_PRICE = 24
+    FEW_NODES = 32  # So many cost next to nothing in a pass that does not reach them.
 
 
 @cython.final
@@ -189,7 +190,7 @@ cdef str obstacle_in(TapePassage passage):
     cdef CallTape tape = passage.tape
     cdef PyObject* target
     cdef size_t i
-    if tape.passes > 2 and 4 * passage.reach.node_count < tape.node_count:
+    if tape.passes > 2 and 4 * passage.reach.node_count + FEW_NODES < tape.node_count:
         return "many backward calls each use a small part of the graph"
     for i in range(tape.released.size()):
         if tape.released[i] and passage.reach.nodes[i]:

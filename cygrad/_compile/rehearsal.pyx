@@ -8,6 +8,9 @@ cimport cython
 from cpython.object cimport PyObject
 from libc.string cimport memcpy
 
+import os
+from traceback import walk_tb
+
 from cygrad._backends.interface cimport (
     CALLS_PYTHON, COPY, DRAWS, FLOAT64, MAP, MAX_OPERANDS, Kernel, basic, itemsize,
 )
@@ -29,6 +32,7 @@ from cygrad._core.dispatch.modes import swap_saved_hooks, swap_write_watcher
 cdef extern from "Python.h":
     int PyGC_Disable()
     int PyGC_Enable()
+    PyObject* current_frame "(PyObject*)PyEval_GetFrame"()
 
 
 cdef enum:
@@ -37,6 +41,8 @@ cdef enum:
 
 # The upper half of each double that stands for a free number.
 cdef uint64_t NUMBER_MARK = 0x3FF3C96E
+cdef bint collects = False  # Whether the collector was on before the running rehearsal.
+cdef PyObject* caller = NULL  # The frame that it began in.
 
 
 class Refusal(BaseException):
@@ -116,12 +122,14 @@ cdef class Rehearsal(Observer):
 
     cdef object run(self, object function, tuple args, dict keywords):
         """The result, unless `cause` is set."""
+        global caller, collects
         self.thread = thread_state()
         cdef unsigned modes = self.thread.modes
         if door.observer is not None:
             self.cause = BUSY
             return None
         collects = PyGC_Disable()  # A finaliser's operators would seem to be the call's.
+        caller = current_frame()
         door.observer = self
         self.first_serial = new_storage(host, 0).serial
         self.first_sequence_nr = nodes.last_sequence_nr
@@ -133,17 +141,17 @@ cdef class Rehearsal(Observer):
             self.cause = refusal.args[0]
         except MemoryError:
             self.cause = BUSY
-        except Exception:
+        except Exception as error:
+            if any([is_interruption(frame) for frame, _ in walk_tb(error.__traceback__)]):
+                raise
             self.cause = "it raises an error"
         finally:
-            door.observer = None
+            end_rehearsal()
             if modes & PACKS_SAVED:
                 swap_saved_hooks(hooks)
             if modes & WATCHES_WRITES:
                 swap_write_watcher(watcher)
             skip_sequence_nrs(self.first_sequence_nr)
-            if collects:
-                PyGC_Enable()
 
     def _pack(self, tensor):
         self.packed.append(tensor)
@@ -160,7 +168,7 @@ cdef class Rehearsal(Observer):
         return add_memory(self, storage, Memory(storage.data, FRESH, 0, False, False, False))
 
     cdef int unrepeatable(self, str cause) except -1:
-        if thread_state() == self.thread:
+        if thread_state() == self.thread and not yields_to_interruption(self):
             raise Refusal(cause)
         return 0
 
@@ -172,7 +180,7 @@ cdef class Rehearsal(Observer):
         cdef int64_t offsets[MAX_OPERANDS]
         cdef bint depends = False, is_foreign = False
         cdef int i
-        if thread_state() != self.thread:
+        if thread_state() != self.thread or yields_to_interruption(self):
             return False
         if work.primitive.flags & DRAWS:
             raise Refusal("it draws random numbers")
@@ -183,7 +191,7 @@ cdef class Rehearsal(Observer):
                 if work.storages[i] != NULL and work.operands[i].numel:
                     offsets[i] = work.operands[i].data - self.memories[blocks[i]].address
             is_foreign |= blocks[i] < 0 and work.storages[i] != NULL
-        if is_foreign:  # It may be a signal handler's, which must go on.
+        if is_foreign:
             self.cause = "it uses a tensor that is not among its arguments"
             return depends
         for i in range(work.count):
@@ -194,6 +202,43 @@ cdef class Rehearsal(Observer):
 
 
 BUSY = "it could not be recorded just then"
+
+
+cdef bint is_interruption(object frame) except -1:
+    """Whether it is a signal handler's or a debugger's, which are given the frame they stop."""
+    stopped = frame.f_back
+    # Looking at a formula's locals would hold them, and keep it from reusing their memory.
+    if stopped is None or str(frame.f_globals.get("__name__")).startswith("cygrad."):
+        return False
+    for value in frame.f_locals.values():
+        if value is stopped or type(value) is tuple and len(value) == 2 and value[1] is stopped:
+            return True
+    return False
+
+
+cdef bint yields_to_interruption(Rehearsal rehearsal) except -1:
+    """Such code is no part of the call, and runs for real. The call is recorded another time."""
+    frame = None if current_frame() == NULL else <object>current_frame()
+    while frame is not None and <PyObject*>frame != caller:
+        if is_interruption(frame):
+            rehearsal.cause = BUSY
+            return True
+        frame = frame.f_back
+    return False
+
+
+cdef void end_rehearsal() noexcept:
+    if collects:
+        PyGC_Enable()
+    door.observer = None
+
+
+def end_rehearsal_of_lost_thread():
+    if isinstance(door.observer, Rehearsal) and (<Rehearsal>door.observer).thread != thread_state():
+        end_rehearsal()
+
+
+os.register_at_fork(after_in_child=end_rehearsal_of_lost_thread)
 
 
 cdef int add_memory(Rehearsal rehearsal, Storage storage, Memory memory) except -1:

@@ -40,11 +40,15 @@ cdef enum:
     # After so many such tapes, the call that began them runs eagerly, but for a trial now and then.
     PATIENCE = 8
     TRIED_ONE_IN = 64
+    # A tape with room for more rows, of which few are of use, takes more memory than their nodes.
+    SMALL_ROWS = 128
+    USED_ONE_IN = 8
 
 # The last tape to have released all its slots. It often dies soon, so its calls are freed later.
 cdef PyObject* idle = NULL
 cdef Link living
 living.previous = living.next = &living
+cdef uint64_t next_sweep = MAX_ROWS  # A sequence number.
 
 
 @cython.final
@@ -154,6 +158,33 @@ cdef int unfold_all() except -1:
     return 0
 
 
+cdef int unfold_sparse_tapes() except -1:
+    """Keep a few results from holding the rows of many dead calls, in linear time overall."""
+    global next_sweep
+    cdef list sparse = []
+    cdef Link* link = living.next
+    cdef CallTape tape
+    next_sweep = nodes.last_sequence_nr + MAX_ROWS
+    while link != &living:
+        if refcount(link.owner) and is_sparse(<CallTape>link.owner):
+            sparse.append(<object>link.owner)
+        else:
+            next_sweep += (<CallTape>link.owner).rows.count
+        link = link.next
+    for tape in sparse:
+        tape.unfold()
+    return 0
+
+
+cdef bint is_sparse(CallTape tape) noexcept:
+    cdef int i, used = 0
+    if tape.pending or tape.rows.capacity <= SMALL_ROWS:
+        return False
+    for i in range(tape.rows.count):
+        used += tape.rows.items[tape.rows.items[i].first].uses != 0
+    return used < tape.rows.capacity // USED_ONE_IN
+
+
 cdef Gate new_gate(CallTape tape, int row):
     cdef Row* call = &tape.rows.items[tape.rows.items[row].first]
     cdef Recipe recipe = <Recipe>call.recipe
@@ -249,11 +280,15 @@ cdef void* grown(void* block, int* capacity, int needed, size_t size) except NUL
 
 cdef CallTape new_tape(Book book, ThreadState* thread):
     global newest
+    cdef Book records = book  # A tape that dies meanwhile may have held the only reference.
+    seal_newest()
     if idle != NULL:
         set_idle(None)
+    if nodes.last_sequence_nr > next_sweep:
+        unfold_sparse_tapes()
     cdef CallTape tape = CallTape.__new__(CallTape)
     tape.role, tape.thread = TAPE, thread
-    store(&tape.book, book)
+    store(&tape.book, records)
     tape.sequence_nr = nodes.last_sequence_nr + 1
     tape.last_sequence_nr = nodes.last_sequence_nr
     hide(&tape.link, <PyObject*>tape)

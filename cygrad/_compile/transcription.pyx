@@ -42,6 +42,7 @@ cdef class Transcript:
     cdef Recipe recipe
     cdef dict inputs, objects, holders  # By the address of a tensor, and by block.
     cdef dict linked, rows
+    cdef dict viewers  # By the address of a base that is no input, an input that views it.
     cdef dict numbers  # Of the new nodes, by address.
     cdef list nodes
     cdef list histories  # (object, node, output) for each tensor that gets a history.
@@ -57,6 +58,7 @@ cdef Recipe transcribe(Rehearsal rehearsal, object result):
     transcript.rehearsal, transcript.recipe = rehearsal, recipe
     transcript.objects, transcript.holders, transcript.linked, transcript.rows = {}, {}, {}, {}
     transcript.inputs, transcript.numbers, transcript.nodes, transcript.histories = {}, {}, [], []
+    transcript.viewers = viewers_of_bases(rehearsal)
     recipe.input_count, recipe.loose_count = len(rehearsal.inputs), rehearsal.loose_count
     recipe.kept, recipe.device = rehearsal.kept, rehearsal.device
     try:
@@ -192,15 +194,17 @@ cdef int object_for(Transcript transcript, Tensor tensor) except -1:
 
 
 cdef int base_for(Transcript transcript, Tensor base) except? -1:
-    if is_unlisted_base(transcript, base):
-        for index, stand_in in enumerate(transcript.rehearsal.inputs):
-            if (<StandIn>stand_in).base is base:
-                return ~index
+    if id(base) in transcript.viewers:
+        return ~transcript.viewers[id(base)]
     return object_for(transcript, base)
 
 
-cdef bint is_unlisted_base(Transcript transcript, Tensor tensor) except -1:
-    return any([(<StandIn>each).tensor is tensor for each in transcript.rehearsal.bases])
+cdef dict viewers_of_bases(Rehearsal rehearsal):
+    cdef set unlisted = {id((<StandIn>each).tensor) for each in rehearsal.bases}
+    return {
+        id((<StandIn>each).base): index for index, each in enumerate(rehearsal.inputs)
+        if id((<StandIn>each).base) in unlisted
+    }
 
 
 cdef int note_result(Transcript transcript, object result) except -1:
@@ -220,7 +224,7 @@ cdef int note_result(Transcript transcript, object result) except -1:
 cdef int result_object(Transcript transcript, object result) except -1:
     if not isinstance(result, Tensor):
         raise Refusal("its result is not a tensor")
-    if id(result) not in transcript.objects and is_unlisted_base(transcript, result):
+    if id(result) not in transcript.objects and id(result) in transcript.viewers:
         raise NeedsPlaces
     return object_for(transcript, result)
 

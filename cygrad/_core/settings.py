@@ -1,7 +1,6 @@
 """Process-wide choices about repeatability, precision and hardware."""
 
-import warnings
-
+from cygrad._core.dispatch import host
 from cygrad._core.dispatch.modes import note_new_settings
 
 __all__ = [
@@ -43,7 +42,7 @@ def report_unordered_sum() -> None:
     if _deterministic and not _warn_only:
         raise RuntimeError(message)
     if _deterministic:
-        warnings.warn(message, stacklevel=2)
+        host.warn(message, stacklevel=2)
 
 
 def set_float32_matmul_precision(precision: str) -> None:

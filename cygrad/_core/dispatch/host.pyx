@@ -76,6 +76,11 @@ def to_host(tensor):
     return tensor if tensor.is_meta else tensor.cpu()
 
 
+def keep_eager(str cause not None):
+    """Keep `compile` from repeating the call of the running operator."""
+    unrepeatable(cause)
+
+
 def warn(str message not None, category=UserWarning, int stacklevel=1):
     """`warnings.warn` for operators, which then run eagerly, so that they warn each time."""
     unrepeatable("it warns")

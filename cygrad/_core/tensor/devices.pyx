@@ -5,6 +5,8 @@ cimport cython
 import importlib
 import threading
 
+from cygrad._core.dispatch cimport modes
+
 from cygrad._backends.cpu.backend import backend as cpu_backend
 
 # Libraries compare devices with these. No tensor can be on one.
@@ -58,8 +60,7 @@ cdef class device:
 
     def __enter__(self):
         """Be this thread's default device until the block ends."""
-        global default_was_set
-        default_was_set = True
+        heed_defaults()
         defaults.blocks += (self,)
         return self
 
@@ -78,6 +79,17 @@ meta = device("meta")
 cdef dict in_use = {"cpu": host}
 defaults = Defaults()
 cdef bint default_was_set = False  # Spares other programs the thread-local lookup.
+cdef object keep_eager = None
+
+
+cdef int heed_defaults() except -1:
+    """From now on a call without a device differs between threads and blocks."""
+    global default_was_set, keep_eager
+    if not default_was_set:  # That module imports this one.
+        keep_eager = importlib.import_module("cygrad._core.dispatch.host").keep_eager
+        default_was_set = True
+        modes.epoch += 1
+    return 0
 
 
 class Current(threading.local):
@@ -93,6 +105,7 @@ cdef device resolve(object spec):
     if spec is None:
         if not default_was_set:
             return host
+        keep_eager("it depends on the default device")
         spec = defaults.blocks[-1] if defaults.blocks else defaults.chosen
     if type(spec) is device and (<device>spec)._backend is not None:
         return <device>spec
@@ -133,9 +146,8 @@ cdef device named(object spec):
 
 def set_default_device(device):
     """Where this thread's factories put tensors when no `device` is given. None means the CPU."""
-    global default_was_set
     defaults.chosen = named(device)
-    default_was_set = True
+    heed_defaults()
 
 
 def get_default_device():

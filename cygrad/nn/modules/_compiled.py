@@ -1,18 +1,28 @@
 """What `compile` gives for a module: another name for it, through which calls are followed."""
 
+import copy
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 from cygrad import compiler
 from cygrad._compile.functions import CompiledFunction
 from cygrad.nn.modules.module import Module
 
-_OWN = frozenset(("_orig_mod", "_compiled_call", "__reduce_ex__", "__call__", "_called_through"))
+_OWN = frozenset((
+    "_orig_mod", "_compiled_call", "_called_through", "__call__", "__copy__", "__reduce_ex__",
+))  # fmt: skip
 # These return the module, and a chain of them is to end in the compiled one.
 _CHAINED = frozenset((
     "apply", "bfloat16", "cpu", "cuda", "double", "eval", "float", "half", "requires_grad_",
     "share_memory", "to", "to_empty", "train", "type", "_apply",
+))  # fmt: skip
+_SPECIAL = tuple(f"__{name}__" for name in (
+    "str", "bool", "len", "iter", "next", "reversed", "contains", "getitem", "setitem", "delitem",
+    "enter", "exit", "neg", "invert",
+    *(side + name for side in ("", "r", "i") for name in (
+        "add", "sub", "mul", "matmul", "truediv", "pow", "and", "or", "xor", "lshift", "rshift",
+    )),
 ))  # fmt: skip
 
 
@@ -22,7 +32,6 @@ class CompiledModule(Module):
     __slots__ = ("_compiled_call", "_orig_mod")
 
     def __init__(self, module: Module, book: Any) -> None:
-        module = module._orig_mod if type(module) is CompiledModule else module
         object.__setattr__(self, "_orig_mod", module)
         object.__setattr__(self, "_compiled_call", CompiledFunction(module, book))
 
@@ -61,29 +70,36 @@ class CompiledModule(Module):
         follows = self._compiled_call._book is not None
         return compiler.compile if follows else compiler.disable, (self._orig_mod,)
 
+    def __copy__(self) -> Module:
+        return compiled_module(copy.copy(self._orig_mod), self._compiled_call._book)
+
     def __dir__(self) -> list[str]:
         return dir(self._orig_mod)
 
     def __repr__(self) -> str:
         return repr(self._orig_mod)
 
-    def __bool__(self) -> bool:
-        return bool(self._orig_mod)
 
-    def __len__(self) -> int:
-        return len(self._orig_mod)
+def _forwarder(name: str) -> Callable[..., Any]:
+    def forward(self: CompiledModule, *args: Any) -> Any:
+        result = getattr(self._orig_mod, name)(*args)
+        return self if result is self._orig_mod else result
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._orig_mod)
+    return forward
 
-    def __contains__(self, key: Any) -> bool:
-        return key in self._orig_mod
 
-    def __getitem__(self, key: Any) -> Any:
-        return self._orig_mod[key]
+@functools.cache
+def _class_with(names: tuple[str, ...]) -> type[CompiledModule]:
+    methods = {name: _forwarder(name) for name in names}
+    return type("CompiledModule", (CompiledModule,), {"__module__": __name__, **methods})
 
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self._orig_mod[key] = value
 
-    def __delitem__(self, key: Any) -> None:
-        del self._orig_mod[key]
+def compiled_module(module: Module, book: Any) -> CompiledModule:
+    """Python finds special methods on the class, so this one has just those of the original's."""
+    module = original_of(module)
+    names = tuple(name for name in _SPECIAL if getattr(type(module), name, None) is not None)
+    return _class_with(names)(module, book)
+
+
+def original_of(module: Module) -> Module:
+    return module._orig_mod if isinstance(module, CompiledModule) else module

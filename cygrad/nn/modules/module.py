@@ -264,9 +264,9 @@ class Module(Stateful):
         )
 
     def _called_through(self, book: Any) -> "Module":
-        from cygrad.nn.modules._compiled import CompiledModule  # noqa: PLC0415
+        from cygrad.nn.modules._compiled import compiled_module  # noqa: PLC0415
 
-        return CompiledModule(self, book)
+        return compiled_module(self, book)
 
     def type(self, dst_type: Any) -> Self:
         """Cast every tensor, integers too."""

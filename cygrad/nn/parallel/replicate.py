@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from cygrad import Tensor
 from cygrad.nn._dispatch import global_hooks
+from cygrad.nn.modules._compiled import CompiledModule, compiled_module
 from cygrad.nn.modules.module import Module
 from cygrad.nn.parallel._devices import DeviceLike, all_live
 from cygrad.nn.parallel._functions import Broadcast
@@ -42,6 +43,11 @@ def _replica_with(network: _M, tensors: Mapping[int, Tensor]) -> _M:
     """A new tree of modules, in which `tensors` replace the members that have those ids."""
     originals = list(network.modules())
     replicas = {id(each): type(each).__new__(type(each)) for each in originals}
+    # `modules` yields the original in place of a compiled module.
+    for each in (network, *(child for parent in originals for child in parent.children())):
+        if isinstance(each, CompiledModule):
+            twin = replicas[id(each._orig_mod)]
+            replicas[id(each)] = compiled_module(twin, each._compiled_call._book)
     for original in originals:
         state = vars(replicas[id(original)])
         state.update(vars(original), _is_replica=True)
