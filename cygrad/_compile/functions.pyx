@@ -18,7 +18,7 @@ from cygrad._compile import brief_calls, passages, scope  # no-cython-lint
 @cython.final
 @cython.binding(False)
 cdef class CompiledFunction:
-    """Calls `function`, and follows its operators with the records in `book`. With None, no one's."""
+    """Calls `function`, and follows its operators with the records in `book`, if there is one."""
 
     cdef readonly object _function
     cdef readonly Book _book
@@ -80,7 +80,9 @@ cdef class CompiledFunction:
 
     def __deepcopy__(self, memo):
         function = copy.deepcopy(self._function, memo)
-        return self if function is self._function else compiled_again(function, self._book is not None)
+        if function is self._function:
+            return self
+        return compiled_again(function, self._book is not None)
 
 
 cdef bint is_shared(object function, str name) except -1:

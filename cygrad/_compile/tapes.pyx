@@ -292,7 +292,8 @@ cdef CallTape new_tape(Book book, ThreadState* thread):
     tape.sequence_nr = nodes.last_sequence_nr + 1
     tape.last_sequence_nr = nodes.last_sequence_nr
     hide(&tape.link, <PyObject*>tape)
-    tape.living.owner, tape.living.previous, tape.living.next = <PyObject*>tape, &living, living.next
+    tape.living.owner = <PyObject*>tape
+    tape.living.previous, tape.living.next = &living, living.next
     living.next.previous = &tape.living
     living.next = &tape.living
     following.reasons += 1
@@ -301,7 +302,7 @@ cdef CallTape new_tape(Book book, ThreadState* thread):
 
 
 cdef int new_edge(CallTape tape, Tensor tensor) except? -1:
-    """The word for the history of a tensor from outside. It seals a tape that is older than that."""
+    """The word for the history of a tensor from outside. It seals a tape that is older."""
     cdef Node target
     cdef Output* output
     cdef int edge, nr

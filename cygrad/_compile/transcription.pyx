@@ -349,7 +349,9 @@ cdef Field field_for(Transcript transcript, Node node, Saved* slot, int owner) e
         for each in value:
             recipe.fields.push_back(
                 Field(SAVED_VALUE, CONSTANT_CONTENT, 0, 0) if (<SavedVariable>each).data is None
-                else Field(SAVED_LIST, SPOT_CONTENT, variable_spot(transcript, node, each, owner), 0)
+                else Field(
+                    SAVED_LIST, SPOT_CONTENT, variable_spot(transcript, node, each, owner), 0
+                )
             )
     elif slot.kind == SAVED_PACKED:
         field.index = variable_spot(transcript, node, value, owner)
