@@ -3808,12 +3808,18 @@
   primitive: lapack_cholesky
   allocate: cholesky_triangular.new_factor
   kernel: cholesky_triangular.factor
-  self: cholesky_triangular.cholesky_backward(*((grad.mH, L.mH) if upper else (grad, L)))
+  self: _cholesky_backward(*((grad.mH, L.mH) if upper else (grad, L)))
   batch: leading
   dtypes: [float, complex]
   node: LinalgCholeskyExBackward0
   samples: {calls: ["definite(2), False", "definite(2, 3), True"]}
 
+- name: _cholesky_backward(Tensor gradient, Tensor L) -> Tensor
+  primitive: tiny_cholesky_backward
+  allocate: L.new_empty(L.shape)
+  composite: cholesky_triangular.cholesky_backward
+  dtypes: [float, complex]
+  samples: {calls: ["x(3, 3), fixed(lower(3))"]}
 - name: cholesky_solve(Tensor self, Tensor input2, bool upper=False) -> Tensor
   doc: Solves `A @ X = self`, given the Cholesky factor of `A`. The factor's gradient is that of a
     full matrix, so only its own triangle is meaningful.
@@ -3823,6 +3829,8 @@
   samples: {calls: ["x(2, 3, 1), lower(3)", "x(2, 2), upper(2, 2), True"]}
 
 - name: _cholesky_solve(Tensor self, Tensor factor) -> Tensor
+  primitive: tiny_cholesky_solve
+  allocate: self.new_empty(self.shape)
   kernel: cholesky_triangular.substitute_twice
   self, factor: cholesky_triangular.cholesky_solve_backward(grad, factor, result, wanted[1])
   batch: leading
@@ -3980,6 +3988,8 @@
   samples: *one_regular
 
 - name: _inverse(Tensor self) -> (Tensor inverse, Tensor info)
+  primitive: tiny_inverse
+  allocate: (self.new_empty(self.shape), matrices.new_statuses(self))
   kernel: lu_solvers.invert
   self: -inverse.mH @ grad @ inverse.mH
   batch: leading
@@ -4259,6 +4269,8 @@
   samples: *one_square
 
 - name: _det(Tensor self) -> Tensor
+  primitive: tiny_det
+  allocate: matrices.new_numbers
   kernel: determinants.det_factored(*_lu(self, True)[:2])
   self: matrices.as_matrix(grad) * _adjugate(self).mH
   batch: leading
@@ -4267,6 +4279,8 @@
   samples: &maybe_singular {calls: ["x(2, 2, 2)", "x(3, 1) * x(3)", "x(1, 1) * 0", "x(0, 0)"]}
 
 - name: _adjugate(Tensor self) -> Tensor
+  primitive: tiny_adjugate
+  allocate: self.new_empty(self.shape)
   kernel: adjugates.adjugate
   self: _adjugate_derivative(self, unsqueeze(grad.mH, -3)).mH
   batch: leading
@@ -4294,6 +4308,8 @@
 
 # As in `_solve`, the matrix is given only to receive the gradient.
 - name: _slogdet(Tensor self, Tensor LU, Tensor pivots) -> (Tensor sign, Tensor logabsdet)
+  primitive: slogdet_factored
+  allocate: (matrices.new_numbers(LU), matrices.new_numbers(LU))
   kernel: determinants.slogdet_factored(LU, pivots)
   self: determinants.slogdet_backward(given, self, LU, pivots, sign)
   LU: non_differentiable

@@ -18,6 +18,7 @@ from cygrad._core.transforms.levels cimport levels_in, lower
 cdef Primitive* host_calls[MAX_OPERANDS + 1]  # By the number of outputs.
 for count in range(MAX_OPERANDS + 1):
     host_calls[<int>count] = declare("on_arrays", "u" * count + "r*:", CALLS_PYTHON | MAY_RAISE)
+cdef Primitive* status_check = declare("check_statuses", "r:", MAY_RAISE)
 
 
 def on_arrays(function, outputs, inputs, *constants):
@@ -108,3 +109,22 @@ def require(Tensor holds not None, error, str message not None, *, bint waits=Fa
     add(&work, holds)
     if holds.array.numel and not try_launch(&work, holds.storage.device) and waits:
         on_arrays(_raise_unless_all, (), (holds,), error, message)
+
+
+def _raise_unless_zeros(xp, statuses, error, text):
+    if xp.count_nonzero(statuses):
+        codes = statuses.ravel().tolist()
+        faults = [(code > 0, place, code) for place, code in enumerate(codes) if code]
+        raise error(text, *min(faults)[1:])
+
+
+def require_zeros(Tensor statuses not None, error, text):
+    """Raise `error(text, place, status)` for the first that is negative, or else not zero."""
+    cdef Launch work
+    cdef tuple failure = (error, text)
+    refuse_batch(statuses)
+    begin(&work, status_check, NULL, 0)
+    work.object = <PyObject*>failure
+    add(&work, statuses)
+    if statuses.array.numel and not try_launch(&work, statuses.storage.device):
+        on_arrays(_raise_unless_zeros, (), (statuses,), error, text)

@@ -126,8 +126,8 @@ cdef int run_native(const Launch* work, Backend backend, const Routine* routine)
 cdef int refuse(const Launch* work, const Failure* failure) except -1:
     name, message = work.primitive.name.decode(), failure.message.decode(errors="replace")
     if failure.kind == CALLERS_FAILURE and work.object != NULL:
-        error, message = <tuple>work.object
-        raise error(message)
+        error, text = <tuple>work.object
+        raise error(text, *map(int, message.split()))  # A kernel may say what it found.
     if failure.kind == MEMORY_FAILURE:
         raise AllocationError(f"Out of memory on the CPU: {name} got no room to work in")
     if failure.kind == INDEX_FAILURE:

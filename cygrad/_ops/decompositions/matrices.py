@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.dispatch.host import on_arrays
+from cygrad._core.dispatch.host import require_zeros
 from cygrad._core.dispatch.modes import is_grad_enabled, is_plain
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
@@ -35,25 +35,27 @@ _FAILURES = {
 NOT_FINITE = -4
 
 
-def _raise_for_status(xp: Any, info: Any, name: str, failure: str) -> None:
-    if not xp.count_nonzero(info):
-        return
-    codes = info.ravel().tolist()
-    if NOT_FINITE in codes:
-        raise LinAlgError(f"{name}: the algorithm failed because {_FAILURES['not finite']}")
-    position, code = next(each for each in enumerate(codes) if each[1])
-    where = f"(Batch element {position}): " if info.ndim else ""
-    raise LinAlgError(f"{name}: {where}{_FAILURES[failure].format(code)}")
+def _error_for(context: tuple[str, str, int], position: int, code: int) -> LinAlgError:
+    name, failure, batch_dims = context
+    if code == NOT_FINITE:
+        return LinAlgError(f"{name}: the algorithm failed because {_FAILURES['not finite']}")
+    where = f"(Batch element {position}): " if batch_dims else ""
+    return LinAlgError(f"{name}: {where}{_FAILURES[failure].format(code)}")
 
 
 def refuse_failure(info: Tensor, name: str, failure: str) -> Tensor:
     """Raise for the first matrix whose status is not zero."""
-    on_arrays(_raise_for_status, (), (info,), name, failure)
+    require_zeros(info, _error_for, (name, failure, info.ndim))
     return info
 
 
 def new_statuses(matrix: Tensor) -> Tensor:
     return matrix.new_empty(matrix.shape[:-2], dtype=ops.dtypes["int32"])
+
+
+def new_numbers(matrix: Tensor) -> Tensor:
+    """An unset number for each matrix."""
+    return matrix.new_empty(matrix.shape[:-2])
 
 
 def new_by_columns(matrix: Tensor, rows: int, columns: int) -> Tensor:

@@ -48,12 +48,11 @@ def _times_determinant(
     """Where there is no inverse, the SVD still gives the adjugate."""
     sizes, limits = abs(determinants), np.finfo(determinants.dtype)
     in_range = (sizes >= limits.tiny) & (sizes <= limits.max)
-    inverted = xp.isfinite(inverses).all(axis=(-2, -1))
-    if (in_range & inverted).all():
+    if in_range.all() and xp.isfinite(inverses).all():
         inverses *= determinants[..., None, None]
         return
     finite = xp.isfinite(matrices).all(axis=(-2, -1))
-    inverted &= xp.isfinite(packed).all(axis=(-2, -1))
+    inverted = (xp.isfinite(inverses) & xp.isfinite(packed)).all(axis=(-2, -1))
     stepwise, singular = xp.asarray(inverted & ~in_range), xp.asarray(finite & ~inverted)
     inverses *= xp.where(stepwise, 1, determinants)[..., None, None]
     if stepwise.any():

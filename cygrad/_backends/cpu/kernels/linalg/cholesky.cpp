@@ -1,5 +1,6 @@
 // The Cholesky factor of each matrix, and the order of its first minor that is not positive.
 #include "kernels/linalg/batches.h"
+#include "kernels/linalg/tiny.h"
 
 namespace cygrad::cpu::linalg {
 namespace {
@@ -54,6 +55,9 @@ void lapack_cholesky(Out triangles, DenseOut statuses, In matrices, bool upper) 
     require(in.columns == n);
     in.require_beside(triangles, matrices->dtype, {n, n});
     in.require_beside(statuses, INT32, {});
+    if (tiny::suits(matrices.array, tiny::SEVERAL)) {
+        return tiny::cholesky(triangles, statuses, matrices, upper);
+    }
     Effort effort = effort_of(matrices.array);
     with_blas_type(matrices->dtype, [&](auto zero) {
         typedef decltype(zero) T;

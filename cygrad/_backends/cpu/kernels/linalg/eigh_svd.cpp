@@ -1,6 +1,7 @@
 // Eigenvalues of Hermitian matrices and singular values, with their vectors if those are wanted.
 // A matrix that is not finite is kept from LAPACK, which may never return, and gives NaN.
 #include "kernels/linalg/batches.h"
+#include "kernels/linalg/tiny.h"
 
 namespace cygrad::cpu::linalg {
 namespace {
@@ -75,6 +76,9 @@ void lapack_eigh(DenseOut values, Out bases, DenseOut statuses, In matrices, boo
     with_blas_type(matrices->dtype, [&](auto zero) {
         typedef decltype(zero) T;
         in.require_beside(values, DTYPE<RealOf<T>>, {in.rows});
+        if (tiny::suits(matrices.array, tiny::MANY)) {
+            return tiny::eigh(values, vectors, statuses, matrices);
+        }
         diagonalise<T>(values.data<RealOf<T>>(), vectors, statuses.data<int32_t>(), in);
     });
 }
@@ -144,6 +148,9 @@ void lapack_svd(Out us, DenseOut values, Out vhs, DenseOut statuses, In matrices
     with_blas_type(matrices->dtype, [&](auto zero) {
         typedef decltype(zero) T;
         in.require_beside(values, DTYPE<RealOf<T>>, {k});
+        if (m == n && tiny::suits(matrices.array, tiny::MANY)) {
+            return tiny::svd(left, values, right, statuses, matrices, NOT_FINITE);
+        }
         decompose<T>(left, values.data<RealOf<T>>(), right, statuses.data<int32_t>(), in, full);
     });
 }

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "kernels/linalg/batches.h"
+#include "kernels/linalg/tiny.h"
 
 namespace cygrad::cpu::linalg {
 namespace {
@@ -54,6 +55,9 @@ void lapack_lu(Out factors, DenseOut pivots, DenseOut statuses, In matrices, boo
     in.require_by_columns(factors, m, n);
     in.require_beside(pivots, INT32, {k});
     in.require_beside(statuses, INT32, {});
+    if (pivot && m == n && tiny::suits(matrices.array, tiny::SEVERAL)) {
+        return tiny::lu(factors, pivots, statuses, matrices);
+    }
     Effort effort = effort_of(matrices.array, pivot);
     Workspace workspace;
     auto chosen = workspace.add<lapack::Integer>(effort.plain ? 0 : k);

@@ -1,5 +1,6 @@
 // The QR factors of each matrix, or the reflections that make Q.
 #include "kernels/linalg/batches.h"
+#include "kernels/linalg/tiny.h"
 
 namespace cygrad::cpu::linalg {
 namespace {
@@ -105,6 +106,7 @@ void lapack_qr(Out q, Out r, In matrices, bool complete) {
     int64_t width = complete ? m : std::min(m, n);
     in.require_by_columns(q, m, width);
     in.require_by_columns(r, width, n);
+    if (tiny::suits(matrices.array, 1) && tiny::qr(q, r, matrices)) return;
     with_blas_type(matrices->dtype, [&](auto zero) {
         factor_all<decltype(zero)>(in, Batch(q), Batch(r));
     });

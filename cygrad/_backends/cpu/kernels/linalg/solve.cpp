@@ -1,6 +1,7 @@
 // Triangular systems, and those whose matrix has LU factors. Solutions are laid out by rows.
 #include "kernels/linalg/batches.h"
 #include "kernels/linalg/substitution.h"
+#include "kernels/linalg/tiny.h"
 
 namespace cygrad::cpu::linalg {
 namespace {
@@ -124,6 +125,9 @@ void solve_all(Operand solutions, Operand matrices, Operand rhs, const Solve& so
 }
 
 void lapack_solve_triangular(DenseOut solutions, In matrices, In rhs, bool upper, bool unit) {
+    if (tiny::suits(rhs.array, tiny::SEVERAL)) {
+        return tiny::solve_triangular(solutions, matrices, rhs, upper, unit);
+    }
     with_blas_type(rhs->dtype, [&](auto zero) {
         typedef decltype(zero) T;
         solve_all<T>(solutions, matrices, rhs,
@@ -159,6 +163,10 @@ void conjugate_all(const View<T>& values) {
 void lapack_lu_solve(DenseOut solutions, In rhs, In, In factors, DenseIn pivots, bool adjoint) {
     int64_t n = rhs.size(-2);
     Batch(rhs).require_beside(pivots, INT32, {n});
+    if (tiny::suits(rhs.array, tiny::SEVERAL) &&
+        tiny::lu_solve(solutions, rhs, factors, pivots, adjoint)) {
+        return;
+    }
     std::atomic<bool> misfit{false};
     with_blas_type(rhs->dtype, [&](auto zero) {
         typedef decltype(zero) T;

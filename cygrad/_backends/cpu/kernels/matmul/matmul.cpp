@@ -1,5 +1,6 @@
 // Chooses how to multiply matrices, and lays the operands out for it.
 #include "kernels/basics.h"
+#include "kernels/linalg/tiny.h"
 #include "kernels/matmul/blocked_matmul.h"
 #include "kernels/matmul/small_matmul.h"
 #include "runtime/blas_threads.h"
@@ -258,7 +259,7 @@ void multiply(const Array& out, const Array& left, const Array& right, const voi
 }  // namespace
 
 void matmul(const Array& out, const Array& left, const Array& right, const void* bias) {
-    if (out.numel == 0) return;
+    if (out.numel == 0 || (!bias && tiny::matmul(out, left, right))) return;
     if (out.dtype == lane_dtype(out.dtype)) {
         multiply(out, left, right, bias);
     } else {
