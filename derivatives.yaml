@@ -1769,7 +1769,7 @@
     unbind(_nonzero(self if self.ndim else unsqueeze(self, 0)), 1) if as_tuple else _nonzero(self)
 
 - name: _nonzero(Tensor self) -> Tensor
-  kernel: arrays.nonzero
+  kernel: set_flags.places
   differentiable: false
   batch: never
   dtypes: all
@@ -4499,6 +4499,8 @@
 # == fourier ==
 
 - name: _fft(Tensor self, int[] dims, bool inverse, str scaling) -> Tensor
+  primitive: fft
+  allocate: ffts.new_whole(self)
   kernel: ffts.whole
   self: _fft(grad, dims, not inverse, ffts.opposite(scaling))
   result: linear
@@ -4508,6 +4510,8 @@
   samples: {calls: ["x(2, 3), (-1, -2), False, 'backward'", "x(0, 2), (-1,), True, 'ortho'"]}
 
 - name: _rfft(Tensor self, int[] dims, str scaling) -> Tensor
+  primitive: rfft
+  allocate: ffts.new_half(self, dims)
   kernel: ffts.to_half
   self: ffts.to_half_backward(grad, self.shape, dims, scaling)
   result: linear
@@ -4517,6 +4521,8 @@
   samples: {calls: ["x(4, 3), (-1, -2), 'forward'", "x(5), (-1,), 'ortho'"]}
 
 - name: _irfft(Tensor self, int[] dims, int length, str scaling) -> Tensor
+  primitive: irfft
+  allocate: ffts.new_signal(self, dims, length)
   kernel: ffts.from_half
   self: ffts.from_half_backward(grad, dims, length, scaling)
   result: linear

@@ -4,9 +4,9 @@ from libc.stdint cimport int64_t
 
 
 from cygrad._backends.interface cimport (
-    BOOL, COMPLEX64, COPY, INT64, MAX_DIMS, Array, Launch, basic, itemsize,
+    BOOL, COMPLEX64, COPY, INT64, MAX_DIMS, Array, Launch, Primitive, basic, declare, itemsize,
 )
-from cygrad._core.dispatch.launch cimport add, add_as, begin, launch
+from cygrad._core.dispatch.launch cimport add, add_as, begin, launch, try_launch
 from cygrad._core.tensor.devices cimport device as Device
 from cygrad._core.tensor.dtypes cimport dtype as DType, dtype_of, promote
 from cygrad._core.tensor.layout cimport check_fits, converted, copy_into, fill as fill_with
@@ -199,6 +199,21 @@ def cat_backward(grad, shapes, dim):
     return [ops.view(part, 0) if shape == (0,) else part for part, shape in zip(parts, shapes)]
 
 
+cdef Primitive* INTERLEAVE = declare("interleave", "wr*:", 0)
+
+
+cdef bint interleaved(Tensor out, tuple tensors) except -1:
+    """Whether the device has stacked a few large tensors along the last dim in one pass."""
+    cdef Launch work
+    if len(tensors) > 4 or out.array.numel < 4096:
+        return False
+    begin(&work, INTERLEAVE, NULL, 0)
+    add(&work, out)
+    for tensor in tensors:
+        add(&work, <Tensor>tensor)
+    return try_launch(&work, out.storage.device)
+
+
 def stack(tuple tensors not None, dim):
     cdef Tensor model = first_of(tensors, "stack"), tensor, out
     cdef int64_t shape[MAX_DIMS + 1]
@@ -215,6 +230,8 @@ def stack(tuple tensors not None, dim):
     for i in range(ndim):
         shape[i + (i >= axis)] = model.array.shape[i]
     out = allocate(model.storage.device, dtype, ndim + 1, shape)
+    if axis == ndim and interleaved(out, tensors):
+        return out
     for i in range(ndim):
         strides[i] = out.array.strides[i + (i >= axis)]
     cdef char* data = out.array.data

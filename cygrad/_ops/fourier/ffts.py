@@ -33,22 +33,33 @@ def _resized_shape(tensor: Tensor, dim: int, length: int) -> list[int]:
     return shape
 
 
+def new_whole(tensor: Tensor) -> Tensor:
+    return tensor.new_empty(tensor.shape, dtype=_complex_dtype(tensor))
+
+
+def new_half(tensor: Tensor, dims: Sequence[int]) -> Tensor:
+    shape = _resized_shape(tensor, dims[-1], tensor.shape[dims[-1]] // 2 + 1)
+    return tensor.new_empty(shape, dtype=_complex_dtype(tensor))
+
+
+def new_signal(half: Tensor, dims: Sequence[int], length: int) -> Tensor:
+    return half.new_empty(_resized_shape(half, dims[-1], length), dtype=half.dtype.to_real())
+
+
 def whole(tensor: Tensor, dims: Sequence[int], inverse: bool, norm: str) -> Tensor:
     if tensor.numel() == 0 or not dims:
         return tensor.to(_complex_dtype(tensor)).clone()
-    out = tensor.new_empty(tensor.shape, dtype=_complex_dtype(tensor))
-    return _launch("ifftn" if inverse else "fftn", out, tensor, None, dims, norm)
+    return _launch("ifftn" if inverse else "fftn", new_whole(tensor), tensor, None, dims, norm)
 
 
 def to_half(tensor: Tensor, dims: Sequence[int], norm: str) -> Tensor:
-    shape = _resized_shape(tensor, dims[-1], tensor.shape[dims[-1]] // 2 + 1)
-    out = tensor.new_empty(shape, dtype=_complex_dtype(tensor))
+    out = new_half(tensor, dims)
     return _launch("rfftn", out, tensor, None, dims, norm) if tensor.numel() else out.zero_()
 
 
 def from_half(tensor: Tensor, dims: Sequence[int], length: int, norm: str) -> Tensor:
     last = dims[-1]
-    out = tensor.new_empty(_resized_shape(tensor, last, length), dtype=tensor.dtype.to_real())
+    out = new_signal(tensor, dims, length)
     if tensor.numel() == 0:
         return out.zero_()
     if not tensor.is_cpu:

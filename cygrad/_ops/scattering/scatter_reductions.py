@@ -14,6 +14,7 @@ from cygrad._ops.transforms.vmap_levels import batched_like
 
 Gradients = tuple[Tensor | None, Tensor | None]
 _Reduction = Callable[[Tensor, int, Tensor, Tensor, str, bool], Tensor]
+_WORTH_NARROWING = 2048
 _COMBINERS = {"prod": "mul", "amax": "maximum", "amin": "minimum"}
 _FEW_WRITES = 16  # Below one write for so many elements, sorting beats a copy of them all.
 
@@ -111,6 +112,10 @@ def scatter_with(
 def on_copy(
     tensor: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, include_self: bool
 ) -> Tensor:
+    is_exact = tensor.is_floating_point() and tensor.element_size() > 2
+    if reduce == "mean" and is_exact and _distinct(tensor, dim, index) is not index:
+        total = ops._scatter_reduce_(tensor.clone(), dim, index, src, "sum", include_self)
+        return total.div_(_counts(tensor, dim, index, include_self))
     return ops._scatter_reduce_(tensor.clone(), dim, index, src, reduce, include_self)
 
 
@@ -141,10 +146,24 @@ def _sum_or_mean(
     return total.to(tensor.dtype)
 
 
+def _distinct(tensor: Tensor, dim: int, index: Tensor) -> Tensor:
+    """A large index with only one line where it is expanded over a whole dim of the tensor."""
+    if index.numel() > _WORTH_NARROWING and index.ndim == tensor.ndim:
+        for other, (length, stride) in enumerate(zip(index.shape, index.stride(), strict=True)):
+            if stride == 0 and other != dim % index.ndim and 1 < length == tensor.size(other):
+                index = index.narrow(other, 0, 1)
+    return index
+
+
 def _counts(tensor: Tensor, dim: int, index: Tensor, include_self: bool) -> Tensor:
-    """How many values each place averages."""
+    """How many values each place averages, in a shape that broadcasts."""
     dtype = ops.dtypes["int32" if index.size(dim) < 2**31 - 1 else "int64"]
-    counts = index.new_full(tensor.shape, int(include_self), dtype=dtype)
+    lengths, index = index.shape, _distinct(tensor, dim, index)
+    shape = [
+        own if kept == before else 1
+        for own, kept, before in zip(tensor.shape, index.shape, lengths, strict=True)
+    ]
+    counts = index.new_full(shape, int(include_self), dtype=dtype)
     ones = index.new_ones((), dtype=dtype).expand(index.shape)
     return counts.scatter_add_(dim, index, ones).clamp_min_(1)
 

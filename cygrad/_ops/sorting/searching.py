@@ -34,6 +34,8 @@ def insertion_points(rows: Tensor, values: Tensor, right: bool) -> Tensor:
 
 
 def _promoted(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    if first.dtype is second.dtype:
+        return first, second
     dtype = ops.promote_types(first.dtype, second.dtype)
     return first.to(dtype), second.to(dtype)
 

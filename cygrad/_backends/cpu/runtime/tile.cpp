@@ -102,7 +102,7 @@ struct Move {
             }
             return;
         }
-        if constexpr (SIZE == 4) {
+        if constexpr (SIZE == 4 || (SIZE == 8 && BYTES >= 32)) {
             if (to.step == SIZE && from.pitch == SIZE && rows >= 4 && cols >= 4) {
                 int64_t whole_rows = rows & -4, whole_cols = cols & -4;
                 transpose_squares<Item>(to, from, whole_rows, whole_cols);

@@ -10,6 +10,13 @@ void gather(DenseOut out, In table, In index, int64_t dim) {
     with_bytes(table->dtype, [&](auto item) {
         typedef decltype(item) T;
         places.for_reading([](const Bundle& bundle) {
+            if (bundle.width > 8 && bundle.has_runs(sizeof(T))) {
+                Bundle first = bundle;
+                first.width = 1;
+                return first.each<T>([nbytes = bundle.width * sizeof(T)](Use<T> use) {
+                    memcpy(&use.value, &use.place, nbytes);
+                });
+            }
             bundle.each<T>([](Use<T> use) { use.value = use.place; });
         });
     });

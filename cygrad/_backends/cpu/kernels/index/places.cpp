@@ -20,6 +20,12 @@ Places::Places(const Array& table, int64_t dim, const Array& index, const Array&
     }
     walk_.merge_dims();
     walk_.tile_cols = smaller(walk_.dims[0].size, side_by_side_ ? WIDEST : ceil_div(1024, count_));
+    // An expanded index moves whole rows, which are cut only to give each thread a part.
+    if (side_by_side_ && index.strides[index.ndim - 1] == 0 && axis_ != index.ndim - 1) {
+        const int64_t width = walk_.dims[0].size, lines = index.numel / count_;
+        int64_t share = rounded_up(ceil_div(lines, workers_for(work() / 4)), 16);
+        walk_.tile_cols = smaller(width, smaller(share, LONGEST_RUN));
+    }
 }
 
 bool Places::fit(const Array& table, int64_t dim, const Array& index, const Array& values) {

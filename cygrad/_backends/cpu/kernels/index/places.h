@@ -36,6 +36,12 @@ struct Bundle {
     int64_t length, begin, end, width;
     std::atomic<bool>* saw_bad_index;
 
+    // Whether the lines share their positions, and their elements are adjacent.
+    bool has_runs(int64_t size) const {
+        return across[INDEX] == 0 && across[TABLE] == size && across[VALUES] == size &&
+               across[RESULTS] == size;
+    }
+
     template <class T, bool BACKWARDS = false, class Visit>
     CYGRAD_INLINE void each(const Visit& visit) const {
         const Bundle b = *this;  // No write can change a copy, so it stays in registers.
@@ -62,8 +68,7 @@ struct Bundle {
             }
         };
         if (b.width == 1) return turns([&](int64_t i) CYGRAD_INLINE_LAMBDA { run(i, 0, 1); });
-        if (b.across[INDEX] == 0 && b.across[TABLE] == SIZE && b.across[VALUES] == SIZE &&
-            b.across[RESULTS] == SIZE) {
+        if (b.has_runs(SIZE)) {
             return turns([&](int64_t i) CYGRAD_INLINE_LAMBDA { run(i, 0, b.width); });
         }
         turns([&](int64_t i) CYGRAD_INLINE_LAMBDA {
@@ -108,6 +113,7 @@ public:
     // Calls `body(bundle, slots)`, with an unset slot for each place. Unused ones cost nothing.
     template <class Slot, class Body>
     void for_bundles_with(const Body& body) {
+        walk_.tile_cols = smaller(walk_.tile_cols, side_by_side_ ? WIDEST : INT64_MAX);
         int64_t slots = length_ * (side_by_side_ ? walk_.tile_cols : 1);
         require(slots < int64_t(1) << 48);
         int64_t room = ceil_div(slots * sizeof(Slot), sizeof(double));
@@ -120,7 +126,7 @@ public:
     }
 
 private:
-    static constexpr int64_t WIDEST = 128, PIECE = 16384, WORK_PER_USE = 8;
+    static constexpr int64_t WIDEST = 128, LONGEST_RUN = 4096, PIECE = 16384, WORK_PER_USE = 8;
 
     int64_t work() const { return index_.numel * WORK_PER_USE; }
     void finish() const;

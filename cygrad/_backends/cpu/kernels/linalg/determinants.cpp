@@ -42,7 +42,8 @@ void slogdet_factored(DenseOut signs, DenseOut logs, In, In factors, DenseIn piv
                     swapped ^= swaps[i] != i + 1;
                 }
                 const double value = product.fraction, size = std::abs(value);
-                signs.data<T>()[index] = T(size > 0 ? std::copysign(1, value) * (1 - 2 * swapped) : size);
+                signs.data<T>()[index] =
+                    T(size > 0 ? std::copysign(1, value) * (1 - 2 * swapped) : size);
                 logs.data<T>()[index] = T(std::log(size) + double(product.exponent) * math::LN_2);
             }
         });
@@ -55,7 +56,8 @@ template <int N, class T>
 void write_adjugate(T* out, const T* matrix, int64_t pitch, int64_t step) {
     double a[3][3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}, zero = 0;  // NaN unless all are finite.
 #pragma GCC unroll 9
-    for (int i = 0; i < N * N; i++) zero += 0 * (a[i / N][i % N] = matrix[i / N * pitch + i % N * step]);
+    for (int i = 0; i < N * N; i++)
+        zero += 0 * (a[i / N][i % N] = matrix[i / N * pitch + i % N * step]);
 #pragma GCC unroll 9
     for (int i = 0; i < N * N; i++) {
         const int p = (i % N + 1) % 3, q = (i % N + 2) % 3, r = (i / N + 1) % 3, s = (i / N + 2) % 3;
@@ -69,7 +71,9 @@ void tiny_adjugate(DenseOut out, In matrices) {
     const int n = stack.rows;
     with_real(matrices->dtype, [&](auto zero) {
         typedef decltype(zero) T;
-        auto write = n == 1 ? write_adjugate<1, T> : n == 2 ? write_adjugate<2, T> : write_adjugate<3, T>;
+        auto write = n == 1   ? write_adjugate<1, T>
+                     : n == 2 ? write_adjugate<2, T>
+                              : write_adjugate<3, T>;
         parallel_for(stack.count, 8 * out->numel, [&](int64_t index, int64_t end) {
             for (; index < end; index++) {
                 write(out.data<T>() + index * n * n, stack.at<T>(index), stack.pitch, stack.step);
@@ -87,7 +91,8 @@ void check_statuses(DenseIn statuses) {
     const int32_t *first = statuses.data<int32_t>(), *end = first + statuses->numel;
     int32_t all = 0;
     for (const int32_t* each = first; each < end; each++) all |= *each;
-    auto found = all ? std::find_if(first, end, [=](int32_t x) { return all < 0 ? x < 0 : x != 0; }) : end;
+    auto found =
+        all ? std::find_if(first, end, [=](int32_t x) { return all < 0 ? x < 0 : x != 0; }) : end;
     if (found != end) fail(CALLERS_FAILURE, "%lld %d", static_cast<long long>(found - first), *found);
 }
 CYGRAD_KERNEL(check_statuses).dtypes(DTYPE_SET<INT32>).cost(1);

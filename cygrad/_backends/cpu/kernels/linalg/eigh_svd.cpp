@@ -62,7 +62,8 @@ void diagonalise(RealOf<T>* all_values, Operand vectors, int32_t* statuses, cons
             spoil(values, n);
             return spoil(matrix.data, n * n);
         }
-        statuses[index] = run(matrix.data, values, work.in(room), size, rwork.in(room), iwork.in(room));
+        statuses[index] =
+            run(matrix.data, values, work.in(room), size, rwork.in(room), iwork.in(room));
     });
 }
 

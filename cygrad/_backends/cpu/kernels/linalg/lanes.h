@@ -19,7 +19,8 @@ struct Stack {
     bool is_even = true;  // One stride leads from each matrix to the next.
 
     // With fewer than two `own` dims, they are columns or single numbers.
-    Stack(const Array& array, int own = 2) : array(array), data(array.data), leading(array.ndim - own) {
+    Stack(const Array& array, int own = 2)
+        : array(array), data(array.data), leading(array.ndim - own) {
         if (own > 0) rows = int(array.shape[leading]), pitch = array.strides[leading];
         if (own > 1) columns = int(array.shape[leading + 1]), step = array.strides[leading + 1];
         for (int dim = leading - 1; dim >= 0; count *= array.shape[dim--]) {
@@ -91,29 +92,29 @@ struct Lanes {
     }
 
     CYGRAD_INLINE static V all(T value) { return value - V{}; }
-    CYGRAD_INLINE static V abs(V x) { return V(Mask(x) & ~Mask(all(-0.0))); }
-    CYGRAD_INLINE static V with_sign(V size, V sign) {
+    CYGRAD_INLINE static V abs(const V& x) { return V(Mask(x) & ~Mask(all(-0.0))); }
+    CYGRAD_INLINE static V with_sign(const V& size, const V& sign) {
         return V(Mask(size) | (Mask(sign) & Mask(all(-0.0))));
     }
-    CYGRAD_INLINE static V larger(V a, V b) { return a > b ? a : b; }
-    CYGRAD_INLINE static V sqrt(V x) {
+    CYGRAD_INLINE static V larger(const V& a, const V& b) { return a > b ? a : b; }
+    CYGRAD_INLINE static V sqrt(const V& x) {
         T values[WIDTH];
         store(values, x);
         for (T& value : values) value = math::platform::sqrt(value);
         return load<V>(values);
     }
-    CYGRAD_INLINE static bool any(Mask mask) {
+    CYGRAD_INLINE static bool any(const Mask& mask) {
         uint64_t words[BYTES / 8], found = 0;
         store(words, mask);
         for (uint64_t word : words) found |= word;
         return found;
     }
-    CYGRAD_INLINE static void swap_where(Mask mask, V& a, V& b) {
+    CYGRAD_INLINE static void swap_where(const Mask& mask, V& a, V& b) {
         V kept = a;
         a = mask ? b : a, b = mask ? kept : b;
     }
     // A power of two near a size, by which values can be divided without rounding.
-    CYGRAD_INLINE static V power_near(V size) {
+    CYGRAD_INLINE static V power_near(const V& size) {
         constexpr T LEAST = std::numeric_limits<T>::min();
         return V(Mask(larger(size, all(LEAST))) & Mask(all(INFINITY)));
     }
@@ -132,7 +133,8 @@ private:
     template <class S, class Visit>
     CYGRAD_INLINE void each(const Stack& stack, const Visit& visit) const {
         S* starts[WIDTH];
-        for (int lane = 0; lane < WIDTH; lane++) starts[lane] = stack.at<S>(std::min(first + lane, last));
+        for (int lane = 0; lane < WIDTH; lane++)
+            starts[lane] = stack.at<S>(std::min(first + lane, last));
         const int rows = stack.rows, columns = stack.columns;
         const int64_t pitch = stack.pitch, step = stack.step;
         for (int i = 0; i < rows; i++) {

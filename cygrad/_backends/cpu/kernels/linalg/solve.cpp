@@ -74,7 +74,9 @@ bool holds_for_lines(const View<T>& matrix, const Test& test) {
 // Only a zero in BLAS's solution can hide a NaN or an infinity of the matrix.
 template <class T>
 bool is_trusted(const View<T>& solution, const View<T>& matrix) {
-    auto has_no_zero = [](const T* line, int64_t n) { return std::find(line, line + n, T()) == line + n; };
+    auto has_no_zero = [](const T* line, int64_t n) {
+        return std::find(line, line + n, T()) == line + n;
+    };
     return holds_for_lines(solution, is_finite<T>) &&
            (holds_for_lines(solution, has_no_zero) || holds_for_lines(matrix, is_finite<T>));
 }
@@ -110,7 +112,8 @@ void solve_all(Operand solutions, Operand matrices, Operand rhs, const Solve& so
     share<double>(in.count * across, workers, workspace.size(), [&](int64_t task, double* room) {
         int64_t index = task / across, first = task % across * width;
         View<T> matrix = systems.at<T>(index), given = in.at<T>(index).some_columns(first, 0);
-        View<T> values{solutions.data<T>() + index * n * k + first, n, std::min(width, k - first), k, 1};
+        View<T> values{solutions.data<T>() + index * n * k + first, n, std::min(width, k - first),
+                       k, 1};
         if (packs) {
             View<T> dense{packed.in(room), n, n, n, 1};
             dense.fill_from(matrix);
@@ -138,7 +141,9 @@ void lapack_solve_triangular(DenseOut solutions, In matrices, In rhs, bool upper
 }
 CYGRAD_KERNEL(lapack_solve_triangular)
     .dtypes(BLAS_DTYPES)
-    .plan([](const Launch& launch, Routine& routine) { return plan_solve(launch.operands[2], routine); });
+    .plan([](const Launch& launch, Routine& routine) {
+        return plan_solve(launch.operands[2], routine);
+    });
 
 // False for a pivot that is no row.
 template <class T>

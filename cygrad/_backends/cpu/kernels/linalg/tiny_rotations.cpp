@@ -66,7 +66,7 @@ struct Jacobi {
     }
 
     // Makes the block at p and q diagonal, which is symmetric, and turns the rest with it.
-    CYGRAD_INLINE Rotation<V> diagonalise(int p, int q, Mask open) {
+    CYGRAD_INLINE Rotation<V> diagonalise(int p, int q, const Mask& open) {
         const V beside = a[p][q], first = a[p][p], second = a[q][q], other = a[q][p];
         const V ratio = (second - first) / (2 * beside), size = L::abs(ratio);
         V tangent = L::with_sign(1 / (size + L::sqrt(size * size + 1)), ratio);
@@ -93,7 +93,8 @@ struct Jacobi {
 
     CYGRAD_INLINE void write(const L& lanes, const Stack& stack, Square<V> results) const {
         for (int i = 0; i < n && L::any(~finite); i++) {
-            for (int j = 0; j < stack.columns; j++) results[i][j] = finite ? results[i][j] : L::all(NAN);
+            for (int j = 0; j < stack.columns; j++)
+                results[i][j] = finite ? results[i][j] : L::all(NAN);
         }
         lanes.write(stack, results);
     }
@@ -116,11 +117,11 @@ void eigh(Operand values, Operand vectors, Operand statuses, Operand matrices) {
             for (int j = 0; j < i; j++) jacobi.a[j][i] = jacobi.a[i][j];
         }
         jacobi.normalise();
-        jacobi.sweep([&](int p, int q, auto open) CYGRAD_INLINE_LAMBDA {
+        jacobi.sweep([&](int p, int q, const auto& open) CYGRAD_INLINE_LAMBDA {
             jacobi.diagonalise(p, q, open).turn_columns(basis, wanted, p, q);
         });
         for (int i = 0; i < n; i++) jacobi.values[i][0] = jacobi.a[i][i] * jacobi.unit;
-        jacobi.sort(false, [&](auto wrong, int p, int q) CYGRAD_INLINE_LAMBDA {
+        jacobi.sort(false, [&](const auto& wrong, int p, int q) CYGRAD_INLINE_LAMBDA {
             for (int i = 0; i < wanted; i++) L::swap_where(wrong, basis[i][p], basis[i][q]);
         });
         jacobi.write(lanes, of_values, jacobi.values);
@@ -143,7 +144,7 @@ void svd(Operand left, Operand values, Operand right, Operand statuses, Operand 
         Square<V> u, v;
         lanes.read(a, in), L::set_identity(u, wanted), L::set_identity(v, wanted);
         jacobi.normalise();
-        jacobi.sweep([&](int p, int q, auto open) CYGRAD_INLINE_LAMBDA {
+        jacobi.sweep([&](int p, int q, const auto& open) CYGRAD_INLINE_LAMBDA {
             // A first rotation of the rows makes the block symmetric.
             V trace = a[p][p] + a[q][q], skew = a[p][q] - a[q][p];
             const auto turns = open & (skew != 0);
@@ -159,7 +160,7 @@ void svd(Operand left, Operand values, Operand right, Operand statuses, Operand 
             jacobi.values[j][0] = L::abs(a[j][j]) * jacobi.unit;
             for (int i = 0; i < wanted; i++) u[i][j] = a[j][j] < 0 ? -u[i][j] : u[i][j];
         }
-        jacobi.sort(true, [&](auto wrong, int p, int q) CYGRAD_INLINE_LAMBDA {
+        jacobi.sort(true, [&](const auto& wrong, int p, int q) CYGRAD_INLINE_LAMBDA {
             for (int i = 0; i < wanted; i++) {
                 L::swap_where(wrong, u[i][p], u[i][q]), L::swap_where(wrong, v[i][p], v[i][q]);
             }

@@ -9,7 +9,8 @@ int64_t work_of(const Stack& stack) { return stack.rows * (stack.rows + 4) * (st
 
 // `others` names, in each lane, the row that `row` changes places with. None is above `top`.
 template <class L, class V = typename L::V>
-CYGRAD_INLINE void swap_rows(Square<V> matrix, int rows, int columns, int row, V others, int top) {
+CYGRAD_INLINE void swap_rows(Square<V> matrix, int rows, int columns, int row, const V& others,
+                             int top) {
     for (int i = top; i < rows; i++) {
         const auto chosen = others == typename L::Real(i + 1);
         if (i == row || (columns > 4 && !L::any(chosen))) continue;
@@ -174,9 +175,11 @@ bool lu_solve(Operand solutions, Operand rhs, Operand factors, Operand pivots, b
         Square<V> a, chosen, values;
         lanes.read(a, both), lanes.read(values, in), lanes.template read<int32_t>(chosen, swaps);
         typename L::Mask misfit{};
-        for (int row = 0; row < n; row++) misfit |= (chosen[row][0] < 1) | (chosen[row][0] > L::all(n));
+        for (int row = 0; row < n; row++)
+            misfit |= (chosen[row][0] < 1) | (chosen[row][0] > L::all(n));
         if (L::any(misfit)) fit = false;
-        for (int row = 0; row < n && !adjoint; row++) swap_rows<L>(values, n, k, row, chosen[row][0], 0);
+        for (int row = 0; row < n && !adjoint; row++)
+            swap_rows<L>(values, n, k, row, chosen[row][0], 0);
         substitute<false>(a, values, n, k, !adjoint);
         substitute<true>(a, values, n, k, adjoint);
         for (int row = n; row-- && adjoint;) swap_rows<L>(values, n, k, row, chosen[row][0], 0);

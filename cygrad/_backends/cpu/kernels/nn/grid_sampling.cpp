@@ -3,12 +3,15 @@
 #include <math.h>
 
 #include <memory>
+#include <utility>
 
 #include "kernels/nn/planes.h"
 #include "kernels/work.h"
 
 namespace cygrad::cpu::planes {
 namespace {
+
+using math::vectorised::select;
 
 constexpr int BLOCK = 128, MOST_CORNERS = 16;
 
@@ -44,31 +47,33 @@ struct Sampling {
     double work() const { return 4.0 * samples * points * corners * (channels + 4); }
 
     // Brings a place into the image, and multiplies `gain` by the slope of that.
-    template <class T>
+    template <bool REFLECTS, class T>
     CYGRAD_INLINE T inside(T place, int64_t length, T& gain) const {
-        if (outside == ZEROS) return place;
-        if (outside == REFLECTION && length > 1) {
+        if (REFLECTS && length > 1) {
             T low = aligned ? 0 : -0.5, span = T(length - aligned), folded = std::abs(place - low);
             if (folded >= 2 * span) folded = std::fmod(folded, 2 * span);
-            if ((place < low) == (folded < span)) gain = -gain;
-            place = (folded < span ? folded : 2 * span - folded) + low;
+            gain = select((place < low) == (folded < span), -gain, gain);
+            place = select(folded < span, folded, 2 * span - folded) + low;
         }
-        if (!(place > 0 && place < T(length - 1))) gain = 0;
-        return std::min(std::max(place, T(0)), T(length - 1));
+        const T high = outside == ZEROS ? T(INFINITY) : T(length - 1),
+                low = outside == ZEROS ? -high : 0;
+        gain = select(place > low, select(place < high, gain, T(0)), T(0));
+        return select(place < low, low, select(place > high, high, place));
     }
 };
 
 template <class T>
-CYGRAD_INLINE T weighted(T value, T weight) {
-    return weight != 0 ? value * weight : 0;
+CYGRAD_INLINE T weighted(const T& value, const T& weight) {
+    return weight != 0 ? value * weight : T{};
 }
 
 // The pixels that some points read. One that lies outside has an offset and a weight of zero.
+// Loops go on to a whole number of vectors, over points that are nowhere.
 template <class T>
 struct Block {
     const Sampling& how;
-    int count;
-    bool lost[BLOCK];
+    int count, padded;
+    T places[BLOCK], lost[BLOCK];  // The second is NaN for a point that is nowhere, and else zero.
     int64_t steps[3][4][BLOCK], offsets[MOST_CORNERS][BLOCK];
     T shares[3][4][BLOCK], slopes[3][4][BLOCK], weights[MOST_CORNERS][BLOCK];
 
@@ -78,22 +83,24 @@ struct Block {
         return corner >> dim * (how.taps / 2) & (how.taps - 1);
     }
 
-    template <int TAPS, class S>
-    void find_neighbours(const S* coordinates, int dim) {
+    template <int TAPS, bool REFLECTS>
+    CYGRAD_INLINE void find_neighbours(int dim) {
         const Sampling how = this->how;
-        const int64_t length = how.lengths[dim], pitch = how.pitches[dim];
+        const int64_t length = how.lengths[dim];
+        const double size = double(length), pitch = double(how.pitches[dim]);
         const T scale = T((length - how.aligned) / 2.0), shift = how.aligned ? 0 : 0.5;
-        for (int i = 0; i < count; i++) {
-            T place = (T(coordinates[i * how.rank]) + 1) * scale - shift, gain = scale;
-            if (how.outside == REFLECTION ? !std::isfinite(place) : place != place) {
-                lost[i] = true, place = 0;
+        const T beyond = T(length + 2);
+        CYGRAD_INDEPENDENT
+        for (int64_t i = 0, n = padded; i < n; i++) {
+            T place = (places[i] + 1) * scale - shift, gain = scale;
+            const bool is_lost = REFLECTS ? !std::isfinite(place) : place != place;
+            lost[i] = select(is_lost, T(NAN), lost[i]), place = select(is_lost, T(0), place);
+            if (!REFLECTS) {  // Further out nothing changes, and an infinity has no fraction.
+                T near = select(place < -3, T(-3), select(place > beyond, beyond, place));
+                gain = select(near == place, gain, T(0)), place = near;
             }
-            // Further out nothing changes, and an infinity has no fraction.
-            if (how.outside != REFLECTION && !(place >= -3 && place <= T(length + 2))) {
-                place = place < 0 ? -3 : T(length + 2), gain = 0;
-            }
-            if (TAPS < 4) place = how.inside(place, length, gain);
-            T below = TAPS == 1 ? std::rint(place) : std::floor(place);
+            if (TAPS < 4) place = how.inside<REFLECTS>(place, length, gain);
+            T below = TAPS == 1 ? math::vectorised::rint(place) : math::floor(place);
             T t = place - below, u = 1 - t, share[4] = {TAPS == 1 ? 1 : u, t}, slope[4] = {-1, 1};
             if (TAPS == 4) {
                 constexpr T A = -0.75;
@@ -107,76 +114,124 @@ struct Block {
 #pragma GCC unroll 4
             for (int tap = 0; tap < TAPS; tap++) {
                 T unused = 0;
-                int64_t pixel = TAPS < 4 ? int64_t(below) + tap
-                                         : int64_t(how.inside(below + (tap - 1), length, unused));
-                bool exists = uint64_t(pixel) < uint64_t(length);
-                steps[dim][tap][i] = exists ? pixel * pitch : 0;
-                shares[dim][tap][i] = exists ? share[tap] : 0;
-                slopes[dim][tap][i] = exists ? slope[tap] * gain : 0;
+                double pixel = TAPS < 4 ? double(below) + tap
+                                        : how.inside<REFLECTS>(below + (tap - 1), length, unused);
+                if (REFLECTS) pixel = math::trunc(pixel);
+                T exists = T(select(pixel >= 0, select(pixel < size, 1.0, 0.0), 0.0));
+                // The sum holds the integer in its lowest bits.
+                steps[dim][tap][i] = math::bit_cast<int64_t>(exists * pixel * pitch + 0x1p52) -
+                                     math::bit_cast<int64_t>(0x1p52);
+                shares[dim][tap][i] = select(exists != 0, share[tap], T(0));
+                slopes[dim][tap][i] = select(exists != 0, slope[tap] * gain, T(0));
             }
         }
+    }
+
+    template <bool REFLECTS>
+    void find_along(int dim) {
+        vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
+            if (how.taps == 1) find_neighbours<1, REFLECTS>(dim);
+            if (how.taps == 2) find_neighbours<2, REFLECTS>(dim);
+            if (how.taps == 4) find_neighbours<4, REFLECTS>(dim);
+        });
+    }
+
+    void find_corners() {
+        vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
+            const int n = padded;
+            for (int corner = 0; corner < how.corners; corner++) {
+                for (int i = 0; i < n; i++)
+                    offsets[corner][i] = 0, weights[corner][i] = T(lost[i] == 0);
+                for (int dim = 0; dim < how.rank; dim++) {
+                    int tap = tap_of(corner, dim);
+                    for (int i = 0; i < n; i++) offsets[corner][i] += steps[dim][tap][i];
+                    for (int i = 0; i < n; i++) weights[corner][i] *= shares[dim][tap][i];
+                }
+            }
+        });
     }
 
     // Moves to the points from `first` on.
     template <class S>
     void seek(const S* grid, int64_t sample, int64_t first) {
-        int n = count = int(std::min<int64_t>(BLOCK, how.points - first));
+        count = int(std::min<int64_t>(BLOCK, how.points - first)), padded = int(rounded_up(count, 16));
         grid += (sample * how.points + first) * how.rank;
-        std::fill_n(lost, n, false);
+        std::fill_n(lost, padded, T(0)), std::fill(places + count, places + padded, T(NAN));
         for (int dim = 0; dim < how.rank; dim++) {
-            if (how.taps == 1) find_neighbours<1>(grid + dim, dim);
-            if (how.taps == 2) find_neighbours<2>(grid + dim, dim);
-            if (how.taps == 4) find_neighbours<4>(grid + dim, dim);
-        }
-        for (int corner = 0; corner < how.corners; corner++) {
-            for (int i = 0; i < n; i++) offsets[corner][i] = 0, weights[corner][i] = !lost[i];
-            for (int dim = 0; dim < how.rank; dim++) {
-                int tap = tap_of(corner, dim);
-                for (int i = 0; i < n; i++) offsets[corner][i] += steps[dim][tap][i];
-                for (int i = 0; i < n; i++) weights[corner][i] *= shares[dim][tap][i];
+            const S* own = grid + dim;
+            if (how.rank == 2) {
+                for (int64_t i = 0, n = count; i < n; i++) places[i] = T(own[2 * i]);
+            } else {
+                for (int64_t i = 0, n = count; i < n; i++) places[i] = T(own[3 * i]);
             }
+            how.outside == REFLECTION ? find_along<true>(dim) : find_along<false>(dim);
         }
+        find_corners();
     }
 
-    template <class S>
+    template <int BYTES, class S, size_t... LANE>
+    CYGRAD_INLINE static auto gathered(const S* plane, const int64_t* at,
+                                       std::index_sequence<LANE...>) {
+        return Vector<T, BYTES>{T(plane[at[LANE]])...};
+    }
+
+    template <int BYTES, class S>
     CYGRAD_INLINE void read(S* out, const S* plane) const {
+        typedef Vector<T, BYTES> V;
+        constexpr int WIDTH = BYTES / sizeof(T);
         T totals[BLOCK];
-        for (int i = 0; i < count; i++) totals[i] = lost[i] ? T(NAN) : 0;
-        for (int corner = 0; corner < how.corners; corner++) {
-            for (int i = 0; i < count; i++) {
-                totals[i] += weighted(T(plane[offsets[corner][i]]), weights[corner][i]);
+        const int n = count, corners = how.corners;
+        for (int i = 0; i < n; i += WIDTH) {
+            V total = load<V>(lost + i);
+            for (int corner = 0; corner < corners; corner++) {
+                V values =
+                    gathered<BYTES>(plane, offsets[corner] + i, std::make_index_sequence<WIDTH>());
+                total += weighted(values, load<V>(weights[corner] + i));
             }
+            store(totals + i, total);
         }
-        for (int i = 0, n = count; i < n; i++) out[i] = S(totals[i]);
+        for (int i = 0; i < n; i++) out[i] = S(totals[i]);
     }
 
-    template <class S>
-    void spread(T* totals, const S* grad) const {
+    template <int BYTES, class S>
+    CYGRAD_INLINE void spread(T* totals, const S* grad) const {
+        typedef Vector<T, BYTES> V;
+        T given[BLOCK], terms[BLOCK];
+        const int n = count;
+        for (int i = 0; i < n; i++) given[i] = T(grad[i]);
+        std::fill(given + n, given + padded, T(0));
         for (int corner = 0; corner < how.corners; corner++) {
-            for (int i = 0; i < count; i++) {
-                if (weights[corner][i] == 0) continue;
-                totals[offsets[corner][i]] += T(grad[i]) * weights[corner][i];
+            for (int i = 0; i < n; i += BYTES / sizeof(T)) {
+                store(terms + i, weighted(load<V>(given + i), load<V>(weights[corner] + i)));
             }
+#pragma GCC unroll 4
+            for (int i = 0; i < n; i++) totals[offsets[corner][i]] += terms[i];
         }
     }
 
     // The gradient of the points. `grad` and `planes` are those of the first channel.
-    template <class S>
+    template <int BYTES, class S>
     CYGRAD_INLINE void differentiate(S* out, const S* grad, const S* planes) const {
+        typedef Vector<T, BYTES> V;
+        constexpr int WIDTH = BYTES / sizeof(T);
         T pulls[MOST_CORNERS][BLOCK], totals[BLOCK], factors[BLOCK];
         const int n = count;
-        for (int corner = 0; corner < how.corners; corner++) std::fill_n(pulls[corner], n, T(0));
+        for (int corner = 0; corner < how.corners; corner++) std::fill_n(pulls[corner], padded, T(0));
+        std::fill(factors + n, factors + padded, T(0));
         for (int64_t channel = 0; channel < how.channels; channel++) {
             const S* plane = planes + channel * how.area;
             for (int i = 0; i < n; i++) factors[i] = T(grad[channel * how.points + i]);
             for (int corner = 0; corner < how.corners; corner++) {
-                for (int i = 0; i < n; i++) {
-                    pulls[corner][i] += weighted(T(plane[offsets[corner][i]]), factors[i]);
+                for (int i = 0; i < n; i += WIDTH) {
+                    V values = gathered<BYTES>(plane, offsets[corner] + i,
+                                               std::make_index_sequence<WIDTH>());
+                    store(pulls[corner] + i,
+                          load<V>(pulls[corner] + i) + weighted(values, load<V>(factors + i)));
                 }
             }
         }
         for (int along = 0; along < how.rank; along++) {
-            for (int i = 0; i < n; i++) totals[i] = lost[i] ? T(NAN) : 0;
+            for (int i = 0; i < n; i++) totals[i] = lost[i];
             for (int corner = 0; corner < how.corners; corner++) {
                 std::fill_n(factors, n, T(1));
                 for (int dim = 0; dim < how.rank; dim++) {
@@ -185,7 +240,7 @@ struct Block {
                 }
                 for (int i = 0; i < n; i++) totals[i] += weighted(pulls[corner][i], factors[i]);
             }
-            for (int i = 0; i < n; i++) out[i * how.rank + along] = S(totals[i]);
+            for (int64_t i = 0, rank = how.rank; i < n; i++) out[i * rank + along] = S(totals[i]);
         }
     }
 };
@@ -198,7 +253,7 @@ void each_block(const Sampling& how, const S* grid, const Body& body) {
         for (; task < end; task++) {
             int64_t sample = task / how.blocks, first = task % how.blocks * BLOCK;
             block->seek(grid, sample, first);
-            vectorised([&](auto) CYGRAD_INLINE_LAMBDA { body(*block, sample, first); });
+            body(*block, sample, first);
         }
     });
 }
@@ -208,23 +263,27 @@ void grid_sample(DenseOut out, DenseIn source, DenseIn grid, std::string_view mo
     Sampling how(out, source, grid, mode, padding, aligned);
     with_float(source->dtype, [&](auto stored) {
         typedef decltype(stored) S;
-        auto read = [&](const auto& block, int64_t sample, int64_t first) CYGRAD_INLINE_LAMBDA {
-            for (int64_t i = sample * how.channels; i < (sample + 1) * how.channels; i++) {
-                block.read(out.data<S>() + i * how.points + first, source.data<S>() + i * how.area);
-            }
-        };
-        each_block(how, grid.data<S>(), read);
+        each_block(how, grid.data<S>(), [&](const auto& block, int64_t sample, int64_t first) {
+            vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+                for (int64_t i = sample * how.channels; i < (sample + 1) * how.channels; i++) {
+                    block.template read<bytes.value>(out.data<S>() + i * how.points + first,
+                                                     source.data<S>() + i * how.area);
+                }
+            });
+        });
     });
 }
 CYGRAD_KERNEL(grid_sample).dtypes(FLOATS).cost(32);
 
-// One thread sums each plane, so the order of its terms is fixed.
-template <class S>
-void spread_planes(const Sampling& how, S* out, const S* grad, const S* grid) {
+// One thread sums each plane, so the order of its terms is fixed. Where it has all the channels of
+// a sample, it calls `also` as `each_block` would, and the result is true.
+template <class S, class Also>
+bool spread_planes(const Sampling& how, S* out, const S* grad, const S* grid, const Also& also) {
     // Channels share the finding of corners, as far as threads and the totals of float16 allow.
     int64_t group = parts_of(how.channels, parts_of(workers_for(how.work()), how.samples));
     if (IS_NARROW<S>) group = std::clamp<int64_t>((1 << 19) / how.area, 1, group);
     int64_t groups = parts_of(how.channels, group);
+    const bool is_whole = groups == 1 && how.samples >= workers_for(how.work());
     parallel_allocating(how.samples * groups, how.work(), [&](int64_t task, int64_t end) {
         auto block = std::make_unique<Block<Wide<S>>>(how);
         for (; task < end; task++) {
@@ -234,14 +293,18 @@ void spread_planes(const Sampling& how, S* out, const S* grad, const S* grid) {
             accumulate(out + plane * how.area, count * how.area, [&](Wide<S>* totals) {
                 for (int64_t first = 0; first < how.points; first += BLOCK) {
                     block->seek(grid, sample, first);
+                    if (is_whole) also(*block, sample, first);
                     for (int64_t i = 0; i < count; i++) {
                         const S* given = grad + (plane + i) * how.points + first;
-                        block->spread(totals + i * how.area, given);
+                        vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+                            block->template spread<bytes.value>(totals + i * how.area, given);
+                        });
                     }
                 }
             });
         }
     });
+    return is_whole;
 }
 
 void grid_sample_backward(Maybe<DenseOut> for_source, Maybe<DenseOut> for_grid, DenseIn grad,
@@ -252,19 +315,26 @@ void grid_sample_backward(Maybe<DenseOut> for_source, Maybe<DenseOut> for_grid, 
     for_grid.require_like(grid);
     with_float(source->dtype, [&](auto stored) {
         typedef decltype(stored) S;
-        if (for_source) spread_planes(how, for_source.data<S>(), grad.data<S>(), grid.data<S>());
-        if (!for_grid) return;
-        if (how.taps == 1) return void(memset(for_grid->data, 0, grid->numel * sizeof(S)));
-        Scratch scratch;  // Only this gradient reads the source, so only it pays for a dense copy.
-        Array dense = source->contiguous ? *source : scratch.like(source, source->dtype);
-        if (!source->contiguous) copy(dense, source);
-        auto slopes = [&](const auto& block, int64_t sample, int64_t first) CYGRAD_INLINE_LAMBDA {
-            int64_t plane = sample * how.channels;
-            block.differentiate(for_grid.data<S>() + (sample * how.points + first) * how.rank,
-                                grad.data<S>() + plane * how.points + first,
-                                reinterpret_cast<const S*>(dense.data) + plane * how.area);
+        const bool has_slopes = for_grid && how.taps > 1;
+        if (for_grid && !has_slopes) memset(for_grid->data, 0, grid->numel * sizeof(S));
+        Scratch scratch;  // Only the grid's gradient reads the source, and pays for a dense copy.
+        const bool copies = has_slopes && !source->contiguous;
+        const Array dense = copies ? scratch.like(source, source->dtype) : *source;
+        if (copies) copy(dense, source);
+        auto slopes = [&](const auto& block, int64_t sample, int64_t first) {
+            if (!has_slopes) return;
+            const int64_t plane = sample * how.channels;
+            vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
+                block.template differentiate<bytes.value>(
+                    for_grid.data<S>() + (sample * how.points + first) * how.rank,
+                    grad.data<S>() + plane * how.points + first,
+                    reinterpret_cast<const S*>(dense.data) + plane * how.area);
+            });
         };
-        each_block(how, grid.data<S>(), slopes);
+        const S* points = grid.data<S>();
+        if (for_source && spread_planes(how, for_source.data<S>(), grad.data<S>(), points, slopes))
+            return;
+        if (has_slopes) each_block(how, points, slopes);
     });
 }
 CYGRAD_KERNEL(grid_sample_backward).dtypes(FLOATS).cost(64);

@@ -7,7 +7,7 @@
 namespace cygrad::cpu::random {
 namespace {
 
-double next_fraction(Drawing& stream) {
+CYGRAD_INLINE double next_fraction(Drawing& stream) {
     const uint32_t words[] = {stream->next(), stream->next()};
     return fraction<double>(words, 0);
 }
@@ -178,7 +178,7 @@ void gamma_log_slope(DenseOut out, DenseIn shapes, DenseIn logs) {
         typedef decltype(zero) T;
         const int64_t count = out->numel;
         parallel_for(parts_of(count, LANES), 256 * count, [&](int64_t begin, int64_t end) {
-            vectorised([&](auto) CYGRAD_INLINE_LAMBDA {
+            vectorised(count * sizeof(T), [&](auto) CYGRAD_INLINE_LAMBDA {
                 for (int64_t i = begin * LANES; i < end * LANES; i += LANES) {
                     find_slopes(out.data<T>() + i, shapes.data<T>() + i, logs.data<T>() + i,
                                 int(smaller(LANES, count - i)));

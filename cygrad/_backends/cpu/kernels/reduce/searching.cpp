@@ -4,6 +4,28 @@
 namespace cygrad::cpu::reducing {
 namespace {
 
+// Several searches in step, so that none waits for memory alone. False if a value is NaN.
+constexpr int ABREAST = 8;
+
+template <bool RIGHT, class T>
+bool search_abreast(int64_t* out, const T* sorted, int64_t length, const T* given) {
+    Key<T> values[ABREAST];
+    int64_t passed[ABREAST] = {};
+    bool numbers = true;
+    for (int j = 0; j < ABREAST; j++) values[j] = Key<T>(given[j]), numbers &= values[j] == values[j];
+    auto advance = [&](int64_t half) CYGRAD_INLINE_LAMBDA {
+#pragma GCC unroll 8
+        for (int j = 0; j < ABREAST; j++) {
+            Key<T> edge(sorted[passed[j] + half - 1]);
+            passed[j] += half & -int64_t(RIGHT ? edge <= values[j] : edge < values[j]);
+        }
+    };
+    for (int64_t half; (half = length / 2); length -= half) advance(half);
+    advance(1);
+    std::copy_n(passed, ABREAST, out);
+    return numbers;
+}
+
 // One row serves all values, and several serve a row of values each.
 void insertion_points(DenseOut out, DenseIn rows, DenseIn values, bool right) {
     const int64_t length = rows.size(-1), count = values->numel;
@@ -15,7 +37,13 @@ void insertion_points(DenseOut out, DenseIn rows, DenseIn values, bool right) {
         parallel_for(count, count * search_cost(length), [&](int64_t i, int64_t end) {
             for (int64_t row = i / per_row; i < end; row++) {
                 const T* sorted = rows.data<T>() + row * length;
+                auto search = right ? search_abreast<true, T> : search_abreast<false, T>;
                 for (int64_t stop = smaller(end, (row + 1) * per_row); i < stop; i++) {
+                    if (i + ABREAST <= stop &&
+                        search(out.data<int64_t>() + i, sorted, length, values.data<T>() + i)) {
+                        i += ABREAST - 1;
+                        continue;
+                    }
                     Key<T> value(values.data<T>()[i]);
                     out.data<int64_t>()[i] = right ? insertion_point<true>(sorted, length, value)
                                                    : insertion_point<false>(sorted, length, value);

@@ -5,10 +5,10 @@
 namespace cygrad::cpu::reducing {
 namespace {
 
-// The most that `top_positions` keeps, since it inserts each by moving the others.
-constexpr int64_t MOST_KEPT = 64;
 // Up to this length, insertion is the fastest sort.
 constexpr int64_t SHORT_LINE = 32;
+// The most that are put in order by counting, and by a sort that is slower than NumPy's.
+constexpr int64_t MOST_COUNTED = 384, MOST_SORTED = 2048;
 // Pivots that are unlucky for longer than this hand over to the library's safe method.
 constexpr int MOST_ROUNDS = 48;
 
@@ -46,7 +46,7 @@ void keep_best(const T* values, int64_t length, int64_t k, int64_t* positions) {
     auto beats = [](Key<T> a, Key<T> b) {
         return LARGEST ? !(a <= b) && b == b : !(a >= b) && a == a;
     };
-    Key<T> kept[MOST_KEPT];
+    Key<T> kept[SHORT_LINE];
     auto insert = [&](int64_t i, int64_t place) {
         Key<T> value(values[i]);
         for (; place > 0 && beats(value, kept[place - 1]); place--) {
@@ -64,38 +64,6 @@ void keep_best(const T* values, int64_t length, int64_t k, int64_t* positions) {
         worst = kept[k - 1];
     }
 }
-
-void top_positions(DenseOut out, In source, int64_t k, int64_t dim, bool largest) {
-    const Rows rows(source, dim);
-    require(0 < k && k <= smaller(rows.length, MOST_KEPT));
-    out.require_count(INT64, rows.count() * k);
-    with_ordered(source->dtype, [&](auto element) {
-        typedef decltype(element) T;
-        auto keep = largest ? keep_best<true, T> : keep_best<false, T>;
-        parallel_for(rows.count(), source->numel * (4 + k), [&](int64_t begin, int64_t end) {
-            int64_t *to = out.data<int64_t>(), step = rows.inner, found[MOST_KEPT];
-            for (int64_t line = begin; line < end; line++) {
-                keep(rows.row<T>(line), rows.length, k, step == 1 ? to + line * k : found);
-                if (step == 1) continue;
-                int64_t start = line / step * k * step + line % step;
-                for (int64_t i = 0; i < k; i++) to[start + i * step] = found[i];
-            }
-        });
-    });
-}
-CYGRAD_KERNEL(top_positions).dtypes(ORDERED).plan([](const Launch& launch, Routine&) {
-    return launch.words[0].integer <= MOST_KEPT;
-});
-
-void short_argsort(DenseOut out, In source, int64_t dim, bool descending) {
-    top_positions(out, source, Lines(source, dim).length, dim, descending);
-}
-CYGRAD_KERNEL(short_argsort).dtypes(ORDERED).cost(32).plan([](const Launch& launch, Routine&) {
-    const Array& source = *launch.operands[1];
-    int64_t dim = launch.words[0].integer;
-    if (dim < 0) dim += source.ndim;
-    return dim < 0 || dim >= source.ndim || source.shape[dim] <= SHORT_LINE;
-});
 
 // Splits with no branch on the data, which would be missed half of the time. It spoils both arrays.
 template <class T>
@@ -123,6 +91,126 @@ T value_of_rank(T* values, T* spare, int64_t count, int64_t rank) {
     std::nth_element(values, values + rank, values + count);
     return values[rank];
 }
+
+// An integer with the order of the value.
+template <class T>
+using Grade = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+
+template <class T>
+CYGRAD_INLINE Grade<T> grade_of(T value) {
+    typedef Grade<T> G;
+    if constexpr (std::is_floating_point_v<T>) {
+        constexpr G TOP = std::numeric_limits<G>::max();
+        G bits = math::bit_cast<G>(value), size = bits & TOP;
+        return value != value ? TOP : bits < 0 ? -size : size;
+    } else if constexpr (std::is_unsigned_v<T> && sizeof(T) == sizeof(G)) {
+        return G(value) ^ std::numeric_limits<G>::min();
+    } else {
+        return value;
+    }
+}
+
+// The line is dealt into groups. The k-th of their peaks is a bound that few others reach.
+template <class G>
+void pick_best(G* grades, int64_t length, int64_t k, int64_t* positions, G* peaks, int64_t* found) {
+    const int64_t groups = smaller(rounded_up(3 * k, 16), length);
+    std::copy_n(grades, groups, peaks);
+    vectorised([=](auto) CYGRAD_INLINE_LAMBDA {
+        for (int64_t first = groups; first < length; first += groups) {
+            const G* part = grades + first;
+            G* const own = peaks;
+            CYGRAD_INDEPENDENT
+            for (int64_t i = 0, n = smaller(groups, length - first); i < n; i++)
+                own[i] = std::max(own[i], part[i]);
+        }
+    });
+    const G bound = value_of_rank(peaks, peaks + groups, groups, groups - k);
+    int64_t count = 0;
+    vectorised([&, bound, length, found, grades](auto) CYGRAD_INLINE_LAMBDA {
+        int64_t n = 0;
+        for (int64_t first = 0; first < length; first += 16) {
+            G reaches = length < 32 * k || first + 16 > length;
+            if (!reaches) {
+                for (int i = 0; i < 16; i++) reaches |= -G(grades[first + i] >= bound);
+            }
+            for (int64_t i = first; reaches && i < smaller(first + 16, length); i++) {
+                found[n] = i, n += grades[i] >= bound;
+            }
+        }
+        count = n;
+        if (n > MOST_COUNTED) return;
+        // Each comes after the better ones, and after equal ones that are earlier.
+        G own[MOST_COUNTED + 16], before[MOST_COUNTED + 16];
+        const G padded = G(rounded_up(n, 16));
+        for (G i = 0; i < padded; i++) own[i] = i < n ? grades[found[i]] : 0, before[i] = 0;
+        for (G j = 0; j < n; j++) {
+            const G other = own[j];
+            for (G i = 0; i < padded; i++)
+                before[i] += (other > own[i]) | ((other == own[i]) & (j < i));
+        }
+        for (int64_t i = 0; i < n; i++) {
+            if (before[i] < k) positions[before[i]] = found[i];
+        }
+    });
+    if (count <= MOST_COUNTED) return;
+    auto precedes = [=](int64_t a, int64_t b) {
+        return grades[a] > grades[b] || (grades[a] == grades[b] && a < b);
+    };
+    std::nth_element(found, found + k - 1, found + count, precedes);
+    std::sort(found, found + k, precedes);
+    std::copy_n(found, k, positions);
+}
+
+void top_positions(DenseOut out, In source, int64_t k, int64_t dim, bool largest) {
+    const Rows rows(source, dim);
+    const int64_t length = rows.length, step = rows.inner;
+    require(0 < k && k <= length);
+    out.require_count(INT64, rows.count() * k);
+    auto put = [&](int64_t line, const int64_t* best) {
+        int64_t* to =
+            out.data<int64_t>() + (step == 1 ? line * k : line / step * k * step + line % step);
+        for (int64_t i = 0; i < k; i++) to[i * step] = best[i];
+    };
+    with_ordered(source->dtype, [&](auto element) {
+        typedef decltype(element) T;
+        typedef Grade<Key<T>> G;
+        if (length <= SHORT_LINE) {
+            auto keep = largest ? keep_best<true, T> : keep_best<false, T>;
+            return parallel_for(rows.count(), source->numel * (4 + k), [&](int64_t line, int64_t end) {
+                for (int64_t best[SHORT_LINE]; line < end; line++) {
+                    keep(rows.row<T>(line), length, k, best), put(line, best);
+                }
+            });
+        }
+        const int64_t for_peaks = 6 * k + 32, room = k + for_peaks + 2 * length + 1;
+        double work = 4.0 * source->numel + 64.0 * out->numel;
+        share<double>(rows.count(), workers_for(work), room, [&](int64_t line, double* own) {
+            int64_t *best = reinterpret_cast<int64_t*>(own), *found = best + k + for_peaks + length;
+            G* grades = reinterpret_cast<G*>(best + k + for_peaks);
+            vectorised([=, values = rows.row<T>(line)](auto) CYGRAD_INLINE_LAMBDA {
+                const G flip = -G(!largest);
+                CYGRAD_INDEPENDENT
+                for (int64_t i = 0, n = length; i < n; i++)
+                    grades[i] = grade_of(Key<T>(values[i])) ^ flip;
+            });
+            pick_best(grades, length, k, best, reinterpret_cast<G*>(best + k), found);
+            put(line, best);
+        });
+    });
+}
+CYGRAD_KERNEL(top_positions).dtypes(ORDERED).plan([](const Launch& launch, Routine&) {
+    return launch.words[0].integer <= MOST_SORTED;
+});
+
+void short_argsort(DenseOut out, In source, int64_t dim, bool descending) {
+    top_positions(out, source, Lines(source, dim).length, dim, descending);
+}
+CYGRAD_KERNEL(short_argsort).dtypes(ORDERED).cost(32).plan([](const Launch& launch, Routine&) {
+    const Array& source = *launch.operands[1];
+    int64_t dim = launch.words[0].integer;
+    if (dim < 0) dim += source.ndim;
+    return dim < 0 || dim >= source.ndim || source.shape[dim] <= SHORT_LINE;
+});
 
 // With no rank, the lower median: of the numbers if `skip_nan`, and otherwise a NaN wins.
 void rank_positions(DenseOut out, In source, std::optional<int64_t> wanted, int64_t dim,

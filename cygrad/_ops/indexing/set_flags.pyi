@@ -1,0 +1,3 @@
+from cygrad._core.tensor.tensor import Tensor
+
+def places(tensor: Tensor) -> Tensor: ...
