@@ -732,6 +732,7 @@
 - name: view_as_complex(Tensor self) -> Tensor
   doc: A view of the pairs in the last dim as complex numbers.
   kernel: views.view_as_complex
+  autocast: {cpu: float32}
   self: view_as_real(grad)
   result: view_as_complex(copies.packed_pairs(self_t))
   view: true
@@ -2201,7 +2202,7 @@
   doc: The Hurwitz zeta function. Asking for the gradient of `self` is an error.
   kernel: _zeta(self, other)
   self: special_functions.unknown_derivative(grad, "zeta")
-  other: -grad * self * zeta(self + 1, other)
+  other: grad * special_functions.zeta_slope(self, other)
   batch: composed
   exports: [special]
   samples: {domain: above_one, calls: ["2.5, x(3)", "fixed(x(2, 1)), x(3)"]}
@@ -5609,6 +5610,7 @@
 - name: lp_pool3d(Tensor self, float norm_type, int[] kernel_size, int[]? stride=None, bool ceil_mode=False) -> Tensor
   doc: The root of the sum of powers in each window of the last three dims.
   composite: mean_pooling.lp_pool(3, self, norm_type, kernel_size, stride, ceil_mode)
+  autocast: {cpu: float32}
   dtypes: [float]
   exports: [functional]
   samples: {calls: ["x(1, 2, 2, 3), 2, 2"]}

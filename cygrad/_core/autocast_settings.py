@@ -28,7 +28,8 @@ def is_autocast_enabled(device_type: str = "cuda") -> bool:
 def set_autocast_enabled(device_type: str | bool, enabled: bool | None = None) -> None:
     """Switch casting for a type of device. A flag alone is for "cuda"."""
     if isinstance(device_type, bool) and enabled is None:
-        device_type, enabled = "cuda", device_type
+        enabled = device_type
+        device_type = "cuda"
     if not (isinstance(device_type, str) and isinstance(enabled, bool)):
         raise TypeError("set_autocast_enabled takes a type of device and a bool")
     casting.choose(_served(device_type), enabled, get_autocast_dtype(device_type))

@@ -15,6 +15,11 @@ def is_half(tensor: Tensor) -> bool:
     return tensor.dtype in HALVES
 
 
+def has_short_range(tensor: Tensor) -> bool:
+    """Whether its squares are sure to fit float32. Those of bfloat16 are not."""
+    return tensor.dtype is ops.dtypes["float16"]
+
+
 def widened(tensor: Tensor) -> Tensor:
     """Halves as float32, so that what is computed from them is rounded once."""
     return tensor.float() if tensor.dtype in HALVES else tensor

@@ -22,6 +22,8 @@ FAULTS = {
     "tab": (POINTWISE + "\tself: grad\n", 3, "broken YAML"),
     "repeated key": (POINTWISE + "  self: grad\n  self: grad\n", 4, "'self' is repeated"),
     "unknown key": (POINTWISE + "  self: grad\n  dtype: all\n", 4, "did you mean 'dtypes'"),
+    "unknown cast": (POINTWISE + "  self: grad\n  autocast: {mps: lower}\n", 4, "cpu and cuda"),
+    "inner cast": (POINTWISE + "  self: grad\n  autocast: inner\n", 4, "only a composite"),
     "missing formula": (POINTWISE, 1, "formula for 'self' is missing"),
     "empty formula": (POINTWISE + "  self:\n", 3, "formula for 'self' is missing"),
     "no forward": (NAME + "  self: grad\n", 1, "exactly one of"),

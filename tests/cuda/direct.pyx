@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from cygrad._backends.interface import DTYPE_ROWS
+from cygrad._backends.interface import NUMPY_DTYPES
 
 cdef extern from *:
     """
@@ -31,7 +31,7 @@ cdef extern from *:
     """
     Kernel blend_kernel
 
-DTYPES = tuple([np.dtype(row.name) for row in DTYPE_ROWS])
+CODES = {dtype: code for code, dtype in enumerate(NUMPY_DTYPES) if dtype is not None}
 
 
 cdef int run(Backend backend, Launch* work) except -1:
@@ -54,7 +54,7 @@ cdef int launch(Basic which, operands, parameters=(), stream=None) except -1:
     work.primitive, work.words, work.object = basic(which), words, <void*>generator
     work.count, work.word_count = len(operands), len(parameters)
     for i, each in enumerate(operands):
-        work.operands[i] = NULL if each is None else &(<Mirror?>each).array
+        work.operands[i] = <Array*>NULL if each is None else &(<Mirror?>each).array
     for i, each in enumerate(parameters):
         if type(each) is float:
             words[i].real = each
@@ -69,8 +69,9 @@ cdef int transfer(Backend backend, char* out, char* source, int64_t count, bint 
     cdef Launch work
     cdef int i
     for i in range(2):
-        arrays[i] = Array(source if i else out, &count, &step, count, 1, UINT8, True, i == up)
+        arrays[i] = Array(out, &count, &step, count, 1, UINT8, True, i == up)
         work.operands[i] = &arrays[i]
+    arrays[1].data = source
     work.primitive = basic(TRANSFER if backend.offers(basic(TRANSFER)) else COPY)
     work.count, work.word_count = 2, 0
     return run(backend, &work)
@@ -100,7 +101,7 @@ cdef class Mirror:
         self.array.shape = self.shape
         self.array.strides = self.strides
         self.array.numel, self.array.ndim = view.size, view.ndim
-        self.array.dtype = DTYPES.index(view.dtype)
+        self.array.dtype = CODES[view.dtype]
         self.array.contiguous, self.array.on_host = view.flags.c_contiguous, on_host
         self.nbytes = self.buffer.nbytes
         if self.nbytes and not on_host:
@@ -147,7 +148,7 @@ cdef class Formula:
     cdef Kernel* kernel
 
     def __call__(self, dtype, Mirror out, inputs, Mirror extent=None):
-        parameters = [<size_t>self.kernel, DTYPES.index(dtype)]
+        parameters = [<size_t>self.kernel, CODES[np.dtype(dtype)]]
         inputs = list(inputs)[:self.kernel.input_count]
         if extent is None:
             launch(MAP, [out, *inputs], parameters)

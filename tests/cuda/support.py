@@ -29,7 +29,7 @@ def _build_direct():
 
 
 direct = _build_direct()
-DTYPES = direct.DTYPES
+DTYPES = list(direct.CODES)  # Arrays lack bfloat16, so it is tested on tensors.
 FLOATS = [dtype for dtype in DTYPES if dtype.kind == "f"]
 
 

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from cygrad._backends.cuda import compiler
+from cygrad._backends.interface import NUMPY_DTYPES
 from cygrad._core.dispatch.operator import kernel_sources
 from cygrad._core.registry import ops
 
 from . import catalogue
-from .support import DTYPES, EMULATED, cpu, direct, holding, mirror, sample
+from .support import EMULATED, cpu, direct, holding, mirror, sample
 
 FORMULAS = {
     key: formula
@@ -21,7 +22,7 @@ FORMULAS = {
     for key, formula in direct.formulas_of(overload).items()
 }
 CASES = [
-    pytest.param(name, source, count, DTYPES[code], id=f"{name}-{DTYPES[code]}")
+    pytest.param(name, source, count, NUMPY_DTYPES[code], id=f"{name}-{NUMPY_DTYPES[code]}")
     for name, source, count, lanes in kernel_sources()
     for code in (catalogue.LANE_DTYPES[lane] for lane in lanes)
 ]

@@ -19,7 +19,7 @@ def row_offsets(rows, count, columns):
     return np.broadcast_to(holding(spread, "i8"), (count, columns))
 
 
-@pytest.mark.parametrize("dtype", DTYPES[2:6], ids=str)
+@pytest.mark.parametrize("dtype", [each for each in DTYPES if each.kind == "i"], ids=str)
 def test_locate(gpu, dtype):
     def run(offsets, rows, columns):
         direct.locate(offsets, rows, 100, -7, 0, True, False)

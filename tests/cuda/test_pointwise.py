@@ -81,7 +81,7 @@ def test_a_copy_keeps_every_bit_of_a_half(gpu):
 
 
 @pytest.mark.parametrize("shape", [(), (0, 3), (7,), (31, 33), (41, 50), (300, 301), (2,) * 8])
-@pytest.mark.parametrize("dtype", DTYPES[6:], ids=str)
+@pytest.mark.parametrize("dtype", [each for each in DTYPES if each.kind in "fc"], ids=str)
 def test_summed_formula(gpu, dtype, shape):
     def run(out, *inputs):
         direct.blend(dtype, out, inputs, extent=inputs[0])

@@ -40,7 +40,7 @@ def test_degenerate_shapes(gpu, shape):
     check(gpu, sample((batch, rows, depth), "f4", 1), sample((batch, depth, columns), "f4", 2))
 
 
-@pytest.mark.parametrize("dtype", DTYPES[9:], ids=str)
+@pytest.mark.parametrize("dtype", [each for each in DTYPES if each.kind == "c"], ids=str)
 def test_complex_numbers_aligned_only_to_their_parts(gpu, dtype):
     parts = sample(2 * 3 * 70, np.finfo(dtype).dtype, shift=1)
     left = parts.view(dtype).reshape(1, 3, 70)

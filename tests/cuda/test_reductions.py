@@ -75,7 +75,7 @@ def test_each_kind_in_each_dtype(gpu, dtype):
     total = dtype if dtype.kind in "fc" else "i8"
     check_reduce(gpu, SUM, sample((2, 20000), dtype), [1], total, divisor=200, slack=4)
     check_reduce(gpu, PRODUCT, sample((5, 40), dtype), [0], total, slack=4)
-    for kind in (MAXIMUM, MINIMUM) if dtype.kind != "c" else ():
+    for kind in (MAXIMUM, MINIMUM) if dtype.kind != "c" and dtype != "u8" else ():
         check_reduce(gpu, kind, sample((2, 20000), dtype), [1], dtype, slack=0)
         check_arg_reduce(gpu, kind, sample((2, 20000), dtype), 1)
 

@@ -67,6 +67,7 @@ def test_what_a_meta_tensor_tells():
     assert (x.data_ptr(), x[1].data_ptr(), x.untyped_storage().nbytes()) == (0, 3, 6)
     assert (x.device, x.is_cpu, x.is_cuda) == (torch.device("meta"), False, False)
     assert (x * torch.tensor(2.0)).is_meta
+    x[x > 0] = x[0]
     with pytest.raises(RuntimeError, match="same device"):
         x + torch.ones(3)
     with pytest.raises(RuntimeError, match="cannot be multiplied"):

@@ -1,9 +1,10 @@
-"""Every entry in float16 and bfloat16 gives its values and gradients of float64, rounded."""
+"""Every entry in 16 bits gives what it gives in more, rounded: values and gradients."""
 
 import numpy as np
 import pytest
 
 import cygrad
+from cygrad._core.dispatch.native import prefer_decompositions
 from cygrad.testing._choosing import samples_of
 from cygrad.testing._entries import built_in_entries
 from cygrad.testing._samples import random_like
@@ -12,6 +13,8 @@ from tests.table.precision import DEVICE
 pytestmark = pytest.mark.filterwarnings("ignore")
 # What multiplies the inputs, and the incoming gradients.
 SCALES = [(1, 1), (1, 2**13), (2**7, 1), (2**7, 2**-10), (2**14, 1), (2**-13, 1), (2**-20, 2**-10)]
+# Squares of these leave float32, which never happens to a float16.
+BFLOAT_SCALES = [(1, 1), (2**7, 1), (2**-13, 2**-10), (2**70, 1), (2**-80, 1)]
 EXCUSED = {
     "sigmoid": "Its gradient comes from the result, which is 1 from 9 on.",
     "rms_norm": "Its default eps depends on the dtype.",
@@ -43,16 +46,18 @@ def error_in_steps(found, expected, limits):
 
 
 def faults_of(entry, dtype):
-    limits = cygrad.finfo(dtype)
-    pairs = zip(samples_of(entry, dtype, DEVICE), samples_of(entry, cygrad.float64), strict=True)
+    # bfloat16 reaches values so small that float32, which it is computed in, loses them too.
+    limits, is_bfloat = cygrad.finfo(dtype), dtype is cygrad.bfloat16
+    precise, scales = (cygrad.float32, BFLOAT_SCALES) if is_bfloat else (cygrad.float64, SCALES)
+    pairs = zip(samples_of(entry, dtype, DEVICE), samples_of(entry, precise), strict=True)
     for sample, reference in pairs:
         for fixed, exact in zip(sample.makers.unbatched, reference.makers.unbatched, strict=True):
             exact.copy_(fixed)
-        for scale, weight in SCALES:
+        for scale, weight in scales:
             inputs = [(each * scale) for each in sample.inputs]
             if not (inputs and all(each.numel() and each.isfinite().all() for each in inputs)):
                 continue
-            exact = [each.cpu().double() for each in inputs]
+            exact = [each.to("cpu", precise) for each in inputs]
             try:
                 shapes = [each.detach().real.to(dtype) for each in reference(*exact)]
             except (RuntimeError, ValueError):  # The scale has left the domain.
@@ -88,3 +93,20 @@ def faults_of(entry, dtype):
 @pytest.mark.parametrize("dtype", [cygrad.float16, cygrad.bfloat16], ids=str)
 def test_halves_are_rounded_once(entry, dtype):
     assert list(faults_of(entry, dtype)) == []
+
+
+@pytest.mark.parametrize("dtype", [cygrad.float16, cygrad.bfloat16], ids=str)
+@pytest.mark.parametrize(
+    "entry",
+    [
+        pytest.param(entry, id=entry.full_name)
+        for entry in built_in_entries()
+        if entry.name in ("norm", "var", "std_mean", "layer_norm", "batch_norm", "logsumexp")
+    ],
+)
+def test_the_decompositions_of_a_gpu_keep_squares_in_range(entry, dtype):
+    before = prefer_decompositions(True)
+    try:
+        assert list(faults_of(entry, dtype)) == []
+    finally:
+        prefer_decompositions(before)

@@ -10,7 +10,12 @@ from cygrad.testing._samples import tensors_in
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 # Their results, or the shapes of those, depend on values.
-NEED_VALUES = set()
+NEED_VALUES = {
+    "allclose", "equal", "nonzero", "_nonzero", "argwhere", "where.indices", "masked_select",
+    "bincount", "_bin_counts", "unique", "unique_consecutive", "tensor_split.tensor",
+    "repeat_interleave.counts", "repeat_interleave.positions",
+    "index", "index_put", "index_put_",  # With a mask. For the last two, only the gradient does.
+}  # fmt: skip
 
 
 def outline(sample, device):
@@ -45,13 +50,19 @@ def test_meta_tensors_get_the_same_layouts(entry):
     dtype = {"float": cygrad.float64, "complex": cygrad.cdouble, "int": cygrad.int64}.get(
         kind, cygrad.bool
     )
-    refusals = []
+    refusals, compared = [], 0
     for sample in samples_of(entry, dtype):
-        expected = outline(sample, "cpu")
+        try:
+            expected = outline(sample, "cpu")
+        except NotImplementedError:  # An entry for integers, whose sample has a float.
+            assert kind == "int"
+            continue
+        compared += 1
         try:
             assert outline(sample, "meta") == expected, sample
         except RuntimeError as error:
             if entry.full_name not in NEED_VALUES or "no data" not in str(error):
                 raise
             refusals.append(error)
+    assert compared
     assert bool(refusals) == (entry.full_name in NEED_VALUES)

@@ -12,8 +12,21 @@ from cygrad.testing._choosing import samples_of
 from tools.compare._observing import Observer
 from tools.compare.operators import LOADED, TABLE, counterparts
 
+DELIBERATE = {
+    **dict.fromkeys(
+        ("cov", "corrcoef", "linalg_pinv", "affine_grid"),
+        "PyTorch lowers a product that it happens to make inside",
+    ),
+    "mse_loss": "PyTorch does not cast when there is a weight",
+    "pad": "circular padding is float32, as reflection and replication are",
+    **dict.fromkeys(
+        ("index_put", "index_put_", "linalg_solve_triangular"),
+        "mixed dtypes are refused, as they are outside autocast",
+    ),
+}
 
-def _dtypes(library: ModuleType, function: Any, sample: Any, names: tuple[str, str]) -> list[str]:
+
+def _dtypes(library: ModuleType, function: Any, sample: Any, names: tuple[str, ...]) -> list[str]:
     """The first input has the first dtype, and the others the second."""
     observer = Observer(library, function, sample, phase_free=False)
     wanted = itertools.chain(names[:1], itertools.repeat(names[1]))
@@ -43,6 +56,9 @@ def main() -> int:
             except Exception as error:
                 found = [repr(error)[:120]]
             comparisons += 1
+            if found != expected and entry.name in DELIBERATE:
+                print(f"on purpose, in {entry.name}: {DELIBERATE[entry.name]}")
+                break
             if found != expected:
                 wrong += 1
                 print(f"{sample}, given {names}: {found}, not {expected}", flush=True)

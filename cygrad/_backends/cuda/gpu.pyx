@@ -20,7 +20,6 @@ cdef enum:
     LAST_BUILT_IN_STREAM = 2  # The default streams have handles 0 to 2.
 
 
-
 cdef inline int require_lane(const Kernel* kernel, int dtype) except -1:
     if not has_lane(kernel, dtype):
         name = kernel.name.decode()

@@ -80,8 +80,9 @@ def frombuffer(
     if not isinstance(dtype, DType):
         raise TypeError(f"argument 'dtype' must be cygrad.dtype, not {dtype!r}")
     # The view keeps the buffer from being resized or closed under the tensor.
-    array = np.frombuffer(memoryview(buffer), str(dtype).rpartition(".")[2], count, offset)
-    return conversion.from_numpy(array).requires_grad_(requires_grad)
+    stored = np.uint16 if dtype._name == "bfloat16" else dtype._numpy
+    array = np.frombuffer(memoryview(buffer), stored, count, offset)
+    return conversion.from_numpy(array).view(dtype).detach().requires_grad_(requires_grad)
 
 
 def _has_buffer(obj: Any) -> bool:

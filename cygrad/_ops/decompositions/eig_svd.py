@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.dispatch.host import on_arrays, require
+from cygrad._core.dispatch.host import on_arrays, require, to_host
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.decompositions import array_routines, ties
@@ -110,7 +110,7 @@ def _eig_on_host(xp: Any, values: Any, vectors: Any, matrices: Any) -> None:
 
 
 def general(matrix: Tensor, with_vectors: bool) -> Any:
-    on_host, dtype = matrix.cpu(), ops.promote_types(matrix.dtype, ops.dtypes["complex64"])
+    on_host, dtype = to_host(matrix), ops.promote_types(matrix.dtype, ops.dtypes["complex64"])
     values = new_vectors(on_host, dtype)
     vectors = values.new_empty(matrix.shape) if with_vectors else None
     on_arrays(_eig_on_host, (values, vectors), (on_host,))

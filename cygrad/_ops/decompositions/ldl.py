@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.dispatch.host import on_arrays
+from cygrad._core.dispatch.host import on_arrays, to_host
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.decompositions.matrices import (
@@ -40,7 +40,7 @@ def _factor_each(
 
 
 def factor(matrix: Tensor, hermitian: bool) -> list[Tensor]:
-    on_host = matrix.cpu()
+    on_host = to_host(matrix)
     packed, pivots = on_host.new_empty(matrix.shape), new_vectors(on_host, ops.dtypes["int32"])
     results = on_arrays(
         _factor_each, (packed, pivots, new_statuses(on_host)), (on_host,), hermitian
@@ -76,7 +76,7 @@ def _solve_each(
 
 
 def substitute(rhs: Tensor, packed: Tensor, pivots: Tensor, hermitian: bool) -> Tensor:
-    inputs = [each.cpu() for each in (rhs, packed, pivots)]
+    inputs = [to_host(each) for each in (rhs, packed, pivots)]
     (solution,) = on_arrays(_solve_each, (inputs[0].new_empty(rhs.shape),), inputs, hermitian)
     return solution.to(rhs.device)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from cygrad._core.dispatch.host import on_arrays
+from cygrad._core.dispatch.host import on_arrays, to_host
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.decompositions import array_routines
@@ -40,7 +40,7 @@ def new_order(pivots: Tensor, rows: int) -> Tensor:
 
 def row_order(pivots: Tensor, rows: int, inverse: bool) -> Tensor:
     """For each row of LU, the row of the matrix that it came from, or the other way round."""
-    on_host = pivots.cpu()
+    on_host = to_host(pivots)
     order = new_order(on_host, rows)
     on_arrays(array_routines.row_order, (order,), (on_host,), inverse)
     return order.to(pivots.device)

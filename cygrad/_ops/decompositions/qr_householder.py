@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cygrad._core.dispatch.host import on_arrays
+from cygrad._core.dispatch.host import on_arrays, to_host
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.decompositions import array_routines
@@ -97,7 +97,7 @@ def new_reflectors(matrix: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def reflectors(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    finite = ops.where(checked("geqrf", matrix).isfinite(), matrix, 0).cpu()
+    finite = to_host(ops.where(checked("geqrf", matrix).isfinite(), matrix, 0))
     results = on_arrays(array_routines.reflectors, new_reflectors(finite), (finite,))
     packed, scales = (each.to(matrix.device) for each in results)
     if matrix.numel() == 0:

@@ -7,6 +7,7 @@ from cygrad._backends.interface cimport (
     TAKE, UINT8, FailureKind, Launch, Word, basic, is_narrow, itemsize,
 )
 from cygrad._core.dispatch.launch cimport add, begin, launch
+from cygrad._core.tensor.devices cimport meta
 from cygrad._core.tensor.layout cimport (
     broadcast_into, broadcasts_to, converted, copy_into, duplicate, may_overlap,
 )
@@ -291,7 +292,13 @@ def index(Tensor self not None, indices):
     return take(by_indices(self, indices, True))
 
 
+cdef bint is_meta_mask(Tensor index) except -1:
+    return index is not None and index.storage.device is meta and index.array.dtype in (BOOL, UINT8)
+
+
 def index_put(Tensor self not None, indices, Tensor values not None, accumulate):
+    if self.storage.device is meta and any([is_meta_mask(each) for each in indices]):
+        return  # How many elements it picks is unknown, and there is nothing to write.
     put(self, by_indices(self, indices, True), values, accumulate)
 
 

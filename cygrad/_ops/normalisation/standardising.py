@@ -12,7 +12,7 @@ from cygrad._core.dispatch.modes import is_plain
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops.precision import is_half, unit_near, widened
+from cygrad._ops.precision import has_short_range, is_half, unit_near, widened
 
 Layout = tuple[int, ...]
 Gradients = tuple[Tensor | None, Tensor | None, Tensor | None]
@@ -68,7 +68,7 @@ def _moments(values: Tensor, pooled: bool, centred: bool, dtype: DType) -> tuple
 
 def _dtype_of_moments(input: Tensor) -> DType:
     """On a device, a dtype in which the squares fit is cheaper than a change of units."""
-    if is_half(input):
+    if has_short_range(input) or (is_half(input) and input.is_cpu):
         return ops.dtypes["float32"]
     return input.dtype if input.is_cpu else ops.dtypes["float64"]
 
@@ -82,7 +82,8 @@ def _frame(
     moments: tuple[Tensor, Tensor] | None = None,
 ) -> _Frame:
     values = widened(input).reshape(layout)
-    if (dtype := _dtype_of_moments(input)) is not input.dtype or not input.numel():
+    dtype = _dtype_of_moments(input)
+    if dtype is not values.dtype or has_short_range(input) or not input.numel():
         return _Frame(values, *(moments or _moments(values, pooled, centred, dtype)))
     high, low = (each(values.detach(), _dims(pooled), True) for each in (ops.amax, ops.amin))
     origin = ops.maximum(low, high.clamp_max(0)) if centred else 0.0

@@ -190,7 +190,7 @@ def baddbmm(Tensor addend not None, Tensor left not None, Tensor right not None,
 
 
 def scaled_product(Tensor left not None, Tensor right not None, alpha, Tensor addend, beta):
-    """`addmm` or `baddbmm`, which multiplies halves as they are and rounds only the final result."""
+    """`addmm` or `baddbmm`, which multiplies halves as they are and rounds only the result."""
     cdef int ndim = 3 if left.array.ndim == 3 else 2
     if left.batch is None and right.batch is None:
         total = multiply("baddbmm" if ndim == 3 else "addmm", left, right, ndim, ndim, True)

@@ -7,7 +7,7 @@ from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.copies.shapes import distinct_dims
-from cygrad._ops.precision import is_half, peak_of, unit_near, unit_of, widened
+from cygrad._ops.precision import has_short_range, is_half, peak_of, unit_near, unit_of, widened
 from cygrad._ops.reductions.extremes_and_products import extreme_backward
 from cygrad._ops.reductions.reductions import count, restore
 
@@ -15,8 +15,9 @@ Dims = Sequence[int]
 
 
 def _length(tensor: Tensor, dim: Dims, keepdim: bool) -> Tensor:
-    if is_half(tensor):
+    if has_short_range(tensor):
         return ops._squared_abs(tensor.float()).sum(dim, keepdim).sqrt()
+    tensor = widened(tensor)
     unit = unit_of(tensor, dim)
     length = ops._squared_ratio(tensor, unit).sum(dim, keepdim).sqrt()
     return length * unit.reshape(length.shape)
@@ -79,11 +80,12 @@ def vector_norm_backward(
     if order == 1:
         return grad * tensor.sgn()
     # The saved norm may have overflowed, or be rounded coarsely.
+    is_short, norm = has_short_range(tensor), restore(norm, tensor.shape, dim, keepdim)
     if is_half(tensor):
         grad, tensor = grad.float(), tensor.float()
         norm = ops._vector_norm(tensor, order, dim, True)
-    else:
-        tensor, norm, _ = rescaled(tensor, restore(norm, tensor.shape, dim, keepdim), order, dim)
+    if not is_short:
+        tensor, norm, _ = rescaled(tensor, norm, order, dim)
     if order == 2:
         return tensor * ops._ratio_or_zero(grad, norm)
     share = ops._ratio_or_zero(tensor.abs(), norm)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from cygrad._core.dispatch.host import warn
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops.precision import is_half, unit_of, widened
+from cygrad._ops.precision import has_short_range, unit_of, widened
 from cygrad._ops.reductions.reductions import count, restore, spread
 
 Dims = Sequence[int]
@@ -33,18 +33,18 @@ def with_mean(
     freedom = _degrees_of_freedom(tensor, dim, correction)
     if freedom == 0:
         warn("var() or std(): degrees of freedom is <= 0.", stacklevel=2)
-    unit = None if is_half(tensor) else unit_of(tensor, dim)
-    values = tensor.float() if unit is None else tensor / unit
+    unit = None if has_short_range(tensor) else unit_of(widened(tensor), dim)
+    values = tensor.float() if unit is None else widened(tensor) / unit
     mean = values.mean(dim, True)
     centred = values - mean
     # The second term mends the rounding of the mean, which matters when the spread is tiny.
     drift = centred.sum(dim, keepdim).square() / max(count(tensor.shape, dim), 1)
     found = (centred.square().sum(dim, keepdim) - drift).clamp_min(0) / freedom
     found, mean = found.sqrt() if root else found, mean.reshape(found.shape)
-    if unit is None:
-        return found.to(tensor.dtype), mean.to(tensor.dtype)
-    unit = unit.reshape(found.shape)
-    return found * unit if root else found * unit * unit, mean * unit
+    if unit is not None:
+        unit = unit.reshape(found.shape)
+        found, mean = found * unit if root else found * unit * unit, mean * unit
+    return found.to(tensor.dtype), mean.to(tensor.dtype)
 
 
 def spread_of(tensor: Tensor, dim: Dims, correction: float, keepdim: bool, root: bool) -> Tensor:

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.dispatch.host import on_arrays
-from cygrad._core.registry import ops
+from cygrad._core.dispatch.host import on_arrays, to_host
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.arrays import runs
@@ -36,6 +35,7 @@ def on_host(seeds: Tensor, parameters: Sequence[Tensor], distribution: str, dtyp
     if any(each.is_complex() for each in parameters):
         raise NotImplementedError(f"{distribution} draws take no complex parameters")
     shape = broadcast_shapes(*(each.shape for each in parameters))
-    out = ops.empty(shape, dtype=dtype, device="cpu")
-    on_arrays(_draw, (out,), [each.cpu() for each in (seeds, *parameters)], distribution)
+    inputs = [to_host(each) for each in (seeds, *parameters)]
+    out = inputs[0].new_empty(shape, dtype=dtype)
+    on_arrays(_draw, (out,), inputs, distribution)
     return out.to(seeds.device)

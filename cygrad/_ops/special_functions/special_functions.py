@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.dispatch.host import on_arrays
+from cygrad._core.dispatch.host import on_arrays, to_host
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import get_default_dtype
 from cygrad._core.tensor.tensor import Tensor
@@ -67,9 +67,16 @@ def _call_scipy(xp: Any, out: Any, values: Any, function: Callable[[Any, Any], A
 
 
 def _on_host(tensor: Tensor, function: Callable[[Any, Any], Any]) -> Tensor:
-    out = ops.empty(tensor.shape, dtype=_float_dtype(tensor), device="cpu")
-    on_arrays(_call_scipy, (out,), (tensor.cpu(),), function)
+    values = to_host(tensor)
+    out = ops.empty(tensor.shape, dtype=_float_dtype(tensor), device=values.device)
+    on_arrays(_call_scipy, (out,), (values,), function)
     return out.to(tensor.device)
+
+
+def zeta_slope(power: Tensor | float, shift: Tensor) -> Tensor:
+    """By the shift. In 16 bits, the next power would be rounded."""
+    power = widened(power) if isinstance(power, Tensor) else power
+    return -power * ops.zeta(power + 1, widened(shift))
 
 
 def bessel(tensor: Tensor, kind: str, order: int) -> Tensor:

@@ -1,4 +1,6 @@
 // Chooses how to multiply matrices, and lays the operands out for it.
+#include <utility>
+
 #include "kernels/basics.h"
 #include "kernels/linalg/tiny.h"
 #include "kernels/matmul/blocked_matmul.h"
@@ -63,7 +65,16 @@ Stack for_blas(const Array& array, int dtype, Scratch& scratch) {
     Stack stack(array);
     int64_t rows = array.shape[1], cols = array.shape[2];
     if (array.dtype == dtype && suit_blas(stack.first, rows, cols)) return stack;
-    stack = repack(array, dtype, scratch);
+    if (array.strides[1] == 1 && rows > 1) {  // Converting is quicker than transposing.
+        int64_t shape[] = {array.shape[0], cols, rows};
+        int64_t strides[] = {array.strides[0], array.strides[2], 1};
+        Array turned = array;
+        turned.shape = shape, turned.strides = strides, turned.contiguous = false;
+        stack = repack(turned, dtype, scratch);
+        std::swap(stack.first.step, stack.first.pitch);
+    } else {
+        stack = repack(array, dtype, scratch);
+    }
     suit_blas(stack.first, rows, cols);
     return stack;
 }
@@ -186,9 +197,45 @@ void multiply_real(const Array& out, const Stack& a, const Stack& b, int64_t k, 
     });
 }
 
+// A right factor of 16 bits is widened a panel at a time, which is used while it is in the cache.
+void multiply_by_panels(const Array& out, const Stack& a, const Stack& b, int64_t k) {
+    constexpr int64_t PANEL = 1 << 15;
+    const int64_t m = out.shape[1], n = out.shape[2];
+    const bool by_columns = magnitude(b.first.pitch) < magnitude(b.first.step);
+    const bool in_blocks = suits_blocks(m, n);
+    const int64_t most_terms = ceil_div(k, ceil_div(k, by_columns ? 1024 : 128));
+    const int64_t most_columns = PANEL / most_terms / 32 * 32;
+    in_pieces(out.shape[0], m, k, n, sizeof(float), in_blocks,
+              [&](int64_t index, int64_t row, int64_t rows, int64_t first, int64_t columns) {
+        alignas(64) float panel[PANEL];
+        for (int64_t column = first; column < first + columns; column += most_columns) {
+            const int64_t width = smaller(most_columns, first + columns - column);
+            float* results = reinterpret_cast<float*>(out.data) + (index * m + row) * n + column;
+            for (int64_t term = 0; term < k; term += most_terms) {
+                const int64_t depth = smaller(most_terms, k - term);
+                Tile part = b[index];
+                part.data += term * part.pitch + column * part.step;
+                if (by_columns) std::swap(part.step, part.pitch);
+                const int64_t length = by_columns ? depth : width;
+                transfer(dense_tile(panel, FLOAT32, length), part, width * depth / length, length);
+                const Matrix<float> widened{panel, length};
+                multiply_serially<float>({results, n, matrix_of<float>(a[index]).from(row, term),
+                                          by_columns ? widened.transposed() : widened,
+                                          rows, depth, width, {term ? results : nullptr, n}},
+                                         in_blocks);
+            }
+        }
+    });
+}
+
 void multiply_large(const Array& out, const Array& left, const Array& right, const void* bias) {
     Scratch scratch[2];
-    Stack a = for_blas(left, out.dtype, scratch[0]), b = for_blas(right, out.dtype, scratch[1]);
+    Stack a = for_blas(left, out.dtype, scratch[0]);
+    // With many rows, widening it whole is a small share of the work.
+    if (is_narrow(right.dtype) && !bias && out.shape[1] <= 128 && out.shape[2] >= 32) {
+        return multiply_by_panels(out, a, Stack(right), left.shape[2]);
+    }
+    Stack b = for_blas(right, out.dtype, scratch[1]);
     if (out.dtype == FLOAT32) return multiply_real<float>(out, a, b, left.shape[2], bias);
     if (out.dtype == FLOAT64) return multiply_real<double>(out, a, b, left.shape[2], bias);
     multiply_complex(out, a, b, left.shape[2]);

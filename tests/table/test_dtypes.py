@@ -1,6 +1,7 @@
 """bfloat16 and the wider unsigned dtypes: their values, and how they come in and go out."""
 
 import copy
+import itertools
 import pickle
 
 import numpy as np
@@ -150,6 +151,31 @@ def test_round_trips_keep_the_dtype(dtype, way, tmp_path):
     torch.testing.assert_close(found, given, rtol=0, atol=0)
     found["whole"].fill_(7)
     assert (found["one"].item() == 7) == (way != "pickle")
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(1, 2100, 97), (3, 1025, 33), (5, 1, 4000), (40, 300, 700), (130, 70, 90)]
+)
+def test_products_of_halves_are_exact_until_they_are_rounded(dtype, m, k, n):
+    random = np.random.default_rng(0)
+    left, right = (put(random.integers(-3, 4, (2, *each)), dtype) for each in ((m, k), (k, n)))
+    expected = (left.double() @ right.double()).to(dtype)
+    layouts = (
+        lambda x: x,
+        lambda x: x.mT.contiguous().mT,
+        lambda x: x.repeat_interleave(2, -1)[..., ::2],
+        lambda x: x.mT.flip(1).contiguous()[:, ::-1].mT,
+    )
+    for first, second in itertools.product(layouts, layouts):
+        assert torch.equal(first(left) @ second(right), expected)
+    assert torch.equal(left @ layouts[1](right)[0], (left.double() @ right[0].double()).to(dtype))
+
+
+def test_a_buffer_holds_bfloat16():
+    memory = bytearray(np.array([0x3FC0, 0], np.uint16).tobytes())
+    torch.frombuffer(memory, dtype=torch.bfloat16)[1] = -2
+    assert torch.asarray(memory, dtype=torch.bfloat16).tolist() == [1.5, -2]
 
 
 def test_printing():
