@@ -28,12 +28,20 @@ def test_solutions_and_their_derivatives(layout, dtype, shape, left):
 
 def test_all_derivatives_share_one_factorisation(monkeypatch):
     calls, original = [], scipy.sparse.linalg.splu
-    monkeypatch.setattr(scipy.sparse.linalg, "splu", lambda a: calls.append(a) or original(a))
+    monkeypatch.setattr(
+        scipy.sparse.linalg, "splu", lambda a, **k: calls.append(a) or original(a, **k)
+    )
     hessian = cygrad.func.hessian(
         lambda v: sparse.spsolve(regular(v, "csr"), randn(5).float()).sum()
     )
     assert hessian(randn(12).float()).dtype is cygrad.float32
     assert len(calls) == 1
+
+
+def test_a_dominant_diagonal_with_symmetric_places():
+    line = scipy.sparse.diags_array([-1.5, 2.0, -0.5], offsets=[-1, 0, 1], shape=(20, 20))
+    matrix, x = sparse.from_scipy(scipy.sparse.kronsum(line, line)), randn(400)
+    assert_same(sparse.spsolve(matrix, matrix @ x), x)
 
 
 def free_chain(n):

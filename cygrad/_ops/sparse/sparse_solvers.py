@@ -16,6 +16,21 @@ from cygrad._ops.sparse.patterns import Pattern
 from cygrad._ops.sparse.sparse_kernels import by_columns
 
 _SINGULAR = "spsolve: the matrix is singular"
+_LONG_COLUMN = 64
+
+
+def _ordering_for(matrix: Any) -> dict[str, Any]:
+    """Where the diagonal dominates, no rows are swapped, so an order for symmetric places holds.
+
+    It fills in less than SuperLU's default, which must allow for any swap.
+    """
+    longest = np.diff(matrix.indptr).max()  # Finding that order is slow if a column is long.
+    if longest > _LONG_COLUMN or (abs(matrix).sum(0) > 2.000001 * abs(matrix.diagonal())).any():
+        return {}
+    rows = matrix.tocsr()
+    if np.array_equal(rows.indptr, matrix.indptr) and np.array_equal(rows.indices, matrix.indices):
+        return {"permc_spec": "MMD_AT_PLUS_A", "options": {"SymmetricMode": True}}
+    return {}
 
 
 class Factors:
@@ -40,7 +55,7 @@ class Factors:
         matrix = scipy.sparse.csc_array((array, columns, starts), pattern.sizes)
         self.pattern, self.dtype = pattern, array.dtype
         try:
-            self.lu = scipy.sparse.linalg.splu(matrix)
+            self.lu = scipy.sparse.linalg.splu(matrix, **_ordering_for(matrix))
         except RuntimeError as error:
             raise LinAlgError(f"{_SINGULAR} ({error})") from None
         self._check_condition(matrix.T)
