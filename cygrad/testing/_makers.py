@@ -73,7 +73,7 @@ class Makers:
 
     def pattern(self, *rows: list[int]) -> Pattern:
         """The places of a sparse matrix, in order: where these rows are not zero."""
-        places = cygrad.tensor(np.array(np.nonzero(rows)), device=self.device)
+        places = cygrad.tensor(np.argwhere(rows).T, device=self.device)
         return Pattern(places, np.shape(rows), ordered=True)
 
     def place(self, shape: tuple[int, ...], strides: tuple[int, ...], offset: int) -> Geometry:

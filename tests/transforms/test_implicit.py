@@ -93,6 +93,17 @@ def test_nested_and_complex_solutions():
     assert gradgradcheck(roots, inputs, fast_mode=True)
 
 
+def test_a_minimum_and_a_residual_that_is_implicit_itself():
+    def minimum(a):
+        return func.implicit(func.grad(lambda x: (x.exp() - a * x).sum()), a.detach().log())
+
+    def inverse(a):
+        return func.implicit(lambda x: minimum(x) - a, a.detach().exp())
+
+    for ours, wanted in ((minimum, cygrad.log), (inverse, cygrad.exp)):
+        assert_close(*(func.jacrev(func.jacrev(f))(ramp(2)) for f in (ours, wanted)))
+
+
 def second_difference(x):
     padded = F.pad(x, (1, 1))
     return 2 * x - padded[2:] - padded[:-2]

@@ -14,7 +14,9 @@ from cygrad._ops.sparse.sparse_shapes import dim_of
 
 def total(tensor: Tensor, *options: Any) -> Tensor:
     """Both overloads of `sum`. The result is dense if no sparse dim is left."""
-    given, keepdim, dtype = options if len(options) == 3 else (None, False, *options)
+    if len(options) == 1:
+        return total(tensor, None, False, *options)
+    given, keepdim, dtype = options
     dims = [dim_of(tensor, dim) for dim in given or range(tensor.ndim)]
     if len(set(dims)) < len(dims):
         raise RuntimeError(f"a dim appears multiple times in {list(given)}")

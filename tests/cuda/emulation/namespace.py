@@ -10,7 +10,7 @@ import cupy as real
 import cupyx as real_extras
 import numpy as np
 
-from . import runtime, scipy_linalg
+from . import runtime, scipy_linalg, scipy_sparse
 from .array import call, ndarray, refuse_keywords, to_device
 
 SCATTERED = {
@@ -126,8 +126,8 @@ def modules():
     own = {function.__name__: function for function in (ndarray, array, asarray, asnumpy)}
     special, scipy = importlib.import_module("cupyx.scipy.special"), ModuleType("cupyx.scipy")
     scipy.special = Namespace(special, importlib.import_module("scipy.special"))
-    scipy.linalg = scipy_linalg.module()
+    scipy.linalg, scipy.sparse = scipy_linalg.module(), scipy_sparse.module()
     cupy = Namespace(real, np, cuda=cuda, get_default_memory_pool=lambda: pool, **own)
     extras = Namespace(real_extras, None, errstate=errstate, scipy=scipy)
     found = (cupy, cuda, cupy.linalg, cupy.fft, extras, scipy, scipy.special, scipy.linalg)
-    return {module.__name__: module for module in found}
+    return {module.__name__: module for module in (*found, scipy.sparse)}
