@@ -30,8 +30,9 @@ ROUTES: dict[str, Callable[[Any, Any, Any], Any]] = {
 
 
 def fault(giver: Any, taker: Any, dtype: str, layout: str, route: str) -> str | None:
-    memory = np.arange(1, 13).reshape(3, 4).astype(dtype)
-    alive, given = weakref.ref(memory), LAYOUTS[layout](giver.from_numpy(memory))
+    memory = np.arange(1, 13).reshape(3, 4).astype(dtype.replace("bfloat", "uint"))
+    alive = weakref.ref(memory)
+    given = LAYOUTS[layout](giver.from_numpy(memory).view(getattr(giver, dtype)))
     taken = ROUTES[route](giver, taker, given)
     if not isinstance(taken, taker.Tensor) or taken.dtype != getattr(taker, dtype):
         return f"the result is {taken!r}"
