@@ -1,8 +1,9 @@
-"""Recover the rates of a predator-prey model from noisy counts, through the solver's steps.
+"""Recover the rates of a predator-prey model from noisy counts, through a compiled solver's steps.
 
 The counts are simulated. The plot goes to the path given, or to fit_ode.png.
 """
 
+import os
 import sys
 
 from matplotlib.figure import Figure
@@ -64,15 +65,22 @@ def main() -> None:
     model = LotkaVolterra([0.5, 0.5, 0.5, 0.5])
     optimizer = torch.optim.Adam(model.parameters(), lr=0.05, betas=(0.8, 0.9))
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, ITERATIONS)
-    for iteration in (progress := trange(ITERATIONS)):
-        # A long horizon has many local minima, so it starts short and grows.
-        steps = min(STEPS, 10 + iteration // 3)
+
+    @torch.compile
+    def improve(steps: int) -> float:
         optimizer.zero_grad()
         loss = nn.functional.mse_loss(solve(model, steps), observed[:steps])
         loss.backward()
         optimizer.step()
         schedule.step()
-        progress.set_postfix(loss=loss.item(), refresh=False)
+        return loss.item()
+
+    for iteration in (progress := trange(ITERATIONS)):
+        # A long horizon has many local minima, so it starts short and grows.
+        steps = min(STEPS, 10 + iteration // 15 * 5)
+        progress.set_postfix(loss=improve(steps), refresh=False)
+    if os.environ.get("CYGRAD_COMPILE") != "never":
+        print(torch.compiler.explain(improve))
 
     rates = model.requires_grad_(False).log_rates.exp()
     print(f"true rates:   {torch.tensor(TRUE_RATES)}\nfitted rates: {rates}")

@@ -145,7 +145,8 @@ cdef enum Basic:
     # `dtype` and its lane.
     MAP
     # (out, extent, inputs...; Kernel*, dtype) is `map` over the shape of `extent`, summed into the
-    # one element of `out`. `dtype` is floating or complex.
+    # one element of `out`. `dtype` is floating or complex. On the CPU `out` may instead be any
+    # array that a total of chain.h may be.
     MAP_SUM
 
     # (out, source) are dense and alike, and one of them is on the host. The CPU lacks this.

@@ -22,7 +22,7 @@ from cygrad._compile.words cimport mixed
 from cygrad._core.autograd cimport node as nodes
 from cygrad._core.autograd.node cimport SAVED_INPUT, SAVED_OUTPUT, SAVED_VALUE, Node, Saved
 from cygrad._core.autograd.recomputed cimport OrderedPack
-from cygrad._core.dispatch cimport following, launch as door, modes as switches, watch
+from cygrad._core.dispatch cimport deferral, following, launch as door, modes as switches, watch
 from cygrad._core.dispatch.modes cimport (
     DETECT_ANOMALY, INFERENCE, UNTRACKED, ThreadState, thread_state,
 )
@@ -131,7 +131,7 @@ cdef object follow(
             return following.UNFOLLOWED
     if unlikely(
         <size_t>count - 1 > 1 or keywords != NULL or not is_plain_tensor(args[0])
-        or watch.on | switches.anomaly_modes & DETECT_ANOMALY
+        or deferral.is_waiting | watch.on | switches.anomaly_modes & DETECT_ANOMALY
         or not recycling.tensors.count and not stock_pool(<Tensor>args[0])
     ):
         return follow_any(<Book>book, callee, args, count, keywords, free, NULL)

@@ -8,6 +8,7 @@ from libc.stdint cimport uint64_t
 from cygrad._backends.interface cimport FLOAT16
 from cygrad._compile.performance cimport SHARED_ARENA_BYTES, perform
 from cygrad._compile.program cimport FIRST_GIVEN_BASE
+from cygrad._compile.queueing cimport is_queued
 from cygrad._compile.recipes cimport Recipe, refusal
 from cygrad._compile.rehearsal cimport Rehearsal, number_for
 from cygrad._compile.signatures cimport (
@@ -18,7 +19,7 @@ from cygrad._compile.transcription cimport transcribe
 from cygrad._compile.words cimport Few, allocated
 from cygrad._core.autograd.recomputed cimport OrderedPack
 from cygrad._core.autograd.tape cimport is_tape
-from cygrad._core.dispatch cimport following, modes as switches, watch
+from cygrad._core.dispatch cimport deferral, following, modes as switches, watch
 from cygrad._core.dispatch.binding cimport Function, fits_first
 from cygrad._core.dispatch.modes cimport DETECT_ANOMALY, ThreadState, thread_state
 from cygrad._core.dispatch.operator cimport Operator
@@ -116,6 +117,9 @@ cdef object follow_any(
             continue
         return decline(records, <str>signature.cause)
 
+    for i in range(signature.tensors.count if deferral.is_waiting else 0):
+        if is_queued(<PyObject*>(<Tensor>signature.tensors.items[i]).storage):
+            return decline(records, None)
     cdef Recipe recipe = find(records, &signature)
     if recipe is not None and recipe.cause is None:
         if short_key != NULL and recipe.make_brief(SHARED_ARENA_BYTES):
@@ -132,6 +136,7 @@ cdef object follow_any(
         return decline(records, FUTILE)
     if recipe.announced.size():
         announce_writes(recipe, signature.tensors.items)
+        deferral.settle(NULL)
     allocated(bases.reserve(FIRST_GIVEN_BASE + signature.numbers.count))
     for i in range(signature.numbers.count):
         bases.items[FIRST_GIVEN_BASE + i] = <char*>&signature.numbers.items[i].value

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <string>
 #include <unordered_map>
 
@@ -26,22 +27,18 @@ public:
 
     void add(const Launch* launch, const int* blocks, const int64_t* offsets,
              const Routine* routine, void* device, Shortcut shortcut, Loop loop) {
-        calls_.push_back({launch->primitive, launch->object, device, *routine, loop, shortcut,
-                          launch->count, launch->word_count, operands_.size(), words_.size()});
-        words_.insert(words_.end(), launch->words, launch->words + launch->word_count);
+        Pattern& pattern = pattern_of(*launch, device);
+        pattern.prepared->routine = *routine, pattern.shortcut = shortcut, pattern.loop = loop;
+        calls_.push_back(&pattern);
         for (int i = 0; i < launch->count; i++) {
-            Operand operand{{}, dims_.size(), blocks[i], offsets[i]};
-            if (const Array* array = launch->operands[i]) {
-                operand.array = *array;
-                dims_.insert(dims_.end(), array->shape, array->shape + array->ndim);
-                dims_.insert(dims_.end(), array->strides, array->strides + array->ndim);
-                if (blocks[i] == CONSTANT) {
-                    operand.offset = constant(array->data, array->numel * itemsize(array->dtype));
-                } else {
-                    blocks_[blocks[i]].last_use = calls_.size() - 1;
-                }
+            const Array* array = launch->operands[i];
+            Place place{blocks[i], offsets[i]};
+            if (blocks[i] == CONSTANT) {
+                place.offset = constant(array->data, array->numel * itemsize(array->dtype));
+            } else if (blocks[i] != ABSENT) {
+                blocks_[blocks[i]].last_use = int(calls_.size() - 1);
             }
-            operands_.push_back(operand);
+            places_.push_back(place);
         }
     }
 
@@ -49,23 +46,24 @@ public:
     bool write(Program* program) {
         program_ = program;
         program->arena_bytes[0] = STAGES * STAGE_BYTES;
-        for (Operand& each : operands_) {
-            each.array.shape = dims_.data() + each.dims_at;
-            each.array.strides = each.array.shape + each.array.ndim;
-        }
-        for (size_t index = 0; index < calls_.size(); index++) {
-            const Call& call = calls_[index];
-            const Operand* operands = operands_.data() + call.operands_at;
-            for (int i = 0; i < call.count; i++) reserve(operands[i].block);
+        for (int index = 0; index < int(calls_.size()); index++) {
+            Pattern& call = *calls_[index];
+            const Launch& launch = call.prepared->launch;
+            const Routine& routine = call.prepared->routine;
+            Operand operands[MAX_OPERANDS];
+            for (int i = 0; i < launch.count; i++, places_.pop_front()) {
+                operands[i] = {places_.front(), launch.operands[i] ? *launch.operands[i] : Array()};
+                reserve(operands[i].block);
+            }
             size_t start = program->code.size();
-            bool brief = call.routine.run && call.routine.work <= BRIEF && !call.routine.multiplies;
+            bool brief = routine.run && routine.work <= BRIEF && !routine.multiplies;
             if (!(brief && (call.shortcut == BY_LOOP    ? write_loop(call, operands)
                             : call.shortcut == BY_MOVES ? write_copy(operands[0], operands[1])
                                                         : false))) {
                 program->code.resize(start);
                 write_launch(call, operands, brief);
             }
-            for (int i = 0; i < call.count; i++) release(operands[i].block, index);
+            for (int i = 0; i < launch.count; i++) release(operands[i].block, index);
         }
         emit(END, 0, {});
         Opcode first = program->code[0].head.opcode;
@@ -85,22 +83,21 @@ private:
         bool on_host;
         int base = -1;
         int64_t offset = -1;  // In its arena.
-        size_t last_use = 0;
+        int last_use = 0;
     };
-    struct Operand {
-        Array array;
-        size_t dims_at;
+    struct Place {
         int block;
         int64_t offset;
     };
-    struct Call {
-        Primitive* primitive;
-        void *object, *device;
-        Routine routine;
-        Loop loop;
+    struct Operand : Place {
+        Array array;
+    };
+    // What launches that differ only in their addresses have in common.
+    struct Pattern {
+        Prepared* prepared;
+        std::unique_ptr<Prepared> owned;  // Until the program needs it.
         Shortcut shortcut;
-        int count, word_count;
-        size_t operands_at, words_at;
+        Loop loop;
     };
 
     int64_t constant(const void* data, size_t nbytes) {
@@ -134,9 +131,9 @@ private:
         end = block.offset + room;
     }
 
-    void release(int index, size_t call) {
+    void release(int index, int call) {
         if (index < 0 || blocks_[index].base >= 0 || blocks_[index].last_use != call) return;
-        blocks_[index].last_use = SIZE_MAX;
+        blocks_[index].last_use = -1;
         free_like(blocks_[index]).push_back(blocks_[index].offset);
     }
 
@@ -252,9 +249,9 @@ private:
                write_moves(address(out), out.array, from, Packed(out.array).array);
     }
 
-    bool write_loop(const Call& call, const Operand* operands) {
+    bool write_loop(const Pattern& call, const Operand* operands) {
         const Array& out = operands[0].array;
-        int dtype = int(words_[call.words_at + 1].integer), inputs = call.count - 1;
+        int dtype = int(call.prepared->words[1].integer), inputs = call.prepared->launch.count - 1;
         if (out.dtype != dtype || (dtype != FLOAT32 && dtype != FLOAT64 && dtype != INT64)) {
             return false;
         }
@@ -262,7 +259,7 @@ private:
         Packed packed(out);
         bool can_stage = out.numel * itemsize(dtype) <= STAGE_BYTES;
         Address places[MAX_INPUTS + 1];
-        for (int i = 0; i < call.count; i++) {
+        for (int i = 0; i <= inputs; i++) {
             const Operand& each = operands[i];
             if (each.array.dtype == dtype && is_adjacent(each.array, out)) {
                 places[i] = address(each);
@@ -281,67 +278,75 @@ private:
         emit(is_usual ? Opcode(LOOP_1 + inputs - 1) : LOOP_ANY, out.numel, {});
         put(&Code::loop, call.loop);
         if (!is_usual) put(&Code::count, int64_t(inputs));
-        for (int i = 0; i < call.count; i++) put(&Code::address, places[i]);
+        for (int i = 0; i <= inputs; i++) put(&Code::address, places[i]);
         return is_adjacent(out, out) ||
                write_moves(address(operands[0]), out, places[0], packed.array);
     }
 
-    // Launches that differ only in their addresses share one.
-    Prepared* prepared_for(const Call& call, const Operand* operands) {
-        std::string key;
-        auto note = [&key](const auto* data, size_t count) {
-            key.append(reinterpret_cast<const char*>(data), count * sizeof *data);
+    Pattern& pattern_of(const Launch& launch, void* device) {
+        auto note = [this](const auto* data, size_t count) {
+            key_.append(reinterpret_cast<const char*>(data), count * sizeof *data);
         };
-        const void* addresses[] = {call.primitive, call.object, call.device};
-        note(addresses, 3), note(&call.word_count, 1);
-        note(words_.data() + call.words_at, call.word_count);
-        for (int i = 0; i < call.count; i++) {
-            const Array& array = operands[i].array;
-            int facts[] = {operands[i].block == ABSENT, array.ndim, array.dtype, array.contiguous,
-                           array.on_host};
-            note(facts, 5), note(array.shape, 2 * array.ndim);
+        const void* addresses[] = {launch.primitive, launch.object, device};
+        key_.clear();
+        note(addresses, 3), note(&launch.word_count, 1), note(launch.words, launch.word_count);
+        for (int i = 0; i < launch.count; i++) {
+            const Array array = launch.operands[i] ? *launch.operands[i] : Array();
+            uint8_t facts[] = {!launch.operands[i], uint8_t(array.ndim), array.dtype,
+                               array.contiguous, array.on_host};
+            note(facts, 5), note(array.shape, array.ndim), note(array.strides, array.ndim);
         }
-        Prepared*& known = known_launches_[key];
-        if (known) return known;
-        Prepared& made = *(known = program_->launches.emplace_back(new Prepared()).get());
-        auto words = words_.begin() + call.words_at;
-        made.words.assign(words, words + call.word_count);
-        made.routine = call.routine, made.device = call.device;
-        made.launch = {call.primitive, call.count, call.word_count, made.words.data(), call.object};
-        made.arrays.reserve(call.count);
-        for (int i = 0; i < call.count; i++) {
-            const Array& array = operands[i].array;
-            made.dims.insert(made.dims.end(), array.shape, array.shape + 2 * array.ndim);
+        Pattern& pattern = patterns_[key_];
+        if (!pattern.prepared) {
+            pattern.owned = prepare(launch, device);
+            pattern.prepared = pattern.owned.get();
         }
-        int64_t* dims = made.dims.data();
-        for (int i = 0; i < call.count; i++) {
-            if (operands[i].block == ABSENT) continue;
-            Array& array = made.arrays.emplace_back(operands[i].array);
-            array.shape = dims, array.strides = dims + array.ndim, dims += 2 * array.ndim;
-            made.launch.operands[i] = &array;
-        }
-        program_->nbytes += sizeof made + key.size() + call.count * sizeof(Array);
-        return known;
+        return pattern;
     }
 
-    void write_launch(const Call& call, const Operand* operands, bool brief) {
-        Prepared* prepared = prepared_for(call, operands);
+    static std::unique_ptr<Prepared> prepare(const Launch& launch, void* device) {
+        auto made = std::make_unique<Prepared>();
+        made->words.assign(launch.words, launch.words + launch.word_count);
+        made->device = device;
+        made->launch = {launch.primitive, launch.count, launch.word_count, made->words.data(),
+                        launch.object};
+        made->arrays.reserve(launch.count);
+        for (int i = 0; i < launch.count; i++) {
+            const Array* array = launch.operands[i];
+            if (!array) continue;
+            made->dims.insert(made->dims.end(), array->shape, array->shape + array->ndim);
+            made->dims.insert(made->dims.end(), array->strides, array->strides + array->ndim);
+            made->launch.operands[i] = &made->arrays.emplace_back(*array);
+        }
+        int64_t* dims = made->dims.data();
+        for (Array& array : made->arrays) {
+            array.shape = dims, array.strides = dims + array.ndim, dims += 2 * array.ndim;
+        }
+        return made;
+    }
+
+    void write_launch(Pattern& call, const Operand* operands, bool brief) {
+        Prepared& prepared = *call.prepared;
+        if (call.owned) {
+            program_->launches.push_back(std::move(call.owned));
+            program_->nbytes += sizeof prepared + prepared.arrays.size() * sizeof(Array) +
+                                8 * (prepared.dims.size() + prepared.words.size());
+        }
         program_->reenters |= !brief;
-        emit(brief ? NATIVE : DOOR, prepared->arrays.size(), {});
-        put(&Code::prepared, prepared);
-        for (int i = 0; i < call.count; i++) {
+        emit(brief ? NATIVE : DOOR, prepared.arrays.size(), {});
+        put(&Code::prepared, &prepared);
+        for (int i = 0; i < prepared.launch.count; i++) {
             if (operands[i].block != ABSENT) put(&Code::address, address(operands[i]));
         }
     }
 
-    std::vector<Block> blocks_;
-    std::vector<Call> calls_;
-    std::vector<Operand> operands_;
-    std::vector<int64_t> dims_;
-    std::vector<Word> words_;
+    std::deque<Block> blocks_;
+    std::deque<Pattern*> calls_;
+    std::deque<Place> places_;
+    std::string key_;
     std::vector<uint64_t> constants_;
     std::unordered_map<std::string, int64_t> known_constants_;
-    std::unordered_map<std::string, Prepared*> known_launches_;
+    std::unordered_map<std::string, Pattern> patterns_;
     std::unordered_map<int64_t, std::vector<int64_t>> free_;  // Offsets, by size and device.
     Program* program_ = nullptr;
     bool fits_ = true;

@@ -9,7 +9,7 @@ import sys
 from types import MethodType
 
 from cygrad._compile.books cimport Book
-from cygrad._core.dispatch cimport following
+from cygrad._core.dispatch cimport deferral, following
 from cygrad._core.dispatch.modes cimport ThreadState, thread_state
 
 from cygrad._compile import brief_calls, passages, scope  # no-cython-lint
@@ -43,6 +43,8 @@ cdef class CompiledFunction:
         finally:
             following.reasons -= 1
             thread.book = outer
+            if outer == NULL:
+                deferral.settle(NULL)
 
     def __get__(self, instance, owner):
         if instance is None or not hasattr(type(self._function), "__get__"):

@@ -8,10 +8,11 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
 
-from cygrad._backends.interface cimport Array
+from cygrad._backends.interface cimport Array, itemsize
 from cygrad._compile.books cimport Book
 from cygrad._compile.performance cimport perform
 from cygrad._compile.program cimport FIRST_GIVEN_BASE
+from cygrad._compile.queueing cimport LEAST_QUEUED, is_queued
 from cygrad._compile.recipes cimport NOWHERE, NUMBER_SPOT, Recipe, Spot, refusal
 from cygrad._compile.rehearsal cimport Rehearsal, number_for, sink_like
 from cygrad._compile.signatures cimport Number, Signature, add_tensor, add_word, form_of
@@ -33,7 +34,7 @@ from cygrad._core.autograd.node cimport (
 from cygrad._core.autograd.plan cimport Passage, Plan, Route
 from cygrad._core.autograd.recomputed cimport unpack
 from cygrad._core.autograd.tape cimport Gate
-from cygrad._core.dispatch cimport launch as door, modes as switches, watch
+from cygrad._core.dispatch cimport deferral, launch as door, modes as switches, watch
 from cygrad._core.dispatch.modes cimport (
     DETECT_ANOMALY, PACKS_SAVED, UNRECORDED, UNTRACKED, ThreadState, thread_state,
 )
@@ -42,6 +43,7 @@ from cygrad._core.tensor.storage cimport Storage
 from cygrad._core.tensor.tensor cimport RARE, Tensor, is_exclusive
 
 from cygrad._compile.rehearsal import BUSY
+from cygrad._core.autograd import engine
 
 
 cdef extern from *:
@@ -169,20 +171,38 @@ cdef Structure known_structure(CallTape tape, Book book, bint makes_graph):
 
 cdef Reach known_reach(TapePassage passage, Plan plan):
     cdef Few[int] key
-    cdef Reach reach
     key.push(len(passage.gates))
     for step in passage.gates:
         allocated(key.push((<Gate>plan.steps[<int>step].node).row))
     for position in passage.positions or ():
         allocated(key.push((<Gate>(<tuple>plan.inputs[position])[0]).row))
-    name = PyBytes_FromStringAndSize(<char*>key.items, key.count * sizeof(int))
-    reach = passage.structure.reaches.get(name)
+    return reach_for(passage.book, passage.structure, key.items, key.count)
+
+
+cdef Reach reach_for(Book book, Structure structure, const int* key, int length):
+    """The key has the number of gates, their rows, and the captured rows."""
+    name = PyBytes_FromStringAndSize(<char*>key, length * sizeof(int))
+    cdef Reach reach = structure.reaches.get(name)
     if reach is None:
-        passage.structure.reaches[name] = reach = reach_of(
-            passage.structure, key.items + 1, key.items[0], key.count - 1 - key.items[0]
-        )
-        passage.book.charge(512 + reach.nodes.size() + reach.edges.size() + 16 * key.count)
+        structure.reaches[name] = reach = reach_of(structure, key + 1, key[0], length - 1 - key[0])
+        book.charge(512 + reach.nodes.size() + reach.edges.size() + 16 * length)
     return reach
+
+
+def nodes_behind(Gate gate not None):
+    cdef CallTape tape = <CallTape?>gate.tape
+    if tape is None:
+        return []
+    cdef int[2] key = [1, gate.row]
+    cdef Structure structure = known_structure(tape, <Book>tape.book, False)
+    if structure is None:
+        tape.unfold()
+        return []
+    cdef Reach reach = reach_for(<Book>tape.book, structure, key, 2)
+    return [
+        <object>tape.edges[i].node for i in range(tape.edge_count)
+        if reach.edges[i] and tape.edges[i].node != NULL
+    ]
 
 
 cdef str obstacle_in(TapePassage passage):
@@ -204,6 +224,7 @@ cdef str obstacle_in(TapePassage passage):
     return None if bind_slots(passage) else CHANGED
 
 
+cdef str LARGE = "its tensors are large, so their launches go to the queue"
 cdef str CHANGED = "a saved tensor has been changed"
 
 
@@ -383,6 +404,8 @@ cdef object run_recipe(TapePassage passage, Task task):
         if given == NULL:
             add_word(&signature, 0)
             continue
+        if (<Tensor>given).array.numel * itemsize((<Tensor>given).array.dtype) > LEAST_QUEUED:
+            return LARGE
         if makes_graph:
             refresh(<Tensor>given)
         elif flags_of(<Tensor>given):
@@ -421,11 +444,21 @@ cdef object run_recipe(TapePassage passage, Task task):
         return CHANGED
     if (is_new or passage.has_packed) and (passage.tape.is_unfolded or not bind_slots(passage)):
         return CHANGED
+    if deferral.is_waiting and uses_queued(passage, &signature, held):
+        return LARGE
     if recipe.program.reenters:  # Another thread's call could release them.
         hold_slots(passage, held)
     return perform(
         passage.book, recipe, &signature.tensors, &passage.bases, numbers.items, task.state, False
     )
+
+
+cdef bint uses_queued(TapePassage passage, Signature* signature, list held) except -1:
+    cdef list storages = [each for each in held if type(each) is Storage]
+    cdef Py_ssize_t i
+    hold_slots(passage, storages)
+    storages += [(<Tensor>signature.tensors.items[i]).storage for i in range(signature.tensors.count)]
+    return any([is_queued(<PyObject*>each) for each in storages])
 
 
 cdef bint add_placed(Signature* signature, PyObject* tensor, bint is_spare) except -1:
@@ -545,3 +578,4 @@ cdef Recipe record(TapePassage passage, Task task, list saved):
 
 
 plans.enter_tape = enter
+engine.nodes_behind = nodes_behind

@@ -15,6 +15,7 @@ from cygrad._backends.interface cimport (
     CALLS_PYTHON, COPY, DRAWS, FLOAT64, MAP, MAX_OPERANDS, Kernel, basic, itemsize,
 )
 from cygrad._compile.program cimport FIRST_GIVEN_BASE
+from cygrad._compile.queueing cimport LEAST_QUEUED
 from cygrad._compile.tapes cimport skip_sequence_nrs
 from cygrad._core.autograd cimport node as nodes
 from cygrad._core.autograd.history cimport attach
@@ -34,10 +35,6 @@ cdef extern from "Python.h":
     int PyGC_Enable()
     PyObject* current_frame "(PyObject*)PyEval_GetFrame"()
 
-
-cdef enum:
-    # Beside a kernel that writes more, what following saves is nothing.
-    MOST_WRITTEN = 1 << 18
 
 # The upper half of each double that stands for a free number.
 cdef uint64_t NUMBER_MARK = 0x3FF3C96E
@@ -256,10 +253,10 @@ cdef StandIn stand_in_for(Rehearsal rehearsal, Tensor real, Storage storage, bin
     cdef StandIn stand_in = StandIn.__new__(StandIn)
     cdef Storage model = real.storage
     if storage is None:
-        if exclusive or model.nbytes <= MOST_WRITTEN:
+        if exclusive or model.nbytes <= LEAST_QUEUED:
             storage = new_storage(model.device, model.nbytes)
         else:
-            storage = borrow_storage(model.device, model.data, model.nbytes, model, True)
+            storage = borrow_storage(model.device, model.data, model.nbytes, [model], True)
         storage.version = model.version
         storage.readonly, storage.inference = model.readonly, model.inference
     stand_in.storage, stand_in.version = storage, storage.version
@@ -316,9 +313,9 @@ cdef int note_access(
             raise Refusal("it reads memory that no launch has written")
         memory.is_read = True
         return 0
-    if rehearsal.is_forward and array.numel * itemsize(array.dtype) > MOST_WRITTEN:
+    if rehearsal.is_forward and array.numel * itemsize(array.dtype) > LEAST_QUEUED:
         if memory.origin == FRESH or work.primitive == basic(MAP) or work.primitive == basic(COPY):
-            raise Refusal("a result is large, so following would gain nothing")
+            raise Refusal("a result is large, so its launches go to the queue")
     memory.is_written = True
     memory.depends |= depends
     return 0

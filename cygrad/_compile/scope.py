@@ -5,6 +5,7 @@ import weakref
 
 from cygrad._compile.books import Book
 from cygrad._compile.calls import follow_everywhere
+from cygrad._compile.queueing import queue_everywhere
 
 SETTING = os.environ.get("CYGRAD_COMPILE", "").strip().lower()
 if SETTING not in ("", "always", "never"):
@@ -25,3 +26,4 @@ def clear_books() -> None:
 
 whole_program = new_book() if SETTING == "always" else None
 follow_everywhere(whole_program)
+queue_everywhere(whole_program is not None)

@@ -10,7 +10,7 @@ from typing import Any
 
 from cygrad._core.autograd.backward import grad as run_grad
 from cygrad._core.autograd.engine import reaches_a_leaf
-from cygrad._core.autograd.history import gradient_edge
+from cygrad._core.autograd.history import hidden_edge
 from cygrad._core.dispatch.modes import is_grad_enabled, swap_grad_mode, swap_inference_mode
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
@@ -58,7 +58,7 @@ class _Recording:
                 if not each.requires_grad:
                     self.own_leaves.append(each.requires_grad_())
                     self.inputs[position] = ops._same_memory(each)
-            self.edges = [gradient_edge(each) for each in self.inputs]
+            self.edges = [hidden_edge(each) for each in self.inputs]
             self.loans = Loans(arguments, self.inputs)
             with running, self.loans:
                 returned = func(*rebuild(primals, self.inputs))
@@ -69,7 +69,7 @@ class _Recording:
         self.loans.settle(lambda _, alias: self._outside(alias))
         self.tree, self.aux = split_aux(returned, has_aux, transform)
         self.outputs = tensor_leaves(self.tree, f"{transform}: Expected the output of f")
-        self.roots = [gradient_edge(x) if x.grad_fn else None for x in self.outputs]
+        self.roots = [None if x.is_leaf else hidden_edge(x) for x in self.outputs]
         self.is_nested = self.recording and reaches_a_leaf(self.outputs)
 
     def _set_running(self, is_running: bool) -> None:

@@ -30,12 +30,14 @@ EXPRESSIONS = [
 WRITES = [
     "X += Y", "X.mul_(Y)", "X[1:] += Y[:-1] * k", "X[i] = Y[0]", "X[:, 0] = k", "X[0].mul_(w[0])",
     "X[1:] = X[:-1] * 0.5", "X.tanh_()", "X[rows] = Y", "X.T[0] -= s", "X.copy_(Y)",
+    "X[:, 1:] += X[:, :-1]", "X[:, ::2] *= X[:, ::2].flip(0)", "shared.mul_(0.5)",
     "X.masked_fill_(Y > 0, k)", "X.data.mul_(0.5)", "X.index_add_(0, rows, Y)",
 ]  # fmt: skip
 OTHERS = [
     "with torch.no_grad(): X = Y * Z", "with torch.no_grad(): w -= 0.01 * X", "kept.append(X)",
     "if curious: see(graph_of(X))", "if hooked and X.requires_grad: X.register_hook(hook)",
     "if curious and X.requires_grad: X.retain_grad(); kept.append(X)", "array[:] += 0.25",
+    "X.detach().numpy()[0] *= 0.5",
     "if curious: X.detach_()", "if curious: X.data = X.data * 2", "see(X.requires_grad, X.is_leaf)",
     "if curious: torch.autograd.truncate(X)", "see(X._version, X._base is None)",
     "if X.requires_grad: X.sum().backward(retain_graph=True)", "if fails: X[7]",
@@ -110,6 +112,8 @@ class Run:
     def __init__(self, seed, wrap, width=4):
         self.seen, self.rng = [], random.Random(seed)
         self.dtype = self.rng.choice([torch.float32, torch.float64])
+        if width > 4:  # Sums differ in their last bits, and these leave room for that.
+            self.dtype = torch.float64
         self.names = {
             "torch": torch, "F": torch.nn.functional, "Cube": Cube, "checkpoint": checkpoint,
             "block": block, "slope": slope, "graph_of": graph_of, "see": self.see, "kept": [],
@@ -180,10 +184,10 @@ class Run:
             if self.rng.random() < 0.7:
                 leaf.grad = None
 
-    def everything_seen(self, calls=24):
+    def everything_seen(self, calls=24, steady_calls=5):
         with warnings.catch_warnings(action="ignore"):
             for call in range(calls):
-                self.call(may_change=call > 4)
+                self.call(may_change=call >= steady_calls)
             for each in self.names["kept"]:
                 self.see(each, each.grad)
         self.see(torch.rand(2))

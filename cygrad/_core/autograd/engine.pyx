@@ -12,13 +12,13 @@ from cygrad._core.autograd.accumulate cimport AccumulateGrad
 from cygrad._core.autograd.flow cimport (
     as_tuple, conformed, conforms, free_references, new_references,
 )
-from cygrad._core.autograd.history cimport flags_of, refresh, reveal
+from cygrad._core.autograd.history cimport flags_of, node_of, refresh
 from cygrad._core.autograd.node cimport GATE, TAPE, Output, borrowed, store
 from cygrad._core.autograd.plan cimport Passage, Route, Step
 from cygrad._core.autograd.slices cimport add_through_slices
 from cygrad._core.autograd.strong_zeros cimport STRONG_ZEROS, apply_strongly
-from cygrad._core.autograd.tape cimport Gate, tapes, unfold_behind
-from cygrad._core.dispatch cimport modes as switches, watch
+from cygrad._core.autograd.tape cimport Gate, tapes
+from cygrad._core.dispatch cimport deferral, modes as switches, watch
 from cygrad._core.dispatch.launch cimport unrepeatable
 from cygrad._core.dispatch.modes cimport (
     AUTOCAST, CHECK_NAN, DETECT_ANOMALY, NO_GRAD, UNRECORDED, UNTRACKED, thread_state,
@@ -38,6 +38,8 @@ cdef enum:
 
 cdef int64_t last_task_id = -1
 cdef object poller = None
+# Set by `compile`: the nodes outside its tape that a gate leads to. It may unfold the tape instead.
+nodes_behind = None
 
 
 @cython.final
@@ -432,6 +434,8 @@ cdef tuple run_backward(
             callback()
     finally:
         state[0] = outer
+        if outer.book == NULL and outer.task == NULL:  # No compiled call will end the step.
+            deferral.settle(NULL)
     if accumulate:
         return ()
     return tuple([
@@ -474,23 +478,25 @@ def reaches_a_leaf(tensors):
     cdef Node node
     cdef int i
     cdef list pending = []
-    cdef set seen = set()
+    cdef dict seen = {}
     for each in tensors:
         tensor = <Tensor?>each
         refresh(tensor)
-        reveal(tensor)
         if tensor.node is not None:
-            pending.append(tensor.node)
+            pending.append(node_of(tensor))
         elif tensor.flags & REQUIRES_GRAD:
             return True
     while pending:
         node = pending.pop()
+        if id(node) in seen:
+            continue
+        seen[id(node)] = node
         if type(node) is AccumulateGrad and (<AccumulateGrad>node).variable.flags & REQUIRES_GRAD:
             return True
+        if node.role == GATE and (<Gate>node).tape is not None:
+            pending += nodes_behind(node)
         for i in range(node.edge_count):
-            unfold_behind(node, i)
-            if node.edges[i].node != NULL and <size_t>node.edges[i].node not in seen:
-                seen.add(<size_t>node.edges[i].node)
+            if node.edges[i].node != NULL:
                 pending.append(<object>node.edges[i].node)
     return False
 

@@ -5,7 +5,7 @@ from cpython.object cimport PyObject
 from cygrad._core.autograd cimport node as nodes
 from cygrad._core.autograd.accumulate cimport accumulator_of
 from cygrad._core.autograd.node cimport (
-    TAPE, cut_output, describe_output, leave_output, name_of, set_edge, use_output,
+    GATE, TAPE, cut_output, describe_output, leave_output, name_of, set_edge, use_output,
 )
 from cygrad._core.autograd.tape cimport Gate, Tape, unfold_behind
 from cygrad._core.dispatch.modes cimport UNRECORDED, ThreadState, thread_state
@@ -225,10 +225,22 @@ def gradient_edge(Tensor tensor not None):
 
 
 def hidden_edge(Tensor tensor not None):
-    """As `gradient_edge`, but for `backward` and `grad` alone. None if there is no gradient."""
+    """As `gradient_edge`, but it may be a gate, which users must not see. None for a constant."""
     refresh(tensor)
     node = node_of(tensor)
     return None if node is None else (node, output_of(tensor))
+
+
+def has_edge(Tensor tensor not None, tuple edge):
+    """Whether an earlier result of `hidden_edge` still holds."""
+    cdef Node node = None if edge is None else <Node?>edge[0]
+    if node is not None and node.role == GATE:
+        if (<Gate>node).tape is not None:
+            (<Gate>node).tape.unfold()
+        node = <Node>node.edges[0].node
+    refresh(tensor)
+    reveal(tensor)
+    return node_of(tensor) is node
 
 
 def copy_history(Tensor target not None, Tensor source not None):

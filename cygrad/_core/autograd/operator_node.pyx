@@ -5,7 +5,8 @@ from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_DECREF, Py_XINCREF
 
 from cygrad._backends.interface cimport (
-    COMPLEX64, FLOAT32, MAP, MAP_SUM, MAX_INPUTS, Array, Kernel, Launch, Word, basic, is_narrow,
+    BRIEF, COMPLEX64, FLOAT32, MAP, MAP_SUM, MAX_INPUTS, Array, Kernel, Launch, Word, basic,
+    is_narrow,
 )
 from cygrad._core.autograd.history cimport attach, link, node_of, output_of
 from cygrad._core.autograd.node cimport (
@@ -30,7 +31,7 @@ from cygrad._core.tensor.pools cimport (
     Destructor, Pool, Py_TYPE, allocate_object, has_weak_references, replace_allocator,
     replace_destructor,
 )
-from cygrad._core.tensor.size cimport make_tuple
+from cygrad._core.tensor.size cimport count_elements, make_tuple
 from cygrad._core.tensor.tensor cimport allocate, has_shape, is_exclusive, is_tensor, refuse_batch
 from cygrad._core.transforms.levels cimport snapshot
 from cygrad._core.transforms.tangents cimport share_tangents
@@ -289,6 +290,21 @@ cdef inline int check_still_fits(OperatorNode node, Tensor saved, Tensor grad) e
     return 0
 
 
+cdef inline bint is_summed_at_once(Output* receiver, Tensor grad) except -1:
+    """Whether `map_sum` takes it. The CPU's sums into several elements too, if each has many terms."""
+    cdef Array kept
+    if receiver.ndim == 0 or receiver.ndim == 1 and receiver.shape[0] == 1:
+        return True
+    if grad.array.numel <= BRIEF or grad.storage.device is not host:
+        return False
+    kept.ndim, kept.shape = receiver.ndim, receiver.shape
+    return (
+        receiver.device == <PyObject*>host and receiver.dtype == grad.array.dtype
+        and broadcasts_to(&kept, grad.array.ndim, grad.array.shape)
+        and 64 * count_elements(receiver.shape, receiver.ndim) <= grad.array.numel
+    )
+
+
 cdef inline Tensor run_formula(
     OperatorNode node, int position, Tensor grad, const Array** inputs, PyObject** storages,
     bint may_reuse,
@@ -307,7 +323,7 @@ cdef inline Tensor run_formula(
         receiver = &(<Node>node.edges[position].node).outputs[node.edges[position].output_nr]
         if has_shape(&grad.array, receiver.ndim, receiver.shape):
             dtype = receiver.dtype
-        elif receiver.ndim == 0 or receiver.ndim == 1 and receiver.shape[0] == 1:
+        elif is_summed_at_once(receiver, grad):
             out = allocate(device, receiver.dtype, receiver.ndim, receiver.shape)
             work.primitive = basic(MAP_SUM)
             add(&work, out)

@@ -8,6 +8,7 @@ from cygrad._backends.interface cimport (
     BRIEF, CALLERS_FAILURE, CALLS_PYTHON, INDEX_FAILURE, MAX_DIMS, MAX_OPERANDS, MEMORY_FAILURE,
     UNIMPLEMENTED_FAILURE, VALUE_FAILURE, Backend, Routine,
 )
+from cygrad._core.dispatch cimport deferral, following
 from cygrad._core.tensor cimport sparsity
 from cygrad._core.tensor.devices cimport meta
 from cygrad._core.tensor.storage cimport Storage
@@ -41,7 +42,10 @@ cdef bint try_launch(const Launch* work, Device device) except -1:
         routine.run = NULL
     elif not device._backend.find(work, &routine):
         return False
-    if routine.run == NULL or routine.work > BRIEF or routine.multiplies or observer is not None:
+    if (
+        routine.run == NULL or routine.work > BRIEF or routine.multiplies or observer is not None
+        or deferral.is_waiting
+    ):
         run_pinned(work, device, &routine)
     elif not routine.run(work, &failure):
         refuse(work, &failure)
@@ -83,6 +87,10 @@ cdef int run_pinned(const Launch* given, Device device, const Routine* routine) 
             Py_XINCREF(<PyObject*>work.storages[i])
             (<Storage>work.storages[i]).pins += 1
     try:
+        if (deferral.is_waiting or following.reasons) and (
+            deferral.queue.take(&work, <PyObject*>device, routine)
+        ):
+            return 0
         if observer is not None and observer.launched(&work, device):
             return 0
         if work.primitive.flags & CALLS_PYTHON:

@@ -10,6 +10,7 @@ import weakref
 from cygrad._backends.interface cimport UINT8
 from cygrad._core.autograd.history cimport refresh
 from cygrad._core.autograd.tape cimport tapes
+from cygrad._core.dispatch cimport deferral
 from cygrad._core.dispatch.launch cimport unrepeatable
 from cygrad._core.tensor.layout cimport copy_into
 from cygrad._core.tensor.lifetime cimport refcount
@@ -131,6 +132,7 @@ cdef list movers_with(list tensors, bint insists):
     unrepeatable("it moves a tensor's memory")
     if tapes.unfold_all != NULL:  # They hold memory with no tensor.
         tapes.unfold_all()
+    deferral.settle(NULL)
     for each in tensors:
         refresh(<Tensor?>each)
         if (<Tensor>each).storage.mirrors:

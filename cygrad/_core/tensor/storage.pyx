@@ -4,7 +4,7 @@ cimport cython
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_XINCREF
 
-from cygrad._core.dispatch cimport modes, watch
+from cygrad._core.dispatch cimport deferral, modes, watch
 from cygrad._core.tensor cimport recycling
 from cygrad._core.tensor.devices cimport host
 from cygrad._core.tensor.lifetime cimport drop
@@ -26,6 +26,8 @@ cdef class Storage:
 
 
 cdef void recycle(PyObject* obj) noexcept:
+    if deferral.is_waiting:
+        deferral.queue.forget(obj)
     if watch.on:
         watch.watcher.freed((<Storage>obj).serial)
     if (<Storage>obj).owner is not None:
@@ -71,7 +73,15 @@ cdef Storage new_storage(Device device, int64_t nbytes):
     return storage
 
 
+cdef inline int lend(Storage storage) except -1:
+    deferral.settle(<PyObject*>storage)
+    storage.lent = True
+    return 0
+
+
 cdef Storage borrow_storage(Device device, char* data, int64_t nbytes, object owner, bint readonly):
+    if type(owner) is Storage:
+        lend(<Storage>owner)
     cdef Storage storage = blank(device, nbytes)
     storage.data = data
     storage.owner = owner
@@ -83,6 +93,7 @@ cdef Storage borrow_storage(Device device, char* data, int64_t nbytes, object ow
 
 cdef Storage alias_storage(Storage source):
     """The same memory under a version counter of its own."""
+    lend(source)
     cdef Storage storage = borrow_storage(
         source.device,
         source.data,
@@ -92,5 +103,4 @@ cdef Storage alias_storage(Storage source):
     )
     storage.inference = source.inference
     storage.mirrors = source.mirrors
-    source.lent = True
     return storage

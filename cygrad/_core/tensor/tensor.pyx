@@ -11,6 +11,7 @@ import time
 from cygrad._backends.interface cimport KIND_COMPLEX, KIND_FLOAT, MAX_DIMS, itemsize, kind_of
 from cygrad._core.autograd.node cimport TAPE, leave_output
 from cygrad._core.autograd.tape cimport Tape, is_tape
+from cygrad._core.dispatch cimport deferral
 from cygrad._core.tensor.devices cimport host, meta
 from cygrad._core.tensor.dtypes cimport default_code, dtype_of
 from cygrad._core.tensor.lifetime cimport drop, hide, unlink
@@ -127,6 +128,8 @@ cdef class Tensor:
             refuse_sparse("data_ptr()")
         if self.storage.device is meta:  # Its storage counts as starting at 0.
             return self.storage_offset() * itemsize(self.array.dtype)
+        deferral.settle(<PyObject*>self.storage)
+        self.storage.lent = True
         return <size_t>self.array.data if self.array.numel else 0
 
     def is_floating_point(self):

@@ -1,11 +1,12 @@
 """Reading tensors' values out, for Python or for another library. All of it passes `values_of`."""
 
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from cygrad._backends.interface cimport (
     BFLOAT16, BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, UINT64,
 )
-from cygrad._core.dispatch cimport launch, watch
+from cygrad._core.dispatch cimport deferral, launch, watch
 from cygrad._core.tensor.devices cimport host, meta
 from cygrad._core.tensor.layout cimport converted
 from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
@@ -20,6 +21,8 @@ cdef const Array* values_of(Tensor tensor) except NULL:
     catch_up(tensor)
     if launch.observer is not None:
         launch.observer.read(tensor)
+    while deferral.is_waiting and deferral.settle(<PyObject*>tensor.storage):
+        pass  # Another thread has had its turn, and may have changed the tensor.
     return &tensor.array
 
 

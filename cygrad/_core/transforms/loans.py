@@ -7,7 +7,7 @@ cannot follow a write from one to the other, and this module makes up for that.
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from cygrad._core.autograd.history import copy_history
+from cygrad._core.autograd.history import copy_history, has_edge, hidden_edge
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._core.transforms.lending import Watch, make_view_like, overlap
@@ -17,6 +17,15 @@ from cygrad._core.transforms.tangents import dual_levels_in, inherit_carriers
 def _base_of(tensor: Tensor) -> Tensor:
     base = tensor._base
     return tensor if base is None else base
+
+
+def _history_of(tensor: Tensor) -> Any:
+    """It stands for `grad_fn`, which would make `compile` build nodes."""
+    return None if tensor.is_leaf else hidden_edge(tensor)
+
+
+def _still_has(tensor: Tensor, history: Any) -> bool:
+    return tensor.is_leaf if history is None else has_edge(tensor, history)
 
 
 def _refuse() -> NoReturn:
@@ -33,7 +42,7 @@ class Loans:
         """An argument that is passed on as it is stands for itself among the aliases."""
         self._arguments = arguments
         self._loans = [
-            (position, alias, x._write_count(), _base_of(x).grad_fn, alias.grad_fn)
+            (position, alias, x._write_count(), _history_of(_base_of(x)), _history_of(alias))
             for position, (x, alias) in enumerate(zip(arguments, aliases, strict=True))
             if alias is not x
         ]
@@ -55,11 +64,11 @@ class Loans:
             argument = self._arguments[position]
             if argument._write_count() == version:
                 continue
-            if _base_of(argument).grad_fn is not history:
+            if not _still_has(_base_of(argument), history):
                 _refuse()
             if watch.written and (alias.grad_fn or dual_levels_in((alias, argument))):
                 _refuse()
-            if alias.grad_fn is not alias_history or dual_levels_in(alias):
+            if not _still_has(alias, alias_history) or dual_levels_in(alias):
                 if self._is_shared(position):
                     _refuse()
                 value = outside(position, alias)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/basics.h"
+#include "kernels/pointwise/tile_loop.h"
 #include "runtime/kernel.h"
 
 namespace cygrad::cpu::basics {
@@ -27,7 +28,15 @@ void map(Out out, Rest<'r'> inputs, const Kernel* kernel, int64_t dtype) {
 CYGRAD_KERNEL(map).takes_empty().cost(1).plan(weigh_formula);
 
 void map_sum(Out out, In extent, Rest<'r'> inputs, const Kernel* kernel, int64_t dtype) {
-    cpu::map_sum(with_loop(kernel, dtype), int(dtype), out, extent, inputs.arrays);
+    const Kernel& formula = with_loop(kernel, dtype);
+    if (out->numel == 1) return cpu::map_sum(formula, int(dtype), out, extent, inputs.arrays);
+    Stage stages[MAX_INPUTS + 2], &applied = stages[inputs.count];
+    applied = {Stage::APPLY, uint8_t(dtype), {}, kernel};
+    for (int i = 0; i < inputs.count; i++) {
+        stages[i] = {Stage::LOAD, 0, {}, nullptr, *inputs.arrays[i]}, applied.inputs[i] = i;
+    }
+    stages[inputs.count + 1] = {Stage::TOTAL, uint8_t(dtype), {inputs.count}, nullptr, out, 1};
+    run_chain({extent, stages, inputs.count + 2});
 }
 CYGRAD_KERNEL(map_sum).takes_empty().cost(1).plan(weigh_formula);
 

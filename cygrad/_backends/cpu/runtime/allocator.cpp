@@ -14,6 +14,7 @@ constexpr size_t LARGEST_BLOCK = size_t(1) << 56;
 constexpr size_t SMALLEST_MAPPED = 1 << 20;
 // What the cache may add to the peak of memory in use: these bytes, and an eighth of that peak.
 constexpr size_t PEAK_ALLOWANCE = 16 << 20;
+constexpr int MOST_PASSED = 256;  // In the search for a block's place in its list.
 
 // Multiples of 64 bytes up to 1 KiB, and then eight sizes for each doubling.
 struct SizeClass {
@@ -27,7 +28,7 @@ struct SizeClass {
     }
 };
 
-// A cached block holds its own links in two lists, both newest first.
+// A cached block is in two lists. That of the cache has the newest first.
 struct Cached;
 
 struct Links {
@@ -37,16 +38,19 @@ struct Links {
 struct Cached {
     Links in_class, in_cache;
     size_t capacity;
+    char* data;
 };
 
 template <Links Cached::*LINKS>
 struct List {
     Cached *newest, *oldest;
 
-    void push(Cached* block) {
-        block->*LINKS = {nullptr, newest};
-        (newest ? (newest->*LINKS).newer : oldest) = block;
-        newest = block;
+    // In front of `older`, or at the end.
+    void insert(Cached* block, Cached* older) {
+        Cached*& newer = older ? (older->*LINKS).newer : oldest;
+        block->*LINKS = {newer, older};
+        (newer ? (newer->*LINKS).older : newest) = block;
+        newer = block;
     }
 
     void remove(Cached* block) {
@@ -92,17 +96,19 @@ void give_back(void* data, size_t capacity) {
     }
 }
 
-void withdraw(Cached* block, SizeClass size) {
+char* withdraw(Cached* block, SizeClass size) {
     classes[size.index].remove(block);
     cache.remove(block);
     cached -= size.capacity;
+    char* data = block->data;
+    if (is_mapped(size.capacity)) free(block);
+    return data;
 }
 
 void shrink_cache(size_t nbytes) {
     while (cached > nbytes) {
-        Cached* block = cache.oldest;
-        withdraw(block, SizeClass(block->capacity));
-        give_back(block, block->capacity);
+        SizeClass size(cache.oldest->capacity);
+        give_back(withdraw(cache.oldest, size), size.capacity);
     }
 }
 
@@ -121,9 +127,9 @@ char* allocate_block(size_t nbytes) {
     if (nbytes > LARGEST_BLOCK) return nullptr;
     SizeClass size(nbytes);
     Cached* block = classes[size.index].newest;
-    char* data = reinterpret_cast<char*>(block);
+    char* data;
     if (block) {
-        withdraw(block, size);
+        data = withdraw(block, size);
     } else if (!(data = allocate_fresh(limit || !nbytes ? size.capacity : nbytes))) {
         return nullptr;
     }
@@ -137,10 +143,19 @@ void release_block(char* data, size_t nbytes) {
     SizeClass size(nbytes);
     if (size.capacity > limit) return give_back(data, size.capacity);
     shrink_cache(limit - size.capacity);
-    Cached* block = reinterpret_cast<Cached*>(data);
-    block->capacity = size.capacity;
-    classes[size.index].push(block);
-    cache.push(block);
+    Cached *block = reinterpret_cast<Cached*>(data), *older = classes[size.index].newest;
+    if (is_mapped(size.capacity)) {
+        // `compile` never touches the pages of many results. They stay untouched if the links lie
+        // elsewhere, and if each step gets the same blocks: so these go out in a fixed order.
+        block = static_cast<Cached*>(malloc(sizeof(Cached)));
+        if (!block) return give_back(data, size.capacity);
+        for (int passed = 0; older && older->data > data && passed < MOST_PASSED; passed++) {
+            older = older->in_class.older;
+        }
+    }
+    block->capacity = size.capacity, block->data = data;
+    classes[size.index].insert(block, older);
+    cache.insert(block, cache.newest);
     cached += size.capacity;
 }
 

@@ -1,5 +1,6 @@
 // What a step of training needs beside the table's loops: a chain of them in one pass, the numbers
 // of an optimiser's state, and clipping.
+#include "kernels/pointwise/tile_loop.h"
 #include "kernels/work.h"
 #include "runtime/kernel.h"
 
@@ -8,61 +9,48 @@ namespace {
 
 // optim/_fused.pyx has the same limits. Slots are the tensors, the temporaries, then the numbers.
 constexpr int MAX_TENSORS = 6, FIRST_NUMBER = MAX_TENSORS + 2, MAX_NUMBERS = 24;
-constexpr int64_t TILE_BYTES = 1024;
-
-// A little longer than a tile, so that rows fall in different sets of the cache.
-template <class T>
-struct alignas(64) Row {
-    T values[(TILE_BYTES + 64) / sizeof(T)];
-};
+constexpr int MAX_STAGES = 8;
 
 const Kernel& formula_at(const int64_t* stage) { return *reinterpret_cast<const Kernel*>(*stage); }
 
 const int64_t* after(const int64_t* stage) { return stage + 2 + formula_at(stage).input_count; }
 
-template <class T>
-void run_stages(const Operand* tensors, Ints stages, const double* numbers, int number_count) {
-    constexpr int64_t TILE = TILE_BYTES / sizeof(T), LINE = 64 / sizeof(T);
-    const int64_t count = tensors[0]->numel, length = std::min(count, TILE);
-    Row<T> repeated[MAX_NUMBERS];
-    vectorised([&](auto bytes) CYGRAD_INLINE_LAMBDA {
-        typedef Vector<T, bytes.value> V;
-        for (int i = 0; i < number_count; i++) {
-            const V number = T(numbers[i]) - V{};
-            for (T *line = repeated[i].values, *end = line + length; line < end; line += LINE) {
-#pragma GCC unroll 4
-                for (int k = 0; k < 64; k += sizeof(V)) {
-                    memcpy(line + k / sizeof(T), &number, sizeof(V));
-                }
-            }
-        }
-    });
-    int64_t cost = 0;
-    for (const int64_t* stage = stages.begin(); stage < stages.end(); stage = after(stage)) {
-        cost += formula_at(stage).cost + formula_at(stage).input_count;
+void run_stages(const Operand* tensors, Ints formulas, double* numbers) {
+    Stage stages[2 * MAX_STAGES + MAX_TENSORS + MAX_NUMBERS];
+    int count = 0, held[FIRST_NUMBER + MAX_NUMBERS];  // The stage that has each slot's value.
+    const int64_t* last_writes[FIRST_NUMBER] = {};
+    std::fill(std::begin(held), std::end(held), -1);
+    for (auto* formula = formulas.begin(); formula < formulas.end(); formula = after(formula)) {
+        last_writes[formula[1]] = formula;
     }
-    parallel_for(parts_of(count, TILE), count * sizeof(T) / 4 * cost, [&](int64_t tile, int64_t end) {
-        Row<T> update, spare;
-        T* slots[FIRST_NUMBER + MAX_NUMBERS];
-        slots[MAX_TENSORS] = update.values, slots[MAX_TENSORS + 1] = spare.values;
-        for (int i = 0; i < number_count; i++) slots[FIRST_NUMBER + i] = repeated[i].values;
-        for (; tile < end; tile++) {
-            for (int i = 0; i < MAX_TENSORS && tensors[i]; i++) {
-                slots[i] = tensors[i].data<T>() + tile * TILE;
-            }
-            for (const int64_t* stage = stages.begin(); stage < stages.end(); stage = after(stage)) {
-                const Kernel& formula = formula_at(stage);
-                const void* inputs[MAX_INPUTS];
-                for (int k = 0; k < formula.input_count; k++) inputs[k] = slots[stage[2 + k]];
-                formula.loops[sizeof(T) == 4 ? LANE_FLOAT : LANE_DOUBLE][active_set](
-                    slots[stage[1]], inputs, std::min(TILE, count - tile * TILE));
-            }
+    auto add_access = [&](Stage::Kind kind, const Array& array) -> Stage& {
+        stages[count].kind = kind, stages[count].array = array;
+        return stages[count++];
+    };
+    for (auto* formula = formulas.begin(); formula < formulas.end(); formula = after(formula)) {
+        const int64_t *slots = formula + 2, target = formula[1];
+        const Kernel& kernel = formula_at(formula);
+        for (int k = 0; k < kernel.input_count; k++) {
+            if (held[slots[k]] >= 0) continue;
+            held[slots[k]] = count;
+            char* number = reinterpret_cast<char*>(numbers + (slots[k] - FIRST_NUMBER));
+            add_access(Stage::LOAD, slots[k] < MAX_TENSORS
+                                        ? *tensors[slots[k]]
+                                        : Array{number, nullptr, nullptr, 1, 0, FLOAT64, true, true});
         }
-    });
+        Stage& applied = stages[count];
+        applied.kind = Stage::APPLY, applied.dtype = tensors[0]->dtype, applied.kernel = &kernel;
+        for (int k = 0; k < kernel.input_count; k++) applied.inputs[k] = held[slots[k]];
+        held[target] = count++;
+        if (target < MAX_TENSORS && last_writes[target] == formula) {
+            add_access(Stage::STORE, *tensors[target]).inputs[0] = held[target];
+        }
+    }
+    if (tensors[0]->numel) run_chain({*tensors[0], stages, count});
 }
 
-// Runs all stages on one small tile before the next, so that memory is passed over once. The
-// tensors are separate vectors. A stage is a `Kernel*`, the slot that it writes, and those that it
+// Runs all stages as one chain, so that memory is passed over once. The tensors are separate
+// vectors. A stage is a `Kernel*`, the slot that it writes, and those that it
 // reads. `constants` holds the bits of doubles; the float64 `variables` take the slots of the
 // `places`. Only optim/_fused.pyx can launch this, and it has checked all that.
 void staged_update(InOut param, In grad, Maybe<InOut> a, Maybe<InOut> b, Maybe<InOut> c,
@@ -74,9 +62,7 @@ void staged_update(InOut param, In grad, Maybe<InOut> a, Maybe<InOut> b, Maybe<I
     for (int i = 0; i < variables.count; i++) {
         memcpy(numbers + places[i], variables.arrays[i]->data, sizeof(double));
     }
-    with_real(param->dtype, [&](auto zero) {
-        run_stages<decltype(zero)>(tensors, stages, numbers, int(constants.count));
-    });
+    run_stages(tensors, stages, numbers);
 }
 CYGRAD_KERNEL(staged_update).dtypes(REALS).takes_empty().cost(16);
 

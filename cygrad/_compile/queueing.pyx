@@ -1,0 +1,322 @@
+"""Putting off large pointwise launches until something needs their results.
+
+Small launches that depend on them wait too. Memory that anything but its one storage can reach is
+never read or written late: such an input is copied, and such an output is written at once.
+"""
+
+from cpython.ref cimport Py_XDECREF, Py_XINCREF
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+from libcpp.deque cimport deque
+from libcpp.unordered_map cimport unordered_map
+from libcpp.vector cimport vector
+
+import os
+import time
+import weakref
+
+import numpy as np
+
+from cygrad._backends.interface cimport (
+    BRIEF, COMPLEX64, COPY, KIND_FLOAT, MAP, MAP_SUM, MAX_OPERANDS, REDUCE, SUM, Array, Failure,
+    Kernel, Launch, Primitive, Routine, basic, declare, itemsize, kind_of,
+)
+from cygrad._core.dispatch cimport deferral, launch as door, modes as switches, watch
+from cygrad._core.dispatch.launch cimport begin, refuse
+from cygrad._core.dispatch.modes cimport DETECT_ANOMALY, thread_state
+from cygrad._core.tensor.devices cimport host
+from cygrad._core.tensor.lifetime cimport refcount
+from cygrad._core.tensor.storage cimport Storage
+
+ctypedef char* (*Allocate)(size_t nbytes) except NULL
+
+
+cdef extern from "../_compile/fusion.h" namespace "cygrad::compile" nogil:
+    const int64_t LEAST_TERMS_OF_TOTAL "cygrad::LEAST_TERMS_OF_TOTAL"
+
+    enum Form:
+        WHOLE
+        MAPS
+        COPIES
+        MAPS_AND_SUMS
+        SUMS
+
+    ctypedef struct Block:
+        char* data
+        int64_t nbytes
+        void* storage
+        bint is_fresh, is_owned, is_written
+
+    cdef cppclass Waiting:
+        pass
+
+    cdef cppclass Queue:
+        deque[Waiting] launches
+        vector[Block] blocks
+        unordered_map[void*, int] living
+        int64_t owned_bytes
+        int find(void* storage)
+        int add_block(char* data, int64_t nbytes, void* storage, bint is_fresh) except +
+        char* keep(const char* data, int64_t nbytes) except +
+        void add(
+            const Launch* work, const Routine* routine, Form form, const int* blocks,
+            const int64_t* offsets,
+        ) except +
+
+    cdef cppclass Fusion:
+        Routine chain_routine
+        Primitive* chain_primitive
+        Failure failure
+        const Primitive* culprit
+        bint plan(Queue* queue, Allocate allocate) except +*
+        void run()
+        size_t pass_count()
+
+    void find_range(const Array& array, int64_t offset, int64_t* start, int64_t* stop)
+
+
+cdef enum:
+    MAX_LAUNCHES = 1024
+    # Of memory that only the queue keeps from being freed, beside four times the launch's result.
+    MAX_OWNED_BYTES = 16 << 20
+    TINY_BYTES = 64
+
+cdef Queue* waiting = new Queue()
+cdef list arrays = []  # That hold the memory of dead storages.
+cdef bint is_running = False  # On another thread, which has let go of the GIL.
+cdef bint is_everywhere = False
+cdef int64_t launch_count = 0, pass_count = 0
+cdef Primitive* chain = declare("chain", ":i", 0)
+
+
+def queue_everywhere(bint wanted):
+    global is_everywhere
+    is_everywhere = wanted
+
+
+def counts():
+    """How many launches have waited so far, and how many passes over memory they have made."""
+    return launch_count, pass_count
+
+
+cdef bint is_queued(PyObject* storage) noexcept:
+    return waiting.find(storage) >= 0
+
+
+cdef char* allocate(size_t nbytes) except NULL:
+    return host._backend.allocate(nbytes)
+
+
+cdef int settle(PyObject* storage) except -1:
+    global is_running, launch_count, pass_count
+    cdef Fusion fusion
+    cdef Launch work
+    cdef size_t i
+    if storage != NULL and not is_queued(storage):
+        return 0
+    while is_running:
+        time.sleep(1e-5)
+    if not deferral.is_waiting:
+        return True
+    begin(&work, chain, NULL, 0)
+    host._backend.find(&work, &fusion.chain_routine)
+    fusion.chain_primitive = chain
+    fusion.plan(waiting, allocate)  # If there is no memory, all goes on waiting.
+    launch_count += waiting.launches.size()
+    pass_count += fusion.pass_count()
+    for i in range(waiting.blocks.size()):
+        Py_XINCREF(<PyObject*>waiting.blocks[i].storage)
+    is_running = True
+    with nogil:
+        fusion.run()
+    is_running = False
+    start_afresh()
+    if fusion.culprit != NULL:
+        work.primitive = <Primitive*>fusion.culprit
+        refuse(&work, &fusion.failure)
+    return True
+
+
+cdef int start_afresh() except -1:
+    global arrays, waiting
+    cdef Queue* done = waiting
+    cdef size_t i
+    waiting, deferral.is_waiting = new Queue(), False
+    done_with, arrays = arrays, []
+    for i in range(done.blocks.size()):
+        if done.blocks[i].is_owned:
+            host._backend.release(done.blocks[i].data, done.blocks[i].nbytes)
+        Py_XDECREF(<PyObject*>done.blocks[i].storage)
+    del done
+    return len(done_with)
+
+
+cdef void forget(PyObject* dying) noexcept:
+    cdef int index = waiting.find(dying)
+    if index < 0:
+        return
+    cdef Block* block = &waiting.blocks[index]
+    waiting.living.erase(dying)
+    block.storage = NULL
+    if block.is_fresh:
+        block.data = NULL
+    elif (<Storage>dying).owner is not None:
+        arrays.append((<Storage>dying).owner)
+        waiting.owned_bytes += block.nbytes
+    elif (<Storage>dying).allocated:
+        (<Storage>dying).allocated, block.is_owned = False, True
+        waiting.owned_bytes += block.nbytes
+    else:
+        block.data = waiting.keep(block.data, block.nbytes)
+
+
+cdef bint is_private(PyObject* storage) except -1:
+    """Whether the storage is the only way to its memory."""
+    cdef PyObject* owner = <PyObject*>(<Storage>storage).owner
+    if (<Storage>storage).lent:
+        return False
+    return owner == <PyObject*>None or (
+        refcount(owner) == 1 and type(<object>owner) is np.ndarray
+        and (<object>owner).flags.owndata and not weakref.getweakrefcount(<object>owner)
+    )
+
+
+cdef inline int64_t bytes_in(const Array* array) noexcept:
+    return array.numel * itemsize(array.dtype)
+
+
+cdef Form form_of(const Launch* work) noexcept:
+    """How a large launch joins a chain."""
+    cdef const Array* out = work.operands[0]
+    cdef const Array* source
+    cdef int i
+    if work.primitive == basic(MAP) or work.primitive == basic(COPY):
+        for i in range(work.count):
+            if out.numel * itemsize(work.operands[i].dtype) > LEAST_QUEUED:
+                return MAPS if work.primitive == basic(MAP) else COPIES
+    elif work.primitive == basic(MAP_SUM):
+        return MAPS_AND_SUMS if bytes_in(work.operands[1]) > LEAST_QUEUED else WHOLE
+    elif work.primitive == basic(REDUCE) and work.words[0].integer == SUM:
+        source = work.operands[1]
+        if (
+            bytes_in(source) > LEAST_QUEUED and kind_of(out.dtype) >= KIND_FLOAT
+            and out.numel * LEAST_TERMS_OF_TOTAL <= source.numel
+            and (work.words[1].real == 1 or out.numel == 1 and out.dtype < COMPLEX64)
+        ):
+            return SUMS
+    return WHOLE
+
+
+cdef bint is_open() noexcept:
+    cdef PyObject* book = thread_state().book
+    return (book != <PyObject*>None if book != NULL else is_everywhere) and not (
+        is_running or watch.on or door.observer is not None
+        or switches.anomaly_modes & DETECT_ANOMALY
+    )
+
+
+cdef bint may_wait(const Launch* work, Form form, bint depends) except -1:
+    """A large input is worth a copy only if waiting saves others from being written."""
+    cdef const Array* array
+    cdef int64_t start, stop
+    cdef int i
+    if form == MAPS or form == MAPS_AND_SUMS:
+        if host._backend.loop_of(<const Kernel*>work.words[0].address, work.words[1].integer) == NULL:
+            return False
+    for i in range(work.count):
+        array = work.operands[i]
+        if array == NULL or i == 1 and form == MAPS_AND_SUMS:
+            continue
+        if work.storages[i] != NULL and (
+            is_queued(<PyObject*>work.storages[i]) or is_private(<PyObject*>work.storages[i])
+        ):
+            continue
+        find_range(array[0], 0, &start, &stop)
+        if work.primitive.writes >> i & 1 or stop - start > (
+            2 * bytes_in(array) + TINY_BYTES if depends else LEAST_QUEUED
+        ):
+            return False
+    return True
+
+
+cdef bint take(const Launch* work, PyObject* device, const Routine* routine) except -1:
+    cdef bint depends = False
+    cdef Form form = WHOLE
+    cdef int i, index
+    for i in range(work.count if deferral.is_waiting else 0):
+        index = waiting.find(work.storages[i])
+        depends |= index >= 0 and (waiting.blocks[index].is_written or work.primitive.writes >> i & 1)
+    if (
+        device == <PyObject*>host and routine.run != NULL and not work.primitive.flags
+        and not routine.multiplies and work.count and is_open()
+    ):
+        form = form_of(work)
+        if (
+            form != WHOLE and (depends or form != SUMS)
+            or depends and routine.work <= BRIEF and is_basic(work.primitive)
+        ) and may_wait(work, form, depends):
+            enqueue(work, routine, form)
+            if waiting.launches.size() >= MAX_LAUNCHES or (
+                waiting.owned_bytes > MAX_OWNED_BYTES + 4 * bytes_in(work.operands[0])
+            ):
+                settle(NULL)
+            return True
+    if depends:
+        settle(NULL)
+    return False
+
+
+cdef inline bint is_basic(const Primitive* primitive) noexcept:
+    """The others may fail for their operands' shapes, which has to happen at the user's line."""
+    return (
+        primitive == basic(MAP) or primitive == basic(COPY) or primitive == basic(MAP_SUM)
+        or primitive == basic(REDUCE)
+    )
+
+
+cdef int enqueue(const Launch* work, const Routine* routine, Form form) except -1:
+    cdef int blocks[MAX_OPERANDS]
+    cdef int64_t offsets[MAX_OPERANDS]
+    cdef int i
+    deferral.is_waiting = True
+    for i in reversed(range(work.count)):  # The output last, since it may be an input too.
+        blocks[i], offsets[i] = -1, 0
+        if work.operands[i] != NULL and not (i == 1 and work.primitive == basic(MAP_SUM)):
+            blocks[i] = block_for(work, i, &offsets[i])
+    waiting.add(work, routine, form, blocks, offsets)
+    return 0
+
+
+cdef int block_for(const Launch* work, int position, int64_t* offset) except -1:
+    cdef const Array* array = work.operands[position]
+    cdef PyObject* storage = <PyObject*>work.storages[position]
+    cdef bint writes = work.primitive.writes >> position & 1
+    cdef int index = waiting.find(storage)
+    cdef int64_t start, stop
+    find_range(array[0], 0, &start, &stop)
+    if index < 0 and (writes or stop - start > TINY_BYTES and storage != NULL and is_private(storage)):
+        index = waiting.add_block(
+            (<Storage>storage).data, (<Storage>storage).nbytes, storage,
+            writes and (<Storage>storage).allocated and bytes_in(array) == (<Storage>storage).nbytes,
+        )
+    if index >= 0:
+        waiting.blocks[index].is_written |= writes
+        offset[0] = array.data - (<Storage>storage).data
+        return index
+    offset[0] = -start
+    if stop - start <= TINY_BYTES:
+        return waiting.add_block(waiting.keep(array.data + start, stop - start), 0, NULL, False)
+    index = waiting.add_block(NULL, stop - start, NULL, False)
+    waiting.blocks[index].data = allocate(stop - start)
+    waiting.blocks[index].is_owned = True
+    waiting.owned_bytes += stop - start
+    memcpy(waiting.blocks[index].data, array.data + start, stop - start)
+    return index
+
+
+def settle_before_fork():
+    deferral.settle(NULL)
+
+
+os.register_at_fork(before=settle_before_fork)
+deferral.queue = deferral.Queue(take, settle, forget)

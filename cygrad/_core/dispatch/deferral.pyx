@@ -1,0 +1,1 @@
+"""The switch through which `compile` puts off large launches."""
