@@ -1,4 +1,4 @@
-"""A residual network that denoises 16 images of 32 x 32, with strided and transposed convolutions."""
+"""A residual network denoises 16 images of 32 x 32, with strided and transposed convolutions."""
 
 from collections.abc import Callable
 from typing import Any

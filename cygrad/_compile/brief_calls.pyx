@@ -149,7 +149,7 @@ cdef object follow(
         key.second = <uint64_t>whole << 2 | SMALL_INTEGER
         if free & 2 and (<Tensor>args[0]).array.dtype >= FLOAT16:
             number = Number(whole, True)
-            key.second = FREE_NUMBER if -LARGEST_FREE_INTEGER <= whole <= LARGEST_FREE_INTEGER else 0
+            key.second = FREE_NUMBER * (-LARGEST_FREE_INTEGER <= whole <= LARGEST_FREE_INTEGER)
     elif free & 2 and isinstance(<object>args[1], float) and (
         (<Tensor>args[0]).array.dtype >= FLOAT16
     ):

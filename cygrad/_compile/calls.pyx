@@ -129,7 +129,9 @@ cdef object follow_any(
         if recipe is None:  # Other threads have run, and may have changed the tensors.
             return following.follow(callee, args, count, keywords, free)
         if recipe.cause is not None:
-            return decline(records, None if recipe is UNSEEN and records.calls < 3 else recipe.cause)
+            return decline(
+                records, None if recipe is UNSEEN and records.calls < 3 else recipe.cause
+            )
     if recipe.packs and not isinstance(switches.callbacks.saved_hooks[0], OrderedPack):
         return decline(records, PACKED)
     if recipe.futility and is_futile(recipe, thread):

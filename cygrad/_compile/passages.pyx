@@ -3,7 +3,7 @@
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_CLEAR, Py_XINCREF
+from cpython.ref cimport Py_CLEAR
 from libc.stdint cimport uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
@@ -29,7 +29,8 @@ from cygrad._core.autograd.accumulate cimport AccumulateGrad
 from cygrad._core.autograd.engine cimport Task, hand_on
 from cygrad._core.autograd.history cimport attach, flags_of, refresh
 from cygrad._core.autograd.node cimport (
-    RELEASED, SAVED_INPUT, SAVED_OUTPUT, SAVED_PACKED, SAVED_VALUE, Edge, Node, Output, Saved, store,
+    RELEASED, SAVED_INPUT, SAVED_OUTPUT, SAVED_PACKED, SAVED_VALUE, Edge, Node, Output, Saved,
+    store,
 )
 from cygrad._core.autograd.plan cimport Passage, Plan, Route
 from cygrad._core.autograd.recomputed cimport unpack
@@ -155,7 +156,8 @@ cdef Structure known_structure(CallTape tape, Book book, bint makes_graph):
     """None until it has come up before. Later tapes depend on a pass that makes a graph."""
     cdef Structure structure = book.structures.get(tape.hash)
     if structure is not None and (
-        structure.words.size() == <size_t>tape.words.count and structure.edge_count == tape.edge_count
+        structure.words.size() == <size_t>tape.words.count
+        and structure.edge_count == tape.edge_count
         and memcmp(structure.words.data(), tape.words.items, 4 * tape.words.count) == 0
     ):
         return structure
@@ -218,7 +220,8 @@ cdef str obstacle_in(TapePassage passage):
     for i in range(<size_t>tape.edge_count):
         target = tape.edges[i].node
         if passage.reach.edges[i] and type(<object>target) is AccumulateGrad and (
-            (<Node>target)._hooks is not None or (<AccumulateGrad>target).variable._hooks is not None
+            (<Node>target)._hooks is not None
+            or (<AccumulateGrad>target).variable._hooks is not None
         ):
             return "a leaf has a hook"
     return None if bind_slots(passage) else CHANGED
@@ -457,7 +460,9 @@ cdef bint uses_queued(TapePassage passage, Signature* signature, list held) exce
     cdef list storages = [each for each in held if type(each) is Storage]
     cdef Py_ssize_t i
     hold_slots(passage, storages)
-    storages += [(<Tensor>signature.tensors.items[i]).storage for i in range(signature.tensors.count)]
+    storages += [
+        (<Tensor>signature.tensors.items[i]).storage for i in range(signature.tensors.count)
+    ]
     return any([is_queued(<PyObject*>each) for each in storages])
 
 
@@ -567,7 +572,8 @@ cdef Recipe record(TapePassage passage, Task task, list saved):
         spot = spot_of(passage, i)
         if spot.is_output:
             row = passage.structure.owners[i].call + spot.history
-            rehearsal.histories[<size_t>unfolder.rows[row].node, unfolder.rows[row].output_nr] = index
+            history = <size_t>unfolder.rows[row].node, unfolder.rows[row].output_nr
+            rehearsal.histories[history] = index
     trial.nodes, trial.sinks = unfolder.nodes, [sinks[i] for i in passage.course.edges]
     result = rehearsal.run(trial, (), {})
     if task.unrecorded and any([

@@ -221,7 +221,7 @@ cdef bint may_wait(const Launch* work, Form form, bint depends) except -1:
     cdef int64_t start, stop
     cdef int i
     if form == MAPS or form == MAPS_AND_SUMS:
-        if host._backend.loop_of(<const Kernel*>work.words[0].address, work.words[1].integer) == NULL:
+        if not host._backend.loop_of(<const Kernel*>work.words[0].address, work.words[1].integer):
             return False
     for i in range(work.count):
         array = work.operands[i]
@@ -245,7 +245,8 @@ cdef bint take(const Launch* work, PyObject* device, const Routine* routine) exc
     cdef int i, index
     for i in range(work.count if deferral.is_waiting else 0):
         index = waiting.find(work.storages[i])
-        depends |= index >= 0 and (waiting.blocks[index].is_written or work.primitive.writes >> i & 1)
+        if index >= 0:
+            depends |= waiting.blocks[index].is_written or work.primitive.writes >> i & 1
     if (
         device == <PyObject*>host and routine.run != NULL and not work.primitive.flags
         and not routine.multiplies and work.count and is_open()
@@ -294,10 +295,13 @@ cdef int block_for(const Launch* work, int position, int64_t* offset) except -1:
     cdef int index = waiting.find(storage)
     cdef int64_t start, stop
     find_range(array[0], 0, &start, &stop)
-    if index < 0 and (writes or stop - start > TINY_BYTES and storage != NULL and is_private(storage)):
+    if index < 0 and (
+        writes or stop - start > TINY_BYTES and storage != NULL and is_private(storage)
+    ):
         index = waiting.add_block(
             (<Storage>storage).data, (<Storage>storage).nbytes, storage,
-            writes and (<Storage>storage).allocated and bytes_in(array) == (<Storage>storage).nbytes,
+            writes and (<Storage>storage).allocated
+            and bytes_in(array) == (<Storage>storage).nbytes,
         )
     if index >= 0:
         waiting.blocks[index].is_written |= writes

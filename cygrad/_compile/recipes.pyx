@@ -43,7 +43,10 @@ cdef class Recipe:
             if header.holder != self.input_count or header.offset or header.base != NOWHERE:
                 return False
             brief.nbytes, brief.version = self.blocks[0].nbytes, self.blocks[0].version
-        elif header.holder or header.base not in (0, ~0) or header.lag or self.program.code.size() > 1:
+        elif (
+            header.holder or header.base not in (0, ~0) or header.lag
+            or self.program.code.size() > 1
+        ):
             return False
         brief.array, brief.form = header.layout.array, header.layout.form
         copy_n(header.layout.array.shape, 2 * header.layout.array.ndim, &brief.dims[0])

@@ -153,7 +153,7 @@ cdef bint add_value(Signature* signature, PyObject* reference, int depth) except
 
 
 cdef bint add_places(Signature* signature) except -1:
-    """For a call that writes, or asks where tensors lie: add the bases, and how all share memory."""
+    """For a call that writes, or asks where tensors lie: add the bases, and all sharing."""
     cdef Py_ssize_t i, j, same, sharing, given = signature.tensors.count
     cdef Tensor tensor, other
     if given > MAX_PLACED:

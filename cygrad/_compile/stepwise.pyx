@@ -17,7 +17,8 @@ cdef tuple run_nodes(
     cdef vector[int] sink_steps = vector[int](structure.edge_count, -1)
     cdef Route* routes
     cdef Link link
-    cdef int i, node, step, target, sink_count = course.edges.size(), gate_count = course.gates.size()
+    cdef int i, node, step, target
+    cdef int sink_count = course.edges.size(), gate_count = course.gates.size()
     for i in range(sink_count):
         sink_steps[course.edges[i]] = step = plan.append(<Node?>sinks[i])
         plan.steps[step].waiting = 1  # So it never runs.
@@ -44,7 +45,8 @@ cdef tuple run_nodes(
     plan.finish()
     for i in range(gate_count):
         link = structure.rows[reach.gates[course.gates[i]]]
-        plan.grads[plan.steps[steps[link.node]].grads + link.nr], given[i] = given[i], <PyObject*>NULL
+        plan.grads[plan.steps[steps[link.node]].grads + link.nr] = given[i]
+        given[i] = NULL
     for i in range(sink_count):
         plan.grads[i], given[gate_count + i] = given[gate_count + i], <PyObject*>NULL
     for step in range(sink_count, plan.step_count):

@@ -59,6 +59,9 @@ class Values:
             "torch.torch_version.TorchVersion", TorchVersion, self._of_scalars(TorchVersion)
         )
         self._admit("cygrad.Generator", cygrad.Generator, self._generator)
+        # These only wrap what the file already holds.
+        for name, wrap in ("compile", cygrad.compile), ("disable", cygrad.compiler.disable):
+            self._admit(f"torch.compiler.{name}", wrap, lambda module, wrap=wrap: wrap(module))
 
     def _admit(self, name: str, value: Any, maker: Maker | None = None) -> None:
         self.named[name] = value

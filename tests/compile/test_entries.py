@@ -31,7 +31,6 @@ NOT_FOLLOWED = {
         "as_strided squeeze t transpose unsqueeze"
     ),
     "it raises an error": "addmm",  # In place, its first sample would have to broadcast.
-    "it reads memory that no launch has written": "_gather_last scatter scatter_",
     MIRRORED: COMPLEX_INSIDE,
     BORROWED: COMPLEX_INSIDE + " _untied unsafe_chunk unsafe_split unsafe_split_with_sizes",
 }

@@ -63,6 +63,16 @@ def saved_and_loaded(value):
 COPIERS = [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value)), saved_and_loaded]
 
 
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_compiled_module_loads_safely_with_its_own_classes_alone(in_place):
+    model = network()
+    model = (model.compile() or model) if in_place else torch.compile(model)
+    torch.save(model, file := io.BytesIO())
+    file.seek(0)
+    with torch.serialization.safe_globals([nn.Sequential, nn.Linear, nn.Tanh]):
+        assert torch.equal(torch.load(file)(X), network()(X))
+
+
 def test_a_function_keeps_its_name_signature_and_kind():
     def generator(x):
         yield x + 1

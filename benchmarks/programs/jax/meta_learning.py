@@ -1,4 +1,4 @@
-"""`meta_learning` under `jax.jit`, with a `lax.scan` over the tasks and one over the inner steps."""
+"""`meta_learning` under `jax.jit`, with a `lax.scan` over the tasks and over the inner steps."""
 
 import runpy
 from collections.abc import Callable

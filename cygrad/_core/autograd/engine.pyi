@@ -3,7 +3,7 @@ from collections.abc import Callable, Container, Iterable
 from cygrad._core.autograd.node import Node
 from cygrad._core.tensor.tensor import Tensor
 
-nodes_behind: Any
+nodes_behind: Callable[[Node], list[Node]] | None
 
 def reaches_a_leaf(tensors: Iterable[Tensor]) -> bool: ...
 def current_task_id() -> int: ...

@@ -291,7 +291,7 @@ cdef inline int check_still_fits(OperatorNode node, Tensor saved, Tensor grad) e
 
 
 cdef inline bint is_summed_at_once(Output* receiver, Tensor grad) except -1:
-    """Whether `map_sum` takes it. The CPU's sums into several elements too, if each has many terms."""
+    """Whether `map_sum` takes it. The CPU's takes several sums, if each has many terms."""
     cdef Array kept
     if receiver.ndim == 0 or receiver.ndim == 1 and receiver.shape[0] == 1:
         return True

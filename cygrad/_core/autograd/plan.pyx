@@ -203,7 +203,7 @@ cdef inline int follow_edges(Plan plan, int index, uint64_t floor, const char* r
 
 
 cdef int explore_tapes(Plan plan, int index, uint64_t floor) except -1:
-    """What a tape leads to depends on all its gates, so the newest is entered when they are known."""
+    """What a tape leads to depends on all its gates, so it is entered when they are known."""
     cdef list waiting = []
     cdef dict gates = {}, positions = {}
     cdef Node node

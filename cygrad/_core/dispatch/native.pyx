@@ -28,7 +28,9 @@ cdef class Native:
     cdef int result_count
     cdef readonly object allocate, decomposition
 
-    def __cinit__(self, str name, str letters, int result_count, int flags, allocate, decomposition):
+    def __cinit__(
+        self, str name, str letters, int result_count, int flags, allocate, decomposition
+    ):
         operands = "w" * result_count + "".join([each for each in letters if each in "ru"])
         parameters = "".join([each for each in letters if each not in "ru"])
         if len(operands) > MAX_OPERANDS or letters.strip("ruiflsIF") or letters[:1] not in "ru":

@@ -208,7 +208,8 @@ cdef object getitem(Tensor tensor, object key):
         if result is not overriding.UNTAKEN:
             return result
     if type(key) is int and not (
-        flags_of(tensor) or tensor.storage.inference or thread_state().modes & UNRECORDED or watch.on
+        flags_of(tensor) or tensor.storage.inference or thread_state().modes & UNRECORDED
+        or watch.on
     ) and tensor.array.ndim and tensor.array.numel:
         index = PyLong_AsLongAndOverflow(key, &overflow)
         if 0 <= index < tensor.array.shape[0]:

@@ -94,9 +94,8 @@ cdef class Mirror:
         return 0
 
     cdef Tensor part_of_source(self, object place):
-        return window(
-            self.source.storage, place._replace(offset=place.offset + geometry_of(self.source).offset)
-        )
+        offset = place.offset + geometry_of(self.source).offset
+        return window(self.source.storage, place._replace(offset=offset))
 
     cdef int recompute(self, Storage storage) except -1:
         cdef ThreadState* state = thread_state()

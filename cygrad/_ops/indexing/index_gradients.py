@@ -49,7 +49,7 @@ def put_values_backward(
 def gather_last(tensor: Tensor, dim: int, index: Tensor) -> Tensor:
     """`gather`, with zero for every use of a place but the last."""
     writers = _numbered(index)
-    winners = ops.scatter(writers.new_empty(tensor.shape), dim, index, writers)
+    winners = ops.scatter(writers.new_zeros(tensor.shape), dim, index, writers)
     return ops.where(ops.gather(winners, dim, index) == writers, ops.gather(tensor, dim, index), 0)
 
 
