@@ -18,6 +18,7 @@ import numpy as np
 
 import cygrad
 from cygrad import Tensor
+from cygrad._compile.functions import compiled_again
 from cygrad.serialization._budget import Budget
 from cygrad.serialization._errors import require
 from cygrad.serialization._machine import Pending
@@ -71,6 +72,8 @@ class Values:
     def find(self, module: str, name: str) -> Any:
         if module == "torch.nn.parameter" and f"{module}.{name}" not in self.named:
             self._admit_parameters()  # Only now, because `nn` takes long to import.
+        if name in ("call_module", "compiled_again"):
+            self._admit_compiled_calls()
         module = module.replace("numpy._core.", "numpy.core.").replace("pathlib._local", "pathlib")
         return self.named.get(f"{module}.{name}")
 
@@ -79,6 +82,17 @@ class Values:
         for kind in cygrad.nn.UninitializedParameter, cygrad.nn.UninitializedBuffer:
             maker = self._of_scalars(kind, cygrad.dtype)
             self._admit(f"torch.nn.parameter.{kind.__name__}", kind, maker)
+
+    def _admit_compiled_calls(self) -> None:
+        """What `Module.compile` leaves in a module."""
+        call = cygrad.nn.modules.module.call_module
+        self._admit("cygrad.nn._dispatch.call_module", call)
+
+        def again(function: Any, follows: Any) -> Any:
+            require(function is call, "its pickle compiles what is not a module")
+            return compiled_again(call, bool(follows))
+
+        self._admit("cygrad._compile.functions.compiled_again", compiled_again, again)
 
     def _admit_standard_library(self) -> None:
         taken, keys = self._budget.taken, self._budget.keys

@@ -17,6 +17,7 @@ RULES = {
             "_core/tensor/layout.pyx",  # These three: a Python number's own bytes.
             "_compile/record.pyx",
             "_compile/rehearsal.pyx",
+            "_compile/queueing.pyx",  # It copies inputs that could change while a launch waits.
         },
     ),
     "calls a kernel or makes an array": (
@@ -26,6 +27,7 @@ RULES = {
             "_core/tensor/values.pyx",
             "_core/tensor/conversion.pyx",  # The way back, from an array.
             "_compile/rehearsal.pyx",  # It finds routines once, for a program to call.
+            "_compile/queueing.pyx",  # And that of a chain.
         },
     ),
     "imports a back end": (

@@ -30,6 +30,9 @@ NOT_FOLLOWED = {
     "it changes a tensor's shape, memory or flags in place": (  # Only their in-place forms.
         "as_strided squeeze t transpose unsqueeze"
     ),
+    "an argument is not a tensor, a number or a list of them": (
+        "_sparse_times_dense _sampled_product"
+    ),
     "it raises an error": "addmm",  # In place, its first sample would have to broadcast.
     MIRRORED: COMPLEX_INSIDE,
     BORROWED: COMPLEX_INSIDE + " _untied unsafe_chunk unsafe_split unsafe_split_with_sizes",
