@@ -97,6 +97,7 @@ CASES = {
         "F.conv2d(image, kernel, padding=1)", "F.max_pool2d(image, 2)", "F.avg_pool2d(image, 2)",
         "F.interpolate(image, scale_factor=2)", "F.dropout(x, 0.1)",
         "F.grid_sample(image, grid, align_corners=False)",
+        "F.grid_sample(image[:, :1], grid, padding_mode='border', align_corners=True)",
         "F.scaled_dot_product_attention(heads, heads, heads, is_causal=True)",
     ],
 }  # fmt: skip

@@ -68,3 +68,20 @@ def test_an_expanded_index_acts_as_its_copy(reduce, include_self, width):
         return result, *torch.autograd.grad(result.square().sum(), inputs)
 
     torch.testing.assert_close(outcome(expanded), outcome(expanded.contiguous()))
+
+
+@pytest.mark.parametrize("padding", ["zeros", "border"])
+@pytest.mark.parametrize("aligned", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_whole_blocks_of_a_grid_are_sampled_as_its_rows_are(padding, aligned, dtype):
+    points = RANDOM.uniform(-2.5, 2.5, (1, 20, 16, 2))
+    points[0, 1, :6, 0] = points[0, 2, :6, 1] = np.nan, np.inf, -np.inf, -1, 1, 0
+    grid = torch.tensor(points, dtype=dtype, requires_grad=True)
+    image = torch.tensor(RANDOM.random((1, 2, 5, 9)), dtype=dtype, requires_grad=True)
+
+    def outcome(parts):
+        sample = torch.nn.functional.grid_sample
+        result = torch.cat([sample(image, part, "bilinear", padding, aligned) for part in parts], 2)
+        return result, *torch.autograd.grad(result, (image, grid), torch.ones_like(result))
+
+    torch.testing.assert_close(outcome([grid]), outcome(grid.split(1, 1)), equal_nan=True)

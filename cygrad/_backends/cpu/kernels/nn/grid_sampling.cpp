@@ -151,11 +151,61 @@ struct Block {
         });
     }
 
+    // The commonest case in one loop, for images whose places are exact in a float.
+    template <class S>
+    CYGRAD_INLINE void find_four_corners(const S* grid) {
+        const Sampling how = this->how;
+        const T shift = how.aligned ? 0 : 0.5, margin = how.outside == ZEROS ? 3 : 0;
+        const int32_t pitch = int32_t(how.pitches[1]);
+        const T lasts[] = {T(how.lengths[0] - 1), T(how.lengths[1] - 1)};
+        const T scales[] = {T((how.lengths[0] - how.aligned) / 2.0),
+                            T((how.lengths[1] - how.aligned) / 2.0)};
+        CYGRAD_INDEPENDENT
+        for (int64_t i = 0; i < BLOCK; i++) {
+            T given[2], share[2][2];
+            int32_t pixels[2][2];
+#pragma GCC unroll 2
+            for (int dim = 0; dim < 2; dim++) {
+                const T last = lasts[dim], high = last + margin;
+                T place = given[dim] = (T(grid[2 * i + dim]) + 1) * scales[dim] - shift;
+                const T gain = select(place > -margin, select(place < high, scales[dim], T(0)), T(0));
+                place = place > -margin ? place : -margin, place = place < high ? place : high;
+                const T below = math::floor(place), t = place - below;
+#pragma GCC unroll 2
+                for (int tap = 0; tap < 2; tap++) {
+                    const T pixel = below + T(tap);
+                    T near = pixel > 0 ? pixel : 0;
+                    near = near < last ? near : last;
+                    pixels[dim][tap] = int32_t(near);
+                    shares[dim][tap][i] = share[dim][tap] =
+                        select(near == pixel, tap ? t : 1 - t, T(0));
+                    slopes[dim][tap][i] = select(near == pixel, tap ? gain : -gain, T(0));
+                }
+            }
+            const T mark =
+                select(given[0] == given[0], select(given[1] == given[1], T(0), T(NAN)), T(NAN));
+            lost[i] = mark;
+#pragma GCC unroll 4
+            for (int corner = 0; corner < 4; corner++) {
+                offsets[corner][i] = pixels[0][corner % 2] + pixels[1][corner / 2] * pitch;
+                weights[corner][i] =
+                    select(mark == 0, share[0][corner % 2] * share[1][corner / 2], T(0));
+            }
+        }
+    }
+
     // Moves to the points from `first` on.
     template <class S>
     void seek(const S* grid, int64_t sample, int64_t first) {
         count = int(std::min<int64_t>(BLOCK, how.points - first)), padded = int(rounded_up(count, 16));
         grid += (sample * how.points + first) * how.rank;
+        const bool is_common = how.rank == 2 && how.taps == 2 && how.outside != REFLECTION;
+        if constexpr (std::is_same_v<S, T>) {
+            if (is_common && count == BLOCK && how.area < 1 << 23) {
+                return vectorised(BLOCK * sizeof(T),
+                                  [&](auto) CYGRAD_INLINE_LAMBDA { find_four_corners(grid); });
+            }
+        }
         std::fill_n(lost, padded, T(0)), std::fill(places + count, places + padded, T(NAN));
         for (int dim = 0; dim < how.rank; dim++) {
             const S* own = grid + dim;
@@ -214,7 +264,7 @@ struct Block {
     CYGRAD_INLINE void differentiate(S* out, const S* grad, const S* planes) const {
         typedef Vector<T, BYTES> V;
         constexpr int WIDTH = BYTES / sizeof(T);
-        T pulls[MOST_CORNERS][BLOCK], totals[BLOCK], factors[BLOCK];
+        T pulls[MOST_CORNERS][BLOCK], factors[BLOCK];
         const int n = count;
         for (int corner = 0; corner < how.corners; corner++) std::fill_n(pulls[corner], padded, T(0));
         std::fill(factors + n, factors + padded, T(0));
@@ -230,17 +280,29 @@ struct Block {
                 }
             }
         }
-        for (int along = 0; along < how.rank; along++) {
-            for (int i = 0; i < n; i++) totals[i] = lost[i];
-            for (int corner = 0; corner < how.corners; corner++) {
-                std::fill_n(factors, n, T(1));
-                for (int dim = 0; dim < how.rank; dim++) {
-                    const T* share = (dim == along ? slopes : shares)[dim][tap_of(corner, dim)];
-                    for (int i = 0; i < n; i++) factors[i] *= share[i];
+        T totals[3][BLOCK];
+        const int rank = how.rank, corners = how.corners;
+        for (int along = 0; along < rank; along++) {
+            std::copy_n(lost, padded, totals[along]);
+            for (int corner = 0; corner < corners; corner++) {
+                auto factors_of = [&](int dim) CYGRAD_INLINE_LAMBDA {
+                    return (dim == along ? slopes : shares)[dim][tap_of(corner, dim)];
+                };
+                const T *x = factors_of(0), *y = factors_of(1),
+                        *z = rank == 3 ? factors_of(2) : nullptr;
+                for (int i = 0; i < n; i += WIDTH) {
+                    V factor = load<V>(x + i) * load<V>(y + i);
+                    if (z) factor *= load<V>(z + i);
+                    V term = weighted(load<V>(pulls[corner] + i), factor);
+                    store(totals[along] + i, load<V>(totals[along] + i) + term);
                 }
-                for (int i = 0; i < n; i++) totals[i] += weighted(pulls[corner][i], factors[i]);
             }
-            for (int64_t i = 0, rank = how.rank; i < n; i++) out[i * rank + along] = S(totals[i]);
+        }
+        if (rank == 2) {
+            for (int64_t i = 0; i < n; i++)
+                out[2 * i] = S(totals[0][i]), out[2 * i + 1] = S(totals[1][i]);
+        } else {
+            for (int64_t i = 0; i < 3 * n; i++) out[i] = S(totals[i % 3][i / 3]);
         }
     }
 };
