@@ -65,7 +65,7 @@ void draw_gamma(DenseOut out, DenseIn shapes, const Twister* source, bool logs) 
         });
     });
 }
-CYGRAD_KERNEL(draw_gamma).cost(256);
+CYGRAD_KERNEL(draw_gamma).dtypes(FLOATS).cost(256);
 
 // The slope d log(x) / da of a draw x of shape a, at a fixed quantile, in three regions.
 constexpr double LARGE_SHAPE = 10;
