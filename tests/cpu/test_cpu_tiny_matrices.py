@@ -105,6 +105,19 @@ def test_rotations(n, dtype, extreme):
     assert linalg.svd(a.flip(0) * scale)[0].flip(0).equal(u)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(3, 2), (2, 3), (8, 1), (1, 4), (8, 5), (6, 8)])
+@pytest.mark.parametrize("full", [False, True])
+def test_singular_values_of_oblong_matrices(shape, full, dtype):
+    a, k = hard_stack(*shape, dtype), min(shape)
+    u, s, vh = linalg.svd(a, full)
+    close(s, by_numpy(lambda x: np.linalg.svd(x)[1], a))
+    close(u[..., :k] * s[:, None] @ vh[:, :k], a)
+    for square in (u.mT @ u, vh @ vh.mT):
+        close(square, torch.eye(square.shape[-1], dtype=dtype).expand_as(square))
+    assert linalg.svdvals(a).equal(s)
+
+
 def test_rotations_of_what_is_not_finite():
     a = stack(3, 3, torch.float32)
     a[7, 2, 0], a[8, 0, 2] = np.inf, np.nan

@@ -149,7 +149,7 @@ void lapack_svd(Out us, DenseOut values, Out vhs, DenseOut statuses, In matrices
     with_blas_type(matrices->dtype, [&](auto zero) {
         typedef decltype(zero) T;
         in.require_beside(values, DTYPE<RealOf<T>>, {k});
-        if (m == n && tiny::suits(matrices.array, tiny::MANY)) {
+        if (tiny::suits(matrices.array, tiny::MANY)) {
             return tiny::svd(left, values, right, statuses, matrices, NOT_FINITE);
         }
         decompose<T>(left, values.data<RealOf<T>>(), right, statuses.data<int32_t>(), in, full);

@@ -34,7 +34,7 @@ void cholesky(Operand triangles, Operand statuses, Operand matrices, bool upper)
 // False if a matrix is not finite.
 bool qr(Operand q, Operand r, Operand matrices);
 void eigh(Operand values, Operand vectors, Operand statuses, Operand matrices);
-void svd(Operand left, Operand values, Operand right, Operand statuses, Operand square_matrices,
+void svd(Operand left, Operand values, Operand right, Operand statuses, Operand matrices,
          int32_t not_finite);
 
 // Of three dims, real or complex. Returns false, having done nothing, where it would be slow.

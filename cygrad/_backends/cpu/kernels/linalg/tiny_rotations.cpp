@@ -22,6 +22,15 @@ struct Rotation {
     }
 };
 
+// The rotation whose cosine is to its sine as `x` to `y`, or none where it is not `wanted`.
+template <class L, class V = typename L::V>
+CYGRAD_INLINE Rotation<V> towards(const V& x, const V& y, const typename L::Mask& wanted) {
+    const V size = L::with_sign(L::larger(L::abs(x), L::abs(y)), x), along = x / size,
+            across = y / size;
+    const V length = L::sqrt(along * along + across * across);
+    return {wanted ? along / length : L::all(1), wanted ? across / length : V{}};
+}
+
 // What Jacobi's method does alike for eigenvalues and singular values.
 template <class L>
 struct Jacobi {
@@ -37,13 +46,13 @@ struct Jacobi {
     CYGRAD_INLINE explicit Jacobi(int n) : n(n) {}
 
     // Brings the largest element near 1. A matrix that is not finite becomes zeros.
-    CYGRAD_INLINE void normalise() {
+    CYGRAD_INLINE void normalise(int rows) {
         V peak{}, zero{};
-        for (int i = 0; i < n; i++) {
+        for (int i = 0; i < rows; i++) {
             for (int j = 0; j < n; j++) peak = L::larger(L::abs(a[i][j]), peak), zero += a[i][j] * 0;
         }
         finite = zero == 0, unit = L::power_near(peak);
-        for (int i = 0; i < n; i++) {
+        for (int i = 0; i < rows; i++) {
             for (int j = 0; j < n; j++) a[i][j] = finite ? a[i][j] / unit : V{};
         }
     }
@@ -92,7 +101,7 @@ struct Jacobi {
     }
 
     CYGRAD_INLINE void write(const L& lanes, const Stack& stack, Square<V> results) const {
-        for (int i = 0; i < n && L::any(~finite); i++) {
+        for (int i = 0; i < stack.rows && L::any(~finite); i++) {
             for (int j = 0; j < stack.columns; j++)
                 results[i][j] = finite ? results[i][j] : L::all(NAN);
         }
@@ -116,7 +125,7 @@ void eigh(Operand values, Operand vectors, Operand statuses, Operand matrices) {
         for (int i = 0; i < n; i++) {
             for (int j = 0; j < i; j++) jacobi.a[j][i] = jacobi.a[i][j];
         }
-        jacobi.normalise();
+        jacobi.normalise(n);
         jacobi.sweep([&](int p, int q, const auto& open) CYGRAD_INLINE_LAMBDA {
             jacobi.diagonalise(p, q, open).turn_columns(basis, wanted, p, q);
         });
@@ -133,37 +142,43 @@ void eigh(Operand values, Operand vectors, Operand statuses, Operand matrices) {
 // Rotations from both sides keep both bases whole, whatever the rank is.
 void svd(Operand left, Operand values, Operand right, Operand statuses, Operand matrices,
          int32_t not_finite) {
-    const Stack in(matrices), of_values(values, 1), of_left(left ? left : matrices);
-    const Stack of_right = Stack(left ? right : matrices).transposed();
-    const int n = in.rows, wanted = left ? n : 0;
+    // A wide matrix is transposed, and its bases change places.
+    const bool wide = matrices.size(-2) < matrices.size(-1);
+    const Stack in = Stack(matrices).transposed(wide), of_values(values, 1);
+    const Stack us(left ? left : matrices), vs = Stack(left ? right : matrices).transposed();
+    const Stack &of_left = wide ? vs : us, &of_right = wide ? us : vs;
+    const int m = in.rows, n = in.columns, height = left ? m : 0, wanted = left ? n : 0;
     for_lanes(in, 2 * work_of(in), [&](auto lanes) CYGRAD_INLINE_LAMBDA {
         typedef decltype(lanes) L;
         typedef typename L::V V;
         Jacobi<L> jacobi(n);
         auto& a = jacobi.a;
         Square<V> u, v;
-        lanes.read(a, in), L::set_identity(u, wanted), L::set_identity(v, wanted);
-        jacobi.normalise();
+        lanes.read(a, in), L::set_identity(u, height), L::set_identity(v, wanted);
+        jacobi.normalise(m);
+        // Rotations of the rows leave nothing below the leading square.
+        for (int p = 0; p < n; p++) {
+            for (int q = p + 1; q < m && m > n; q++) {
+                const Rotation<V> rotation = towards<L>(a[p][p], -a[q][p], a[q][p] != 0);
+                rotation.turn_rows(a, n, p, q), rotation.turn_columns(u, height, p, q);
+                a[q][p] = V{};
+            }
+        }
         jacobi.sweep([&](int p, int q, const auto& open) CYGRAD_INLINE_LAMBDA {
             // A first rotation of the rows makes the block symmetric.
-            V trace = a[p][p] + a[q][q], skew = a[p][q] - a[q][p];
-            const auto turns = open & (skew != 0);
-            const V size = L::with_sign(L::larger(L::abs(trace), L::abs(skew)), trace);
-            trace /= size, skew /= size;
-            const V length = L::sqrt(trace * trace + skew * skew);
-            const Rotation<V> first{turns ? trace / length : L::all(1), turns ? skew / length : V{}};
-            first.turn_rows(a, n, p, q), first.turn_columns(u, wanted, p, q);
+            const V skew = a[p][q] - a[q][p];
+            const Rotation<V> first = towards<L>(a[p][p] + a[q][q], skew, open & (skew != 0));
+            first.turn_rows(a, n, p, q), first.turn_columns(u, height, p, q);
             const Rotation<V> second = jacobi.diagonalise(p, q, open);
-            second.turn_columns(u, wanted, p, q), second.turn_columns(v, wanted, p, q);
+            second.turn_columns(u, height, p, q), second.turn_columns(v, wanted, p, q);
         });
         for (int j = 0; j < n; j++) {
             jacobi.values[j][0] = L::abs(a[j][j]) * jacobi.unit;
-            for (int i = 0; i < wanted; i++) u[i][j] = a[j][j] < 0 ? -u[i][j] : u[i][j];
+            for (int i = 0; i < height; i++) u[i][j] = a[j][j] < 0 ? -u[i][j] : u[i][j];
         }
         jacobi.sort(true, [&](const auto& wrong, int p, int q) CYGRAD_INLINE_LAMBDA {
-            for (int i = 0; i < wanted; i++) {
-                L::swap_where(wrong, u[i][p], u[i][q]), L::swap_where(wrong, v[i][p], v[i][q]);
-            }
+            for (int i = 0; i < height; i++) L::swap_where(wrong, u[i][p], u[i][q]);
+            for (int i = 0; i < wanted; i++) L::swap_where(wrong, v[i][p], v[i][q]);
         });
         jacobi.write(lanes, of_values, jacobi.values);
         if (wanted) jacobi.write(lanes, of_left, u), jacobi.write(lanes, of_right, v);
