@@ -400,7 +400,7 @@ def test_zeta_with_a_negative_offset(runners, dtype):
     platform.machine() != "x86_64" or sys.platform != "linux", reason="reads x86-64 assembly"
 )
 def test_the_loops_vectorise(tmp_path):
-    names = [name for name in (*ELEMENTARY, *EXACT) if name != "erfinv"]
+    names = [*ELEMENTARY, *EXACT, "lgamma", "digamma"]
     _compile(_source(names), tmp_path / "loops.s", "-S")
     pieces = (tmp_path / "loops.s").read_text().split("@function")
     functions = [piece.partition(".cfi_endproc")[0] for piece in pieces]

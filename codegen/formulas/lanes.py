@@ -5,16 +5,16 @@ from collections.abc import Mapping
 
 # The functions of `math::Quick` that may raise a doubt, and all of them.
 _DOUBTING = {
-    "float": {"sin", "cos", "tan", "fmod", "remainder", "floor_divide"},
+    "float": {"sin", "cos", "tan", "fmod", "remainder", "floor_divide"}
+    | {"lgamma", "digamma", "erfinv"},
     "complex": {"divide", "sgn", "sqrt", "exp", "log", "log2", "log10", "sigmoid"}
     | {"sin", "cos", "tan", "sinh", "cosh", "tanh"},
 }
 QUICK = _DOUBTING | {"complex": _DOUBTING["complex"] | {"abs", "angle", "multiply", "select"}}
 # Any other function of complex numbers keeps a loop from vectorising, as the real ones below do.
 _BRANCHLESS = {"conj", "real", "imag", "isnan", "isinf", "isfinite", "infinity", "not_a_number"}
-_SCALAR_FLOAT = {"erfinv", "erfcx", "trigamma", "sinc", "i0", "i0e", "i1", "i1e", "ndtr", "ndtri"}
+_SCALAR_FLOAT = {"erfcx", "trigamma", "sinc", "i0", "i0e", "i1", "i1e", "ndtr", "ndtri"}
 _SCALAR_FLOAT |= {"log_ndtr", "nextafter", "polygamma", "zeta", "igamma", "igammac"}
-_SCALAR_DOUBLE = _SCALAR_FLOAT | {"lgamma", "digamma"}
 _CALL = re.compile(r"(?:cygrad::math::|quick\.)(\w+)\(")
 
 
@@ -36,8 +36,8 @@ class Lanes:
         called, manner = set(_CALL.findall(body)), "DIRECT"
         if called & _DOUBTING["float"]:
             self.quick_bodies["float"], manner = body, "GUARDED"
-        for row, real, scalar in (1, "float", _SCALAR_FLOAT), (2, "double", _SCALAR_DOUBLE):
-            width = "NARROW" if called & scalar else "VECTOR"
+        width = "NARROW" if called & _SCALAR_FLOAT else "VECTOR"
+        for row, real in (1, "float"), (2, "double"):
             self.rows[row] = f"CYGRAD_{width}_LANE({{}}, {real}, {manner})"
 
     def _add_complex(self, body: str) -> None:

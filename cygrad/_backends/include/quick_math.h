@@ -3,6 +3,7 @@
 // See Note [Vectorisable maths].
 #pragma once
 
+#include "quick_polynomials.h"
 #include "scalar_math.h"
 
 namespace cygrad::math {
@@ -43,6 +44,48 @@ struct Quick {
 
     CYGRAD_INLINE R remainder(R x, R y) { return remainder_from(fmod(x, y), y); }
     CYGRAD_INLINE R floor_divide(R x, R y) { return floor_quotient_from(fmod(x, y), x, y); }
+
+    // Small arguments step to within 1/2 of 2, and large ones have Stirling's series. In double,
+    // so that a float is rounded once.
+    CYGRAD_INLINE R lgamma(R argument) {
+        using vectorised::select;
+        doubt_unless(argument >= Format<R>::SMALLEST_NORMAL);
+        doubt_unless(argument < R(1e30));
+        double x = argument, whole = vectorised::round_magnitude(x), t = x - whole;
+        double product = select(whole == 0, x * (1 + x), select(whole == 1, x, 1.0));
+#pragma GCC unroll 5
+        for (int step = 2; step < 7; step++) product *= select(whole > step, t + step, 1.0);
+        double logarithm = vectorised::Factored<double>(select(whole > 7, x, product)).log();
+        double near = t * polynomials::lgamma_near_two(t) + select(whole < 2, -logarithm, logarithm);
+        constexpr double REST = 0.41893853320467274178;  // log(2 pi) / 2 - 1 / 2
+        double inverse = 1 / x, series = inverse * polynomials::stirling_series(inverse * inverse);
+        return R(select(whole > 7, (x - 0.5) * (logarithm - 1) + (REST + series), near));
+    }
+
+    // In double, since terms cancel near its zero. Ten steps, as one fraction, lead to the series.
+    CYGRAD_INLINE R digamma(R argument) {
+        doubt_unless(argument > R(1e-30));
+        doubt_unless(argument < R(1e30));
+        double x = argument, pair = x * (x + 9), above = 1, below = pair;
+#pragma GCC unroll 4
+        for (int step = 1; step < 5; step++) {
+            double next = pair + step * (9 - step);
+            above = above * next + below, below *= next;
+        }
+        double far = vectorised::select(x < 10, x + 10, x), inverse = 1 / far, z = inverse * inverse;
+        double steps = vectorised::select(x < 10, (2 * x + 9) * above / below, 0.0);
+        return R((vectorised::Factored<double>(far).log() - steps) -
+                 (inverse / 2 + z * polynomials::digamma_series(z)));
+    }
+
+    CYGRAD_INLINE R erfinv(R y) {
+        R rest = (1 - y) * (1 + y);
+        doubt_unless(rest > R(1e-10));
+        R w = -vectorised::Factored<R>(rest).log(), root = platform::sqrt(w), far;
+        if constexpr (sizeof(R) == 4) far = polynomials::erfinv_by_root(root - 3);
+        else far = root * polynomials::erfinv_far(vectorised::Factored<R>(w).log() - 2.25);
+        return y * vectorised::select(w < 4, polynomials::erfinv_near(w - 2), far);
+    }
 
     // Complex numbers
 
