@@ -29,6 +29,7 @@ _HERE = {
     "_is_torch_function_mode_enabled _len_torch_function_stack _are_functorch_transforms_active "
     "_get_default_device _is_alias_of",
     "torch.utils.data._utils.worker": "_generate_state",
+    "torch.sparse": "DoubleTensor FloatTensor LongTensor",
     "torch.hub": "get_dir _get_torch_home",
     "torch._C._nn": "_parse_to",
     "torch._C._functorch": "is_batchedtensor is_functorch_wrapped_tensor",
@@ -61,6 +62,7 @@ _ELSEWHERE = {
         f"torch.nn.init._no_grad_{name}": f"nn.init:{name}"
         for name in ("normal_", "trunc_normal_", "uniform_")
     },
+    **dict.fromkeys(("torch.dsmm", "torch.spmm"), "sparse:mm"),
     "torch._C.TensorBase": ":Tensor",
     "torch._C._TensorBase": ":Tensor",
     "torch._C._LinAlgError": "linalg:LinAlgError",
@@ -287,3 +289,19 @@ def context_decorator(ctx: Any, func: Callable[..., Any]) -> Callable[..., Any]:
         ctx if callable(ctx) and not hasattr(ctx, "__enter__") else lambda: ctx
     )
     return decorator(func)
+
+
+def _typed_sparse(dtype: cygrad.dtype, *args: Any) -> Tensor:
+    """The old constructors, from indices, values and perhaps a size, or from a size alone."""
+    if args and isinstance(args[0], Tensor):
+        if args[1].dtype is not dtype:
+            raise TypeError(f"expected values of {dtype}, but got {args[1].dtype}")
+        return cygrad.sparse_coo_tensor(*args)
+    size = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args or (0,)
+    indices = cygrad.empty(len(size), 0, dtype=cygrad.int64)
+    return cygrad.sparse_coo_tensor(indices, cygrad.empty(0, dtype=dtype), size)
+
+
+FloatTensor = functools.partial(_typed_sparse, cygrad.float32)
+DoubleTensor = functools.partial(_typed_sparse, cygrad.float64)
+LongTensor = functools.partial(_typed_sparse, cygrad.int64)

@@ -80,5 +80,5 @@ def make() -> ModuleType:
         if name.startswith("cygrad."):
             modules.complete(loaded)
     module = _Torch("torch", cygrad.__doc__)
-    vars(module)["__version__"] = __version__
+    vars(module).update(__version__=__version__, torch=module)  # PyTorch imports itself.
     return module

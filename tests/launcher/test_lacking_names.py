@@ -82,6 +82,7 @@ def test_markers_questions_and_other_names(launch):
         assert torch.finfo(torch.float8_e4m3fn).max == 448 and isinstance(1.0, _Number)
         assert torch.functional.einsum is torch.einsum and functorch.vmap is torch.vmap
         assert torch._tensor.Tensor is torch.Tensor
+        assert torch.torch is torch
         assert torch._C._nn.linear is torch.nn.functional.linear
         assert isinstance(torch.nn.ReLU().load_state_dict({}), _IncompatibleKeys)
         assert torch._C._nn._parse_to("cpu", torch.half)[:2] == (torch.device("cpu"), torch.half)
@@ -155,4 +156,14 @@ def test_an_object_that_is_no_tensor_takes_calls_before_any_subclass_or_mode_exi
         x, duck = torch.ones(1), Duck()
         found = torch.sin(duck), x.add(duck), x * duck, x < duck, x[duck], torch.ones_like(duck)
         assert found == ("sin", "add", "mul", "lt", "__getitem__", "ones_like")
+    """)
+
+
+def test_the_old_constructors_of_sparse_tensors(launch):
+    launch("""
+        import torch
+        made = torch.sparse.FloatTensor(torch.tensor([[1], [0]]), torch.ones(1), torch.Size([2, 2]))
+        assert made.to_dense().tolist() == [[0, 0], [1, 0]]
+        assert torch.dsmm(made, torch.ones(2, 1)).tolist() == [[0], [1]]
+        assert torch.sparse.DoubleTensor(1, 2).to_dense().tolist() == [[0, 0]]
     """)

@@ -38,14 +38,15 @@ def peft() -> Results:
 
 def _continued(name: str, dtype: Any) -> Results:
     library = import_module("transformers")
-    model = library.AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
+    model = library.AutoModelForCausalLM.from_pretrained(name, dtype=dtype, use_kernels=False)
     prompt = library.AutoTokenizer.from_pretrained(name)(
         "The capital of France is", return_tensors="pt"
     )
     assert model.dtype is dtype
     with torch.no_grad():
         loss = model(**prompt, labels=prompt["input_ids"]).loss
-    yield name, [loss, model.generate(**prompt, max_new_tokens=6, do_sample=False)]
+    # In bfloat16 the two likeliest fifth tokens tie, so rounding would choose between them.
+    yield name, [loss, model.generate(**prompt, max_new_tokens=4, do_sample=False)]
 
 
 def distilgpt2() -> Results:
