@@ -19,8 +19,8 @@ def cases(named, beyond_torch=()):
     ]
 
 
-def leaf(values):
-    return torch.tensor(values, dtype=torch.float64, requires_grad=True)
+def leaf(values, dtype=torch.float64):
+    return torch.tensor(values, dtype=dtype, requires_grad=True)
 
 
 def const(values):
@@ -32,17 +32,22 @@ def random_leaf(*shape, seed=0, complex=False):
     return torch.tensor(np.asarray(real + 1j * imag if complex else real), requires_grad=True)
 
 
-def check(tensor, expected):
+def check(tensor, expected, tolerance=1e-11):
     if isinstance(expected, torch.Tensor):
         expected = expected.tolist()
     assert tuple(tensor.shape) == np.shape(expected)
-    np.testing.assert_allclose(tensor.tolist(), expected, rtol=1e-11, atol=1e-11, equal_nan=False)
+    np.testing.assert_allclose(tensor.tolist(), expected, tolerance, tolerance, equal_nan=False)
 
 
 def watched(values):
     """A tensor, and a weak reference that lives as long as its memory."""
     array = np.array(values, dtype=np.float64)
     return torch.from_numpy(array), weakref.ref(array)
+
+
+def watched_leaf():
+    tensor, memory = watched(np.ones(4))
+    return tensor.requires_grad_(), memory
 
 
 @contextlib.contextmanager

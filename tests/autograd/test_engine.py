@@ -303,3 +303,12 @@ def test_another_dtype_for_the_gradient_is_refused():
     with pytest.raises(NotImplementedError, match="dtype"):
         x.grad_dtype = torch.float32
     assert x.grad_dtype is torch.float64
+
+
+def test_reused_intermediate_waits_for_all_of_its_consumers():
+    x = leaf(2)
+    shared, seen = x * x, []
+    shared.register_hook(lambda grad: seen.append(grad.item()))
+    (shared + (shared * 3) * shared).backward()
+    assert seen == [25]
+    check(x.grad, 100)

@@ -434,3 +434,139 @@ def test_long_chain_of_functions_is_freed():
     y.backward()
     del y
     assert memory() is None
+
+
+def test_marked_output_is_not_differentiable():
+    class Pair(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, a, b):
+            outputs = a.clone(), b.clone()
+            needs = ctx.needs_input_grad
+            ctx.mark_non_differentiable(*(o for o, n in zip(outputs, needs, strict=True) if not n))
+            return outputs
+
+        @staticmethod
+        def backward(ctx, grad_a, grad_b):
+            assert grad_b.tolist() == [0]
+            return grad_a, None
+
+    x = leaf([1.0])
+    a, b = Pair.apply(x, const([5.0]))
+    assert (a.requires_grad, b.requires_grad) == (True, False)
+    (a * b).sum().backward()
+    assert x.grad.tolist() == [5]
+
+
+def test_returned_input_gets_its_own_place_in_the_graph():
+    class PassAndScale(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, a, b):
+            return a, a * 10 + b
+
+        @staticmethod
+        def backward(ctx, grad_same, grad_sum):
+            return grad_same + 10 * grad_sum, grad_sum
+
+    x, y = leaf([1.0]), leaf([1.0])
+    same, total = PassAndScale.apply(x, y)
+    seen = []
+    same.register_hook(lambda grad: seen.append(grad.tolist()))
+    (2 * same + total + 100 * x).sum().backward()
+    assert same is not x
+    assert x.is_leaf
+    assert (seen, x.grad.tolist(), y.grad.tolist()) == ([[2]], [112], [1])
+    version = same._version
+    with torch.no_grad():
+        x.add_(1)
+    assert same._version == version + 1
+
+
+def test_dirty_constant_joins_the_graph():
+    contexts = []
+
+    class AddInto(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, target, amount):
+            contexts.append(ctx)
+            ctx.mark_dirty(target)
+            return target.add_(amount), amount * 3
+
+        @staticmethod
+        def backward(ctx, grad_target, grad_tripled):
+            return grad_target, grad_target + 3 * grad_tripled
+
+    x, y = const([1.0, 1.0]), leaf([2.0, 3.0])
+    out, _ = AddInto.apply(x, y)
+    assert out is x
+    assert x.requires_grad
+    assert x.grad_fn is contexts[0]
+    out.sum().backward()
+    assert y.grad.tolist() == [1, 1]
+
+
+def test_none_can_be_saved_and_surplus_none_gradients_are_ignored():
+    class Cube(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(None, x)
+            return x**3
+
+        @staticmethod
+        def backward(ctx, grad):
+            nothing, x = ctx.saved_tensors
+            assert nothing is None
+            return 3 * x * x * grad, None, None
+
+    x = leaf([2.0])
+    Cube.apply(x).sum().backward()
+    assert x.grad.tolist() == [12]
+
+
+def test_exception_from_a_custom_backward_arrives_unchanged():
+    problem = LookupError("no such table")
+
+    class Failing(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x + 1
+
+        @staticmethod
+        def backward(ctx, grad):
+            raise problem
+
+    with pytest.raises(LookupError) as caught:
+        Failing.apply(leaf(1)).backward()
+    assert caught.value is problem
+    assert "raise problem" in str(caught.traceback[-1].statement)
+
+
+@pytest.mark.parametrize("count", range(1, 11))
+def test_a_function_with_any_number_of_arguments(count):
+    class Total(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, *args):
+            return sum(args)
+
+        @staticmethod
+        def backward(ctx, grad):
+            return tuple(grad * i if on else None for i, on in enumerate(ctx.needs_input_grad, 1))
+
+    args = [2.0 if i % 3 == 1 else torch.ones((), requires_grad=i % 3 == 0) for i in range(count)]
+    total = Total.apply(*args)
+    assert total.grad_fn.needs_input_grad == tuple(i % 3 == 0 for i in range(count))
+    total.backward()
+    assert [each.grad.item() for each in args[::3]] == list(range(1, count + 1, 3))
+
+
+def test_a_function_is_read_anew_at_each_call():
+    class Scale(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x * 2)
+        backward = staticmethod(lambda ctx, grad: grad * 2)
+
+    x = torch.ones((), requires_grad=True)
+    Scale.apply(x).backward()
+    Scale.forward = classmethod(lambda cls, ctx, x: x * 5)
+    Scale.backward = staticmethod(lambda ctx, grad: grad * 5)
+    y = Scale.apply(x)
+    y.backward()
+    assert (y.item(), x.grad.item()) == (5, 7)

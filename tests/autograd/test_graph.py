@@ -1,6 +1,8 @@
 """Saved-tensor hooks, multi-grad hooks and the other tools of autograd.graph."""
 
+import gc
 import math
+import threading
 import weakref
 
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 
 import cygrad as torch
 from cygrad.autograd import graph
+from cygrad.autograd.graph import saved_tensors_hooks
 from tests.autograd.helpers import (
     cases,
     check,
@@ -299,3 +302,26 @@ def test_a_pack_hook_gets_an_input_itself():
         y = weight.sin() * constant
     assert [seen[0] is weight, seen[1] is constant] == [True, True]
     assert y.grad_fn._saved_other is constant
+
+
+def test_hooks_stay_with_their_thread_and_die_with_it():
+    x = torch.ones(2, requires_grad=True)
+    packed, left = [], []
+
+    def work():
+        def pack(tensor):
+            packed.append("other")
+
+        left.append(weakref.ref(pack))
+        saved_tensors_hooks(pack, id).__enter__()
+        x.sin()
+
+    with saved_tensors_hooks(lambda tensor: packed.append("own"), id):
+        x.sin()
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+        gc.collect()
+        assert left[0]() is None
+        x.sin()
+    assert packed == ["own", "other", "own"]

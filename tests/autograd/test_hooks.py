@@ -1,5 +1,6 @@
 """Hooks on tensors and nodes, and the order in which they fire."""
 
+import gc
 import warnings
 import weakref
 
@@ -8,6 +9,7 @@ import pytest
 
 import cygrad as torch
 from tests.autograd.helpers import check, const, function, leaf, no_collector
+from tests.isolation import isolated
 
 
 def note(log, name):
@@ -250,3 +252,59 @@ def test_post_accumulate_hook_runs_when_the_gradient_is_none():
     x.register_post_accumulate_grad_hook(lambda each: seen.append(each.grad))
     function(lambda ctx, x: x + 0, lambda ctx, grad: None)(x).backward()
     assert seen == [None]
+
+
+def test_hook_keeps_the_old_value_and_retain_grad_follows_the_new():
+    y, seen = leaf([1]) * 1, []
+    y.register_hook(lambda grad: seen.append(grad.item()))
+    y.retain_grad()
+    y.mul_(3)
+    y.register_hook(lambda grad: grad * 10)
+    (y * 7).sum().backward()
+    check(y.grad, [70])
+    assert seen == [210]
+
+
+def test_hook_outlives_its_tensor_while_the_graph_needs_it():
+    x = leaf(1)
+    middle = x * 2
+    middle.register_hook(lambda grad, node=middle.grad_fn: grad * 10)
+    out = middle + 1
+    del middle
+    gc.collect()
+    out.backward()
+    check(x.grad, 20)
+
+
+@isolated
+def test_engine_is_reusable_after_a_hook_raises():
+    x = leaf([1, 2])
+    shared = x * x
+    left, right = shared * 2, shared * 3
+    loss = (left + right).sum()
+    for branch in [left, right] * 500:
+        handle = branch.register_hook(lambda grad: 1 // 0)
+        with pytest.raises(ZeroDivisionError):
+            loss.backward(retain_graph=True)
+        handle.remove()
+    assert torch.is_grad_enabled() and x.grad is None
+    loss.backward()
+    assert x.grad.tolist() == [10, 20]
+
+
+@isolated
+def test_hook_returning_the_wrong_shape_or_dtype_raises():
+    for hook in [
+        lambda grad: grad[:1],
+        lambda grad: torch.ones(100_000, dtype=torch.float64),
+        lambda grad: grad.float(),
+        lambda grad: grad.long(),
+        lambda grad: "gradient",
+    ]:
+        for on_leaf in [True, False]:
+            x = leaf([1, 2, 3])
+            y = x * x
+            (x if on_leaf else y).register_hook(hook)
+            with pytest.raises((RuntimeError, TypeError)):
+                y.sum().backward()
+            assert x.grad is None

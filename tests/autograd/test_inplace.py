@@ -1,7 +1,9 @@
 """In-place operators, assignment, out= and version counters."""
 
+import contextlib
 import operator
 
+import numpy as np
 import pytest
 
 import cygrad as torch
@@ -223,3 +225,42 @@ def test_volatile_spreads_from_a_view_to_its_base():
     base = leaf([1.0, 2.0]) + 0
     base[:1].mul_(torch.autograd.Variable(const(3.0), volatile=True))
     assert (base.volatile, base.requires_grad, base.tolist()) == (True, False, [3, 2])
+
+
+@pytest.mark.parametrize("mode", ["no_grad", "inference_mode"])
+def test_unrecorded_write_still_invalidates_a_saved_tensor(mode):
+    x = leaf([1.0, 2.0])
+    square = (x * x).sum()
+    with getattr(torch, mode)():
+        x[0] = 5
+    with pytest.raises(RuntimeError, match="in-?place"):
+        square.backward()
+
+
+def test_assigning_rows_into_a_constant_makes_it_differentiable():
+    table = torch.zeros(3, 2, dtype=torch.float64)
+    a, b = leaf([1.0, 2.0]), leaf([3.0, 4.0])
+    table[0] = a
+    table[2] = 5 * b
+    assert table.requires_grad
+    assert not table.is_leaf
+    table.sum().backward()
+    assert (a.grad.tolist(), b.grad.tolist()) == ([1, 1], [5, 5])
+
+
+def test_writing_to_a_leaf_that_requires_grad_is_refused_before_the_write():
+    x = leaf([1.0, 2.0])
+    for write in (lambda: x.add_(1), lambda: x.__setitem__(0, 9), lambda: x[:1].zero_()):
+        with pytest.raises(RuntimeError, match="leaf"):
+            write()
+    assert x.tolist() == [1, 2]
+
+
+@pytest.mark.beyond_torch
+def test_in_place_update_from_overlapping_memory_is_right_or_refused():
+    start = np.arange(12.0).reshape(3, 4)
+    x, expected = torch.tensor(start), start.copy()
+    with contextlib.suppress(RuntimeError):
+        x[:, 1:].add_(x[:, :-1])
+        expected[:, 1:] += start[:, :-1]
+    check(x, expected)

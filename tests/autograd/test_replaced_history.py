@@ -1,10 +1,13 @@
 """Tensors whose data or history changes under a graph, a view or a custom function."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
 import cygrad as torch
 from tests.autograd.helpers import check, const, function, leaf
+from tests.isolation import isolated
 
 grad = torch.autograd.grad
 
@@ -108,3 +111,29 @@ def test_a_function_may_write_and_save_many_inputs():
     (first,) = grad(torch.stack(outputs) @ const([1, 2, 3]), x, create_graph=True)
     check(first, np.exp([0, 1, 2]) * [3, 2, 1])
     check(grad(first.sum(), x)[0], first)
+
+
+@pytest.mark.parametrize("shape", [[], [0], [2, 2], [900, 900]], ids=str)
+@isolated
+def test_replacing_data_before_backward_never_crashes(shape):
+    functional = torch.nn.functional
+    labels = torch.arange(300)
+    for forward in [
+        lambda x: x * x,
+        lambda x: x @ x,
+        lambda x: x[labels],
+        lambda x: x.softmax(1),
+        lambda x: functional.layer_norm(x, (300,)),
+        lambda x: functional.cross_entropy(x, labels),
+    ]:
+        for replace_output in [False, True]:
+            x = leaf(np.ones((300, 300)))
+            y = forward(x)
+            loss = y.sum()
+            with contextlib.suppress(RuntimeError, ValueError, IndexError):
+                (y if replace_output else x).data = torch.ones(shape, dtype=x.dtype)
+                loss.backward()
+                assert x.grad.shape in [(300, 300), x.shape]
+        x = leaf(np.ones((300, 300)))
+        forward(x).sum().backward()
+        assert x.grad.shape == (300, 300)

@@ -243,3 +243,14 @@ def test_memory_formats():
     assert x.grad.is_contiguous()
     with pytest.raises(RuntimeError, match="4"):
         x[0].contiguous(memory_format=torch.channels_last)
+
+
+def test_deep_copy_has_its_own_values_and_gradient():
+    x = leaf([1, 2])
+    (x * x).sum().backward()
+    twin = copy.deepcopy(x)
+    twin.sum().backward()
+    twin.detach().zero_()
+    check(twin.grad, [3, 5])
+    check(x.grad, [2, 4])
+    check(x, [1, 2])

@@ -262,3 +262,24 @@ def test_layout_changed_in_place(change, of_view):
         return target.mul_(2), base.sin()
 
     assert torch.autograd.gradcheck(program, random_leaf(2, 3))
+
+
+def test_in_place_change_of_a_view_reaches_its_base_and_siblings():
+    x, factor = leaf([[1, 2], [3, 4]]), leaf(5)
+    base = x.clone()
+    top_row = base[0]
+    base.t()[1].mul_(factor)
+    (base.sum() + 10 * top_row.sum()).backward()
+    check(x.grad, [[11, 55], [1, 5]])
+    check(factor.grad, 26)
+
+
+def test_overwriting_a_saved_value_through_a_view_is_an_error():
+    x = leaf([1, 2])
+    y = x.clone()
+    needs_y, does_not = (y[:1] ** 2).sum(), (y + 1).sum()
+    y.view(2, 1)[0] = 9
+    with pytest.raises(RuntimeError, match="inplace operation"):
+        needs_y.backward()
+    does_not.backward()
+    check(x.grad, [1, 1])

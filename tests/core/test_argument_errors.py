@@ -1,8 +1,13 @@
 """Bad arguments raise an error that names the cause."""
 
+import time
+
+import numpy as np
 import pytest
 
 import cygrad as torch
+from tests.autograd.helpers import leaf
+from tests.isolation import isolated
 
 ERRORS = [
     (lambda x: torch.sin(None), TypeError, "sin"),
@@ -64,3 +69,73 @@ def test_keywords_that_were_built_at_run_time_are_found():
         "".join(name): value for name, value in ((["ax", "is"], 1), (["keep", "dim"], True))
     }
     assert torch.ones(2, 3).sum(**keywords).tolist() == [[3], [3]]
+
+
+def each_raises(errors, *attempts):
+    for number, attempt in enumerate(attempts):
+        with pytest.raises(errors) as caught:
+            attempt()
+            pytest.fail(f"attempt {number} was accepted")
+        assert caught.type is not NotImplementedError, f"attempt {number}"
+
+
+@isolated
+def test_absurd_sizes_fail_quickly():
+    one, start = torch.ones(1), time.process_time()
+    errors = (RuntimeError, MemoryError, ValueError, OverflowError)
+    each_raises((*errors, TypeError), lambda: torch.empty(2**70))
+    each_raises(
+        errors,
+        lambda: torch.zeros(10**15),
+        lambda: torch.randn(10**15),
+        lambda: torch.arange(10**15),
+        lambda: torch.zeros(-3),
+        lambda: torch.empty(2**32, 2**32),  # The element count wraps to 0.
+        lambda: torch.empty(2**62),  # The byte count wraps to 0.
+        lambda: torch.ones(4).view(2**62 + 1, 4),  # The element count wraps to 4.
+        lambda: one.repeat(10**15),
+        lambda: one.expand(10**8, 1) + one.expand(1, 10**7),
+        lambda: one.expand(10**15).contiguous(),
+    )
+    assert time.process_time() - start < 2
+
+
+@isolated
+def test_out_of_range_indices_raise():
+    functional = torch.nn.functional
+    x = leaf(np.ones((3, 3)))
+
+    def attempt_all(bad):
+        index = torch.tensor([0, 1, bad])
+        each_raises(
+            (IndexError, RuntimeError),
+            lambda: x[bad],
+            lambda: x[:, index],
+            lambda: x.clone().__setitem__(index, 0),
+            lambda: x.index_select(0, index),
+            lambda: x.gather(1, index[None]),
+            lambda: x.scatter_add(1, index[None], x[:1]),
+            lambda: x.narrow(0, bad, 1),
+            lambda: x.sum(bad),
+            lambda: functional.embedding(index, x),
+            lambda: functional.cross_entropy(x, index),
+        )
+
+    for bad in [3, -4, 2**32, 2**61, 2**63 - 1, -(2**62)]:
+        attempt_all(bad)
+    assert x.tolist() == [[1] * 3] * 3
+
+
+@isolated
+def test_as_strided_beyond_the_buffer_raises():
+    x = torch.arange(6.0)
+    assert x.as_strided((2, 2), (3, 1), 1).tolist() == [[1, 2], [4, 5]]
+    each_raises(
+        (RuntimeError, ValueError),
+        lambda: x.as_strided((2, 2), (3, 1), 2),
+        lambda: x.as_strided((7,), (1,)),
+        lambda: x.as_strided((2,), (10**12,)),
+        lambda: x.as_strided((2,), (-1,)),
+        lambda: x.as_strided((1,), (1,), -1),
+        lambda: x.as_strided((5,), (2**62,)),  # The last offset wraps to 0.
+    )

@@ -1,12 +1,16 @@
 """Python's and NumPy's values into tensors, and back."""
 
+import contextlib
 import copy
+import gc
 import operator
 
 import numpy as np
 import pytest
 
 import cygrad as torch
+from tests.autograd.helpers import check, const, leaf
+from tests.isolation import isolated
 
 
 @pytest.mark.parametrize(
@@ -91,3 +95,64 @@ def test_deep_copies_share_memory_as_their_originals_do():
 @pytest.mark.parametrize("count", range(1, 7))
 def test_small_complex_tensors_are_aligned_for_other_libraries(count):
     assert torch.ones(count, dtype=torch.complex128).numpy().ctypes.data % 16 == 0
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        pytest.param(np.asfortranarray, id="fortran"),
+        pytest.param(np.fliplr, id="reversed", marks=pytest.mark.beyond_torch),
+        pytest.param(
+            lambda a: a.astype(a.dtype.newbyteorder()),
+            id="byte_swapped",
+            marks=pytest.mark.beyond_torch,
+        ),
+    ],
+)
+def test_array_of_any_layout_converts_by_value(arrange):
+    array = arrange(np.arange(6.0).reshape(2, 3))
+    x = torch.tensor(array, requires_grad=True)
+    (x * x).reshape(6).backward(const([1, 2, 3, 4, 5, 6]))
+    check(x, array)
+    check(x.grad, 2 * array * [[1, 2, 3], [4, 5, 6]])
+
+
+@pytest.mark.beyond_torch
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_read_only_array_is_never_written():
+    array = np.array([1.0, 2.0])
+    array.setflags(write=False)
+    x = torch.from_numpy(array)
+    check(x * 2, [2, 4])
+    with contextlib.suppress(RuntimeError, ValueError):
+        x.mul_(2)
+    assert array.tolist() == [1, 2]
+
+
+@pytest.mark.beyond_torch
+def test_array_on_either_side_of_an_operator_keeps_the_graph():
+    x, array = leaf([1, 2]), np.array([3.0, 5.0])
+    y = array * x + (array - x) + x * array
+    y.sum().backward()
+    check(y, [8, 23])
+    check(x.grad, [5, 9])
+
+
+@isolated
+def test_shared_array_may_be_reshaped_or_deleted():
+    array = np.full(1_000_000, 3.0)
+    x = torch.from_numpy(array).requires_grad_()
+    loss = (x * x).sum()
+    array.resize((1000, 1000))
+    with contextlib.suppress(ValueError):
+        array.resize(1)
+    del array
+    gc.collect()
+    reuse = [np.full(1_000_000, -1.0) for _ in range(8)]
+    loss.backward()
+    assert x.shape == x.grad.shape == (1_000_000,)
+    exported = x.grad.numpy()
+    del x, loss
+    gc.collect()
+    reuse += [torch.zeros(1_000_000, dtype=torch.float64) for _ in range(8)]
+    assert (exported == 6).all()

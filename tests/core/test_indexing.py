@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cygrad as torch
+from tests.autograd.helpers import check, const, leaf
 
 VALUES = np.arange(24.0).reshape(2, 3, 4)
 s = np.s_
@@ -76,3 +77,33 @@ def test_a_bad_key_is_refused_before_anything_is_written(key):
     with pytest.raises(IndexError):
         x[key] = -1
     assert x.tolist() == VALUES.tolist()
+
+
+def test_element_read_several_times_collects_every_gradient():
+    x = leaf([5, 6, 7])
+    x[[2, 0, -1, 2]].backward(const([1, 10, 100, 1000]))
+    check(x.grad, [10, 0, 1101])
+
+
+@pytest.mark.beyond_torch
+def test_value_overwritten_by_a_repeated_index_gets_no_gradient():
+    values = leaf([3, 4, 5])
+    out = const([0, 0])
+    out[[1, 0, 1]] = values
+    out.backward(const([10, 100]))
+    check(values.grad, {3: [100, 10, 0], 5: [0, 10, 100]}[out[1].item()])
+
+
+@pytest.mark.beyond_torch
+def test_slice_with_a_negative_step_is_differentiable():
+    x = leaf([1, 2, 3, 4])
+    y = x[::-2]
+    y.backward(const([10, 100]))
+    check(y, [4, 2])
+    check(x.grad, [0, 100, 0, 10])
+
+
+def test_nonzero_static_pads_and_cuts():
+    x = torch.tensor([[0, 2], [3, 0]])
+    assert x.nonzero_static(size=3).tolist() == [[0, 1], [1, 0], [-1, -1]]
+    assert x.nonzero_static(size=1).tolist() == [[0, 1]]

@@ -189,3 +189,20 @@ def test_pickling_uses_the_state_of_the_class():
     assert type(copy.deepcopy(x)) is Packed
     for function in (cygrad.zeros, F.relu, Tensor.to, cygrad.autograd.grad, nn.init.normal_):
         assert pickle.loads(pickle.dumps(function)) is function
+
+
+def test_a_function_can_be_overridden_by_its_arguments():
+    class Base:
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            return NotImplemented if kwargs else (cls, func, args)
+
+    class Derived(Base):
+        pass
+
+    overrides, values = cygrad.overrides, (cygrad.ones(1), Base(), Derived())
+    assert overrides.has_torch_function(values)
+    assert not overrides.has_torch_function(values[:1])
+    assert overrides.handle_torch_function(max, values, 1) == (Derived, max, (1,))
+    with pytest.raises(TypeError, match="no implementation"):
+        overrides.handle_torch_function(max, values, key=1)

@@ -5,6 +5,7 @@ import pytest
 
 import cygrad as torch
 from cygrad.utils import data
+from cygrad.utils.data import _collate, default_collate
 
 Pair = namedtuple("Pair", "left right")
 
@@ -123,3 +124,9 @@ def test_distributed_shares():
     assert shares(shuffle=False) == [[0, 2, 4], [1, 3, 0]]
     assert shares(shuffle=False, drop_last=True) == [[0, 2], [1, 3]]
     assert {index for share in shares() for index in share} == set(range(5))
+
+
+def test_a_class_can_join_the_default_collation(monkeypatch):
+    rule = lambda batch, collate_fn_map: sum(batch)  # noqa: E731
+    monkeypatch.setitem(_collate.default_collate_fn_map, complex, rule)
+    assert default_collate([{"z": 1j}, {"z": 2j}]) == {"z": 3j}

@@ -10,6 +10,7 @@ from scipy import stats
 
 import cygrad as torch
 from cygrad import distributions as d
+from cygrad.testing import assert_close
 
 from .cases import OTHERS, SCALARS, tensors_of
 
@@ -198,3 +199,28 @@ def test_subclasses_with_state_must_expand_it_themselves():
         Labelled("a").expand((2,))
     wide = Expanding("a").expand((2,))
     assert (wide.label, wide.sample().shape) == ("a", (2,))
+
+
+@pytest.mark.parametrize("shape", [-1.5, -0.3, 0.0, 1e-7, 0.2])
+def test_the_generalised_pareto_is_scipys(shape):
+    ours = torch.distributions.GeneralizedPareto(torch.tensor(1.0).double(), 2.0, shape)
+    theirs, shares = stats.genpareto(shape, 1, 2), np.array([0.01, 0.5, 0.99])
+    x = ours.icdf(torch.tensor(shares))
+    found = *x, *ours.log_prob(x), *ours.cdf(x), ours.mean, ours.variance, ours.entropy()
+    expected = *theirs.ppf(shares), *theirs.logpdf(x.numpy()), *shares, *theirs.stats()
+    np.testing.assert_allclose([each.item() for each in found], [*expected, theirs.entropy()], 1e-9)
+
+
+@pytest.mark.parametrize("logit", [-40.0, -2.0, -0.049, 0.0, 1e-6, 0.051, 3.0, 40.0])
+def test_the_continuous_bernoulli_agrees_with_integrals(logit):
+    ours = torch.distributions.ContinuousBernoulli(logits=torch.tensor(logit, dtype=torch.float64))
+    nodes, weights = map(torch.tensor, np.polynomial.legendre.leggauss(60))
+    x = (nodes + 1) / 2
+    mass = weights / 2 * ours.log_prob(x).exp()
+    assert_close(ours.log_prob(x).diff(), logit * x.diff())
+    found = mass.sum(), mass @ x, mass @ (x - ours.mean) ** 2, -mass @ ours.log_prob(x)
+    assert_close(
+        found, (x.new_ones(()), ours.mean, ours.variance, ours.entropy()), atol=1e-11, rtol=0
+    )
+    assert_close(ours.cdf(ours.icdf(x)), x)
+    assert_close(ours.cdf(x[7]), x[7] * (weights / 2) @ ours.log_prob(x * x[7]).exp())

@@ -6,7 +6,10 @@ from scipy.special import expit, softmax
 
 import cygrad as torch
 from cygrad import nn
+from cygrad.nn.attention import SDPBackend, bias, sdpa_kernel
+from cygrad.nn.functional import scaled_dot_product_attention
 from cygrad.nn.utils import rnn
+from cygrad.testing import assert_close
 
 
 @pytest.fixture(autouse=True)
@@ -187,3 +190,13 @@ def test_the_attention_function_takes_extra_sources_as_vectors():
         x, x, x, 4, 2, *weights, *layer.out_proj.parameters()
     )
     assert found.allclose(layer(x, x, x)[0])
+
+
+def test_causal_biases():
+    query, key = torch.randn(2, 3, 4), torch.randn(2, 5, 4)
+    with sdpa_kernel(SDPBackend.MATH):
+        whole = scaled_dot_product_attention(key, key, key, is_causal=True)
+    last = scaled_dot_product_attention(key[:, 2:], key, key, bias.causal_lower_right(3, 5))
+    assert_close(last, whole[:, 2:])
+    first = scaled_dot_product_attention(query, key, key, attn_mask=bias.causal_upper_left(3, 5))
+    assert_close(first, scaled_dot_product_attention(query, key, key, is_causal=True))

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import inspect
 import pickle
 import weakref
 from collections import OrderedDict
@@ -227,3 +228,35 @@ def test_named_containers():
     listed = nn.ParameterList(values.values()).append(torch.ones(3))
     assert [len(each) for each in listed.parameters()] == [2, 1, 3]
     assert listed[0] is values["a"]
+
+
+@pytest.mark.beyond_torch
+@pytest.mark.filterwarnings("ignore:.*create_graph")
+def test_zero_grad_replaces_a_gradient_that_has_history():
+    model = torch.nn.Linear(2, 1, bias=False)
+    (model.weight**3).sum().backward(create_graph=True)
+    old = model.weight.grad
+    values = old.tolist()
+    model.zero_grad(set_to_none=False)
+    assert model.weight.grad is not old
+    assert model.weight.grad.tolist() == [[0, 0]]
+    assert old.tolist() == values
+    assert old.grad_fn is not None
+
+
+def test_members_signatures_and_calls():
+    class Doubled(nn.Identity):
+        def _call_impl(self, x):
+            return 2 * super()._call_impl(x)
+
+    class Strict(nn.ModuleDict):
+        def update(self, modules):
+            raise AssertionError
+
+    model = nn.Sequential(nn.Linear(1, 1), Strict())
+    members = model._named_members(lambda module: module._parameters.items(), prefix="net")
+    assert list(dict(members)) == ["net.0.weight", "net.0.bias"]
+    assert list(inspect.signature(model).parameters) == ["args", "kwargs"]
+    assert "in_features" in inspect.signature(nn.Linear).parameters
+    handle = model.register_forward_hook(print, with_kwargs=True)
+    assert (list(model._forward_hooks_with_kwargs), Doubled()(3)) == ([handle.id], 6)

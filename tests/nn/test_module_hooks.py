@@ -108,3 +108,12 @@ def test_a_copied_handle_removes_the_copied_hook():
     other = copy.deepcopy(module)
     other.handle.remove()
     assert (module(1), other(1)) == ("hooked", 2)
+
+
+def test_older_hooks_of_the_state():
+    layer = nn.Linear(1, 1, bias=False)
+    layer._register_state_dict_hook(lambda module, state, prefix, notes: {"w": state["weight"] + 1})
+    layer._register_load_state_dict_pre_hook(lambda state, *_: state.update(weight=state.pop("w")))
+    before = layer.weight.item()
+    layer.load_state_dict(layer.state_dict())
+    assert layer.weight.item() == pytest.approx(before + 1)

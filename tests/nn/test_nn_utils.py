@@ -12,6 +12,8 @@ from cygrad import nn
 from cygrad.func import functional_call, stack_module_state
 from cygrad.nn import init, utils
 from cygrad.nn.utils import parametrizations, parametrize
+from cygrad.testing import assert_close
+from tests.autograd.helpers import const
 
 
 @pytest.fixture(autouse=True)
@@ -226,3 +228,40 @@ def test_an_ensemble_and_per_sample_gradients_under_vmap():
     gradient = torch.func.grad(lambda state, row: functional_call(model, state, row).sum())
     grads = torch.vmap(gradient, (None, 0))(dict(model.named_parameters()), x)
     np.testing.assert_allclose(grads["0.bias"].detach(), 1 - expected[0].detach() ** 2, atol=1e-6)
+
+
+@pytest.mark.beyond_torch
+def test_frozen_elements_survive_weight_decay_and_momentum():
+    w = torch.nn.Parameter(const([1.0, 2.0, 3.0]))
+    optimizer = torch.optim.AdamW([w], lr=0.1, weight_decay=0.5)
+
+    def step():
+        optimizer.zero_grad()
+        (w * w).sum().backward()
+        optimizer.step()
+
+    step()
+    before = w.tolist()
+    handle = torch.nn.utils.freeze(w, torch.tensor([True, False, True]))
+    step()
+    assert [a == b for a, b in zip(w.tolist(), before, strict=True)] == [True, False, True]
+    assert w.grad[0].item() == 0
+    handle.remove()
+    step()
+    assert w[0].item() != before[0]
+
+
+@pytest.mark.parametrize("shape", [(4, 4), (5, 3), (3, 5)])
+@pytest.mark.parametrize("kind", ["matrix_exp", "cayley", "householder"])
+@pytest.mark.parametrize("trivialization", [False, True])
+def test_orthogonal_weights_stay_so(shape, kind, trivialization):
+    layer = nn.Linear(*reversed(shape), dtype=torch.float64)
+    nn.utils.parametrizations.orthogonal(layer, "weight", kind, use_trivialization=trivialization)
+    before = layer.weight.detach()
+    (layer.weight * torch.randn(shape)).sum().backward()
+    torch.optim.SGD(layer.parameters(), 0.3).step()
+    assert not torch.allclose(layer.weight, before)
+    assert_close(torch.linalg.svdvals(layer.weight), before.new_ones(min(shape)))
+    if trivialization or kind == "householder":
+        layer.weight = before
+        assert_close(layer.weight, before)

@@ -105,3 +105,13 @@ def test_complex_numbers_from_parts():
         cygrad.complex(cygrad.ones(1), leaf(1.0))
     with pytest.raises(RuntimeError, match="out has"):
         cygrad.complex(cygrad.ones(1), cygrad.ones(1), out=cygrad.ones(1, dtype=cygrad.cdouble))
+
+
+def test_python_functions_of_elements():
+    x = cygrad.tensor([[1, 2], [3, 4]]).t()
+    assert x.apply_(lambda a: a * a).map_(cygrad.tensor([5, 10]), max).tolist() == [
+        [5, 10],
+        [5, 16],
+    ]
+    with pytest.raises(RuntimeError, match="no gradient"):
+        cygrad.ones(1, requires_grad=True).apply_(abs)

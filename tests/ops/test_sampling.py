@@ -12,6 +12,7 @@ import cygrad
 import cygrad.nn.functional as F
 from cygrad._compile.record import Recording
 from cygrad._ops import pieces
+from cygrad.quasirandom import SobolEngine
 
 COUNT = 20000
 UNLIKELY = 1e-4
@@ -312,3 +313,15 @@ def test_multinomial_never_draws_a_weight_of_zero():
     assert set(cygrad.multinomial(weights, 50, True).flatten().tolist()) == {3}
     with pytest.raises(RuntimeError, match="too few"):
         cygrad.multinomial(weights, 3)
+
+
+@pytest.mark.parametrize("scramble", [False, True])
+def test_sobol_points_are_stratified_and_can_be_skipped(scramble):
+    engine = SobolEngine(5, scramble, seed=3)
+    points = engine.draw_base2(6, dtype=cygrad.float64)
+    assert (points * 64).long().sort(0).values.equal(cygrad.arange(64)[:, None].expand(64, 5))
+    assert len(((points[:, :2] * 8).long() @ cygrad.tensor([8, 1])).unique()) == 64
+    assert bool(points[0].any()) is scramble
+    assert engine.reset().fast_forward(9).draw(3, dtype=cygrad.float64).equal(points[9:12])
+    with pytest.raises(ValueError, match="no power of 2"):
+        engine.draw_base2(1)

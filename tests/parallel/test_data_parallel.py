@@ -5,6 +5,7 @@ import gc
 import pickle
 import weakref
 
+import numpy as np
 import pytest
 
 import cygrad as torch
@@ -223,3 +224,18 @@ def test_an_attribute_that_differs_between_replicas_is_not_left_stale_in_silence
     with pytest.warns(UserWarning, match="their own has_seen, seen"):
         nn.DataParallel(model, TWO)(torch.ones(2))
     assert (model.has_seen, model.seen) == (False, None)
+
+
+@pytest.mark.beyond_torch
+def test_data_parallel_records_nothing_for_frozen_layers():
+    nn = torch.nn
+    model = nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 1))
+    model[0].requires_grad_(False)
+    batch = torch.randn(6, 3)
+    (expected,) = torch.autograd.grad(model(batch).sum(), model[1].weight)
+    seen = []
+    model[0].register_forward_hook(lambda _m, _i, out: seen.append((len(out), out.requires_grad)))
+    nn.DataParallel(model, ["cpu", "cpu"])(batch).sum().backward()
+    assert seen == [(3, False), (3, False)]
+    assert model[0].weight.grad is None
+    np.testing.assert_allclose(model[1].weight.grad.numpy(), expected.numpy(), atol=1e-5)

@@ -11,6 +11,7 @@ import cygrad as torch
 from cygrad import nn
 from cygrad.autograd import forward_ad, gradcheck, gradgradcheck
 from cygrad.nn.parallel import Broadcast, Gather, Scatter, gather, scatter, scatter_kwargs
+from tests.autograd.helpers import const, leaf
 
 from .helpers import THREE, TWO, assert_close
 
@@ -135,3 +136,12 @@ assert DataParallel is nn.parallel.DataParallel and Linear is nn.Linear
 assert (nn.parallel.replicate, nn.parallel.data_parallel) == (replicate, data_parallel)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.beyond_torch
+def test_broadcast_copies_require_grad_only_where_their_input_does():
+    trained, frozen = leaf([1.0]), const([3.0])
+    copies = torch.nn.parallel.Broadcast.apply(["cpu", "cpu"], trained, frozen)
+    assert [c.requires_grad for c in copies] == [True, False, True, False]
+    (copies[0] * copies[1] + 2 * copies[2] * copies[3]).sum().backward()
+    assert trained.grad.tolist() == [9]
