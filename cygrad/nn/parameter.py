@@ -38,7 +38,7 @@ class Parameter(Tensor, metaclass=_MarkedAsParameter):
                     f"gave a {type(made).__name__}"
                 )
             vars(made)["_is_param"] = True
-            return made
+            return made  # type: ignore[return-value]
         return Tensor._make_subclass(cls, data, requires_grad)
 
     def __repr__(self) -> str:

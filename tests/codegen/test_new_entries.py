@@ -1,5 +1,6 @@
 """Entries appended to the table, built in a copy of the project and used as a user would."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -76,12 +77,13 @@ assert cygrad.softcube.__doc__.endswith({HOSTILE!r})
     assert used.returncode == 0, used.stderr
     assert "<script>" not in (project / "cygrad/_generated/reference.md").read_text("utf-8")
 
-    names = "softcube or wrongcube or unconjugated or awkward or scaled_sum"
-    suite = run_in(project, "-m", "pytest", "-q", "-rfp", "--tb=no", "tests/table", "-k", names)
+    names = ["softcube", "wrongcube", "unconjugated", "awkward", "scaled_sum"]
+    chosen = " or ".join(names)
+    suite = run_in(project, "-m", "pytest", "-q", "-rfp", "--tb=no", "tests/table", "-k", chosen)
     outcomes = {}
     for line in suite.stdout.splitlines():
         if line.startswith(("PASSED", "FAILED")):
-            outcomes.setdefault(line.partition("[")[2].partition("-")[0], set()).add(line[:6])
+            outcomes.setdefault(re.search("|".join(names), line)[0], set()).add(line[:6])
     assert {name: "FAILED" in found for name, found in outcomes.items()} == {
         "softcube": False,
         "awkward": False,

@@ -16,7 +16,6 @@ SCALES = [(1, 1), (1, 2**13), (2**7, 1), (2**7, 2**-10), (2**14, 1), (2**-13, 1)
 # Squares of these leave float32, which never happens to a float16.
 BFLOAT_SCALES = [(1, 1), (2**7, 1), (2**-13, 2**-10), (2**70, 1), (2**-80, 1)]
 EXCUSED = {
-    "sigmoid": "Its gradient comes from the result, which is 1 from 9 on.",
     "rms_norm": "Its default eps depends on the dtype.",
     **dict.fromkeys(
         ("_log_softmax_backward", "_cdist", "_recurrence", "_eig", "_eigvals"),
@@ -25,9 +24,11 @@ EXCUSED = {
 }
 
 
-def outcomes(sample, inputs, weights):
+def outcomes(sample, inputs, weights, saved_result=None):
     leaves = [each.detach().requires_grad_() for each in inputs]
     results = sample(*leaves)
+    if saved_result is not None:
+        results[0].data.copy_(saved_result.detach())
     pairs = [(r, w.to(r.dtype)) for r, w in zip(results, weights, strict=True) if r.requires_grad]
     if not pairs:
         return results, ()
@@ -43,6 +44,19 @@ def error_in_steps(found, expected, limits):
         return None
     error = np.abs(found - expected).max(initial=0) / (max(largest, limits.tiny) * limits.eps)
     return np.inf if np.isnan(error) else error
+
+
+def errors_of(found, expected, limits):
+    return [error_in_steps(*pair, limits) for pair in zip(found, expected, strict=True)]
+
+
+def exceed(errors, bound):
+    return any(error and error > bound for error in errors)
+
+
+def is_derived_from_result(entry, result):
+    """A formula that is written with `result` is given the rounded one, as for `sigmoid`."""
+    return entry.is_pointwise and "_saved_result" in dir(result.grad_fn)
 
 
 def faults_of(entry, dtype):
@@ -70,14 +84,15 @@ def faults_of(entry, dtype):
                 if "float16" in str(error):
                     break
                 raise
-            errors = [error_in_steps(*pair, limits) for pair in zip(found[0], values, strict=True)]
-            if any(error and error > 2 for error in errors):
+            errors = errors_of(found[0], values, limits)
+            if exceed(errors, 2):
                 yield f"values of {sample} at {scale}: {errors}"
             elif None not in errors:
-                errors = [
-                    error_in_steps(*pair, limits) for pair in zip(found[1], grads, strict=True)
-                ]
-                if any(error and error > 4 for error in errors):
+                errors = errors_of(found[1], grads, limits)
+                if exceed(errors, 4) and is_derived_from_result(entry, found[0][0]):
+                    grads = outcomes(reference, exact, weights, found[0][0])[1]
+                    errors = errors_of(found[1], grads, limits)
+                if exceed(errors, 4):
                     yield f"gradients of {sample} at {scale}, {weight}: {errors}"
 
 

@@ -82,7 +82,7 @@ def _attend(
 ) -> Tensor:
     masks = {"attn_mask": mask, "key_padding_mask": padding, "is_causal": is_causal}
     mixed = attention(x, source, source, need_weights=False, **masks)[0]
-    drops = attention.training and getattr(attention, "dropout", 0)
+    drops = attention.training and getattr(attention, "dropout", False)
     if drops and mixed.is_cpu and mixed.ndim == 3 and getattr(attention, "batch_first", False):
         # The dropout that follows draws in the order of memory, and this is PyTorch's.
         return mixed.transpose(0, 1).contiguous().transpose(0, 1)
