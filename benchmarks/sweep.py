@@ -54,9 +54,7 @@ class Row(NamedTuple):
                 yield f"{ours.megabytes:.0f} MB against {theirs.megabytes:.0f}"
         # Below these, a figure is mostly noise or fixed cost.
         for which, floor, unit in ((0, 2.0, "ms"), (1, 4.0, "MB")):
-            own, peer = (
-                [max(x[which], floor) for x in side] for side in (self.ours, self.theirs)
-            )
+            own, peer = ([max(x[which], floor) for x in side] for side in (self.ours, self.theirs))
             if own[1] / own[0] > GROWTH_FACTOR * max(self.growth, peer[1] / peer[0]):
                 yield f"grows from {own[0]:.0f} to {own[1]:.0f} {unit}"
 
