@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ _HEADER_FOLDERS = (_HERE.parent / "include", _HERE / "kernels")
 # Unlike CuPy's options, these leave float32 denormals alone.
 _OPTIONS = ("--std=c++17", "--device-as-default-execution-space")
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_INCLUDE = re.compile(r'#include "(\w+\.h)"')
 
 
 @functools.cache
@@ -23,6 +25,18 @@ def headers() -> dict[str, str]:
     """The text of every header that a kernel may include, by name."""
     paths = [path for folder in _HEADER_FOLDERS for path in sorted(folder.glob("*.h"))]
     return {path.name: path.read_text("utf-8") for path in paths}
+
+
+def headers_of(program: str) -> dict[str, str]:
+    """Those that the program includes, at any depth."""
+    found: dict[str, str] = {}
+    texts = [program]
+    while texts:
+        for name in _INCLUDE.findall(texts.pop()):
+            if name not in found:
+                found[name] = headers().get(name, "")
+                texts.append(found[name])
+    return found
 
 
 def cache_folder() -> Path:
@@ -59,7 +73,7 @@ def compile_program(program: str, capability: int) -> bytes:
 
 def image(program: str, capability: int) -> bytes:
     """The compiled program, from the cache if it is there. The cache need not be writable."""
-    inputs = (program, capability, _OPTIONS, compiler_version(), headers())
+    inputs = (program, capability, _OPTIONS, compiler_version(), headers_of(program))
     name = hashlib.sha256(repr(inputs).encode()).hexdigest()
     with suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder.
         stored = (cache_folder() / name).read_bytes()

@@ -38,7 +38,7 @@ def digest(*parts):
 @functools.cache
 def version():
     banner = subprocess.run([*CXX, "--version"], capture_output=True, check=True).stdout
-    own = [path.read_bytes() for path in sorted(HERE.iterdir()) if path.suffix in (".h", ".cpp")]
+    own = [(HERE / name).read_bytes() for name in ("device.h", "machine.h")]
     return "host " + digest(banner, KERNEL, own)
 
 
@@ -63,7 +63,9 @@ def toolkit_headers():
 @functools.cache
 def driver():
     """The emulated driver and cuBLAS, in one library."""
-    key = digest(version(), (BACKEND / "driver.h").read_bytes(), compiler.headers())
+    own = [path.read_bytes() for path in sorted(HERE.iterdir()) if path.suffix in (".h", ".cpp")]
+    shared = compiler.headers_of('#include "convert.h"')
+    key = digest(version(), own, (BACKEND / "driver.h").read_bytes(), shared)
     with locked_folder(f"driver-{key}") as folder:
         if not (folder / "driver.so").exists():
             folders = (BACKEND, BACKEND.parent / "include", toolkit_headers())

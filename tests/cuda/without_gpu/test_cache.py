@@ -28,9 +28,15 @@ def test_whatever_changes_the_result_compiles_again(compiled, monkeypatch):
     assert (compiler.image("b", 90), compiler.image("a", 80)) == (b"b for 90", b"a for 80")
     monkeypatch.setattr(compiler, "compiler_version", lambda: "second")
     compiler.image("a", 90)
-    monkeypatch.setattr(compiler, "headers", lambda: {"abi.h": "changed"})
-    compiler.image("a", 90)
-    assert compiled == ["a", "b", "a", "a", "a"]
+    assert compiled == ["a", "b", "a", "a"]
+
+
+@pytest.mark.parametrize(("header", "count"), [("dtypes.h", 2), ("softmax.h", 1)])
+def test_only_an_included_header_counts(compiled, monkeypatch, header, count):
+    compiler.image('#include "pointwise.h"', 90)
+    monkeypatch.setitem(compiler.headers(), header, "changed")
+    compiler.image('#include "pointwise.h"', 90)
+    assert len(compiled) == count
 
 
 @pytest.mark.parametrize("kept", [0, 10, -1])
