@@ -18,7 +18,9 @@ from cygrad._backends.cuda.arguments cimport (
 from cygrad._backends.cuda.context cimport require_device
 from cygrad._backends.interface cimport (
     BOOL,
+    COMPLEX64,
     COMPLEX128,
+    FLOAT32,
     FLOAT64,
     INT16,
     INT64,
@@ -193,6 +195,8 @@ cdef int copy(Context context, const Array* out, const Array* source) except -1:
     cdef const Array* inputs = &origin
     if target.dtype == origin.dtype:
         target.dtype = origin.dtype = mover_of(origin.dtype)
-    # The lane of the source holds it exactly, so a value is rounded once.
-    cdef int dtype = FLOAT64 if origin.dtype == UINT64 and target.dtype > INT64 else origin.dtype
+    # The lane of the source holds it exactly, so a value is rounded once. None holds a uint64.
+    cdef int dtype = origin.dtype
+    if dtype == UINT64 and target.dtype > INT64:
+        dtype = FLOAT32 if target.dtype == FLOAT32 or target.dtype == COMPLEX64 else FLOAT64
     return apply(context, &identity, dtype, &target, &inputs)
