@@ -1090,6 +1090,16 @@
   dtypes: all
   batch: broadcast
 
+# `_to_copy` that does not wait. It needs a GPU, so its tests are in tests/cuda.
+- name: _upload(Tensor self, device device) -> Tensor
+  kernel: copies.upload
+  self: copies.moved_back(grad, self.device)
+  result: _to_copy(self_t, None, device)
+  node: ToCopyBackward2
+  dtypes: all
+  batch: _to_copy(self, None, device)
+  samples: {calls: []}
+
 # A cast of `self` whose values are at hand. Its tests are those of `autocast`.
 - name: _known_cast(Tensor self, Tensor values) -> Tensor
   kernel: values.detach()
@@ -2998,6 +3008,14 @@
   differentiable: false
   batch: along_dims
   samples: {calls: ["x(3, 4), 0, True"]}
+
+# Integers in the order of the floats whose bits these are, with NaN last and the zeros equal.
+- name: _order_keys(Tensor self, Number mask, Number infinity) -> Tensor
+  pointwise: where(bit_and(self, mask) > infinity, mask, where(self < 0, -bit_and(self, mask), self))
+  differentiable: false
+  inplace: false
+  dtypes: [int]
+  samples: {calls: ["index(9, 3, 4) - 4, 7, 5"]}
 
 - name: _sorted_rows(Tensor self) -> Tensor
   kernel: sorting.sorted_rows

@@ -1,5 +1,6 @@
 """Process-wide choices about repeatability, precision and hardware."""
 
+from cygrad._backends.cuda import properties as gpus
 from cygrad._core.dispatch import host
 from cygrad._core.dispatch.modes import note_new_settings
 
@@ -46,11 +47,11 @@ def report_unordered_sum() -> None:
 
 
 def set_float32_matmul_precision(precision: str) -> None:
-    """The least precision that float32 products may have. cygrad always gives the highest."""
+    """Below "highest", float32 products on a GPU may use TF32. The CPU always gives the highest."""
     global _least_precision
     if precision not in ("highest", "high", "medium"):
         raise ValueError(f"precision must be 'highest', 'high' or 'medium', but got {precision!r}")
-    _least_precision = precision
+    _least_precision, gpus.allows_tf32 = precision, precision != "highest"
 
 
 def get_float32_matmul_precision() -> str:

@@ -2,23 +2,53 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from cygrad._backends import cuda as _cuda
 from cygrad._backends.cuda.errors import OutOfMemoryError
 from cygrad._compat import tensor_types as _typed
-from cygrad._core.tensor import devices as _devices
+from cygrad._core.tensor.devices import resolve_device as _resolve_device
 from cygrad._ops.sampling import seeding as _random
 from cygrad.cuda import amp
+from cygrad.cuda._devices import backend_of as _backend
+from cygrad.cuda._devices import (
+    current_device,
+    device,
+    device_of,
+    get_device_capability,
+    get_device_name,
+    get_device_properties,
+    init,
+    is_tf32_supported,
+    set_device,
+    synchronize,
+)
+from cygrad.cuda._devices import index_of as _index
+from cygrad.cuda._memory import (
+    empty_cache,
+    max_memory_allocated,
+    max_memory_reserved,
+    mem_get_info,
+    memory_allocated,
+    memory_reserved,
+    reset_peak_memory_stats,
+)
+from cygrad.cuda._streams import (
+    Event,
+    Stream,
+    current_stream,
+    default_stream,
+    is_current_stream_capturing,
+    set_stream,
+    stream,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from cygrad._backends.cuda.gpu import CudaBackend
     from cygrad._core.tensor.generators import Generator
     from cygrad._core.tensor.tensor import Tensor
-
-    _Device: TypeAlias = _devices.device | str | int | None
+    from cygrad.cuda._devices import Device as _Device
 
 __all__ = [
     "BFloat16Tensor",
@@ -26,31 +56,47 @@ __all__ = [
     "ByteTensor",
     "CharTensor",
     "DoubleTensor",
+    "Event",
     "FloatTensor",
     "HalfTensor",
     "IntTensor",
     "LongTensor",
     "OutOfMemoryError",
     "ShortTensor",
+    "Stream",
     "amp",
     "current_device",
+    "current_stream",
+    "default_stream",
+    "device",
     "device_count",
+    "device_of",
     "empty_cache",
+    "get_device_capability",
     "get_device_name",
+    "get_device_properties",
     "get_rng_state",
     "get_rng_state_all",
+    "init",
     "initial_seed",
     "is_available",
     "is_bf16_supported",
+    "is_current_stream_capturing",
     "is_initialized",
+    "is_tf32_supported",
     "manual_seed",
     "manual_seed_all",
     "max_memory_allocated",
+    "max_memory_reserved",
+    "mem_get_info",
     "memory_allocated",
+    "memory_reserved",
     "reset_peak_memory_stats",
     "set_device",
     "set_rng_state",
     "set_rng_state_all",
+    "set_stream",
+    "stream",
     "synchronize",
 ]
 __dir__ = __all__.copy
@@ -87,36 +133,10 @@ def device_count() -> int:
     return _cuda.device_count()
 
 
-def current_device() -> int:
-    """The index that plain "cuda" stands for in this thread."""
-    _backend(None)
-    return _index(None)
-
-
-def set_device(device: _devices.device | str | int) -> None:
-    """Choose the GPU that plain "cuda" stands for in this thread. A negative index does nothing."""
-    if isinstance(device, int) and device < 0:
-        return
-    if device is None or (_devices.device(device).index is None and str(device) == "cuda"):
-        raise ValueError(f"Expected a device with an index, or an integer, but got: {device}")
-    _backend(device)
-    _devices.current.gpu = _index(device)
-
-
-def get_device_name(device: _Device = None) -> str:
-    """The GPU's model, as its driver gives it."""
-    return _backend(device).name
-
-
-def synchronize(device: _Device = None) -> None:
-    """Wait for the work queued on a GPU. Raises IndexError if any of it had a bad index."""
-    _backend(device).synchronize()
-
-
 def manual_seed(seed: int) -> None:
     """Seed the default generator of the current GPU. Does nothing if there is none."""
     if is_available():
-        _random.manual_seed_device(_devices.resolve_device("cuda"), seed)
+        _random.manual_seed_device(_resolve_device("cuda"), seed)
 
 
 def manual_seed_all(seed: int) -> None:
@@ -148,40 +168,6 @@ def set_rng_state_all(new_states: Iterable[Tensor]) -> None:
     """`set_rng_state` of every GPU."""
     for index, state in enumerate(new_states):
         set_rng_state(state, index)
-
-
-def memory_allocated(device: _Device = None) -> int:
-    """The bytes in blocks that cygrad allocated and still uses. CuPy's arrays are not counted."""
-    backend = _cuda.started().get(_index(device))
-    return backend.memory_allocated() if backend else 0
-
-
-def max_memory_allocated(device: _Device = None) -> int:
-    """The most that `memory_allocated` has been since the start or `reset_peak_memory_stats`."""
-    backend = _cuda.started().get(_index(device))
-    return backend.max_memory_allocated() if backend else 0
-
-
-def reset_peak_memory_stats(device: _Device = None) -> None:
-    """Start `max_memory_allocated` again from what is in use now."""
-    _backend(device).reset_peak_memory()
-
-
-def empty_cache() -> None:
-    """Give the memory that cygrad and CuPy keep for reuse back to the driver."""
-    for backend in _cuda.started().values():
-        backend.empty_cache()
-
-
-def _index(device: _Device) -> int:
-    named = _devices.device("cuda" if device is None else device)
-    if named.type != "cuda":
-        raise ValueError(f"Expected a cuda device, but got: {named}")
-    return _devices.current.gpu if named.index is None else named.index
-
-
-def _backend(device: _Device) -> CudaBackend:
-    return _cuda.backend(_index(device))
 
 
 def _generator(device: _Device) -> Generator:

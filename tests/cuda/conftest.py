@@ -17,3 +17,11 @@ def gpu():
     if EMULATED:
         emulation.install()
     return cuda.backend(0)
+
+
+@pytest.fixture(autouse=True)
+def ordered_work():
+    """No test leaves two pieces of work that CUDA might run in either order."""
+    before = emulation.count("races") if EMULATED else 0
+    yield
+    assert not EMULATED or emulation.count("races") == before

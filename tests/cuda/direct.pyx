@@ -73,7 +73,7 @@ cdef int transfer(Backend backend, char* out, char* source, int64_t count, bint 
         work.operands[i] = &arrays[i]
     arrays[1].data = source
     work.primitive = basic(TRANSFER if backend.offers(basic(TRANSFER)) else COPY)
-    work.count, work.word_count = 2, 0
+    work.count, work.word_count, work.object = 2, 0, NULL
     return run(backend, &work)
 
 

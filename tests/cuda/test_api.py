@@ -8,6 +8,9 @@ import pytest
 import cygrad as torch
 from cygrad import cuda
 
+from .emulation import count
+from .support import EMULATED
+
 pytestmark = pytest.mark.usefixtures("gpu")
 
 
@@ -102,3 +105,40 @@ def test_training_follows_the_cpu():
             yield loss.item()
 
     np.testing.assert_allclose([*losses("cuda")], [*losses("cpu")], rtol=1e-12)
+
+
+def test_properties_and_free_memory():
+    found, (free, total) = cuda.get_device_properties(0), cuda.mem_get_info()
+    assert (found.name, found.warp_size) == (cuda.get_device_name(), 32)
+    assert (found.major, found.minor) == cuda.get_device_capability() >= (5, 0)
+    assert 0 < free < total == found.total_memory
+    assert found.multi_processor_count > 0
+
+
+def test_reserved_memory_includes_spare_blocks():
+    cuda.empty_cache()
+    cuda.reset_peak_memory_stats()
+    before = cuda.memory_reserved()
+    torch.empty(8 << 20, device="cuda")
+    assert cuda.memory_reserved() == before + (32 << 20) > cuda.memory_allocated()
+    cuda.empty_cache()
+    assert (cuda.memory_reserved(), cuda.max_memory_reserved()) == (before, before + (32 << 20))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64, torch.float64, torch.float16])
+def test_tf32_is_used_only_where_it_is_allowed(dtype):
+    def in_tf32():
+        before = count("tf32_products") if EMULATED else 0
+        product = (x @ torch.eye(128, dtype=dtype, device="cuda")).cpu()
+        return count("tf32_products") > before if EMULATED else not torch.equal(product, x.cpu())
+
+    x, matmul = torch.full((128, 128), 1 + 2**-15, dtype=dtype).cuda(), torch.backends.cuda.matmul
+    assert not in_tf32()
+    matmul.allow_tf32 = True
+    try:
+        assert (torch.get_float32_matmul_precision(), matmul.fp32_precision) == ("high", "tf32")
+        is_single = dtype in (torch.float32, torch.complex64)
+        assert in_tf32() == (is_single and cuda.is_tf32_supported())
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert not matmul.allow_tf32 and not in_tf32()

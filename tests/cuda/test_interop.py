@@ -1,5 +1,7 @@
 """DLPack with CuPy, and NumPy's functions on tensors of a GPU."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -53,3 +55,18 @@ def test_numpy_code_stays_on_the_gpu():
     y = np.sum(np.float64(2) * (np.array([3, 4], np.float32) * np.square(x)))
     y.backward()
     assert (y.is_cuda, y.item(), x.grad.tolist()) == (True, 38, [12, 32])
+
+
+def test_the_array_interface_goes_both_ways(gpu):
+    x = torch.arange(6.0, device="cuda").view(2, 3)
+    array = gpu.array_module().asarray(x.t())
+    array += 1
+    assert x.t().tolist() == array.tolist() == [[1, 4], [2, 5], [3, 6]]
+    offer = SimpleNamespace(__cuda_array_interface__=x[:, 1].__cuda_array_interface__)
+    shared, copied = torch.as_tensor(offer), torch.tensor(offer)
+    shared.zero_()
+    assert (x.tolist(), copied.is_cuda, copied.tolist()) == ([[1, 0, 3], [4, 0, 6]], True, [2, 5])
+    assert x.bfloat16().__cuda_array_interface__["typestr"] == "<V2"
+    assert not hasattr(x.cpu(), "__cuda_array_interface__")
+    with pytest.raises(RuntimeError, match="requires grad"):
+        x.requires_grad_().__cuda_array_interface__

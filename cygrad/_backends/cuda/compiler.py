@@ -52,7 +52,10 @@ def compile_program(program: str, capability: int) -> bytes:
     nvrtc = libraries.nvrtc()
     target = max((arch for arch in nvrtc.getSupportedArchs() if arch <= capability), default=None)
     if target is None:
-        raise RuntimeError(f"This GPU (sm_{capability}) is too old for {compiler_version()}")
+        raise RuntimeError(
+            f"This GPU (sm_{capability}) is too old for {compiler_version()}. CUDA 12 goes back "
+            "to sm_50: uninstall cupy-cuda13x, then pip install 'cygrad[cuda12]'"
+        )
     native = target == capability
     # NVRTC has no standard headers; math_base.h declares the integer types for it.
     included = headers() | {"stdint.h": '#include "math_base.h"\n'}

@@ -8,7 +8,11 @@ from cygrad._backends.cuda.memory cimport Allocator
 from cygrad._backends.interface cimport Array
 
 
-# One GPU as the driver sees it. Everything is queued on the default stream, as CuPy's work is.
+# One GPU as the driver sees it. All its work runs in the order in which it was queued.
+#
+# Work goes to a stream of its own, which can be captured, and which CUDA orders with the default
+# stream. Other blocking streams are ordered with the default one alone, so work goes there instead
+# while another library shares some memory.
 @cython.final
 cdef class Context:
     cdef Driver driver
@@ -17,6 +21,11 @@ cdef class Context:
     cdef readonly str name
     cdef readonly int capability  # 90 for sm_90.
     cdef readonly Allocator memory
+
+    cdef void* own_stream
+    cdef int loans
+    cdef bint was_lent  # Other streams may still be working on memory that has come back.
+    cdef void* meeting  # An event, to give the default stream something to do.
 
     cdef dict functions  # By the key that `function` was given.
     cdef vector[void*] general_maps  # By formula number and lane; null until compiled.
@@ -31,7 +40,16 @@ cdef class Context:
     cdef vector[char] staging
 
     cdef int check(self, int status) except -1
+    # False if the status is that of work still under way.
+    cdef bint is_done(self, int status) except -1
     cdef int activate(self) except -1
+    # Activates the GPU, and gives the stream for the next piece of work.
+    cdef void* stream(self) except? NULL
+    cdef bint is_capturing(self) except -1
+    cdef int refuse_capture(self, str action) except -1
+    # Later work on any blocking stream waits for the earlier work on all of them.
+    cdef int join_streams(self) except -1
+    cdef int attribute(self, int number) except? -1
     # `key` is a function of `sources`, then its arguments.
     cdef void* function(self, tuple key) except NULL
     cdef int launch(

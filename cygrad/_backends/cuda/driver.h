@@ -18,7 +18,18 @@ typedef unsigned long long DevicePointer;
     X(cuDevicePrimaryCtxRetain, void**, int)                                                   \
     X(cuCtxGetCurrent, void**)                                                                 \
     X(cuCtxSetCurrent, void*)                                                                  \
-    X(cuStreamSynchronize, void*)                                                              \
+    X(cuCtxSynchronize, void)                                                                  \
+    X(cuStreamCreate, void**, unsigned)                                                        \
+    X(cuStreamQuery, void*)                                                                    \
+    X(cuStreamIsCapturing, void*, int*)                                                        \
+    X(cuStreamWaitEvent, void*, void*, unsigned)                                               \
+    X(cuEventCreate, void**, unsigned)                                                         \
+    X(cuEventDestroy_v2, void*)                                                                \
+    X(cuEventRecord, void*, void*)                                                             \
+    X(cuEventQuery, void*)                                                                     \
+    X(cuEventSynchronize, void*)                                                               \
+    X(cuEventElapsedTime, float*, void*, void*)                                                \
+    X(cuMemGetInfo_v2, size_t*, size_t*)                                                       \
     X(cuModuleLoadData, void**, const void*)                                                   \
     X(cuModuleGetFunction, void**, void*, const char*)                                         \
     X(cuLaunchKernel, void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,       \
@@ -33,6 +44,7 @@ typedef unsigned long long DevicePointer;
 #define CYGRAD_BLAS_FUNCTIONS(X)                                                               \
     X(cublasCreate_v2, void**)                                                                 \
     X(cublasSetMathMode, void*, int)                                                           \
+    X(cublasSetStream_v2, void*, void*)                                                        \
     X(cublasGemmEx, void*, int, int, int, int, int, const void*, const void*, int, int,        \
       const void*, int, int, const void*, void*, int, int, int, int)                           \
     X(cublasGemmStridedBatchedEx, void*, int, int, int, int, int, const void*, const void*,    \
@@ -41,11 +53,12 @@ typedef unsigned long long DevicePointer;
 
 constexpr int CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76;
 constexpr unsigned PORTABLE_AND_MAPPED = 3;
-constexpr int OUT_OF_MEMORY = 2;
+constexpr unsigned SLEEPING_EVENT = 1, UNTIMED_EVENT = 2;
+constexpr int OUT_OF_MEMORY = 2, NOT_READY = 600;
 
 constexpr int REAL_16 = 2, BRAIN_16 = 14, REAL_32 = 0, REAL_64 = 1;
 constexpr int COMPLEX_32 = 4, COMPLEX_64 = 5;
-constexpr int COMPUTE_32 = 68, COMPUTE_64 = 70, DEFAULT_ALGORITHM = -1;
+constexpr int COMPUTE_32 = 68, COMPUTE_64 = 70, COMPUTE_TF32 = 77, DEFAULT_ALGORITHM = -1;
 constexpr int FULL_PRECISION_SUMS = 16;  // Partial sums of float16 products stay in float32.
 constexpr int BLAS_OUT_OF_MEMORY = 3;
 

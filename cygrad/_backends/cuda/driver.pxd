@@ -5,7 +5,10 @@ cdef extern from "driver.h" namespace "cygrad::cuda" nogil:
         CAPABILITY_MAJOR
         CAPABILITY_MINOR
         PORTABLE_AND_MAPPED
+        SLEEPING_EVENT
+        UNTIMED_EVENT
         OUT_OF_MEMORY
+        NOT_READY
         REAL_16
         BRAIN_16
         REAL_32
@@ -14,6 +17,7 @@ cdef extern from "driver.h" namespace "cygrad::cuda" nogil:
         COMPLEX_64
         COMPUTE_32
         COMPUTE_64
+        COMPUTE_TF32
         DEFAULT_ALGORITHM
         FULL_PRECISION_SUMS
         BLAS_OUT_OF_MEMORY
@@ -28,7 +32,18 @@ cdef extern from "driver.h" namespace "cygrad::cuda" nogil:
         int cuDevicePrimaryCtxRetain(void** context, int device)
         int cuCtxGetCurrent(void** context)
         int cuCtxSetCurrent(void* context)
-        int cuStreamSynchronize(void* stream)
+        int cuCtxSynchronize()
+        int cuStreamCreate(void** stream, unsigned flags)
+        int cuStreamQuery(void* stream)
+        int cuStreamIsCapturing(void* stream, int* status)
+        int cuStreamWaitEvent(void* stream, void* event, unsigned flags)
+        int cuEventCreate(void** event, unsigned flags)
+        int cuEventDestroy_v2(void* event)
+        int cuEventRecord(void* event, void* stream)
+        int cuEventQuery(void* event)
+        int cuEventSynchronize(void* event)
+        int cuEventElapsedTime(float* milliseconds, void* start, void* end)
+        int cuMemGetInfo_v2(size_t* free, size_t* total)
         int cuModuleLoadData(void** module, const void* image)
         int cuModuleGetFunction(void** function, void* module, const char* name)
         int cuLaunchKernel(
@@ -49,6 +64,7 @@ cdef extern from "driver.h" namespace "cygrad::cuda" nogil:
         const char* bind(void* library)
         int cublasCreate_v2(void** handle)
         int cublasSetMathMode(void* handle, int mode)
+        int cublasSetStream_v2(void* handle, void* stream)
         int cublasGemmEx(
             void* handle, int transpose_a, int transpose_b, int m, int n, int k, const void* alpha,
             const void* a, int a_type, int lda, const void* b, int b_type, int ldb,

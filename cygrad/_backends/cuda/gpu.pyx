@@ -6,13 +6,17 @@ from libc.stdint cimport int64_t, uint64_t
 from cygrad._backends.cuda cimport indexing, pointwise, products, reductions
 from cygrad._backends.cuda.arguments cimport RandomArguments, ceil_divide, find_bounds, has_lane
 from cygrad._backends.cuda.context cimport Context, require_device
+from cygrad._backends.cuda.driver cimport DevicePointer
+from cygrad._backends.cuda.streams cimport Loan, Marker
 from cygrad._backends.interface cimport (
     ARG_REDUCE, COPY, FLOAT32, LOCATE, MAP, MAP_SUM, MATMUL, MAX_DIMS, PUT, RANDOM, REDUCE, SOFTMAX,
     SOFTMAX_BACKWARD, SUM, TAKE, TRANSFER, Array, Backend, Basic, Distribution, Kernel, Launch,
     Primitive, Reduction, Routine, Word, basic, is_narrow, itemsize,
 )
 
-from cygrad._backends.cuda import libraries, sources
+from collections import deque
+
+from cygrad._backends.cuda import libraries, properties, sources
 from cygrad._backends.interface import DTYPE_ROWS, numpy_dtype
 
 cdef enum:
@@ -48,12 +52,14 @@ cdef class PhiloxState:
 @cython.no_gc
 @cython.binding(False)
 cdef class CudaBackend(Backend):
-    cdef Context context
+    cdef readonly Context context
     cdef object cupy
+    cdef object uploads  # For each that may be under way, its end and the owner of its source.
 
     def __cinit__(self, int index):
         self.cupy = libraries.cupy()
         self.context = Context(index)
+        self.uploads = deque()
 
     @property
     def name(self):
@@ -73,6 +79,36 @@ cdef class CudaBackend(Backend):
     def synchronize(self):
         """Wait for all queued work, and raise any IndexError that it found."""
         self.context.synchronize()
+        self.release_sources()
+
+    def is_idle(self):
+        cdef Context context = self.context
+        context.refuse_capture("ask whether work is done")
+        return context.is_done(context.driver.cuStreamQuery(context.own_stream)) and (
+            context.is_done(context.driver.cuStreamQuery(NULL))
+        )
+
+    def is_capturing(self):
+        return self.context.is_capturing()
+
+    def marker(self, bint timed, bint sleeps):
+        return Marker(self.context, timed, sleeps)
+
+    def array_stream(self):
+        """A `with` block, inside which CuPy's work joins this GPU's queue."""
+        return self.context.memory.stream if self.context.stream() else self.cupy.cuda.Stream.null
+
+    def lend(self, owner):
+        return Loan(self.context, owner)
+
+    def attributes(self):
+        return {name: self.context.attribute(code) for name, code in properties.ATTRIBUTES.items()}
+
+    def free_and_total_memory(self):
+        cdef size_t free, total
+        self.context.activate()
+        self.context.check(self.context.driver.cuMemGetInfo_v2(&free, &total))
+        return free, total
 
     def memory_allocated(self):
         return self.context.memory.allocated
@@ -99,10 +135,13 @@ cdef class CudaBackend(Backend):
         require_device(array)
         self.context.activate()
         stream = self.cupy.cuda.get_current_stream()
-        if stream.ptr > LAST_BUILT_IN_STREAM and stream.is_non_blocking:
+        if (
+            stream.ptr > LAST_BUILT_IN_STREAM and stream.ptr != <size_t>self.context.own_stream
+            and stream.is_non_blocking
+        ):
             raise RuntimeError(
                 "CuPy's current stream is non-blocking, so it would not wait for cygrad's work "
-                "on the default stream; leave its `with` block first"
+                "on this memory; leave its `with` block first"
             )
         shape = tuple([array.shape[dim] for dim in range(array.ndim)])
         if array.numel == 0:
@@ -154,7 +193,7 @@ cdef class CudaBackend(Backend):
                 <Kernel*>words[0].address, words[1].integer, arrays[0], arrays[1], arrays + 2
             )
         if primitive == basic(TRANSFER):
-            return self.transfer(arrays[0], arrays[1])
+            return self.transfer(arrays[0], arrays[1], work.object)
         if primitive == basic(REDUCE):
             return reductions.reduce(
                 context, <Reduction>words[0].integer, arrays[0], NULL, arrays[1], words[1].real
@@ -184,11 +223,29 @@ cdef class CudaBackend(Backend):
             )
         return self.random(<Distribution>words[0].integer, arrays[0], (<object>work.object)._stream)
 
-    cdef int transfer(self, const Array* out, const Array* source) except -1:
+    cdef int transfer(self, const Array* out, const Array* source, void* pinned) except -1:
+        """`pinned` is null, or the owner of a pinned source, and then nothing waits."""
         cdef size_t nbytes = out.numel * itemsize(out.dtype)
-        if source.on_host:
-            return self.context.upload(out.data, source.data, nbytes)
-        return self.context.download(out.data, source.data, nbytes)
+        cdef Context context = self.context
+        if not source.on_host:
+            context.download(out.data, source.data, nbytes)
+        elif pinned == NULL:
+            context.upload(out.data, source.data, nbytes)
+        else:
+            end, stream = Marker(context), context.stream()
+            context.check(context.driver.cuMemcpyHtoDAsync_v2(
+                <DevicePointer>out.data, source.data, nbytes, stream
+            ))
+            if context.is_capturing():  # Whoever runs the graph keeps its memory.
+                return 0
+            end.record()
+            self.uploads.append((end, <object>pinned))
+        return self.release_sources()
+
+    cdef int release_sources(self) except -1:
+        while self.uploads and (<Marker>self.uploads[0][0]).is_reached():
+            self.uploads.popleft()
+        return 0
 
     cdef int map_sum(
         self, Kernel* kernel, int dtype, const Array* out, const Array* extent, const Array** inputs

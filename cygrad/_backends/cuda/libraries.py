@@ -6,8 +6,8 @@ import importlib
 from types import ModuleType
 from typing import NamedTuple
 
-_INSTALL = "pip install 'cygrad[cuda]'"
-_DRIVER = "an NVIDIA driver for CUDA 13 (version 580 or later) from NVIDIA or your distribution"
+_INSTALL = "pip install 'cygrad[cuda]', or 'cygrad[cuda12]' for CUDA 12"
+_DRIVER = "an NVIDIA driver: version 580 or later for CUDA 13, or 550 or later for CUDA 12"
 
 
 class Probe(NamedTuple):

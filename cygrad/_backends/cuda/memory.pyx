@@ -30,12 +30,13 @@ cdef inline int classify(size_t* nbytes) noexcept:
 @cython.no_gc
 @cython.binding(False)
 cdef class Allocator:
-    def __cinit__(self, cupy, int index):
+    def __cinit__(self, cupy, int index, stream):
         cdef size_t largest = LARGEST_LISTED
         self.spares.resize(classify(&largest) + 1)
         self.blocks = {}
         self.cupy = cupy
         self.index = index
+        self.stream = stream
 
     def empty_cache(self):
         """Give all the memory that is not in use back to the driver."""
@@ -48,14 +49,23 @@ cdef class Allocator:
                 dropped.append(self.blocks.pop(address))
         self.spare_bytes = 0
         del dropped
+        self.reserved()
         with self.cupy.cuda.Device(self.index):
             self.cupy.get_default_memory_pool().free_all_blocks()
 
     def reset_peak(self):
-        self.peak = self.allocated
+        self.peak, self.peak_reserved = self.allocated, 0
+        self.reserved()
+
+    def reserved(self):
+        """The bytes that the pool has taken from the driver. Asking also updates the peak."""
+        with self.cupy.cuda.Device(self.index):
+            total = self.cupy.get_default_memory_pool().total_bytes()
+        self.peak_reserved = max(self.peak_reserved, <size_t>total)
+        return total
 
     def _from_pool(self, nbytes):
-        with self.cupy.cuda.Device(self.index), self.cupy.cuda.Stream.null:
+        with self.cupy.cuda.Device(self.index), self.stream:
             return self.cupy.cuda.alloc(nbytes)
 
     cdef size_t _fetch(self, size_t nbytes) except 0:

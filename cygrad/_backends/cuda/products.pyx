@@ -12,6 +12,7 @@ from cygrad._backends.cuda.driver cimport (
     COMPLEX_64,
     COMPUTE_32,
     COMPUTE_64,
+    COMPUTE_TF32,
     DEFAULT_ALGORITHM,
     FULL_PRECISION_SUMS,
     REAL_16,
@@ -30,7 +31,7 @@ from cygrad._backends.interface cimport (
     itemsize,
 )
 
-from cygrad._backends.cuda import libraries, sources
+from cygrad._backends.cuda import libraries, properties, sources
 from cygrad._backends.cuda.errors import OutOfMemoryError
 
 cdef enum:
@@ -154,7 +155,10 @@ cdef int call_blas(
     cdef int computed = COMPUTE_64 if wide else COMPUTE_32
     cdef const void* one = <const void*>DOUBLE_SCALES if wide else <const void*>SINGLE_SCALES
     cdef const void* zero = <const char*>one + 2 * (sizeof(double) if wide else sizeof(float))
-    context.activate()
+    if (factor_dtype == FLOAT32 or factor_dtype == COMPLEX64) and properties.allows_tf32:
+        computed = COMPUTE_TF32 if context.capability >= 80 else computed
+    cdef void* stream = context.stream()
+    check(context.blas.cublasSetStream_v2(context.blas_handle, stream))
     if batch == 1:
         return check(context.blas.cublasGemmEx(
             context.blas_handle, right.transposed, left.transposed, columns, rows, depth, one,

@@ -10,7 +10,7 @@ from cygrad._backends.interface cimport (
 )
 from cygrad._core.dispatch cimport deferral, following
 from cygrad._core.tensor cimport sparsity
-from cygrad._core.tensor.devices cimport meta
+from cygrad._core.tensor.devices cimport host, meta
 from cygrad._core.tensor.storage cimport Storage
 
 from cygrad._backends.interface import AllocationError
@@ -94,7 +94,11 @@ cdef int run_pinned(const Launch* given, Device device, const Routine* routine) 
         if observer is not None and observer.launched(&work, device):
             return 0
         if work.primitive.flags & CALLS_PYTHON:
-            call_on_arrays(&work, device._backend)
+            if device is host:
+                call_on_arrays(&work, device._backend)
+            else:
+                with device._backend.array_stream():
+                    call_on_arrays(&work, device._backend)
         elif routine.run == NULL:
             device._backend.run(&work)
         else:

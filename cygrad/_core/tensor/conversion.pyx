@@ -98,8 +98,9 @@ cdef Tensor over_array(object array, Device device):
             low = high = 0
     if high and <size_t>data % itemsize(real_code(dtype)):
         raise ValueError("the array is not aligned for its dtype; copy it")
+    owner = array if device is host else device._backend.lend(array)
     cdef Tensor tensor = new_header(
-        borrow_storage(device, data + low, high - low, array, readonly), data, dtype, ndim
+        borrow_storage(device, data + low, high - low, owner, readonly), data, dtype, ndim
     )
     for i in range(ndim):
         tensor.array.shape[i] = dims[i]
@@ -125,6 +126,15 @@ def from_cupy(array):
     if not is_cupy_array(array):
         raise TypeError(f"expected cupy.ndarray (got {type(array).__name__})")
     return over_array(array, resolve(array.device.id))
+
+
+cdef Tensor over_gpu_memory(object data):
+    """A tensor that shares the memory of any library's array on a GPU."""
+    if is_cupy_array(data):
+        return from_cupy(data)
+    cdef Tensor tensor = from_cupy(resolve("cuda")._backend.array_module().asarray(data))
+    tensor.storage.readonly = bool(data.__cuda_array_interface__["data"][1])
+    return tensor
 
 
 def share(Tensor tensor not None, str method):
@@ -320,8 +330,8 @@ cdef Tensor from_data(object data, object dtype, object device):
         source = over_any_array(data, dtype)
     elif isinstance(data, (float, int, list, tuple)):
         return from_nested(data, dtype, device)
-    elif is_cupy_array(data):
-        source = from_cupy(data)
+    elif hasattr(data, "__cuda_array_interface__"):
+        source = over_gpu_memory(data)
     elif is_array_like(data):
         data = np.asarray(data)
         if data.dtype.kind == "O":  # Such as a column of lists.
@@ -375,7 +385,7 @@ def as_tensor(data, dtype=None, device=None):
         except (TypeError, ValueError):
             return from_data(data, dtype, device)
     elif not is_tensor(<PyObject*>data):
-        if not is_cupy_array(data):
+        if type(data) in (list, float, int) or not hasattr(data, "__cuda_array_interface__"):
             return from_data(data, dtype, device)
-        data = from_cupy(data)
+        data = over_gpu_memory(data)
     return data if dtype is None and device is None else data.to(device=device, dtype=dtype)

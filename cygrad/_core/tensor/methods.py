@@ -51,7 +51,7 @@ def to(
 ) -> Tensor:
     """This tensor on a device, in a dtype, or like another tensor; itself if nothing changes.
 
-    Copies always finish before they return, which is all that `non_blocking` asks.
+    With `non_blocking`, a copy from pinned memory to a GPU does not wait. All others finish first.
     """
     if len(args) == 1 and not copy and device is dtype is memory_format is None:
         kind = type(args[0])
@@ -78,7 +78,9 @@ def to(
             raise TypeError(f"to(): dtype must be a cygrad.dtype, not {dtype!r}")
         dtype = from_numpy_dtype(np.dtype(dtype))
     device = self.device if device is None else resolve_device(device)
-    if copy or flags[1:] == [True] or dtype is not self.dtype or device is not self.device:
+    if (non_blocking or flags[:1] == [True]) and device.type == "cuda" and self.is_pinned():
+        self = ops._upload(self, device).to(dtype)
+    elif copy or flags[1:] == [True] or dtype is not self.dtype or device is not self.device:
         self = ops._to_copy(self, dtype, device)
     if memory_format is None or memory_format is formats.preserve_format:
         return self
@@ -154,6 +156,27 @@ def cupy(self: Tensor) -> Any:
     if not self.is_cuda:
         raise TypeError(f"can't convert a {self.device} tensor to cupy. Use Tensor.cuda() first.")
     return conversion.share(self, "cupy")
+
+
+@_attribute
+def __cuda_array_interface__(self: Tensor) -> dict[str, Any]:
+    """Version 3 of the protocol by which CuPy, Numba and others share a GPU's memory."""
+    if not self.is_cuda or self._is_sparse():
+        raise AttributeError("only a dense tensor on a GPU has __cuda_array_interface__")
+    if self.requires_grad or dual_levels_in(self):
+        raise RuntimeError(
+            "cannot share a tensor that requires grad or has a tangent; detach() it first"
+        )
+    is_bfloat = self.dtype is ops.dtypes["bfloat16"]
+    array = conversion.share(self.view(ops.dtypes["uint16"]) if is_bfloat else self, "cupy")
+    return {
+        "version": 3,
+        "shape": array.shape,
+        "typestr": "<V2" if is_bfloat else array.dtype.str,
+        "data": (array.data.ptr if array.size else 0, False),
+        "strides": None if self.is_contiguous() else array.strides,
+        "stream": 1,  # The default one, which waits for cygrad's.
+    }
 
 
 @_attribute

@@ -25,6 +25,12 @@ def pin_memory(self: Tensor) -> Tensor:
     return _special_memory().pinned(self)
 
 
+def record_stream(self: Tensor, stream: Any) -> None:
+    """Keep the memory from reuse before the stream's work is done, as one queue always does."""
+    if not self.is_cuda or getattr(stream, "device", None) != self.device:
+        raise RuntimeError("record_stream takes a tensor on a GPU, and a Stream of that GPU")
+
+
 def is_shared(self: Tensor) -> bool:
     """Whether the memory is shared between processes."""
     return bool(_special_memory().is_shared(self._values() if self._is_sparse() else self))
@@ -85,6 +91,7 @@ def map_(self: Tensor, tensor: Tensor, callable: Callable[[Any, Any], Any]) -> T
 
 for _method in (
     is_set_to, is_pinned, pin_memory, is_shared, share_memory_, dim_order, apply_, map_,
+    record_stream,
 ):  # fmt: skip
     install(_method.__name__, _method)
 install("__init_subclass__", classmethod(_init_subclass))

@@ -74,9 +74,11 @@ def expose(Tensor tensor not None, writable=False):
         tensor = converted(tensor, tensor.storage.device, FLOAT32, True)
     cdef const Array* array = values_of(tensor)
     tensor.storage.lent |= bool(writable)
-    return tensor.storage.device._backend.expose(
-        array, tensor.storage, writable and not tensor.storage.readonly
-    )
+    cdef object owner = tensor.storage
+    backend = tensor.storage.device._backend
+    if not array.on_host and tensor.storage.device is not meta:
+        owner = backend.lend(owner)
+    return backend.expose(array, owner, writable and not tensor.storage.readonly)
 
 
 def host_array(Tensor tensor not None):

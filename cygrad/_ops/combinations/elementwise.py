@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.dtypes import get_default_dtype
 from cygrad._core.tensor.limits import finfo
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops.arrays import on_exact_arrays
 from cygrad._ops.copies.shapes import broadcast_shapes
 from cygrad._ops.indexing import index_gradients
 from cygrad._ops.precision import HALVES
@@ -67,11 +67,21 @@ def _call_ufunc(xp: Any, out: Any, first: Any, second: Any, name: str) -> None:
 def by_ufunc(first: Tensor, second: Tensor, name: str) -> Tensor:
     """The result has the shape and the dtype of the first."""
     out = ops.empty_like(first)
-    on_arrays(_call_ufunc, (out,), (first, second), name)
+    on_exact_arrays(_call_ufunc, (out,), (first, second), name)
     return out
 
 
+def _next_in_bits(start: Tensor, goal: Tensor) -> Tensor:
+    whole = ops.dtypes[f"int{8 * start.itemsize}"]
+    origin = ops.where(start == 0, start.copysign(goal), start).view(whole)
+    outwards = (start == 0) | ((goal > start) == (start > 0))
+    moved = ops.where(outwards, origin + 1, origin - 1).view(start.dtype)
+    return ops.where(start.isnan(), start, ops.where((start == goal) | goal.isnan(), goal, moved))
+
+
 def nextafter(start: Tensor, goal: Tensor) -> Tensor:
+    if start.is_cuda:  # CuPy would flush denormals.
+        return _next_in_bits(start, goal)
     if start.dtype is not ops.dtypes["bfloat16"]:
         return by_ufunc(start, goal, "nextafter")
     # Next to a bfloat16, the float32 differs in its lowest bit, which has to become the 17th.
@@ -88,7 +98,8 @@ def _call_frexp(xp: Any, mantissa: Any, exponent: Any, values: Any) -> None:
 
 def frexp(tensor: Tensor) -> tuple[Tensor, Tensor]:
     parts = ops.empty_like(tensor), ops.empty_like(tensor, dtype=ops.dtypes["int32"])
-    return on_arrays(_call_frexp, parts, (tensor,))
+    on_exact_arrays(_call_frexp, parts, (tensor,))
+    return parts
 
 
 def ldexp(tensor: Tensor, exponent: Tensor) -> Tensor:

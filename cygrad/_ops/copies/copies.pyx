@@ -4,12 +4,15 @@ from libc.stdint cimport int64_t
 
 
 from cygrad._backends.interface cimport (
-    BOOL, COMPLEX64, COPY, INT64, MAX_DIMS, Array, Launch, Primitive, basic, declare, itemsize,
+    BOOL, COMPLEX64, COPY, INT64, MAX_DIMS, TRANSFER, Array, Launch, Primitive, basic, declare,
+    itemsize,
 )
-from cygrad._core.dispatch.launch cimport add, add_as, begin, launch, try_launch
+from cygrad._core.dispatch.launch cimport add, add_as, begin, launch, try_launch, unrepeatable
 from cygrad._core.tensor.devices cimport device as Device
 from cygrad._core.tensor.dtypes cimport dtype as DType, dtype_of, promote
-from cygrad._core.tensor.layout cimport check_fits, converted, copy_into, fill as fill_with
+from cygrad._core.tensor.layout cimport (
+    allocate_like, check_fits, converted, copy_into, fill as fill_with, is_dense,
+)
 from cygrad._core.tensor.size cimport wrap_dim
 from cygrad._core.tensor.tensor cimport Tensor, allocate, has_shape
 
@@ -59,9 +62,28 @@ def to_copy(Tensor self not None, DType dtype, Device device):
     return converted(self, self.storage.device if device is None else device, code, True)
 
 
+def upload(Tensor self not None, Device device not None):
+    """A copy on a GPU of a pinned tensor, which is only queued."""
+    cdef Launch work
+    if not (self.is_pinned() and device.type == "cuda" and device._backend is not None):
+        raise RuntimeError("expected a pinned tensor, and a GPU that is in use")
+    if self.array.numel == 0 or not is_dense(&self.array) or min(self.stride(), default=0) < 0:
+        return converted(self, device, self.array.dtype, True)
+    unrepeatable("it does not wait")
+    cdef Tensor out = allocate_like(device, self.array.dtype, &self.array)
+    begin(&work, basic(TRANSFER), NULL, 0)
+    work.object = <void*>self.storage  # The back end keeps it until the copy has ended.
+    add(&work, out)
+    add(&work, self)
+    launch(&work, device)
+    return out
+
+
 def copy(Tensor self not None, Tensor src not None, non_blocking):
-    # A copy that has finished on return is all that `non_blocking` allows for, and more.
     warn_if_discarding(src.array.dtype, self.array.dtype)
+    if non_blocking and src.array.on_host and self.is_cuda:
+        unrepeatable("it may not wait")
+        src = upload(src, self.storage.device) if src.is_pinned() else src
     copy_into(writable(self), src)
 
 

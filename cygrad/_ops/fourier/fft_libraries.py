@@ -8,6 +8,7 @@ import numpy as np
 
 from cygrad._backends.cpu.backend import get_num_threads
 
+_CUFFT_ALIGNMENT = 16  # It reads even a real signal as complex numbers.
 _THREADED_SIZE = 1 << 16
 # SciPy takes no `out`. Results of this many elements for each thread are copied while still cached.
 _BLOCK_SIZE = 1 << 17
@@ -39,7 +40,9 @@ def transform(
 ) -> None:
     """`name` is that of the transform along several dims, which count from the end."""
     if xp is not np:
-        out[...] = getattr(xp.fft, name)(xp.ascontiguousarray(source), lengths, tuple(dims), norm)
+        if not source.flags.c_contiguous or source.data.ptr % _CUFFT_ALIGNMENT:
+            source = source.copy()
+        out[...] = getattr(xp.fft, name)(source, lengths, tuple(dims), norm)
         return
     axes: Any = dims
     if len(dims) == 1:  # Spares SciPy's checks of several dims.

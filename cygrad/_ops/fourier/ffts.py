@@ -1,5 +1,6 @@
 """Discrete Fourier transforms. The three kernels count their dims from the end."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,7 +20,13 @@ _OPPOSITE = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
 def _launch(
     name: str, out: Tensor, tensor: Tensor, lengths: Lengths, dims: Sequence[int], norm: str
 ) -> Tensor:
-    on_arrays(fft_libraries.transform, (out,), (tensor,), name, lengths, dims, norm)
+    # CuPy's own scaling would flush denormals.
+    asked = norm if not tensor.is_cuda else "forward" if name[0] == "i" else "backward"
+    on_arrays(fft_libraries.transform, (out,), (tensor,), name, lengths, dims, asked)
+    if asked != norm:
+        points = math.prod(lengths or [tensor.shape[dim] for dim in dims])
+        parts = ops.view_as_real(out) if out.is_complex() else out
+        parts.div_(math.sqrt(points) if norm == "ortho" else points)
     return out
 
 

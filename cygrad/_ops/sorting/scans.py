@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import dtype as DType
 from cygrad._core.tensor.size import normalize_dim
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops.arrays import on_exact_arrays
 from cygrad._ops.precision import widened
 
 Combine = Callable[[Tensor, Tensor], Tensor]
@@ -65,7 +65,7 @@ def running(tensor: Tensor, dim: int, name: str, backwards: bool) -> Tensor:
     if backwards:
         return running(tensor.flip(axis), axis, name, False).flip(axis)
     out = tensor.new_empty(tensor.shape)
-    on_arrays(_accumulate, (out,), (tensor,), name, axis)
+    on_exact_arrays(_accumulate, (out,), (tensor,), name, axis)
     return out
 
 

@@ -6,6 +6,7 @@ from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.combinations.elementwise import as_operand
+from cygrad._ops.sorting.sorting import comparable
 
 
 def bisect(rows: Tensor, values: Tensor, right: bool) -> Tensor:
@@ -29,7 +30,7 @@ def insertion_points(rows: Tensor, values: Tensor, right: bool) -> Tensor:
     if rows.ndim > 1 or rows.numel() == 0 or values.numel() == 0:
         return bisect(rows, values, right)
     out = values.new_empty(values.shape, dtype=ops.dtypes["int64"])
-    on_arrays(_search, (out,), (rows, values), "right" if right else "left")
+    on_arrays(_search, (out,), (comparable(rows), comparable(values)), "right" if right else "left")
     return out
 
 

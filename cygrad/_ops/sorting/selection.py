@@ -7,7 +7,7 @@ from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.size import normalize_dim
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops.sorting.sorting import Picked, sort, unset_positions
+from cygrad._ops.sorting.sorting import Picked, comparable, sort, unset_positions
 
 _LONG_LINE = 2048  # From here on, NumPy's vectorised partition repays its call.
 
@@ -23,7 +23,7 @@ def top_positions(tensor: Tensor, k: int, dim: int, largest: bool) -> Tensor:
     if k < 1 or 4 * k > tensor.size(axis) or tensor.numel() < 512:
         return ops._argsort(tensor, axis, largest).narrow(axis, 0, k).contiguous()
     chosen = unset_positions(tensor, axis, k)
-    on_arrays(_partition, (chosen,), (tensor,), k, axis, largest)
+    on_arrays(_partition, (chosen,), (comparable(tensor),), k, axis, largest)
     return chosen.gather(axis, ops._argsort(tensor.gather(axis, chosen), axis, largest))
 
 

@@ -12,6 +12,7 @@ from cygrad._ops.indexing.index_gradients import gather_backward
 
 Picked = tuple[Tensor, Tensor]
 _WIDENED_AT_ONCE = 1 << 18
+_INFINITIES = {"float16": 0x7C00, "bfloat16": 0x7F80, "float32": 0xFF << 23, "float64": 0x7FF << 52}
 
 
 def unset_positions(tensor: Tensor, dim: int, count: int | None = None) -> Tensor:
@@ -20,6 +21,15 @@ def unset_positions(tensor: Tensor, dim: int, count: int | None = None) -> Tenso
     if shape and count is not None:
         shape[normalize_dim(dim, len(shape))] = count
     return tensor.new_empty(shape, dtype=ops.dtypes["int64"])
+
+
+def comparable(tensor: Tensor) -> Tensor:
+    """What to give NumPy or CuPy to sort. CuPy misplaces NaN and denormals, so it gets integers."""
+    if not (tensor.is_cuda and tensor.is_floating_point()):
+        return tensor
+    bits = 8 * tensor.itemsize
+    infinity = _INFINITIES[str(tensor.dtype).rpartition(".")[2]]
+    return ops._order_keys(tensor.view(ops.dtypes[f"int{bits}"]), (1 << bits - 1) - 1, infinity)
 
 
 def _small_keys(array: Any) -> Any:
@@ -70,7 +80,7 @@ def argsort(tensor: Tensor, dim: int, descending: bool) -> Tensor:
     axis, order = normalize_dim(dim, tensor.ndim), unset_positions(tensor, dim)
     if tensor.numel() <= 1:
         return order.zero_()
-    on_arrays(_order, (order,), (tensor,), axis, descending)
+    on_arrays(_order, (order,), (comparable(tensor),), axis, descending)
     return order
 
 
@@ -104,6 +114,8 @@ def _sort_rows(xp: Any, out: Any) -> None:
 
 def sorted_rows(tensor: Tensor) -> Tensor:
     """The values alone, in order along the last dim."""
+    if tensor.is_cuda and tensor.is_floating_point():
+        return sort(tensor, -1, False)[0].contiguous()
     out = tensor.new_empty(tensor.shape).copy_(tensor)
     if tensor.numel() > 1:
         on_arrays(_sort_rows, (out,), ())

@@ -7,6 +7,7 @@ import numpy as np
 from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
+from cygrad._ops.sorting.sorting import comparable
 
 Found = Tensor | tuple[Tensor, ...]
 _MOST_KEYS = 256  # NumPy's `lexsort` takes kilobytes for each.
@@ -64,7 +65,7 @@ def lexical_order(rows: Tensor) -> Tensor:
     if rows.numel() == 0:
         return ops.arange(len(rows), device=rows.device)
     order = rows.new_empty(len(rows), dtype=ops.dtypes["int64"])
-    on_arrays(_lexsort, (order,), (rows,))
+    on_arrays(_lexsort, (order,), (comparable(rows),))
     return order
 
 

@@ -6,11 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cygrad._core.dispatch.host import on_arrays
 from cygrad._core.registry import ops
 from cygrad._core.tensor.dtypes import get_default_dtype
 from cygrad._core.tensor.tensor import Tensor
-from cygrad._ops.arrays import runs
+from cygrad._ops.arrays import on_exact_arrays, runs
 from cygrad._ops.combinations.elementwise import as_operand, broadcast_pair, result_type
 
 __all__ = [
@@ -56,7 +55,7 @@ def derivative(x: Tensor, degrees: Tensor, family: str, order: int) -> Tensor:
     if family not in _RECURRENCES or order < 0:
         raise RuntimeError(f"there is no derivative of order {order} of {family!r}")
     out = x.new_empty(x.shape)
-    on_arrays(_evaluate, (out,), (x, degrees), family, order)
+    on_exact_arrays(_evaluate, (out,), (x, degrees), family, order)
     return out
 
 

@@ -35,5 +35,5 @@ def install():
 
 
 def count(event):
-    """How many "launches", "waits" or cuBLAS "products" there have been."""
+    """How many "launches", "waits", cuBLAS "products" or "races" there have been, and so on."""
     return ctypes.c_long.in_dll(toolchain.driver(), event).value

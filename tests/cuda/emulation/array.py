@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import cupy as real
 import numpy as np
 
-from . import runtime
+from . import quirks, runtime
 
 # The keywords that CuPy's methods take; most have no signature to ask.
 REDUCING = "axis out keepdims"
@@ -58,7 +58,13 @@ class ndarray:
         names = ("c_contiguous", "f_contiguous")  # There is no `writeable`.
         return SimpleNamespace(**{name: getattr(self._values.flags, name) for name in names})
 
+    @property
+    def __cuda_array_interface__(self):
+        host = self._values.__array_interface__
+        return {**host, "data": (self.data.ptr, False), "stream": runtime.current_stream().ptr or 1}
+
     def get(self):
+        runtime.begin_work()
         return self._values.copy()
 
     def __len__(self):
@@ -75,6 +81,9 @@ class ndarray:
         target = self._values[key]
         if np.shares_memory(target, value):
             raise ValueError("CuPy would copy between overlapping arrays without a check")
+        runtime.begin_work()
+        if getattr(value, "dtype", self.dtype) != self.dtype:
+            value = quirks.flushed(quirks.flushed(value.copy()).astype(self.dtype))
         self._values[key] = value
 
     def _wrapped(self, key):
@@ -132,12 +141,16 @@ def to_device(result, arguments=()):
     return array
 
 
-def call(function, args, kwargs):
+def call(function, args, kwargs, flushes=False):
     seen = []
     args = to_host(args, seen)
     kwargs = {name: to_host(value, seen) for name, value in kwargs.items()}
+    runtime.begin_work()
     with np.errstate(all="ignore"):
-        return to_device(function(*args, **kwargs), seen)
+        with quirks.read_as_flushed([x._values for x in seen if flushes]) as written:
+            result = function(*args, **kwargs)
+            written += result if type(result) is tuple else [result]
+        return to_device(quirks.flushed(result) if flushes else result, seen)
 
 
 def refuse_keywords(name, given, allowed):
@@ -147,12 +160,13 @@ def refuse_keywords(name, given, allowed):
 
 def _add(name, keywords=""):
     assert hasattr(real.ndarray, name), name
+    reference = quirks.REFERENCES.get(name) or getattr(np.ndarray, name)
 
     def method(*args, **kwargs):
         refuse_keywords(name, kwargs, keywords)
         if name.startswith("__") and isinstance(args[-1], (list, tuple)):
             raise TypeError(f"Unsupported type {type(args[-1])}")
-        return call(getattr(np.ndarray, name), args, kwargs)
+        return call(reference, args, kwargs, name not in quirks.KEEPING)
 
     setattr(ndarray, name, method)
 

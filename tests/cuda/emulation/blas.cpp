@@ -15,7 +15,8 @@ constexpr int NOT_INITIALIZED = 1, INVALID_VALUE = 7, NOT_SUPPORTED = 15;
 
 extern "C" {
 
-long products;
+long products, tf32_products;
+static void* blas_stream;
 
 int cublasCreate_v2(void** handle) {
     *handle = &products;
@@ -24,6 +25,11 @@ int cublasCreate_v2(void** handle) {
 
 int cublasSetMathMode(void* handle, int mode) {
     return handle != &products ? NOT_INITIALIZED : mode != 16 ? NOT_SUPPORTED : 0;
+}
+
+int cublasSetStream_v2(void* handle, void* stream) {
+    blas_stream = stream;
+    return handle != &products ? NOT_INITIALIZED : 0;
 }
 
 int cublasGemmStridedBatchedEx(
@@ -44,7 +50,8 @@ int cublasGemmStridedBatchedEx(
     int64_t step = itemsize(read);
     if (a_type != b_type || (a_type != c_type && !unrounded)) return NOT_SUPPORTED;
     if (algorithm != -1) return NOT_SUPPORTED;
-    if (compute_type != (doubles ? 70 : 68)) return NOT_SUPPORTED;
+    bool in_tf32 = compute_type == 77 && (a_type == CUDA_R_32F || a_type == CUDA_C_32F);
+    if (!in_tf32 && compute_type != (doubles ? 70 : 68)) return NOT_SUPPORTED;
     if (unsigned(transpose_a) > 1 || unsigned(transpose_b) > 1) return INVALID_VALUE;
     if (m < 1 || n < 1 || k < 1 || batch < 1 || a_stride < 0 || b_stride < 0) return INVALID_VALUE;
     if (lda < (transpose_a ? k : m) || ldb < (transpose_b ? n : k) || ldc < m) return INVALID_VALUE;
@@ -55,21 +62,23 @@ int cublasGemmStridedBatchedEx(
     int scale_dtype = is_narrow(dtype) ? FLOAT32 : dtype;
     if (load_any<Wide>((const char*)alpha, scale_dtype) != Wide(1)) return NOT_SUPPORTED;
     if (load_any<Wide>((const char*)beta, scale_dtype) != Wide(0)) return NOT_SUPPORTED;
-    for (int64_t matrix = 0; matrix < batch; matrix++) {
-        for (int64_t at = 0; at < int64_t(m) * n; at++) {
-            int64_t i = at % m, j = at / m;
-            Wide total(0);
-            for (int64_t p = 0; p < k; p++) {
-                int64_t in_a = matrix * a_stride + (transpose_a ? p + i * lda : i + p * lda);
-                int64_t in_b = matrix * b_stride + (transpose_b ? j + p * ldb : p + j * ldb);
-                total = total + load_any<Wide>(left + in_a * step, read) *
-                                load_any<Wide>(right + in_b * step, read);
+    products++, tf32_products += in_tf32;
+    return submit(blas_stream, [=] {
+        for (int64_t matrix = 0; matrix < batch; matrix++) {
+            for (int64_t at = 0; at < int64_t(m) * n; at++) {
+                int64_t i = at % m, j = at / m;
+                Wide total(0);
+                for (int64_t p = 0; p < k; p++) {
+                    int64_t in_a = matrix * a_stride + (transpose_a ? p + i * lda : i + p * lda);
+                    int64_t in_b = matrix * b_stride + (transpose_b ? j + p * ldb : p + j * ldb);
+                    total = total + load_any<Wide>(left + in_a * step, read) *
+                                    load_any<Wide>(right + in_b * step, read);
+                }
+                store_any(out + (matrix * c_stride + i + j * ldc) * width, dtype, total);
             }
-            store_any(out + (matrix * c_stride + i + j * ldc) * width, dtype, total);
         }
-    }
-    products++;
-    return 0;
+        return 0;
+    });
 }
 
 int cublasGemmEx(

@@ -7,8 +7,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <map>
 #include <string>
 #include <vector>
+
+// Its second version needs CUDA 12.8, and has the same arguments.
+#undef cuEventElapsedTime
+extern "C" decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
 
 #include "driver.h"
 #include "emulator.h"
@@ -21,6 +26,9 @@ static_assert(ours::CAPABILITY_MAJOR == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_M
 static_assert(ours::CAPABILITY_MINOR == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 static_assert(ours::PORTABLE_AND_MAPPED == (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
 static_assert(ours::OUT_OF_MEMORY == CUDA_ERROR_OUT_OF_MEMORY);
+static_assert(ours::NOT_READY == CUDA_ERROR_NOT_READY);
+static_assert(ours::SLEEPING_EVENT == CU_EVENT_BLOCKING_SYNC);
+static_assert(ours::UNTIMED_EVENT == CU_EVENT_DISABLE_TIMING);
 
 struct CUctx_st {};
 
@@ -31,11 +39,14 @@ struct CUfunc_st {
 
 static CUctx_st contexts[2];
 static thread_local CUcontext current;
+static std::map<const char*, size_t> pinned;
 
 extern "C" {
 long launches, waits;
 int current_device() { return current ? current - contexts : 0; }
 void set_device(int index) { current = contexts + index; }
+void pin(const char* start, size_t nbytes) { pinned[start] = nbytes; }
+void unpin(const char* start) { pinned.erase(start); }
 }
 
 bool has_context() { return current; }
@@ -48,8 +59,6 @@ void* untag(uint64_t address) {
     return mapped ? reinterpret_cast<void*>(address) : nullptr;
 }
 
-#define REQUIRE(condition, error) \
-    if (!(condition)) return CUDA_ERROR_##error
 #define REQUIRE_CONTEXT REQUIRE(current, INVALID_CONTEXT)
 
 CUresult cuInit(unsigned flags) { return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS; }
@@ -71,7 +80,19 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
-    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
+    // Those of an H100.
+    static const std::map<int, int> values = {
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132},
+        {CU_DEVICE_ATTRIBUTE_WARP_SIZE, 32},
+    };
+    *value = values.count(attribute) ? values.at(attribute) : 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+    REQUIRE_CONTEXT;
+    *total = 1 << 30, *free = 1 << 29;
     return CUDA_SUCCESS;
 }
 
@@ -87,12 +108,6 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
 
 CUresult cuCtxSetCurrent(CUcontext context) {
     current = context;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuStreamSynchronize(CUstream) {
-    REQUIRE_CONTEXT;
-    waits++;
     return CUDA_SUCCESS;
 }
 
@@ -132,15 +147,17 @@ CUresult cuLaunchKernel(
     REQUIRE(block_x >= 1 && block_x <= entry.most_threads, INVALID_VALUE);
     REQUIRE(entry.argument_bytes <= 4096, INVALID_VALUE);
     REQUIRE(grid_z == 1 && block_y == 1 && block_z == 1, NOT_SUPPORTED);
-    REQUIRE(!shared_bytes && !stream && !extra, NOT_SUPPORTED);
+    REQUIRE(!shared_bytes && !extra, NOT_SUPPORTED);
     std::vector<uint64_t> words((entry.argument_bytes + 7) / 8);
     memcpy(words.data(), arguments[0], entry.argument_bytes);
     for (uint64_t& word : words) {
         if (void* address = untag(word)) word = reinterpret_cast<uint64_t>(address);
     }
     launches++;
-    REQUIRE(run_grid(entry, words.data(), {grid_x, grid_y, 1}, block_x), LAUNCH_FAILED);
-    return CUDA_SUCCESS;
+    return CUresult(submit(stream, [=] {
+        REQUIRE(run_grid(entry, words.data(), {grid_x, grid_y, 1}, block_x), LAUNCH_FAILED);
+        return CUDA_SUCCESS;
+    }));
 }
 
 CUresult cuMemHostAlloc(void** host, size_t nbytes, unsigned) {
@@ -155,29 +172,28 @@ CUresult cuMemHostGetDevicePointer(CUdeviceptr* mapped, void* host, unsigned fla
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void* host, size_t nbytes, CUstream) {
-    REQUIRE_CONTEXT;
+CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void* host, size_t nbytes, CUstream stream) {
     REQUIRE(untag(target), INVALID_VALUE);
-    memcpy(untag(target), host, nbytes);
-    return CUDA_SUCCESS;
+    const char* start = static_cast<const char*>(host);
+    auto after = pinned.upper_bound(start);
+    bool is_pinned = after != pinned.begin() && (--after, start < after->first + after->second);
+    Work copy = [=] { return memcpy(untag(target), host, nbytes), 0; };
+    return CUresult(submit(stream, copy, is_pinned));
 }
 
 CUresult cuMemcpyHtoD(CUdeviceptr target, const void* host, size_t nbytes) {
-    waits++;
-    return cuMemcpyHtoDAsync(target, host, nbytes, nullptr);
+    CUresult status = cuMemcpyHtoDAsync(target, host, nbytes, nullptr);
+    return status ? status : cuCtxSynchronize();
 }
 
 CUresult cuMemcpyDtoH(void* host, CUdeviceptr source, size_t nbytes) {
-    REQUIRE_CONTEXT;
     REQUIRE(untag(source), INVALID_VALUE);
-    waits++;
+    if (CUresult status = cuCtxSynchronize()) return status;
     memcpy(host, untag(source), nbytes);
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char byte, size_t nbytes, CUstream) {
-    REQUIRE_CONTEXT;
+CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char byte, size_t nbytes, CUstream stream) {
     REQUIRE(untag(target), INVALID_VALUE);
-    memset(untag(target), byte, nbytes);
-    return CUDA_SUCCESS;
+    return CUresult(submit(stream, [=] { return memset(untag(target), byte, nbytes), 0; }));
 }

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include <functional>
 #include <type_traits>
 
 #include "machine.h"
@@ -14,6 +15,19 @@ constexpr uint64_t TAG = 0x7ff5ull << 48;
 void* untag(uint64_t address);
 
 bool has_context();
+extern "C" {
+extern long waits;
+int current_device();
+void set_device(int index);
+}
+
+typedef std::function<int()> Work;  // It returns a status.
+
+// Queues work on a stream of the current device. If `late`, it runs only when it has to.
+int submit(void* stream, Work work, bool late = false);
+
+#define REQUIRE(condition, error) \
+    if (!(condition)) return CUDA_ERROR_##error
 
 // Returns false if the threads of a block did not all reach the same barriers.
 bool run_grid(const Entry& entry, const void* arguments, Coordinates grid, unsigned threads);

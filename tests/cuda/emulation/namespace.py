@@ -10,7 +10,7 @@ import cupy as real
 import cupyx as real_extras
 import numpy as np
 
-from . import runtime, scipy_linalg, scipy_sparse
+from . import quirks, runtime, scipy_linalg, scipy_sparse
 from .array import call, ndarray, refuse_keywords, to_device
 
 SCATTERED = {
@@ -56,7 +56,7 @@ class Ufunc:
         refuse_keywords(self.__name__, kwargs, "out dtype casting")
         if any(isinstance(argument, (list, tuple)) for argument in args):
             raise TypeError(f"Unsupported type: CuPy's {self.__name__} takes no lists")
-        return call(self._function, args, kwargs)
+        return call(self._function, args, kwargs, flushes=True)
 
     def at(self, array, key, values):
         if array.dtype.str[1:] not in SCATTERED.get(self.__name__, "").split():
@@ -66,7 +66,8 @@ class Ufunc:
 
 
 def checked(name, original, reference, is_linalg):
-    signature = None
+    signature, reference = None, quirks.REFERENCES.get(name, reference)
+    flushes = name not in quirks.KEEPING and "fft" not in name
     with suppress(ValueError, TypeError):
         signature = inspect.signature(original)
 
@@ -75,11 +76,11 @@ def checked(name, original, reference, is_linalg):
         if name in ("sort", "argsort"):
             if given.get("kind") not in (None, "stable"):
                 raise ValueError("CuPy's sort takes only kind=None or kind='stable'")
-            return call(reference, (given["a"], given.get("axis", -1)), {"kind": "stable"})
+            return call(reference, (given["a"], given.get("axis", -1)), {})
         if name == "take" and given.get("out") is None:
             kwargs["mode"] = "wrap"
         if not is_linalg:
-            return call(reference, args, kwargs)
+            return call(reference, args, kwargs, flushes)
         try:
             return call(reference, args, kwargs)
         except np.linalg.LinAlgError:
@@ -106,6 +107,12 @@ def errstate(*, linalg):
 def asarray(a, dtype=None, order=None):
     if isinstance(a, ndarray):
         return call(np.asarray, (a, dtype, order), {})
+    if offer := getattr(a, "__cuda_array_interface__", None):
+        shape, kind = offer["shape"], np.dtype(offer["typestr"])
+        strides = offer.get("strides") or np.empty(shape, kind).strides
+        size = kind.itemsize + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
+        memory = runtime.UnownedMemory(offer["data"][0], size, a)
+        return ndarray(shape, kind, runtime.MemoryPointer(memory, 0), strides)
     return to_device(np.asarray(a, dtype, order))
 
 
@@ -122,7 +129,8 @@ def modules():
     real.cuda.nvrtc.getVersion()  # It loads the library, by way of the real package.
     cuda = ModuleType("cupy.cuda")
     vars(cuda).update(runtime.members(), nvrtc=real.cuda.nvrtc)
-    pool = SimpleNamespace(free_all_blocks=lambda: None)  # Freed blocks go straight to the host.
+    # Freed blocks go straight to the host.
+    pool = SimpleNamespace(free_all_blocks=lambda: None, total_bytes=lambda: runtime.Memory.in_use)
     own = {function.__name__: function for function in (ndarray, array, asarray, asnumpy)}
     special, scipy = importlib.import_module("cupyx.scipy.special"), ModuleType("cupyx.scipy")
     scipy.special = Namespace(special, importlib.import_module("scipy.special"))

@@ -1,7 +1,9 @@
-"""The stand-in for `cupy.cuda`: devices, and memory at addresses that the host cannot follow."""
+"""The stand-in for `cupy.cuda`: devices, streams, and memory that the host cannot follow."""
 
+import ctypes
 import threading
-from contextlib import nullcontext
+import weakref
+from collections import deque
 from types import SimpleNamespace
 
 import numpy as np
@@ -79,22 +81,73 @@ def alloc(size):
     return MemoryPointer(Memory(size), 0)
 
 
-class Stream:
-    null = nullcontext()
-    ptr = 0
-    is_non_blocking = False
+def alloc_pinned_memory(size):
+    """Once it is freed, it holds what its next user wrote."""
+    driver, buffer = toolchain.driver(), np.empty(size, np.uint8)
+    address = ctypes.c_void_p(buffer.ctypes.data)
+    memory = (ctypes.c_char * size).from_address(address.value)
+    driver.pin(address, ctypes.c_size_t(size))
+    weakref.finalize(
+        memory, lambda: (driver.unpin(address), buffer.fill(0xFF), freed.append(buffer))
+    )
+    return memory
 
-    def __init__(self, non_blocking=False):
-        self.ptr, self.is_non_blocking = id(self), non_blocking
+
+freed = deque(maxlen=4)
+
+
+def _call(name, *addresses):
+    if status := getattr(toolchain.driver(), name)(*map(ctypes.c_void_p, addresses)):
+        raise RuntimeError(f"CUDA error {status}")
+
+
+class Stream:
+    def __init__(self, null=False, non_blocking=False):
+        handle = ctypes.c_void_p()
+        if not null:
+            toolchain.driver().set_device(current_device())
+            toolchain.driver().cuStreamCreate(ctypes.byref(handle), int(non_blocking))
+        self.ptr, self.is_non_blocking = handle.value or 0, non_blocking
+
+    @classmethod
+    def from_external(cls, obj):
+        stream = cls(null=True)
+        version, stream.ptr = obj.__cuda_stream__()
+        assert version == 0
+        return stream
 
     def __enter__(self):
-        streams.append(self)
+        _streams().append(self)
+        return self
 
     def __exit__(self, *error):
-        streams.pop()
+        _streams().pop()
+
+    def begin_capture(self):
+        toolchain.driver().begin_capture(ctypes.c_void_p(self.ptr))
+
+    def end_capture(self):
+        toolchain.driver().end_capture.restype = ctypes.c_void_p
+        graph = toolchain.driver().end_capture(ctypes.c_void_p(self.ptr))
+        return SimpleNamespace(launch=lambda stream: _call("launch_graph", graph, stream.ptr))
 
 
-streams = [Stream]
+Stream.null = Stream(null=True)
+_local = threading.local()
+
+
+def _streams():
+    """Each thread has a stack of them for each device."""
+    return vars(_local).setdefault(current_device(), [Stream.null])
+
+
+def current_stream():
+    return _streams()[-1]
+
+
+def begin_work():
+    """Tell the driver that the current stream gets work."""
+    _call("begin_array_work", current_stream().ptr)
 
 
 def members():
@@ -103,8 +156,8 @@ def members():
         "MemoryPointer": MemoryPointer,
         "UnownedMemory": UnownedMemory,
         "Stream": Stream,
-        "get_current_stream": lambda: streams[-1],
+        "get_current_stream": current_stream,
         "alloc": alloc,
-        "alloc_pinned_memory": bytearray,
+        "alloc_pinned_memory": alloc_pinned_memory,
         "runtime": SimpleNamespace(getDeviceCount=lambda: 2, getDevice=current_device),
     }

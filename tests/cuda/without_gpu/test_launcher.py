@@ -59,7 +59,9 @@ def test_the_real_cupy_accepts_an_exposed_array(gpu, monkeypatch, key):
     cuda = SimpleNamespace(**vars(gpu.array_module().cuda) | members)
     monkeypatch.setattr(libraries, "cupy", lambda: SimpleNamespace(cuda=cuda, ndarray=real.ndarray))
     values = sample((4, 6), "c8")[key]
+    gpu.synchronize()  # The second back end has a stream of its own.
     ours = mirror(CudaBackend(0), values)
+    gpu.synchronize()
     theirs = ours.expose()
     assert type(theirs) is real.ndarray
     assert (theirs.shape, theirs.strides, theirs.dtype) == (values.shape, values.strides, "c8")

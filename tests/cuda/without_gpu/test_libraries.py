@@ -1,12 +1,15 @@
 """CuPy is imported on first use, and what is missing is named with its cure."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from cygrad._backends import cuda
-from cygrad._backends.cuda import libraries
+from cygrad._backends.cuda import libraries, properties
+from tests.cuda.emulation import toolchain
 from tests.cuda.support import ROOT
 
 
@@ -67,3 +70,12 @@ def test_cupy_waits_for_first_use():
         "assert 'cupy' in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
+
+
+def test_the_numbers_of_attributes_are_nvidias():
+    header = Path(toolchain.toolkit_headers(), "cuda.h").read_text()
+    theirs = dict(re.findall(r"CU_DEVICE_ATTRIBUTE_(\w+)\s*= (\d+)", header))
+    spelt = {name.replace("_", "").lower(): int(number) for name, number in theirs.items()}
+    for name, number in properties.ATTRIBUTES.items():
+        word = name.removeprefix("is_").replace("regs", "registers").replace("_", "").lower()
+        assert number in [spelt.get(start + word) for start in ("", "max", "computecapability")]

@@ -47,3 +47,15 @@ def test_a_singular_matrix_raises_only_on_request(gpu):
     assert np.isnan(xp.linalg.inv(xp.zeros((2, 2))).get()).all()
     with cupyx.errstate(linalg="raise"), pytest.raises(np.linalg.LinAlgError):
         xp.linalg.inv(xp.zeros((2, 2)))
+
+
+def test_results_differ_from_numpys_as_cupys_do(gpu):
+    xp = gpu.array_module()
+    tiny, matrix = xp.asarray(np.float32([1e-40, 1])), xp.ones((2, 3))
+    assert (tiny * 1).tolist() == tiny.astype("f8").tolist() == (tiny != 0).tolist() == [0, 1]
+    assert tiny.copy().tolist()[0] > 0
+    assert xp.argsort(xp.asarray([1.0, -np.nan, np.nan])).tolist() == [1, 0, 2]
+    assert not xp.cumsum(matrix, 0).flags.c_contiguous
+    assert not xp.argsort(matrix, 0).flags.c_contiguous
+    with pytest.raises(RuntimeError, match="aligned"):
+        xp.fft.rfftn(xp.ones(5)[1:])
