@@ -16,7 +16,9 @@
 namespace cygrad::cpu {
 namespace {
 
-constexpr int64_t TILE_BYTES = 4096, MOST_PARTS = 256, TRANSPOSED_ROWS = 16;
+constexpr int64_t TILE_BYTES = 4096, LONG_ROW = 128, MOST_PARTS = 256, TRANSPOSED_ROWS = 16;
+// In a longer chain, the processor's own prefetcher loses track of so many short bursts.
+constexpr int MOST_UNAIDED_STEPS = 16;
 
 // Uninitialised memory, on the stack if it is small: an optimiser comes here for each parameter.
 template <size_t BYTES>
@@ -178,15 +180,16 @@ private:
         }
         int64_t capacity = TILE_BYTES / smaller(lane, 8);
         cols_ = smaller(sizes_[0], transposed ? capacity / TRANSPOSED_ROWS : capacity);
-        rows_ = smaller(sizes_[1], cols_ >= 128 ? 1 : capacity / cols_);
+        rows_ = smaller(sizes_[1], capacity / cols_);
         // A little more than a tile, so that buffers fall in different sets of the cache.
         buffer_bytes_ = (rows_ * cols_ * widest_ + 127) & -64;
     }
 
+    // Whether loops can run on it where it lies, if need be row by row.
     bool is_adjacent(const Window& window) const {
         int64_t size = itemsize(window.dtype);
         return window.strides[0] == size &&
-               (rows_ == 1 || (cols_ == sizes_[0] && window.strides[1] == cols_ * size));
+               (rows_ == 1 || cols_ >= LONG_ROW || (cols_ == sizes_[0] && window.strides[1] == cols_ * size));
     }
 
     bool is_constant(const Window& window) const {
@@ -307,9 +310,10 @@ private:
     }
 
     void run_tiles(int64_t tile, int64_t end, int64_t part_length) const {
-        Room<40960> room(buffer_count_ * buffer_bytes_ + 8 * value_count_ + 8);
+        Room<40960> room(buffer_count_ * buffer_bytes_ + 16 * value_count_ + 8);
         char* buffers = room.take<char>(buffer_count_ * buffer_bytes_);
         char** slots = room.take<char*>(value_count_);
+        int64_t* gaps = room.take<int64_t>(value_count_);  // In bytes, after each row of a slot.
         int64_t index[MAX_DIMS], rest = tile;
         for (int dim = 0; dim < ndim_; dim++) {
             int64_t span = dim == 0 ? cols_ : dim == 1 ? rows_ : 1, count = ceil_div(sizes_[dim], span);
@@ -323,7 +327,7 @@ private:
         };
         for (int i = 0; i < value_count_; i++) {
             const Value& value = values_[i];
-            slots[i] = buffers + larger(value.buffer, 0) * buffer_bytes_;
+            slots[i] = buffers + larger(value.buffer, 0) * buffer_bytes_, gaps[i] = 0;
             if (!value.is_constant) continue;
             transfer(dense_tile(slots[i], value.dtype, cols_), tile_of(steps_[value.maker].window),
                      rows_, cols_);
@@ -337,6 +341,7 @@ private:
                     int input = step->inputs[0];
                     Tile to = tile_of(step->window);
                     Tile from = dense_tile(slots[input], values_[input].dtype, cols);
+                    from.pitch += gaps[input];
                     if (step->kind == Step::SCATTER) {
                         transfer(to, from, rows, cols);
                         continue;
@@ -355,20 +360,14 @@ private:
                 if (step->window >= 0) {
                     Tile place = tile_of(step->window);
                     slots[step->out] = place.data;
-                    // The processor's own prefetcher loses track of so many short bursts.
-                    int64_t nbytes = rows * cols * place.step;
-                    const char* next = place.data + nbytes;
-                    if (ends_row) next = place.data + rows * place.pitch - index[0] * place.step;
-                    for (int64_t at = 0; at < nbytes; at += 64) __builtin_prefetch(next + at, 0, 2);
+                    gaps[step->out] = rows > 1 ? place.pitch - cols * place.step : 0;
+                    if (step_count_ > MOST_UNAIDED_STEPS) {
+                        int64_t ahead = ends_row ? rows * place.pitch - index[0] * place.step
+                                                 : cols * place.step;
+                        prefetch(place, ahead, rows, cols);
+                    }
                 }
-                if (step->kind == Step::LOOP) {
-                    const void* inputs[MAX_INPUTS];
-                    for (int k = 0; k < step->count; k++) inputs[k] = slots[step->inputs[k]];
-                    step->loop(slots[step->out], inputs, rows * cols);
-                } else if (step->kind == Step::CAST && slots[step->out] != slots[step->inputs[0]]) {
-                    int input = step->inputs[0];
-                    cast(slots[step->out], out.dtype, slots[input], values_[input].dtype, rows * cols);
-                }
+                if (step->kind != Step::POINT) compute(*step, slots, gaps, rows, cols);
             }
             for (int dim = 0; dim < ndim_; index[dim++] = 0) {
                 if ((index[dim] += dim == 0 ? cols : dim == 1 ? rows : 1) < sizes_[dim]) break;
@@ -376,11 +375,46 @@ private:
         }
     }
 
+    static void prefetch(const Tile& tile, int64_t ahead, int64_t rows, int64_t cols) {
+        if (tile.pitch == cols * tile.step) cols *= rows, rows = 1;
+        for (const char* row = tile.data + ahead; rows--; row += tile.pitch) {
+            for (int64_t at = 0; at < cols * tile.step; at += 64) __builtin_prefetch(row + at, 0, 2);
+        }
+    }
+
+    // A loop or a cast: at once, or row by row if any operand has gaps.
+    void compute(const Step& step, char* const* slots, const int64_t* gaps, int64_t rows,
+                 int64_t cols) const {
+        const void* inputs[MAX_INPUTS];
+        char* out = slots[step.out];
+        int64_t has_gaps = gaps[step.out];
+        for (int k = 0; k < step.count; k++) {
+            inputs[k] = slots[step.inputs[k]], has_gaps |= gaps[step.inputs[k]];
+        }
+        if (!has_gaps) cols *= rows, rows = 1;
+        auto pitch_of = [&](int value) { return cols * itemsize(values_[value].dtype) + gaps[value]; };
+        while (true) {
+            if (step.kind == Step::LOOP) {
+                step.loop(out, inputs, cols);
+            } else if (out != inputs[0]) {
+                cast(out, values_[step.out].dtype, inputs[0], values_[step.inputs[0]].dtype, cols);
+            }
+            if (!--rows) return;
+            out += pitch_of(step.out);
+            for (int k = 0; k < step.count; k++) {
+                inputs[k] = static_cast<const char*>(inputs[k]) + pitch_of(step.inputs[k]);
+            }
+        }
+    }
+
     static void add_up(const Stage& stage, Tile to, Tile terms, int64_t rows, int64_t cols) {
         const Fold& sum = sum_of(stage);
         int64_t size = itemsize(to.dtype);
-        if (stage.divisor != 1) return add_for_mean(stage, to.data, terms, rows * cols);
-        if (to.step == 0 && to.pitch == 0) return sum.rows(to.data, terms.data, 0, 1, rows * cols);
+        if (to.step == 0 && to.pitch == 0 && terms.pitch == cols * terms.step) cols *= rows, rows = 1;
+        if (stage.divisor != 1) {
+            for (; rows--; terms.data += terms.pitch) add_for_mean(stage, to.data, terms, cols);
+            return;
+        }
         if (to.step == 0 && to.pitch == size) {
             return sum.rows(to.data, terms.data, terms.pitch, rows, cols);
         }
