@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <utility>
+
 namespace cygrad::cpu {
 namespace {
 
@@ -13,6 +16,7 @@ constexpr size_t LARGEST_BLOCK = size_t(1) << 56;
 // Blocks from this size up are mapped, so that evicting one returns it to the system.
 constexpr size_t SMALLEST_MAPPED = 1 << 20;
 // What the cache may add to the peak of memory in use: these bytes, and an eighth of that peak.
+// It gets up to a quarter more where it has evicted blocks that were then wanted again.
 constexpr size_t PEAK_ALLOWANCE = 16 << 20;
 constexpr int MOST_PASSED = 256;  // In the search for a block's place in its list.
 
@@ -62,7 +66,8 @@ struct List {
 
 List<&Cached::in_class> classes[8 * 64];
 List<&Cached::in_cache> cache;
-size_t limit, in_use, peak_in_use, cached;
+bool was_evicted[8 * 64];
+size_t limit, in_use, peak_in_use, cached, regretted;
 
 bool is_mapped(size_t capacity) { return limit && capacity >= SMALLEST_MAPPED; }
 
@@ -109,13 +114,16 @@ void shrink_cache(size_t nbytes) {
     while (cached > nbytes) {
         SizeClass size(cache.oldest->capacity);
         give_back(withdraw(cache.oldest, size), size.capacity);
+        was_evicted[size.index] = true;
     }
 }
 
 char* allocate_fresh(size_t capacity) {
     size_t needed = in_use + capacity;
     size_t peak = needed > peak_in_use ? needed : peak_in_use;
-    shrink_cache(peak - needed + peak / 8 + PEAK_ALLOWANCE);
+    if (std::exchange(was_evicted[SizeClass(capacity).index], false)) regretted += capacity;
+    regretted = std::min(regretted, peak / 4);
+    shrink_cache(peak - needed + peak / 8 + regretted + PEAK_ALLOWANCE);
     if (char* data = obtain(capacity)) return data;
     shrink_cache(0);
     return obtain(capacity);
@@ -163,7 +171,8 @@ void set_cache_limit(size_t nbytes) { limit = nbytes; }
 
 void release_cached_blocks() {
     shrink_cache(0);
-    peak_in_use = in_use;
+    peak_in_use = in_use, regretted = 0;
+    std::fill_n(was_evicted, sizeof was_evicted, false);
 }
 
 size_t bytes_in_use() { return in_use; }
