@@ -25,6 +25,10 @@ cdef class Book:
     cdef readonly dict departures  # (file, line, cause) -> how often it was noted.
     cdef readonly size_t nbytes
     cdef int64_t spent, noted
+    cdef bint is_resting  # No call of an operator is looked up.
+    cdef bint has_queued
+    cdef int calls_left  # Of this trial, or this rest.
+    cdef int64_t followed_before, missed_before  # This trial.
     cdef int usual_rows, usual_words, usual_slots  # Of the last tape.
     cdef Sightings sightings
     cdef list owned
@@ -32,6 +36,7 @@ cdef class Book:
     cdef object __weakref__
     cdef BriefCall brief_calls[1 << BRIEF_BITS]
 
+    cdef void begin_call(self) noexcept
     cdef int add(self, Signature* signature, Recipe recipe) except -1
     cdef int charge(self, size_t nbytes) except -1
     cdef bint affords(self, int64_t price) noexcept

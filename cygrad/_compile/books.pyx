@@ -21,6 +21,10 @@ cdef enum:
     ALL_NOTED = 256
     NOTED_ONE_IN = 251
     MAX_DEPARTURES = 1000
+    # A miss costs time too. So after a trial that was mostly misses, following rests a while.
+    FIRST_TRIAL = 64  # These three count calls of the function.
+    TRIAL = 8
+    LONGEST_REST = 88
 
 cdef str PACKAGE = os.path.dirname(os.path.dirname(cygrad._core.__file__)) + os.sep
 
@@ -37,7 +41,19 @@ cdef class Book:
         forget_records(self)
         self.departures = {}
         self.followed = self.missed = self.followed_nodes = self.missed_nodes = 0
-        self.calls = self.spent = self.noted = 0
+        self.calls = self.spent = self.noted = self.followed_before = self.missed_before = 0
+        self.is_resting, self.has_queued, self.calls_left = False, False, FIRST_TRIAL
+
+    cdef void begin_call(self) noexcept:
+        self.calls += 1
+        self.calls_left -= 1
+        if self.calls_left >= 0:
+            return
+        self.is_resting = not self.is_resting and (
+            2 * (self.missed - self.missed_before) > 3 * (self.followed - self.followed_before)
+        )
+        self.calls_left = (min(self.calls // 4, LONGEST_REST) if self.is_resting else TRIAL) - 1
+        self.followed_before, self.missed_before = self.followed, self.missed
 
     cdef int add(self, Signature* signature, Recipe recipe) except -1:
         self.charge(recipe.nbytes() + 16 * signature.words.count)

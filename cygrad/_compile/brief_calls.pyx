@@ -129,6 +129,9 @@ cdef object follow(
         book = book_for(args, count)
         if book == NULL:
             return following.UNFOLLOWED
+    if unlikely((<Book>book).is_resting):
+        (<Book>book).missed += 1
+        return following.UNFOLLOWED
     if unlikely(
         <size_t>count - 1 > 1 or keywords != NULL or not is_plain_tensor(args[0])
         or deferral.is_waiting | watch.on | switches.anomaly_modes & DETECT_ANOMALY

@@ -2,12 +2,14 @@
 
 cimport cython
 from cpython.object cimport PyObject, PyObject_Call
+from libc.stdint cimport int64_t
 
 import copy
 import functools
 import sys
 from types import MethodType
 
+from cygrad._compile cimport queueing
 from cygrad._compile.books cimport Book
 from cygrad._core.dispatch cimport deferral, following
 from cygrad._core.dispatch.modes cimport ThreadState, thread_state
@@ -35,16 +37,21 @@ cdef class CompiledFunction:
         cdef Book book = self._book
         if book is None or outer == NULL or outer == <PyObject*>None:
             thread.book = <PyObject*>book
+        cdef int64_t queued = queueing.launch_count
+        cdef bint is_reason = True
         if book is not None:
-            book.calls += 1
-        following.reasons += 1
+            book.begin_call()
+            is_reason = book.has_queued or not book.is_resting
+        following.reasons += is_reason
         try:
             return PyObject_Call(self._function, args, kwargs)
         finally:
-            following.reasons -= 1
+            following.reasons -= is_reason
             thread.book = outer
             if outer == NULL:
                 deferral.settle(NULL)
+            if book is not None and queueing.launch_count != queued:
+                book.has_queued = True
 
     def __get__(self, instance, owner):
         if instance is None or not hasattr(type(self._function), "__get__"):

@@ -85,7 +85,7 @@ cdef Queue* waiting = new Queue()
 cdef list arrays = []  # That hold the memory of dead storages.
 cdef bint is_running = False  # On another thread, which has let go of the GIL.
 cdef bint is_everywhere = False
-cdef int64_t launch_count = 0, pass_count = 0
+cdef int64_t pass_count = 0
 cdef Primitive* chain = declare("chain", ":i", 0)
 
 

@@ -21,6 +21,7 @@ import pytest
 
 import cygrad as torch
 from cygrad import nn
+from cygrad._compile import queueing
 from cygrad.compiler import disable, explain
 
 PACKAGE = Path(torch.__file__).parent
@@ -369,3 +370,21 @@ def test_a_whole_program(options, setting, output, error):
     done = python(*options, "-c", TRAINING, setting=setting)
     assert done.stdout.split() == output.split(), done.stderr
     assert error in done.stderr and bool(done.returncode) == bool(error)
+
+
+def test_following_rests_while_nothing_repeats_and_then_resumes():
+    fast = torch.compile(lambda bound: X.clamp(max=bound).clamp(min=-bound))
+    for call in range(500):
+        fast(1.0 + call)
+    shares = [followed_in(fast, lambda: fast(0.5)) for _ in range(200)]
+    assert shares.count(0) > 4  # More than it takes to record.
+    assert shares[100:] == [2] * 100
+
+
+def test_a_function_that_rests_still_fuses():
+    large = torch.ones(200_000)
+    fast = torch.compile(lambda: (large * 2 + 1).sum())
+    before = queueing.counts()[1]
+    for _ in range(150):
+        fast()
+    assert queueing.counts()[1] - before == 150
