@@ -55,7 +55,7 @@ class Toolchain:
         link_flags = ["-pthread"]
         link_flags += ["-bundle", "-undefined", "dynamic_lookup"] if macos else ["-shared"]
         if sanitize:
-            compile_flags += ["-O1", "-g", "-fno-omit-frame-pointer", *_SANITIZERS]
+            compile_flags += ["-O1", "-g1", "-fno-omit-frame-pointer", *_SANITIZERS]
             link_flags += _SANITIZERS
         else:
             compile_flags += ["-O2", "-g0"]
