@@ -2203,10 +2203,16 @@
 
 - name: spherical_bessel_j0(Tensor self) -> Tensor
   doc: "`sin(self) / self`, and 1 at zero."
-  composite: where(isinf(self), 0, sinc(self / pi))
-  widens: true
-  dtypes: [float]
+  kernel: _spherical_bessel_j0(self)
+  self: grad * where(isinf(self), 0, special_functions.sinc_derivative(self / pi, result) / pi)
+  batch: composed
+  dtypes: [bool, int, float]
   exports: [special]
+
+- name: _spherical_bessel_j0(Tensor self) -> Tensor
+  pointwise: where(isinf(self), 0, where(self == 0, 1, sin(self) / self))
+  differentiable: false
+  dtypes: [float]
 
 - name: zeta(Operand self, Operand other) -> Tensor
   doc: The Hurwitz zeta function. Asking for the gradient of `self` is an error.
@@ -4781,7 +4787,7 @@
   autocast: float32
   widens: true
   exports: [functional]
-  samples: {calls: ["x(2, 3), x(2, 3), x(3), pos_weight=x(3)"]}
+  samples: {calls: ["x(2, 3), x(2, 3), x(3), pos_weight=x(3)", "x(2, 3), x(2, 3)"]}
 
 # -positive * log(sigmoid(self)) - negative * log(sigmoid(-self))
 - name: _logistic_loss(Tensor self, Operand positive, Operand negative) -> Tensor
@@ -4790,6 +4796,14 @@
   self: grad * (negative * sigmoid(self) - positive * sigmoid(-self))
   positive: grad * _logistic_loss(self, 1, 0)
   negative: grad * _logistic_loss(self, 0, 1)
+  inplace: false
+  node: BinaryCrossEntropyWithLogitsBackward1
+
+# `_logistic_loss(self, target, 1 - target)`, whose gradient in the target is simpler.
+- name: _logit_cross_entropy(Tensor self, Tensor target) -> Tensor
+  pointwise: log1p(exp(-abs(self))) + where(self > 0, 1 - target, -target) * self
+  self: grad * ((1 - target) * sigmoid(self) - target * sigmoid(-self))
+  target: -grad * self
   inplace: false
   node: BinaryCrossEntropyWithLogitsBackward0
 

@@ -69,27 +69,28 @@ def _results_in(library: Any, value: Any) -> list[Any]:
     return [value] if isinstance(value, library.Tensor) else []
 
 
-def make_step(library: Any, function: Callable[..., Any], sample: Sample) -> Callable[[], int]:
-    """A forward and a backward pass, which gives the size of the job."""
+def make_step(
+    library: Any, function: Callable[..., Any], sample: Sample, tracks: bool
+) -> Callable[[], tuple[int, bool]]:
+    """A forward and any backward pass. It gives the size of the job, and whether there was one."""
     given = tensors_in((sample.args, sample.kwargs))
     own = {id(each): library.tensor(each.numpy()) for each in given}
     args, kwargs = substitute((sample.args, sample.kwargs), own)
     dtypes = {each: getattr(library, name) for name, each in cygrad._registry.dtypes.items()}
     kwargs = {key: dtypes[x] if isinstance(x, cygrad.dtype) else x for key, x in kwargs.items()}
-    writes = sample.entry.name.endswith("_")
-    leaves = [] if writes else [own[id(each)].requires_grad_() for each in sample.inputs]
+    leaves = [own[id(each)].requires_grad_() for each in sample.inputs if tracks]
 
-    def step() -> int:
+    def step() -> tuple[int, bool]:
         results = _results_in(library, function(*args, **kwargs))
         if tracked := [each for each in results if each.requires_grad]:
             grads = [library.ones_like(each) for each in tracked]
             library.autograd.grad(tracked, leaves, grads, allow_unused=True)
-        return sum(each.numel() + HEADER for each in (*given, *results))
+        return sum(each.numel() + HEADER for each in (*given, *results)), bool(tracked)
 
     return step
 
 
-def cost_of(step: Callable[[], int]) -> Cost:
+def cost_of(step: Callable[[], object]) -> Cost:
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before, times = _megabytes("VmRSS"), list[float]()
@@ -101,14 +102,19 @@ def cost_of(step: Callable[[], int]) -> Cost:
 
 
 def measure(name: str, functions: Any, template: str, domain: str, dtype: Any) -> Row:
-    def steps(length: int) -> list[Callable[[], int]]:
+    tracks = not LOADED[name].name.endswith("_")
+
+    def steps(length: int) -> list[Callable[[], tuple[int, bool]]]:
         sample = sweep_cases.stretched(LOADED[name], template, domain, dtype, length)
-        return [make_step(*each, sample) for each in zip((cygrad, torch), functions, strict=True)]
+        sides = zip((cygrad, torch), functions, strict=True)
+        return [make_step(*each, sample, tracks) for each in sides]
 
     # These small calls also load whatever the libraries load on first use.
     least = 1024 if "1, 1, N" in template or "x(N), 512" in template else 24
-    length, (smaller, _) = 2 * least, [step() for step in steps(least)]
-    job = steps(length)[0]()
+    # Where PyTorch has no gradient, the forward passes are compared.
+    (smaller, _), (_, tracks) = (step() for step in steps(least))
+    length = 2 * least
+    job = steps(length)[0]()[0]
     costs, jobs = [], []
     for wanted in JOBS:
         for _ in range(4):
@@ -117,7 +123,7 @@ def measure(name: str, functions: Any, template: str, domain: str, dtype: Any) -
             power = max(math.log(job / smaller) / math.log(length / least), 1)
             length = 12 * max(round(length * min((wanted / job) ** (1 / power), 30) / 12), 1)
             length += 12 * (length == least)
-            job = steps(length)[1]()
+            job = steps(length)[1]()[0]
         jobs.append(job)
         costs.append([cost_of(step) for step in steps(length)])
     case = f"{name}({template}) in {str(dtype).rpartition('.')[2]}"

@@ -107,9 +107,11 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     _check_same_shape(input, target)
     check_floating("binary_cross_entropy_with_logits", target)
-    positive = target if pos_weight is None else target * pos_weight.expand(target.shape)
-    losses = ops._logistic_loss(input, positive, 1 - target).to(target.dtype)
-    return _rescaled(losses, weight, reduction)
+    if pos_weight is None:
+        losses = ops._logit_cross_entropy(input, target)
+    else:
+        losses = ops._logistic_loss(input, target * pos_weight.expand(target.shape), 1 - target)
+    return _rescaled(losses.to(target.dtype), weight, reduction)
 
 
 def soft_margin(input: Tensor, target: Tensor, reduction: str) -> Tensor:

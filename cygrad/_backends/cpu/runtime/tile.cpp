@@ -103,6 +103,16 @@ struct Move {
             return;
         }
         if constexpr (SIZE == 4 || (SIZE == 8 && BYTES >= 32)) {
+            // Every other element, such as the real parts of complex numbers.
+            if (to.step == SIZE && from.step == 2 * SIZE && cols >= 32) {
+                for (; rows > 0; rows--, to.data += to.pitch, from.data += from.pitch) {
+                    CYGRAD_INDEPENDENT
+                    for (int64_t i = 0; i < cols; i++) {
+                        store(to.data + i * SIZE, load<Item>(from.data + 2 * i * SIZE));
+                    }
+                }
+                return;
+            }
             if (to.step == SIZE && from.pitch == SIZE && rows >= 4 && cols >= 4) {
                 int64_t whole_rows = rows & -4, whole_cols = cols & -4;
                 transpose_squares<Item>(to, from, whole_rows, whole_cols);
