@@ -2204,7 +2204,7 @@
 - name: spherical_bessel_j0(Tensor self) -> Tensor
   doc: "`sin(self) / self`, and 1 at zero."
   kernel: _spherical_bessel_j0(self)
-  self: grad * where(isinf(self), 0, special_functions.sinc_derivative(self / pi, result) / pi)
+  self: grad * special_functions.spherical_j0_derivative(self)
   batch: composed
   dtypes: [bool, int, float]
   exports: [special]

@@ -50,9 +50,10 @@ def test_records_are_bounded():
 
 def test_recording_all_but_stops_where_nothing_comes_up_often():
     x = torch.ones(30_000)
-    head = torch.compile(lambda stop: x[:stop])
-    for stop in range(len(x)):
-        assert len(head(stop)) == len(head(stop)) == stop
+    head = torch.compile(lambda stops: [len(x[:stop]) + len(x[:stop]) for stop in stops])
+    for first in range(10):
+        stops = range(first, len(x), 10)
+        assert head(stops) == [2 * stop for stop in stops]
     report = explain(head)
     assert report.followed_calls < len(x) / 2
     assert "too few calls repeat for recording to pay" in {each.cause for each in report.departures}

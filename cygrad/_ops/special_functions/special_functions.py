@@ -50,6 +50,11 @@ def sinc_derivative(tensor: Tensor, result: Tensor) -> Tensor:
     return ops.where(near, math.pi * small * series, closed)
 
 
+def spherical_j0_derivative(tensor: Tensor) -> Tensor:
+    tensor = ops.where(tensor.isinf(), 0, widened(tensor))  # The slope is 0 at both.
+    return sinc_derivative(tensor / math.pi, ops.spherical_bessel_j0(tensor)) / math.pi
+
+
 def gamma_density(shape: Tensor, point: Tensor) -> Tensor:
     shape, point = widened(shape), widened(point)
     return ops.exp(ops.xlogy(shape - 1, point) - point - ops.lgamma(shape))
