@@ -1,6 +1,5 @@
 """In-place operators, assignment, out= and version counters."""
 
-import contextlib
 import operator
 
 import numpy as np
@@ -99,15 +98,12 @@ def test_operand_that_aliases_the_target(write):
     assert torch.autograd.gradcheck(program, random_leaf(2, 2))
 
 
-def test_product_with_itself_is_right_or_refused():
+@pytest.mark.beyond_torch
+def test_product_with_itself():
     x = leaf(3.0)
     y = x.clone()
-    try:
-        y.mul_(y).backward()
-    except RuntimeError as error:
-        assert "inplace operation" in str(error)
-    else:
-        check(x.grad, 6)
+    y.mul_(y).backward()
+    check(x.grad, 6)
 
 
 def test_only_what_a_needed_gradient_reads_is_checked():
@@ -257,10 +253,9 @@ def test_writing_to_a_leaf_that_requires_grad_is_refused_before_the_write():
 
 
 @pytest.mark.beyond_torch
-def test_in_place_update_from_overlapping_memory_is_right_or_refused():
+def test_in_place_update_from_overlapping_memory():
     start = np.arange(12.0).reshape(3, 4)
     x, expected = torch.tensor(start), start.copy()
-    with contextlib.suppress(RuntimeError):
-        x[:, 1:].add_(x[:, :-1])
-        expected[:, 1:] += start[:, :-1]
+    x[:, 1:].add_(x[:, :-1])
+    expected[:, 1:] += start[:, :-1]
     check(x, expected)

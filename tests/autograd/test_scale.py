@@ -1,7 +1,5 @@
 """Graphs that are very long, very wide or deeply nested."""
 
-import contextlib
-
 import cygrad as torch
 from tests.autograd.helpers import leaf, watched_leaf
 from tests.isolation import isolated
@@ -65,7 +63,6 @@ def test_backward_nested_two_hundred_deep():
             Nested.apply(x, depth).backward()
         return x.grad.item()
 
-    with contextlib.suppress(RecursionError):
-        assert slope(200) == 201
+    assert slope(200) == 201
     assert torch.is_grad_enabled()
     assert slope(20) == 21

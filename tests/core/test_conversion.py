@@ -124,7 +124,7 @@ def test_read_only_array_is_never_written():
     array.setflags(write=False)
     x = torch.from_numpy(array)
     check(x * 2, [2, 4])
-    with contextlib.suppress(RuntimeError, ValueError):
+    with pytest.raises(RuntimeError, match="read-only"):
         x.mul_(2)
     assert array.tolist() == [1, 2]
 

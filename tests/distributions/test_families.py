@@ -1,6 +1,5 @@
 """Each family against SciPy, and its draws against its own density."""
 
-import contextlib
 import math
 import pickle
 
@@ -12,7 +11,13 @@ import cygrad as torch
 from cygrad import distributions as d
 from cygrad.testing import assert_close
 
-from .cases import OTHERS, SCALARS, tensors_of
+from .cases import OTHERS, SCALARS, SHAPE, tensors_of
+
+# What PyTorch lacks too. Any other family must answer.
+NO_MOMENTS = {"LogisticNormal", "LKJCholesky", "RelaxedBernoulli", "RelaxedOneHotCategorical"}
+NO_ENTROPY = {"FisherSnedecor", "NegativeBinomial", "Poisson", "VonMises", *NO_MOMENTS}
+NO_CDF = {"Beta", "StudentT", "FisherSnedecor"}
+NO_ICDF = {"Gamma", "Chi2", "InverseGamma", *NO_CDF}
 
 
 def over(cases):
@@ -40,10 +45,11 @@ def test_scalar_families(name, arguments, scipy):
     if name != "Cauchy":  # Its variance is infinite here, and NaN in SciPy.
         agree(ours.mean, theirs.mean())
         agree(ours.variance, theirs.var())
-    with contextlib.suppress(NotImplementedError):
+    if name not in NO_ENTROPY:
         agree(ours.entropy(), theirs.entropy(), 1e-7)
-    with contextlib.suppress(NotImplementedError):
+    if name not in NO_CDF and not is_discrete:
         agree(ours.cdf(x), theirs.cdf(x.numpy()))
+    if name not in NO_ICDF and not is_discrete:
         agree(ours.icdf(ours.cdf(x)), x.numpy(), 1e-7)
     below = (x[:, None] <= x[:20]).double().mean(0)
     assert np.abs(below.numpy() - theirs.cdf(x[:20].numpy())).max() < 0.035
@@ -54,12 +60,14 @@ def test_other_families(name, arguments, scipy):
     ours = make(name, arguments)
     x = ours.sample((4000,))
     agree(ours.log_prob(x)[:, 0], scipy(x[:, 0].numpy()))
-    with contextlib.suppress(NotImplementedError):
+    if name not in NO_ENTROPY:
         agree(ours.entropy(), -ours.log_prob(x).mean(0).detach().numpy(), 0.05)
-    if name not in ("VonMises", "Categorical"):
-        with contextlib.suppress(NotImplementedError):
-            agree(ours.mean, x.mean(0).numpy(), 0.1)
-            agree(ours.variance, x.var(0).numpy(), 0.1)
+    if name not in {"VonMises", "Categorical", *NO_MOMENTS}:
+        agree(ours.mean, x.mean(0).numpy(), 0.1)
+        agree(ours.variance, x.var(0).numpy(), 0.1)
+    if name == "Kumaraswamy":
+        agree(ours.cdf(x)[:, 0], stats.beta(1, SHAPE[0]).cdf(x[:, 0].numpy() ** 2))
+        agree(ours.icdf(ours.cdf(x)), x.numpy(), 1e-7)
 
 
 @over(SCALARS + OTHERS)
@@ -174,6 +182,9 @@ def test_mixtures():
     agree(mixture.log_prob(x), np.log(0.25 * first + 0.75 * second))
     agree(mixture.mean, x.mean(0).numpy(), 0.07)
     agree(mixture.variance, x.var(0).numpy(), 0.07)
+    agree(parts.entropy(), np.full(2, 2 * stats.norm(0, 0.5).entropy()))
+    line = d.MixtureSameFamily(d.Categorical(double([1.0, 3.0])), d.Normal(means[:, 0], 0.5))
+    agree(line.cdf(x[..., 0]), stats.norm([-2, 3], 0.5).cdf(x[..., :1].numpy()) @ [0.25, 0.75])
 
 
 def test_larger_correlation_matrices():
