@@ -35,6 +35,7 @@ class Channel:
         self.job, self.data, self.labels = job, comm, comm.Dup()
         self.ranks, self.key, self.seconds = list(ranks), key, seconds
         self.unstarted: deque[Collective] = deque()
+        self.unposted: dict[int, deque[Receive]] = {}  # By tag.
         self._children = 0
         weakref.finalize(self, _free, job, self.data, self.labels).atexit = False
 
@@ -148,19 +149,43 @@ class Send(Transfer):
 
 
 class Receive(Transfer):
+    """One from any rank first probes for a sender, and later ones with its tag wait behind it.
+
+    Over TCP, MPICH 5.0 loses messages to a receive that is posted for `ANY_SOURCE`.
+    """
+
     def __init__(self, channel: Channel, buffer: Any, peer: int | None, tag: int) -> None:
         job = channel.job
-        self._channel, self._buffer = channel, buffer
+        self._channel, self._buffer, self._peer, self._tag = channel, buffer, peer, tag
+        self._request: Any = None
+        self._is_cancelled = False
         others = [rank for rank in channel.ranks if rank != job.rank]
         self._peers = others if peer is None else [channel.ranks[peer]]
         self.what = "recv" if peer is None else f"recv from rank {self._peers[0]}"
         self.seconds = channel.seconds
         with traffic.lock:
             channel.count("listened")
-            self._request = channel.data.Irecv(
-                buffer, job.mpi.ANY_SOURCE if peer is None else peer, tag
-            )
+            channel.unposted.setdefault(tag, deque()).append(self)
             traffic.add(self)
+
+    def _leave_queue(self) -> None:
+        queues = self._channel.unposted
+        queues[self._tag].remove(self)
+        if not queues[self._tag]:
+            del queues[self._tag]
+
+    def _post(self, status: Any) -> None:
+        channel, peer = self._channel, self._peer
+        if self._is_cancelled:
+            self._leave_queue()
+            raise DistBackendError(f"{self.what} was cancelled")
+        if channel.unposted[self._tag][0] is not self:
+            return
+        if peer is None and channel.data.Iprobe(channel.job.mpi.ANY_SOURCE, self._tag, status):
+            peer = status.source
+        if peer is not None:
+            self._leave_queue()
+            self._request = channel.data.Irecv(self._buffer, peer, self._tag)
 
     def _is_exhausted(self, peer: int) -> bool:
         channel, job = self._channel, self._channel.job
@@ -171,8 +196,12 @@ class Receive(Transfer):
         mpi = self._channel.job.mpi
         status, size = mpi.Status(), len(self._buffer)
         try:
-            if not self._request.Test(status):
+            if self._request is None:
+                self._post(status)
+            if self._request is None or not self._request.Test(status):
                 if all(map(self._is_exhausted, self._peers)):
+                    if self._request is None:
+                        self._leave_queue()
                     raise _lose(self, self._peers[0])
                 return False
             if status.Is_cancelled():
@@ -190,5 +219,8 @@ class Receive(Transfer):
         return True
 
     def cancel(self) -> None:
-        self._request.Cancel()
+        with traffic.lock:
+            self._is_cancelled = True
+            if self._request is not None:
+                self._request.Cancel()
         traffic.wait_for(self)

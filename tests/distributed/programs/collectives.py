@@ -19,6 +19,7 @@ with raises(ValueError, "init_process_group"):
 dist.init_process_group("gloo", init_method="env://", timeout=TIMEOUT)
 RANK, SIZE = dist.get_rank(), dist.get_world_size()
 RANKS, LAST = range(SIZE), SIZE - 1
+LOCAL = int(os.environ.get("RANKS_PER_HOST", SIZE))
 DTYPES = "bool uint8 int8 int16 int32 int64 float16 float32 float64 complex64 complex128"
 
 
@@ -42,7 +43,7 @@ def blanks(dtype="float32", shape=(2, 3)):
 def check_environment():
     assert (str(RANK) if SIZE > 1 else None) == ANNOUNCED
     names = "RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"
-    assert [int(os.environ[name]) for name in names] == [RANK, RANK, SIZE, SIZE]
+    assert [int(os.environ[name]) for name in names] == [RANK, RANK % LOCAL, SIZE, LOCAL]
     assert dist.is_initialized() and dist.get_backend() == "gloo"
     return SIZE
 
@@ -51,7 +52,7 @@ def check_cores_are_shared():
     import scipy.linalg  # noqa: F401  Its BLAS is loaded after the group was made.
     from threadpoolctl import threadpool_info
 
-    share = max(1, len(os.sched_getaffinity(0)) // SIZE)
+    share = max(1, len(os.sched_getaffinity(0)) // LOCAL)
     assert torch.get_num_threads() == share
     assert 0 < max(pool["num_threads"] for pool in threadpool_info()) <= share
 
@@ -199,6 +200,19 @@ def check_messages():
                 dist.recv(torch.zeros(3), 0)
         objects = [0, 0]
         assert dist.recv_object_list(objects) == 0 and objects == [{"a": 1}, None]
+
+
+def check_many_messages_from_any_rank():
+    after, before = (RANK + 1) % SIZE, (RANK - 1) % SIZE
+    for n in range(60 * (SIZE > 1)):
+        sent = [torch.full(((1, 0, 12, 50_000)[n % 4],), float(k)) for k in range(3)]
+        rooms = [torch.empty_like(each) for each in sent]
+        sends = [dist.isend(sent[0], after, tag=8)]
+        works = [dist.irecv(rooms[1], tag=7), dist.irecv(rooms[2], before, tag=7)]
+        sends += [dist.isend(each, after, tag=7) for each in sent[1:]]
+        assert dist.recv(rooms[0], tag=8) == before
+        assert all(work.wait() for work in [*reversed(works), *sends])
+        assert all(map(torch.equal, rooms, sent))
 
 
 def check_objects():
