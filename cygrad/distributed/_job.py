@@ -8,13 +8,19 @@ import os
 import sys
 import time
 from collections import Counter
-from typing import Any
+from typing import Any, NoReturn
 
 from cygrad.distributed import _launch
 from cygrad.distributed._work import DistBackendError, traffic
 
 _LAST_CALL_SECONDS = 5.0  # How long a rank that has raised waits for the others to start.
 _FLUSH_SECONDS = 0.2  # For the launcher to pass the last words on, before an abort stops it.
+
+
+def _end_the_job(mpi: Any) -> NoReturn:
+    mpi.COMM_WORLD.Abort(1)
+    # MPICH only asks the launcher to stop this rank, which over a cut link it never hears.
+    os._exit(1)
 
 
 class Job:
@@ -61,7 +67,7 @@ class Job:
             sys.stdout.flush()
             time.sleep(pause)
         finally:
-            self.mpi.COMM_WORLD.Abort(1)
+            _end_the_job(self.mpi)
 
     def leave(self) -> None:
         if not self.is_usable:
@@ -165,7 +171,7 @@ def _abort_unjoined(mpi: Any) -> None:
         _wait_for_every_rank_to_start(mpi, _LAST_CALL_SECONDS)
     if not mpi.Is_finalized():
         time.sleep(_FLUSH_SECONDS)
-        mpi.COMM_WORLD.Abort(1)
+        _end_the_job(mpi)
 
 
 # Registered at import, so that it runs after the exit handlers of the program.
