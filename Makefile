@@ -8,7 +8,7 @@ BIN := $(abspath $(VENV))/bin
 PY := "$(BIN)/python"
 CPU_TESTS := "$(CURDIR)/tests" --ignore="$(CURDIR)/tests/cuda"
 
-.PHONY: build demo test lint bench compare sanitize cuda-check gpu-check
+.PHONY: build demo test lint bench compare sanitize cuda-check gpu-check cluster-check
 .PHONY: install-check wheel-check clean
 .NOTPARALLEL:
 
@@ -57,6 +57,15 @@ cuda-check: $(VENV)/.has-test $(VENV)/.has-cuda-check build
 gpu-check:
 	$(PYTHON) -m codegen.build
 	$(PYTHON) -m tests.cuda.gpu_check $(ARGS)
+
+# Ranks over TCP, between network namespaces. Both MPI wheels have an mpiexec, so one lies apart.
+cluster-check: $(VENV)/.has-test $(VENV)/openmpi build
+	OPEN_MPI_PREFIX="$(abspath $(VENV))/openmpi" PATH="$$PATH:/usr/sbin:/sbin" \
+		$(PY) -m tests.distributed.network $(ARGS)
+
+$(VENV)/openmpi: | $(VENV)/pyvenv.cfg
+	$(PY) -m pip install --quiet --disable-pip-version-check --no-warn-script-location \
+		--prefix "$@" "openmpi>=5,<6"
 
 install-check: $(VENV)/.has-build
 	$(PY) tools/install_check.py $(ARGS)

@@ -1,4 +1,4 @@
-"""Starting real ranks, which talk through shared memory and open no port."""
+"""Starting real ranks. By default they talk through shared memory, and open no port."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import cygrad
@@ -17,29 +18,30 @@ DROPPED = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RANK",
 SECONDS = 300
 
 
-def launch(ranks, program, *arguments, **variables):
+def launch(ranks, program, *arguments, launcher=(LAUNCHER,), **variables):
     """Run a program on that many ranks, or for None alone. Return its status and its output."""
     assert LAUNCHER, "these tests need MPICH: pip install mpich"
     paths = [str(Path(cygrad.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
     environment = {name: value for name, value in os.environ.items() if name not in DROPPED}
     environment |= {"UCX_TLS": "self,sm", "PYTHONPATH": os.pathsep.join(filter(None, paths))}
-    prefix = [] if ranks is None else [LAUNCHER, "-n", str(ranks)]
-    with subprocess.Popen(
-        [*prefix, sys.executable, PROGRAMS / program, *map(str, arguments)],
-        env=environment | variables,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-        start_new_session=True,
-    ) as process:
+    prefix = [] if ranks is None else [*launcher, "-n", str(ranks)]
+    # A file, since a daemon that a cut link has stranded would hold a pipe open.
+    with tempfile.TemporaryFile("a+", errors="replace") as output:
+        process = subprocess.Popen(
+            [*prefix, sys.executable, PROGRAMS / program, *map(str, arguments)],
+            env=environment | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
         try:
-            output, _ = process.communicate(timeout=SECONDS)
+            process.wait(SECONDS)
         except BaseException:
             os.killpg(process.pid, signal.SIGKILL)
             raise
-    return process.returncode, output
+        output.seek(0)
+        return process.returncode, output.read()
 
 
 def results(ranks, program, folder, *arguments, **variables):

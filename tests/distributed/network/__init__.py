@@ -1,0 +1,1 @@
+"""Ranks on hosts that are network namespaces: `make cluster-check`."""
