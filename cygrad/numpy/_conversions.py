@@ -10,7 +10,7 @@ from cygrad._core.tensor.tensor import Tensor
 from cygrad._core.tensor.values import expose
 from cygrad._numpy.operands import has_derivative
 from cygrad.numpy._array import as_array, as_result, install, layout_of, lend, ndarray, scalar
-from cygrad.numpy._creation import restored
+from cygrad.numpy._creation import made_leaves, restored
 from cygrad.numpy._remedies import FOR_ARRAY, FOR_NUMBER, refusal
 
 
@@ -73,7 +73,7 @@ def __repr__(self: ndarray) -> str:
 
 def __reduce__(self: ndarray) -> Any:
     values = self._leaf
-    if has_derivative(layout_of(self)) and not (values.is_leaf and values is layout_of(self)):
+    if has_derivative(layout_of(self)) and id(layout_of(self)) not in made_leaves:
         raise refusal("Pickling", "Pickle x.detach().")
     return restored, (_plain(self), values.requires_grad)
 

@@ -9,19 +9,22 @@ from typing import Any
 import numpy as np
 
 from cygrad._core import trees
-from cygrad._core.autograd.backward import grad as tensor_grad
 from cygrad._core.dispatch import modes
 from cygrad._core.registry import ops
 from cygrad._core.tensor import conversion
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._core.tensor.values import expose
+from cygrad._core.transforms.custom_functions import running
 from cygrad._numpy.operands import has_derivative
+from cygrad.autograd import grad as tensor_grad
 from cygrad.numpy._array import as_array, as_result, layout_of, ndarray
 from cygrad.numpy._creation import made_leaves
 from cygrad.numpy._remedies import FOR_MIXED_NAMESPACES
 
 # Whether a function is being differentiated. A derivative that it takes must then keep a history.
 _is_inside: ContextVar[bool] = ContextVar("is_inside", default=False)
+# The tracked arguments of the calls under way on all threads, since a pool passes no context on.
+_under_way: dict[int, list[Tensor]] = {}
 _ROWS_AT_ONCE = 32  # Of a Jacobian. More would be little quicker, and need more memory.
 
 Function = Callable[..., Any]
@@ -69,10 +72,13 @@ class _Call:
             self.tree = args[argnums] if type(argnums) is int else tuple(args[i] for i in argnums)
         except IndexError:
             raise TypeError(f"argnums is {argnums}, but {len(args)} arguments are given") from None
-        self.keeps_history = modes.is_grad_enabled() and (
-            _is_inside.get() or _any_tracked((args, kwargs) if kwargs else args)
+        self.keeps_history = (
+            (_is_inside.get() and modes.is_grad_enabled())
+            or bool(running.outside)
+            or _any_tracked((args, kwargs) if kwargs else args)
         )
         self.inputs: list[Tensor] = []
+        _under_way[id(self)] = self.inputs
         token, was_enabled = _is_inside.set(True), modes.swap_grad_mode(True)
         try:
             self.result = fun(*self._tracked_arguments(list(args), argnums), **kwargs)
@@ -83,8 +89,10 @@ class _Call:
         finally:
             modes.swap_grad_mode(was_enabled)
             _is_inside.reset(token)
-        if made_leaves and was_enabled and not self.keeps_history:
-            self.keeps_history = _reaches(self.result, list(made_leaves.values()))
+            del _under_way[id(self)]
+        if (made_leaves or _under_way) and was_enabled and not self.keeps_history:
+            others = [each for inputs in _under_way.copy().values() for each in inputs]
+            self.keeps_history = _reaches(self.result, [*made_leaves.values(), *others])
         if has_aux:
             if not isinstance(self.result, tuple) or len(self.result) != 2:
                 raise TypeError("with has_aux, the function must return a pair")
@@ -118,7 +126,8 @@ class _Call:
 
     def given_back(self, values: Tensor) -> Any:
         if self.keeps_history:
-            return as_result(values)
+            # Under `no_grad` an alias drops the history, and keeps the tangents.
+            return as_result(values if modes.is_grad_enabled() else ops._same_memory(values))
         if values.is_cuda or values._is_batched():
             return as_result(values.detach())
         return expose(values).copy() if values.ndim else expose(values)[()]

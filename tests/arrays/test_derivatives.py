@@ -1,5 +1,7 @@
 """`grad` and its kin."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import scipy.optimize
@@ -109,3 +111,29 @@ def test_has_aux():
 def test_misuse(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_a_derivative_on_another_thread_keeps_what_it_closes_over():
+    def outer(x):
+        with ThreadPoolExecutor(1) as pool:
+            unrelated = pool.submit(cnp.grad(np.sin), 0.0).result()
+            assert type(unrelated) is np.float64
+            return x + pool.submit(cnp.grad(lambda y: x * x * y), 1.0).result()
+
+    assert cnp.grad(outer)(3.0) == 7
+
+
+def test_a_derivative_inside_a_transform_keeps_what_it_closes_over():
+    def square(t):
+        return cnp.asarray(cnp.grad(lambda y: cnp.asarray(t) ** 2 * y)(1.0)).tensor
+
+    def cube(t):
+        return cnp.asarray(cnp.grad(lambda y: y**4 / 4)(cnp.asarray(t))).tensor
+
+    x = torch.tensor(3.0, dtype=torch.float64, requires_grad=True)
+    assert torch.func.grad(lambda t: square(t) + t)(x) == 7
+    assert torch.func.grad(lambda t: torch.no_grad()(square)(t) + t)(x) == 1
+    for recording in (True, False):
+        with torch.set_grad_enabled(recording):
+            value, slope = torch.func.jvp(lambda t: square(t) + cube(t), (x,), (x / 3,))
+        assert (value.item(), slope.item(), value.requires_grad) == (36, 33, recording)

@@ -186,6 +186,8 @@ def test_copies_and_pickles():
         assert (type(again), repr(again)) == (type(array), repr(array))
     with pytest.raises(TypeError, match="would drop the gradient"):
         pickle.dumps(x * 2)
+    with pytest.raises(TypeError, match="would drop the gradient"):
+        cnp.grad(lambda y: pickle.loads(pickle.dumps(y)) * y)(1.0)
 
 
 def test_arrays_die_without_the_collector():
