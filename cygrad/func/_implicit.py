@@ -11,12 +11,12 @@ from typing import Any
 
 from cygrad._core import trees
 from cygrad._core.autograd import regions
-from cygrad._core.autograd.backward import grad as run_grad
 from cygrad._core.dispatch.modes import is_grad_enabled, is_inference_mode_enabled
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._core.transforms.levels import levels_in
 from cygrad._core.transforms.tangents import dual_levels_in
+from cygrad.autograd import grad as run_grad
 from cygrad.autograd.function import Function
 from cygrad.autograd.grad_mode import enable_grad, set_grad_enabled
 from cygrad.func._adjoints import Preconditioner, pull_back, solve_adjoint
@@ -107,6 +107,14 @@ class Implicit(Function):
         return None, *_differentiate(pull, ctx.leaves, outer, ctx.since, (grad,))
 
 
+def _refuse_escapes(point: Tensor) -> None:
+    """The region's own backward calls accumulate nothing, so this one has come from outside."""
+    raise RuntimeError(
+        "implicit: backward reached a tensor that was computed inside the residual, and has no "
+        "history outside it. Compute it again from the result of implicit."
+    )
+
+
 def _with_history(
     residual: Callable[[Tensor], Tensor], solution: Tensor, preconditioner: Preconditioner | None
 ) -> tuple[Tensor, list[Any]]:
@@ -117,6 +125,7 @@ def _with_history(
     if len(levels_in(recorded)) > len(levels_in(point)):
         raise RuntimeError("vmap: the residual is batched, so its solution has to be batched too")
     leaves, outer = regions.cut_out([recorded], [point], since)
+    point.register_post_accumulate_grad_hook(_refuse_escapes)
     region = recorded, [point, *leaves], since, preconditioner
     return Implicit.apply(region, *outer), dual_levels_in(recorded)
 

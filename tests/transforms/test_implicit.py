@@ -207,3 +207,17 @@ def test_bad_arguments():
         func.implicit(lambda x: x, cygrad.arange(2))
     with pytest.raises(RuntimeError, match="does not fit"):
         func.implicit(lambda x: x, ramp(2), jacobian=cygrad.eye(3))
+
+
+def test_backward_refuses_what_has_escaped_from_the_residual():
+    a, kept = ramp(3).requires_grad_(), {}
+
+    def residual(s):
+        kept.update(outer=2 * a, inner=s * a)
+        return s**3 - kept["outer"]
+
+    root = func.implicit(residual, (2 * a.detach()) ** (1 / 3))
+    assert_close(grad((root + kept["outer"]).sum(), a, retain_graph=True)[0], root / a / 3 + 2)
+    loss = (root + kept["inner"]).sum()
+    with pytest.raises(RuntimeError, match="inside the residual"):
+        loss.backward()
