@@ -7,9 +7,9 @@ import numpy as np
 
 import cygrad
 from cygrad import Tensor
-from cygrad._core.autograd.backward import grad as run_grad
 from cygrad._core.transforms.levels import levels_in, lift, lower
 from cygrad._ops.checks import everywhere
+from cygrad.autograd import grad as run_grad
 from cygrad.linalg import LinAlgError
 
 _SMALL = 128  # Up to this many unknowns, the Jacobian is formed.

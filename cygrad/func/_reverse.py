@@ -8,7 +8,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cygrad._core.autograd.backward import grad as run_grad
 from cygrad._core.autograd.engine import reaches_a_leaf
 from cygrad._core.autograd.history import hidden_edge
 from cygrad._core.dispatch.modes import is_grad_enabled, swap_grad_mode, swap_inference_mode
@@ -19,6 +18,7 @@ from cygrad._core.transforms.custom_functions import running
 from cygrad._core.transforms.jacobians import standard_basis
 from cygrad._core.transforms.loans import Loans
 from cygrad._core.trees import leaves, map_tensors, matching_leaves, rebuild, tensor_leaves
+from cygrad.autograd import grad as run_grad
 from cygrad.func._vmap import vmap
 
 

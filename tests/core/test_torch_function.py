@@ -8,6 +8,7 @@ import threading
 import pytest
 
 import cygrad
+import cygrad.numpy as cnp
 from cygrad import Tensor, nn
 from cygrad.nn import functional as F
 from cygrad.overrides import TorchFunctionMode, has_torch_function, resolve_name
@@ -206,3 +207,27 @@ def test_a_function_can_be_overridden_by_its_arguments():
     assert overrides.handle_torch_function(max, values, 1) == (Derived, max, (1,))
     with pytest.raises(TypeError, match="no implementation"):
         overrides.handle_torch_function(max, values, key=1)
+
+
+@pytest.mark.parametrize(
+    "slope",
+    [
+        cygrad.func.grad(cygrad.cos),
+        cygrad.func.jacrev(cygrad.cos),
+        cygrad.func.jacfwd(cygrad.cos),
+        cygrad.func.grad(lambda x: cygrad.func.implicit(lambda s: s - x.cos(), x.cos())),
+        lambda x: cygrad.func.linearize(cygrad.cos, x)[1](cygrad.ones_like(x)),
+        lambda x: cygrad.autograd.functional.jacobian(cygrad.cos, x),
+        lambda x: cygrad.autograd.functional.jacobian(cygrad.cos, x, vectorize=True),
+        lambda x: cnp.grad(cnp.cos)(x),
+    ],
+)
+def test_a_mode_does_not_reach_into_the_formulas_of_derivatives(slope):
+    class NoSines(TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            return func(*args, **(kwargs or {})) if func.__name__ != "sin" else args[0] * 0
+
+    x = cygrad.tensor(1.0, dtype=cygrad.float64)
+    with NoSines():
+        found = slope(x)
+    assert float(found) == pytest.approx(-x.sin().item())
