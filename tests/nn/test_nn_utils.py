@@ -265,3 +265,13 @@ def test_orthogonal_weights_stay_so(shape, kind, trivialization):
     if trivialization or kind == "householder":
         layer.weight = before
         assert_close(layer.weight, before)
+
+
+@pytest.mark.parametrize("normalise", [utils.spectral_norm, parametrizations.spectral_norm])
+def test_spectral_norm_keeps_its_precision_under_autocast(normalise):
+    layer, x = normalise(nn.Linear(4, 3)), torch.ones(4)
+    twin = copy.deepcopy(layer)
+    with torch.autocast("cpu"):
+        assert layer(x).dtype is torch.bfloat16
+    twin(x)
+    assert_close(layer.state_dict(), twin.state_dict())

@@ -49,14 +49,14 @@ class PowerIteration:
     def refine(self, weight: Tensor, u: Tensor, v: Tensor, steps: int) -> None:
         matrix = self._matrix(weight)
         for _ in range(steps):
-            u.copy_(unit(matrix @ v, self.eps))
-            v.copy_(unit(matrix.H @ u, self.eps))
+            u.copy_(unit(matrix.mv(v), self.eps))
+            v.copy_(unit(matrix.H.mv(u), self.eps))
 
     def divide(self, weight: Tensor, u: Tensor, v: Tensor, training: bool) -> Tensor:
         if training:
             self.refine(weight, u, v, self.steps)
         # Copies, because another call may refine them before this one's backward pass.
-        return weight / cygrad.dot(u.conj().clone(), self._matrix(weight) @ v.clone())
+        return weight / cygrad.dot(u.conj().clone(), self._matrix(weight).mv(v.clone()))
 
 
 class _OlderPowerIteration(PowerIteration):
@@ -64,8 +64,8 @@ class _OlderPowerIteration(PowerIteration):
     def refine(self, weight: Tensor, u: Tensor, v: Tensor, steps: int) -> None:
         matrix = self._matrix(weight)
         for _ in range(steps):
-            v.copy_(unit(matrix.H @ u, self.eps))
-            u.copy_(unit(matrix @ v, self.eps))
+            v.copy_(unit(matrix.H.mv(u), self.eps))
+            u.copy_(unit(matrix.mv(v), self.eps))
 
 
 class _Recompute:
