@@ -161,3 +161,10 @@ def test_gamma_slopes_in_both_tails(shape):
     logs = torch.tensor(points, dtype=torch.float64).log()
     found = ops._gamma_log_slope(torch.full_like(logs, shape), logs)
     np.testing.assert_allclose(found.numpy(), expected, rtol=1e-10)
+
+
+def test_trials_with_a_tensor_of_chances_fill_in_the_order_of_memory():
+    chances, draws = torch.linspace(0, 1, 50), []
+    for target, each in (torch.empty(50, 4), chances[:, None]), (torch.empty(50, 4).t(), chances):
+        draws.append(target.bernoulli_(each, generator=torch.Generator().manual_seed(1)))
+    assert draws[0].equal(draws[1].t())

@@ -258,7 +258,7 @@ def bernoulli_(
     chances = _probability(p, self)
     if self.is_cpu and not isinstance(chances, Tensor) and not self.is_complex():
         return streams.fill(self, "bernoulli", generator, chances)
-    return pieces.fill(self, lambda shape, chance: _trials(shape, chance, self, generator), chances)
+    return streams.fill_in_order(self, lambda shape, x: _trials(shape, x, self, generator), chances)
 
 
 def random_(self: Tensor, *bounds: Any, generator: Generator | None = None, **named: Any) -> Tensor:

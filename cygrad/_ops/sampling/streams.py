@@ -29,13 +29,17 @@ def laid_out_as(model: Tensor, draw: Callable[[Sequence[int]], Tensor]) -> Tenso
     return drawn.permute([order.index(dim) for dim in range(len(order))])
 
 
-def fill_in_order(tensor: Tensor, formula: pieces.Formula) -> Tensor:
-    """`pieces.fill`, for a formula that takes only a shape."""
+def fill_in_order(tensor: Tensor, formula: pieces.Formula, *operands: Any) -> Tensor:
+    """`pieces.fill`, in the order of the tensor's memory."""
     if tensor.is_contiguous() or not tensor.is_cpu:
-        return pieces.fill(tensor, formula)
+        return pieces.fill(tensor, formula, *operands)
+    order = _memory_order(tensor)
+    parts = [
+        x.expand(tensor.shape).permute(order) if isinstance(x, Tensor) else x for x in operands
+    ]
     if tensor.numel() <= pieces.PIECE:
-        return tensor.copy_(laid_out_as(tensor, formula))
-    pieces.fill(tensor.permute(_memory_order(tensor)), formula)
+        return tensor.copy_(laid_out_as(tensor, lambda shape: formula(shape, *parts)))
+    pieces.fill(tensor.permute(order), formula, *parts)
     return tensor
 
 
