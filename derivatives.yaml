@@ -6280,6 +6280,7 @@
 - name: spmm(Tensor self, Tensor mat2) -> Tensor
   doc: "`mm`, under the name that it has for sparse matrices."
   composite: mm(self, mat2)
+  autocast: inner
   exports: [function]
   samples: {calls: ["x(2, 3), x(3, 2)"]}
 
