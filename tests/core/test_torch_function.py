@@ -12,6 +12,7 @@ import cygrad.numpy as cnp
 from cygrad import Tensor, nn
 from cygrad.nn import functional as F
 from cygrad.overrides import TorchFunctionMode, has_torch_function, resolve_name
+from cygrad.utils.checkpoint import checkpoint
 
 seen = []
 
@@ -231,3 +232,20 @@ def test_a_mode_does_not_reach_into_the_formulas_of_derivatives(slope):
     with NoSines():
         found = slope(x)
     assert float(found) == pytest.approx(-x.sin().item())
+
+
+def test_an_operator_that_is_handed_to_a_transform_or_a_checkpoint_is_offered():
+    class Hyperbolic(Tensor):
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            func = cygrad.sinh if func is cygrad.sin else func
+            return super().__torch_function__(func, types, args, kwargs)
+
+    x = cygrad.tensor(1.0, requires_grad=True)
+    found = checkpoint(cygrad.sin, x.as_subclass(Hyperbolic), use_reentrant=False)
+    assert found.item() == x.sinh().item()
+    (found + x).backward()
+    assert x.grad.item() == pytest.approx(x.cosh().item() + 1)
+    with Logging():
+        cygrad.func.grad(cygrad.tan)(x)
+    assert seen.count(cygrad.tan) == 1

@@ -16,7 +16,11 @@ from cygrad._core.tensor.tensor import Tensor, install
 
 # The calls that these make are parts of one operator, which has had its offer.
 _INSIDE = ("cygrad._core.", "cygrad._ops.", "cygrad._generated.", "cygrad.serialization.")
-_CALLS_BACK = ("cygrad._core.transforms.mapping", "cygrad._core.autograd.hooks")
+_CALLS_BACK = (
+    "cygrad._core.dispatch.callbacks",
+    "cygrad._core.transforms.mapping",
+    "cygrad._core.autograd.hooks",
+)
 # The methods under which PyTorch offers Python's operators.
 _SPELLINGS = {
     "__abs__": "abs", "__pos__": "positive", "__ne__": "ne", "__lt__": "lt", "__le__": "le",

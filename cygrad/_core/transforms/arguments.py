@@ -4,6 +4,7 @@ import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from cygrad._core.dispatch.callbacks import call_back
 from cygrad._core.tensor.tensor import Tensor
 
 Argnums = int | tuple[int, ...]
@@ -29,7 +30,7 @@ def partially_applied(
 
     def of_chosen(*chosen: Any) -> Any:
         replaced = dict(zip(positions, chosen, strict=True))
-        return func(*[replaced.get(i, each) for i, each in enumerate(args)], **kwargs)
+        return call_back(func, [replaced.get(i, each) for i, each in enumerate(args)], kwargs)
 
     return of_chosen, tuple(args[position] for position in positions)
 

@@ -13,6 +13,7 @@ from cygrad._core.autograd.recomputed import Enough, FirstRun, SecondRun, Slot, 
 from cygrad._core.autograd.saved_hooks import saved_tensors_hooks
 from cygrad._core.autograd.task_local import TaskLocal
 from cygrad._core.dispatch import casting, modes
+from cygrad._core.dispatch.callbacks import call_back
 from cygrad._core.registry import ops
 from cygrad._core.tensor import devices
 from cygrad._core.tensor.tensor import Tensor
@@ -173,7 +174,7 @@ class Region:
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         self._arguments = _Arguments(args, kwargs)
         if not self._arguments.kept.requires_grad:  # Nothing is being recorded.
-            return self.function(*args, **kwargs)
+            return call_back(self.function, args, kwargs)
         self._casts = casting.current()
         self._random_state = _random.snapshot() if self.preserve_rng_state else None
         self._gpu = devices.current.gpu
@@ -181,7 +182,7 @@ class Region:
         self._finished = False
         self._surroundings = _Surroundings()
         with saved_tensors_hooks(FirstRun(self, self._slots, self._surroundings), unpack):
-            result = self.function(*args, **kwargs)
+            result = call_back(self.function, args, kwargs)
         self._finished = True
         return result
 
@@ -227,7 +228,7 @@ class Region:
             ),
             contextlib.suppress(Enough),
         ):
-            self.function(*args, **kwargs)
+            call_back(self.function, args, kwargs)
         return collect.count
 
     def fitted(self, tensor: Tensor, slot: Slot) -> Tensor:
