@@ -1,6 +1,7 @@
 """Training over TCP matches one process, and a job that loses a rank or a link ends."""
 
 import shlex
+import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,8 @@ GRACE = 10  # For processes to stop on a busy machine.
 
 @pytest.fixture(scope="module", autouse=True)
 def network(tmp_path_factory):
+    # The first process of a namespace would otherwise ignore it.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     hosts.build(tmp_path_factory.mktemp("network"))
 
 
