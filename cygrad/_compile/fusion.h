@@ -47,6 +47,7 @@ public:
 
 private:
     struct Pass {
+        int64_t extra_bytes = 0;  // That its launches need at once, and would not need in turn.
         std::vector<const Waiting*> launches;
         std::vector<Stage> stages;
         std::vector<const Operand*> places;  // For each stage that has an array.
@@ -56,6 +57,7 @@ private:
         const Operand* operand;
         int pass;
         bool is_elementwise;  // Each tile touches its own elements alone.
+        bool is_early;  // It has overtaken other passes, and is not in `extra_bytes` yet.
     };
 
     static bool same_shape(const Array& a, const Array& b) {
@@ -98,14 +100,38 @@ private:
                    same_shape(passes_[index].launches[0]->extent(), launch.extent());
         };
         int pass = fits(last_chain_) ? last_chain_ : source == earliest && fits(source) ? source : -1;
-        if (pass < 0) {
+        if (pass < 0 || is_full(passes_[pass])) {
             pass = int(passes_.size()), passes_.emplace_back();
             if (launch.form != WHOLE) last_chain_ = pass;
         }
         passes_[pass].launches.push_back(&launch);
         for (const Operand& operand : launch.operands) {
             if (operand.block < 0) continue;
-            accesses_[operand.block].push_back({&operand, pass, is_elementwise(launch, operand)});
+            bool is_early = operand.writes && pass + 1 < int(passes_.size());
+            accesses_[operand.block].push_back(
+                {&operand, pass, is_elementwise(launch, operand), is_early});
+        }
+        count_extra_bytes(launch, pass);
+    }
+
+    static bool is_full(const Pass& pass) {
+        return pass.extra_bytes > (16 << 20) + 4 * pass.launches[0]->extent().numel;
+    }
+
+    // A sum has partial totals, about as many as `TileLoop` gives it. A dead result that is made
+    // early needs memory until its reader's turn.
+    void count_extra_bytes(const Waiting& launch, int pass) {
+        if (launch.is_sum()) {
+            int64_t count = launch.operands[0].array.numel;
+            passes_[pass].extra_bytes +=
+                sizeof(double) * std::clamp(launch.extent().numel / 32, 2 * count, 256 * count);
+        }
+        for (const Operand& operand : launch.operands) {
+            if (operand.block < 0 || queue_->blocks[operand.block].data) continue;
+            Access& first = accesses_[operand.block].front();
+            if (!first.is_early || first.pass == pass) continue;
+            passes_[first.pass].extra_bytes += queue_->blocks[operand.block].nbytes;
+            first.is_early = false;
         }
     }
 
@@ -216,20 +242,28 @@ private:
         std::stable_sort(wanting.begin(), wanting.end(), [this](int a, int b) {
             return queue_->blocks[a].first_pass < queue_->blocks[b].first_pass;
         });
-        std::map<int64_t, std::multimap<int, char*>> taken;  // By size, and by their last pass.
+        std::map<int, std::multimap<int, size_t>> taken;  // Rooms, by class and by last pass.
+        std::vector<int64_t> sizes;  // Of the rooms.
+        std::vector<size_t> rooms(queue_->blocks.size());  // Of the blocks.
         for (int index : wanting) {
-            Block block = queue_->blocks[index];
-            auto& alike = taken[block.nbytes];
+            const Block& block = queue_->blocks[index];
+            auto& alike = taken[__builtin_clzll(block.nbytes | 1)];  // Within a factor of two.
             if (auto warmest = alike.lower_bound(block.first_pass); warmest != alike.begin()) {
-                addresses_[index] = (--warmest)->second;
+                rooms[index] = (--warmest)->second;
                 alike.erase(warmest);
             } else {
-                Block& room = queue_->blocks[queue_->add_block(nullptr, block.nbytes, nullptr, true)];
-                if (!(addresses_[index] = room.data = allocate(block.nbytes))) return false;
-                room.is_owned = true;
+                rooms[index] = sizes.size(), sizes.push_back(0);
             }
-            alike.emplace(block.last_pass, addresses_[index]);
+            sizes[rooms[index]] = std::max(sizes[rooms[index]], block.nbytes);
+            alike.emplace(block.last_pass, rooms[index]);
         }
+        size_t first_room = queue_->blocks.size();
+        for (int64_t nbytes : sizes) {
+            Block& room = queue_->blocks[queue_->add_block(nullptr, nbytes, nullptr, true)];
+            if (!(room.data = allocate(nbytes))) return false;
+            room.is_owned = true;
+        }
+        for (int index : wanting) addresses_[index] = queue_->blocks[first_room + rooms[index]].data;
         return true;
     }
 
