@@ -507,7 +507,9 @@ def assign(ndarray array not None, Tensor values not None):
 def lend(ndarray array not None):
     """A read-only plain array over the same memory. Writes are refused while it lives."""
     cdef ndarray owner = owner_of(array)
-    plain = expose(current(array))
+    cdef Tensor values = current(array)
+    plain = expose(values)
+    values.storage.lent = True  # A tensor may share it, and must not be written late.
     if owner.loans is None:
         owner.loans = []
     elif not len(owner.loans) & (len(owner.loans) - 1):  # At powers of two, to stay linear.
