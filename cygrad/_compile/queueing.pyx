@@ -86,6 +86,7 @@ cdef list arrays = []  # That hold the memory of dead storages.
 cdef bint is_running = False  # On another thread, which has let go of the GIL.
 cdef bint is_everywhere = False
 cdef int64_t pass_count = 0
+cdef int fork_count = 0  # Of those under way.
 cdef Primitive* chain = declare("chain", ":i", 0)
 
 
@@ -208,6 +209,8 @@ cdef Form form_of(const Launch* work) noexcept:
 
 
 cdef bint is_open() noexcept:
+    if fork_count:
+        return False
     cdef PyObject* book = thread_state().book
     return (book != <PyObject*>None if book != NULL else is_everywhere) and not (
         is_running or watch.on or door.observer is not None
@@ -318,9 +321,24 @@ cdef int block_for(const Launch* work, int position, int64_t* offset) except -1:
     return index
 
 
-def settle_before_fork():
+def close_for_fork():
+    """Later hooks let other threads run, and a child could not finish what those begin."""
+    global fork_count
+    fork_count += 1
     deferral.settle(NULL)
 
 
-os.register_at_fork(before=settle_before_fork)
+def open_in_parent():
+    global fork_count
+    fork_count = max(fork_count - 1, 0)
+
+
+def open_in_child():
+    global fork_count
+    fork_count = 0
+
+
+os.register_at_fork(
+    before=close_for_fork, after_in_parent=open_in_parent, after_in_child=open_in_child
+)
 deferral.queue = deferral.Queue(take, settle, forget)

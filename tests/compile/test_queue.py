@@ -1,12 +1,15 @@
 """Large launches wait, join into passes, and give what they would have given at once."""
 
+import subprocess
+import sys
 import threading
 
 import numpy as np
 import pytest
 
 import cygrad as torch
-from cygrad._backends.cpu.backend import allocated_bytes
+import cygrad.numpy as cnp
+from cygrad._backends.cpu.backend import allocated_bytes, cached_bytes, empty_cache
 from cygrad._compile import queueing, scope
 from cygrad._compile.record import Recording
 
@@ -125,6 +128,16 @@ def test_an_array_is_read_as_it_was():
     both_ways(step)
 
 
+def test_a_read_only_array_sees_each_write_in_its_turn():
+    def step():
+        x = ramp(N)
+        plain = np.asarray(cnp.asarray(x))
+        x.mul_(2)
+        return float(plain[-1])
+
+    assert both_ways(step)[0] == 2
+
+
 def test_inputs_may_die_or_grow_before_the_queue_runs():
     def step():
         grown = ramp(N) + 1
@@ -144,6 +157,37 @@ def test_a_long_chain_holds_little_memory():
         return most
 
     assert torch.compile(step)() - allocated_bytes() < 32 << 20
+
+
+def shrinking(x):
+    for _ in range(100):
+        x = 0.5 * x[1:] + 0.5 * x[:-1]
+    return x
+
+
+def sampled(x):
+    return sum((x * k)[:8] for k in range(100))
+
+
+def differenced(x):
+    common = x.sin()
+    return sum((common * k).diff() for k in range(100))
+
+
+@pytest.mark.parametrize("step", [shrinking, sampled, differenced])
+def test_dead_results_take_turns_with_little_memory(step):
+    x = ramp(N)
+    both_ways(step, x)
+    empty_cache()
+    torch.compile(step)(x)
+    assert cached_bytes() < 32 << 20  # All that it has used at once.
+
+
+def test_partial_totals_do_not_pile_up_in_one_pass():
+    x = ramp(8, N)
+    _, launches, passes = both_ways(lambda: [(x * k).sum(0) for k in range(40)])
+    assert launches == 80
+    assert 3 <= passes <= 8
 
 
 def test_another_thread_reads_what_is_waiting():
@@ -171,3 +215,37 @@ def test_threads_take_turns_with_the_queue():
     for thread in threads:
         thread.join()
     assert found == dict.fromkeys(range(3), True)
+
+
+FORK_BESIDE_A_THREAD = """
+import os, signal, threading, time
+
+def let_the_worker_run():  # Hooks run in reverse order, so this follows cygrad's.
+    may_start.set()
+    has_launched.wait()
+    time.sleep(0.002)
+
+os.register_at_fork(before=let_the_worker_run)
+import cygrad as torch
+
+@torch.compile
+def work(x):
+    for _ in range(100):
+        x = x.sin()
+    has_launched.set()
+    return x
+
+torch.set_num_threads(1)
+may_start, has_launched, x = threading.Event(), threading.Event(), torch.ones(300_000).double()
+threading.Thread(target=lambda: may_start.wait() and work(x)).start()
+if child := os.fork():
+    print(os.waitpid(child, 0)[1])
+else:
+    signal.alarm(20)
+    os._exit(torch.compile(lambda: x * 2)()[-1].item() != 2)
+"""
+
+
+def test_a_child_does_not_wait_for_a_thread_of_its_parent():
+    command = [sys.executable, "-c", FORK_BESIDE_A_THREAD]
+    assert subprocess.check_output(command, text=True, timeout=300) == "0\n"
