@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cygrad.distributed._job import Job
+from cygrad.distributed._pieces import Calls
 from cygrad.distributed._work import DistBackendError, Transfer, Work, traffic
 
 _LABEL_BYTES = 96
@@ -34,6 +35,7 @@ class Channel:
     ) -> None:
         self.job, self.data, self.labels = job, comm, comm.Dup()
         self.ranks, self.key, self.seconds = list(ranks), key, seconds
+        self.calls = Calls(job.mpi)
         self.unstarted: deque[Collective] = deque()
         self.unposted: dict[int, deque[Receive]] = {}  # By tag.
         self._children = 0
@@ -136,7 +138,7 @@ class Send(Transfer):
         self.what, self.seconds = f"send to rank {self._peer}", channel.seconds
         with traffic.lock:
             self._number = channel.count("sent", self._peer)
-            self._request = channel.data.Isend(buffer, peer, tag)
+            self._request = channel.calls.message(channel.data.Isend, buffer, peer, tag)
             traffic.add(self)
 
     def advance(self) -> bool:
@@ -185,7 +187,7 @@ class Receive(Transfer):
             peer = status.source
         if peer is not None:
             self._leave_queue()
-            self._request = channel.data.Irecv(self._buffer, peer, self._tag)
+            self._request = channel.calls.message(channel.data.Irecv, self._buffer, peer, self._tag)
 
     def _is_exhausted(self, peer: int) -> bool:
         channel, job = self._channel, self._channel.job
@@ -206,7 +208,7 @@ class Receive(Transfer):
                 return False
             if status.Is_cancelled():
                 raise DistBackendError(f"{self.what} was cancelled")
-            arrived = status.Get_count()
+            arrived = status.Get_elements(mpi.BYTE)
         except mpi.Exception as error:
             if error.Get_error_class() != mpi.ERR_TRUNCATE:
                 raise

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -21,11 +20,6 @@ def _lengths(channel: Channel, what: str, own: int) -> list[int]:
     return list(lengths.tolist())
 
 
-def _layout(channel: Channel, whole: Any, lengths: list[int]) -> list[Any]:
-    offsets = list(itertools.accumulate(lengths[:-1], initial=0))
-    return [whole, (lengths, offsets), channel.job.mpi.BYTE]
-
-
 def _parts(whole: bytearray, lengths: list[int]) -> list[bytes]:
     bounds = itertools.pairwise(itertools.accumulate(lengths, initial=0))
     return [bytes(whole[begin:end]) for begin, end in bounds]
@@ -36,7 +30,7 @@ def all_gather_bytes(channel: Channel | None, what: str, own: bytes) -> list[byt
         return [own]
     lengths = _lengths(channel, what, len(own))
     whole = bytearray(sum(lengths))
-    _run(channel, what, lambda comm: comm.Iallgatherv(own, _layout(channel, whole, lengths)))
+    _run(channel, what, lambda comm: channel.calls.all_gather(comm, whole, own, lengths))
     return _parts(whole, lengths)
 
 
@@ -46,8 +40,7 @@ def gather_bytes(channel: Channel | None, what: str, own: bytes, root: int) -> l
         return [own]
     lengths, is_root = _lengths(channel, what, len(own)), channel.data.rank == root
     whole = bytearray(sum(lengths) if is_root else 0)
-    target = _layout(channel, whole, lengths) if is_root else None
-    _run(channel, what, lambda comm: comm.Igatherv(own, target, root))
+    _run(channel, what, lambda comm: channel.calls.gather(comm, whole, own, lengths, root))
     return _parts(whole, lengths) if is_root else []
 
 
@@ -56,7 +49,7 @@ def broadcast_bytes(channel: Channel | None, what: str, own: bytes, root: int) -
         return own
     length = _lengths(channel, what, len(own))[root]
     whole = bytearray(own if channel.data.rank == root else length)
-    _run(channel, what, lambda comm: comm.Ibcast(whole, root))
+    _run(channel, what, lambda comm: channel.calls.broadcast(comm, whole, root))
     return bytes(whole)
 
 
@@ -64,9 +57,12 @@ def scatter_bytes(channel: Channel | None, what: str, parts: Sequence[bytes], ro
     """Only the root's `parts` are read."""
     if channel is None:
         return parts[0]
-    lengths, length = np.array(list(map(len, parts)), np.int64), np.empty(1, np.int64)
-    _run(channel, what, lambda comm: comm.Iscatter(lengths, length, root))
-    own, is_root = bytearray(int(length[0])), channel.data.rank == root
-    source = _layout(channel, b"".join(parts), lengths.tolist()) if is_root else None
-    _run(channel, what, lambda comm: comm.Iscatterv(source, own, root))
+    lengths, is_root = np.zeros(len(channel.ranks), np.int64), channel.data.rank == root
+    if is_root:
+        lengths[:] = list(map(len, parts))
+    _run(channel, what, lambda comm: comm.Ibcast(lengths, root))
+    own, whole = bytearray(int(lengths[channel.data.rank])), b"".join(parts if is_root else ())
+    _run(
+        channel, what, lambda comm: channel.calls.scatter(comm, own, whole, lengths.tolist(), root)
+    )
     return bytes(own)

@@ -4,7 +4,6 @@ A route's `device` is where its tensors must be. Each call returns the transfer 
 `root` counts within the group, and `sizes` gives the elements of each rank.
 """
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -61,57 +60,41 @@ class MpiRoute:
         """The bytes of a tensor, which the caller must keep alive."""
         return self._mpi.buffer.fromaddress(flat.data_ptr(), flat.nbytes)
 
-    def _typed(self, flat: Tensor) -> list[Any]:
-        count, name = elements_of(flat)
-        return [self.memory(flat), count, getattr(self._mpi, _MPI_TYPES.get(name, f"{name}_T"))]
+    def _reduction(self, flat: Tensor, op: str) -> tuple[Any, Any]:
+        name = elements_of(flat)[1]
+        return getattr(self._mpi, _MPI_TYPES.get(name, f"{name}_T")), getattr(self._mpi, op)
+
+    def _start(self, what: str, call: str, tensors: Sequence[Tensor], *rest: Any) -> Transfer:
+        method = getattr(self._channel.calls, call)
+        return Collective(
+            self._channel, what, lambda comm: method(comm, *map(self.memory, tensors), *rest)
+        )
 
     def all_reduce(self, what: str, flat: Tensor, op: str) -> Transfer | None:
-        def start(comm: Any) -> Any:
-            return comm.Iallreduce(self._mpi.IN_PLACE, self._typed(flat), getattr(self._mpi, op))
-
-        return Collective(self._channel, what, start)
+        return self._start(what, "all_reduce", [flat], *self._reduction(flat, op))
 
     def reduce(self, what: str, flat: Tensor, op: str, root: int) -> Transfer | None:
-        def start(comm: Any) -> Any:
-            typed = self._typed(flat)
-            buffers = (self._mpi.IN_PLACE, typed) if comm.rank == root else (typed, None)
-            return comm.Ireduce(*buffers, getattr(self._mpi, op), root)
-
-        return Collective(self._channel, what, start)
+        return self._start(what, "reduce", [flat], *self._reduction(flat, op), root)
 
     def broadcast(self, what: str, flat: Tensor, root: int) -> Transfer | None:
-        return Collective(self._channel, what, lambda comm: comm.Ibcast(self.memory(flat), root))
+        return self._start(what, "broadcast", [flat], root)
 
     def all_gather(self, what: str, whole: Tensor, part: Tensor, sizes: Sizes) -> Transfer | None:
-        def start(comm: Any) -> Any:
-            counts = [size * whole.itemsize for size in sizes]
-            offsets = list(itertools.accumulate(counts[:-1], initial=0))
-            target = [self.memory(whole), (counts, offsets), self._mpi.BYTE]
-            return comm.Iallgatherv(self.memory(part), target)
-
-        return Collective(self._channel, what, start)
+        return self._start(what, "all_gather", [whole, part], [n * part.itemsize for n in sizes])
 
     def reduce_scatter(
         self, what: str, part: Tensor, whole: Tensor, sizes: Sizes, op: str
     ) -> Transfer | None:
-        def start(comm: Any) -> Any:
-            counts = [size * (2 if whole.is_complex() else 1) for size in sizes]
-            buffers = self._typed(whole), self._typed(part)
-            return comm.Ireduce_scatter(*buffers, counts, getattr(self._mpi, op))
-
-        return Collective(self._channel, what, start)
+        lengths, reduction = [n * part.itemsize for n in sizes], self._reduction(part, op)
+        return self._start(what, "reduce_scatter", [part, whole], lengths, *reduction)
 
     def gather(self, what: str, whole: Tensor, part: Tensor, root: int) -> Transfer | None:
-        def start(comm: Any) -> Any:
-            return comm.Igather(self.memory(part), self.memory(whole), root)
-
-        return Collective(self._channel, what, start)
+        lengths = [part.nbytes] * len(self._channel.ranks)
+        return self._start(what, "gather", [whole, part], lengths, root)
 
     def scatter(self, what: str, part: Tensor, whole: Tensor, root: int) -> Transfer | None:
-        def start(comm: Any) -> Any:
-            return comm.Iscatter(self.memory(whole), self.memory(part), root)
-
-        return Collective(self._channel, what, start)
+        lengths = [part.nbytes] * len(self._channel.ranks)
+        return self._start(what, "scatter", [part, whole], lengths, root)
 
 
 class NcclRoute:

@@ -42,3 +42,7 @@ def test_share_of_cores(everyones, share):
 def test_the_example_learns():
     status, output = launch(2, Path(__file__).parents[2] / "examples" / "train_distributed.py")
     assert status == 0 and "after training on 2 rank(s)" in output, output
+
+
+def test_more_bytes_than_mpi_takes_at_once(tmp_path):
+    run_checks(3, "pieces.py", tmp_path)

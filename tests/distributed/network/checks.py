@@ -52,7 +52,7 @@ def test_training_matches_one_process(on, places, alone, tmp_path):
         assert hosts.bytes_sent(host) - sent > 5 * alone.nbytes
 
 
-@pytest.mark.parametrize("program", ["collectives.py", "gradients.py"])
+@pytest.mark.parametrize("program", ["collectives.py", "gradients.py", "pieces.py"])
 def test_the_checks_of_one_machine(on, program, tmp_path):
     run_checks(2, program, tmp_path, launcher=on(HOSTS[:2]), RANKS_PER_HOST="1")
 
@@ -83,3 +83,8 @@ def test_a_cut_link_ends_the_job(on, tmp_path):
             wait_until(lambda: not hosts.running(sys.executable), TIMEOUT + GRACE)
             status, output = job.result(lingering + GRACE)
     assert status != 0 and f"timed out after {TIMEOUT} s" in output, output
+
+
+def test_open_mpi_takes_two_gibibytes(tmp_path):
+    found = run_checks(2, "huge.py", tmp_path, launcher=hosts.open_mpi(HOSTS[:1] * 2))
+    assert list(found.values()) == [[1, 2, 3, 4, 5]] * 3
