@@ -2063,7 +2063,10 @@
 - name: erfcx(Tensor self) -> Tensor
   doc: "`exp(self ** 2) * erfc(self)`, without overflow."
   pointwise: erfcx(self)
-  self: grad * (2 * self * erfcx(self) - 2 / sqrt(pi))
+  # The plain formula cancels far out, where a continued fraction takes over.
+  self: >-
+    grad * where(self > 30, -1 / sqrt(pi) / (self * self + 1.5 - 1.5 / (self * self + 3.5)),
+    2 * self * erfcx(self) - 2 / sqrt(pi))
   inplace: false
   node: SpecialErfcxBackward0
   exports: [special]

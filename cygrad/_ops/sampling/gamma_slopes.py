@@ -7,6 +7,7 @@ from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops import pieces
 
 _FIRST_TERM_SUFFICES = -40  # Below this logarithm, the distribution function is a power.
+_TAIL_UNDERFLOWS = 650  # Minus the logarithm of a density at which differences start to fail.
 
 
 def _by_differences(shape: Sequence[int], concentration: Tensor, logs: Tensor) -> Tensor:
@@ -21,8 +22,12 @@ def _by_differences(shape: Sequence[int], concentration: Tensor, logs: Tensor) -
 
     # The smaller tail has its relative precision, where the larger one has rounded to 1.
     change = ops.where(ops.igamma(a, x) < 0.5, -difference(ops.igamma), difference(ops.igammac))
-    slope = change * (a.lgamma() + x - a * logs).exp()
-    return ops.where(logs < _FIRST_TERM_SUFFICES, ((a + 1).digamma() - logs) / a, slope)
+    # Far out, each tail is nearly a geometric series.
+    rarity, above, below = a.lgamma() + x - a * logs, x - a + 1, a + 1 - x
+    high = (logs - a.digamma() + 1 / above) / above
+    low = ((a + 1) * ((a + 1).digamma() - logs) + x / below) / (a * below)
+    slope = ops.where(rarity > _TAIL_UNDERFLOWS, ops.where(x > a, high, low), change * rarity.exp())
+    return ops.where(logs < _FIRST_TERM_SUFFICES, low, slope)
 
 
 def log_slope(concentration: Tensor, logs: Tensor) -> Tensor:
