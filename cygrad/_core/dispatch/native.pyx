@@ -50,16 +50,34 @@ cdef class Native:
             raise TypeError(f"{self.name} takes {len(self.letters)} arguments")
         if not may_launch(self, args, modes):
             return self.decomposition(*args)
+        cdef bint is_offered = (<Tensor>args[0]).storage.device._backend.offers(self.primitive)
         state.modes |= UNTRACKED
         try:
             results = () if self.allocate is None else self.allocate(*args)
         finally:
             state.modes = modes
         outputs = (results,) if isinstance(results, Tensor) else tuple(results)
-        if launch_entry(self, outputs, args):
+        if is_offered and launch_entry(self, outputs, args):
             return results if self.result_count else None
+        layouts = [None if each is None else (each.shape, each.stride()) for each in outputs]
         del results, outputs
-        return self.decomposition(*args)
+        found = self.decomposition(*args)
+        if isinstance(found, Tensor):
+            return laid_out(found, layouts[0]) if layouts else found
+        if found is None or len(found) != len(layouts):
+            return found
+        return tuple([laid_out(each, layout) for each, layout in zip(found, layouts)])
+
+
+cdef Tensor laid_out(Tensor result, tuple layout):
+    """With the strides that the kernel's result would have, so that views work on every device."""
+    cdef int i
+    if result is None or layout is None or result.shape != layout[0] or result.array.numel == 0:
+        return result
+    for i in range(result.array.ndim):
+        if result.array.shape[i] > 1 and result.array.strides[i] != layout[1][i]:
+            return result.new_empty_strided(*layout).copy_(result)
+    return result
 
 
 cdef bint may_launch(Native native, tuple args, unsigned modes) except -1:
@@ -77,7 +95,7 @@ cdef bint may_launch(Native native, tuple args, unsigned modes) except -1:
                 return False
             if tensor.storage.device is not first.storage.device:
                 return False
-    return first.storage.device._backend.offers(native.primitive)
+    return True
 
 
 cdef int pack(vector[Word]* words, char letter, object value) except -1:
