@@ -17,7 +17,7 @@ def build(torch: Any) -> Callable[[], float]:
     pixels = np.kron(digits.images / 16, np.ones((3, 3)))
     pixels = np.pad(pixels, ((0, 0), (2, 2), (2, 2)))
     pixels += rng.normal(0, 0.3, pixels.shape)
-    device = torch.device("cpu")
+    device = torch.get_default_device()
     images = torch.from_numpy(pixels).to(device, torch.float32)
     labels = torch.from_numpy(digits.target).long().to(device)
 

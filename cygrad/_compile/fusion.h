@@ -13,6 +13,8 @@ class Fusion {
 public:
     Routine chain_routine;
     Primitive* chain_primitive;
+    // For a device that compiles a kernel for a chain, and so may decline one. Otherwise null.
+    bool (*accepts)(const Launch*) = nullptr;
     Failure failure;
     const Primitive* culprit = nullptr;
 
@@ -29,15 +31,15 @@ public:
     // It needs no GIL. All passes run, and `culprit` is the first that has failed.
     void run() {
         for (Pass& pass : passes_) {
-            if (pass.launches.size() == 1 && pass.is_needed) run_alone(*pass.launches[0]);
-            if (pass.launches.size() == 1 || !pass.is_needed) continue;
+            if (!pass.is_needed) continue;
+            if (pass.stages.empty()) {
+                for (const Waiting* launch : pass.launches) run_alone(*launch);
+                continue;
+            }
             for (size_t i = 0; i < pass.stages.size(); i++) {
                 if (pass.places[i]) pass.stages[i].array.data = address_of(*pass.places[i]);
             }
-            Chain chain{pass.launches[0]->extent(), pass.stages.data(), int(pass.stages.size())};
-            Word word;
-            word.address = &chain;
-            run_one(chain_routine, Launch{chain_primitive, 0, 1, &word});
+            as_chain(pass, [this](const Launch& launch) { run_one(chain_routine, launch); });
         }
     }
 
@@ -52,6 +54,7 @@ private:
         std::vector<Stage> stages;
         std::vector<const Operand*> places;  // For each stage that has an array.
         bool is_needed = true;
+        const Array* total = nullptr;  // The result of its latest sum.
     };
     struct Access {
         const Operand* operand;
@@ -59,6 +62,24 @@ private:
         bool is_elementwise;  // Each tile touches its own elements alone.
         bool is_early;  // It has overtaken other passes, and is not in `extra_bytes` yet.
     };
+
+    static constexpr size_t MOST_IN_A_KERNEL = 128;
+
+    template <class Use>
+    void as_chain(const Pass& pass, Use use) {
+        Chain chain{pass.launches[0]->extent(), pass.stages.data(), int(pass.stages.size())};
+        Word word;
+        word.address = &chain;
+        use(Launch{chain_primitive, 0, 1, &word});
+    }
+
+    // A kernel has limited arguments, and its threads sum along one set of dims.
+    static bool has_room(const Pass& pass, const Waiting& launch) {
+        const Array& out = launch.operands[0].array;
+        return pass.launches.size() < MOST_IN_A_KERNEL &&
+               (!launch.is_sum() || !pass.total || (out.numel == 1 && pass.total->numel == 1) ||
+                same_shape(out, *pass.total));
+    }
 
     static bool same_shape(const Array& a, const Array& b) {
         return a.ndim == b.ndim && std::equal(a.shape, a.shape + a.ndim, b.shape);
@@ -97,7 +118,8 @@ private:
         auto fits = [&](int index) {
             return index >= earliest && index < int(passes_.size()) && launch.form != WHOLE &&
                    passes_[index].launches[0]->form != WHOLE &&
-                   same_shape(passes_[index].launches[0]->extent(), launch.extent());
+                   same_shape(passes_[index].launches[0]->extent(), launch.extent()) &&
+                   (!accepts || has_room(passes_[index], launch));
         };
         int pass = fits(last_chain_) ? last_chain_ : source == earliest && fits(source) ? source : -1;
         if (pass < 0 || is_full(passes_[pass])) {
@@ -105,6 +127,7 @@ private:
             if (launch.form != WHOLE) last_chain_ = pass;
         }
         passes_[pass].launches.push_back(&launch);
+        if (launch.is_sum()) passes_[pass].total = &launch.operands[0].array;
         for (const Operand& operand : launch.operands) {
             if (operand.block < 0) continue;
             bool is_early = operand.writes && pass + 1 < int(passes_.size());
@@ -154,10 +177,7 @@ private:
         if (pass.launches.size() == 1) {
             const Waiting& launch = *pass.launches[0];
             pass.is_needed = launch.form == WHOLE || is_seen(launch.operands[0], index);
-            for (const Operand& operand : launch.operands) {
-                if (pass.is_needed && operand.block >= 0) note_use(operand.block, index);
-            }
-            return;
+            return leave_unjoined(index);
         }
         std::unordered_map<int, std::vector<std::pair<const Operand*, int>>> held;  // By block.
         auto add = [&](Stage stage, const Operand* place = nullptr) {
@@ -200,8 +220,28 @@ private:
             if (is_seen(out, index)) add({Stage::STORE, out.array.dtype, {value}}, &out);
         }
         drop_unused(pass);
+        bool is_taken = true;
+        if (accepts && pass.is_needed) {
+            for (size_t i = 0; i < pass.stages.size(); i++) {  // A host scalar has been copied.
+                const Operand* place = pass.places[i];
+                if (!place || !place->array.on_host) continue;
+                pass.stages[i].array.data = queue_->blocks[place->block].data + place->offset;
+            }
+            as_chain(pass, [&](const Launch& launch) { is_taken = accepts(&launch); });
+        }
+        if (!is_taken) return leave_unjoined(index);
         for (const Operand* place : pass.places) {
             if (place) note_use(place->block, index);
+        }
+    }
+
+    void leave_unjoined(int index) {
+        Pass& pass = passes_[index];
+        pass.stages.clear();
+        for (const Waiting* launch : pass.launches) {
+            for (const Operand& operand : launch->operands) {
+                if (pass.is_needed && operand.block >= 0) note_use(operand.block, index);
+            }
         }
     }
 

@@ -451,8 +451,14 @@ cdef object run_recipe(TapePassage passage, Task task):
         return LARGE
     if recipe.program.reenters:  # Another thread's call could release them.
         hold_slots(passage, held)
+    cdef vector[void*] storages
+    if recipe.device is not None:
+        storages.resize(passage.tape.saved_count)
+        for i in passage.course.slots:
+            storages[i] = storage_in(&passage.tape.saved[i])
     return perform(
-        passage.book, recipe, &signature.tensors, &passage.bases, numbers.items, task.state, False
+        passage.book, recipe, &signature.tensors, &passage.bases, numbers.items, task.state, False,
+        storages.data(),
     )
 
 
@@ -477,15 +483,17 @@ cdef inline bint may_use_up(PyObject* gradient, Task task) noexcept:
 
 
 cdef int hold_slots(TapePassage passage, list held) except -1:
-    cdef Saved* slot
     cdef int i
     for i in passage.course.slots:
-        slot = &passage.tape.saved[i]
-        if slot.kind == SAVED_OUTPUT:
-            held.append(<object>slot.value)
-        elif slot.kind == SAVED_INPUT:
-            held.append((<Tensor>slot.value).storage)
+        if storage_in(&passage.tape.saved[i]) != NULL:
+            held.append(<object>storage_in(&passage.tape.saved[i]))
     return 0
+
+
+cdef inline PyObject* storage_in(Saved* slot) noexcept:
+    if slot.kind == SAVED_INPUT:
+        return <PyObject*>(<Tensor>slot.value).storage
+    return slot.value if slot.kind == SAVED_OUTPUT else NULL
 
 
 cdef bint unpack_slots(TapePassage passage, Recipe recipe, list held) except -1:

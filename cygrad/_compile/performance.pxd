@@ -14,7 +14,8 @@ cdef char* shared_arena
 
 # `objects` holds the inputs, and `bases` the addresses of the loose operands; it extends both.
 # Where a launch fails and nothing has changed, it may give UNFOLLOWED in place of raising.
+# Work on a GPU can join the queue only if the storages of the loose operands are given too.
 cdef object perform(
     Book book, Recipe recipe, Few[PyObject*]* objects, Few[char*]* bases, const Number* numbers,
-    ThreadState* thread, bint may_decline,
+    ThreadState* thread, bint may_decline, void** loose_storages=*,
 )

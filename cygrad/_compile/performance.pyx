@@ -3,6 +3,7 @@
 from cpython.ref cimport Py_DECREF, Py_INCREF, Py_XDECREF, Py_XINCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int64_t
+from libcpp.vector cimport vector
 
 from cygrad._backends.interface cimport Launch
 from cygrad._compile.program cimport CONSTANTS, DEVICE_ARENA, FIRST_GIVEN_BASE, HOST_ARENA, Stop
@@ -24,23 +25,35 @@ cdef int door(const Launch* work, void* device) except -1:
     return launch(work, <Device>device)
 
 
-cdef bint run_in_own_arenas(Recipe recipe, PyObject** inputs, char** bases, Stop* stop) except -1:
+cdef bint run_in_own_arenas(
+    Recipe recipe, PyObject** inputs, char** bases, Stop* stop, void** loose_storages
+) except -1:
     """Other threads may run meanwhile, so this holds the inputs' headers and memory."""
     cdef int64_t* sizes = recipe.program.arena_bytes
     cdef Storage on_host = new_storage(host, sizes[0]), on_device = None
     cdef Few[PyObject*] storages
-    cdef int i
+    cdef vector[void*] by_base
+    cdef int i, first_base = FIRST_GIVEN_BASE + recipe.loose_count
     if sizes[1]:
         on_device = new_storage(<Device>recipe.device, sizes[1])
         bases[<int>DEVICE_ARENA] = on_device.data
     bases[<int>HOST_ARENA] = on_host.data
+    if recipe.device is not None:
+        by_base.resize(first_base + recipe.object_count)
+        by_base[<int>DEVICE_ARENA] = NULL if on_device is None else <void*>on_device
+        for i in range(recipe.loose_count if loose_storages != NULL else 0):
+            by_base[FIRST_GIVEN_BASE + i] = loose_storages[i]
+        for i in range(recipe.input_count):
+            by_base[first_base + i] = <void*>(<Tensor>inputs[i]).storage
+        for i in range(recipe.input_count, recipe.input_count + <int>recipe.blocks.size()):
+            by_base[first_base + i] = inputs[i]
     allocated(storages.reserve(recipe.input_count))
     for i in range(recipe.input_count):
         (<Tensor>inputs[i]).pins += 1
         Py_XINCREF(inputs[i])
         storages.items[i] = <PyObject*>(<Tensor>inputs[i]).storage
         Py_XINCREF(storages.items[i])
-    cdef bint succeeded = recipe.program.run(bases, door, stop)
+    cdef bint succeeded = recipe.program.run(bases, door, stop, by_base.data())
     for i in range(recipe.input_count):
         (<Tensor>inputs[i]).pins -= 1
         Py_XDECREF(storages.items[i])
@@ -48,10 +61,12 @@ cdef bint run_in_own_arenas(Recipe recipe, PyObject** inputs, char** bases, Stop
     return succeeded if succeeded or stop.launch != NULL else -1
 
 
-cdef inline bint run_launches(Recipe recipe, PyObject** inputs, char** bases, Stop* stop) except -1:
+cdef inline bint run_launches(
+    Recipe recipe, PyObject** inputs, char** bases, Stop* stop, void** loose_storages
+) except -1:
     bases[<int>CONSTANTS] = <char*>recipe.program.constants.data()
     if recipe.program.reenters or recipe.program.arena_bytes[0] > SHARED_ARENA_BYTES:
-        return run_in_own_arenas(recipe, inputs, bases, stop)
+        return run_in_own_arenas(recipe, inputs, bases, stop, loose_storages)
     bases[<int>HOST_ARENA] = shared_arena
     return recipe.program.run(bases, door, stop)
 
@@ -103,7 +118,7 @@ cdef object collect(Recipe recipe, PyObject** objects):
 
 cdef object perform(
     Book book, Recipe recipe, Few[PyObject*]* listed, Few[char*]* bases, const Number* numbers,
-    ThreadState* thread, bint may_decline,
+    ThreadState* thread, bint may_decline, void** loose_storages=NULL,
 ):
     cdef int i, made = recipe.input_count, first_base = FIRST_GIVEN_BASE + recipe.loose_count
     cdef Block* block
@@ -123,7 +138,7 @@ cdef object perform(
             made += 1
         for i in range(recipe.input_count):
             addresses[i] = (<Tensor>objects[i]).array.data
-        if not run_launches(recipe, objects, bases.items, &stop):
+        if not run_launches(recipe, objects, bases.items, &stop, loose_storages):
             if may_decline and not recipe.writes:
                 return following.UNFOLLOWED
             refuse(stop.launch, &stop.failure)

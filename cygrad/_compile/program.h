@@ -78,8 +78,8 @@ struct Program {
         return true;
     }
 
-    // The caller holds the GIL, and has set all the bases.
-    bool run(char* const* bases, Door door, Stop* stop) const {
+    // The caller holds the GIL, and has set all the bases. `storages` has that of each, or null.
+    bool run(char* const* bases, Door door, Stop* stop, void* const* storages = nullptr) const {
         auto at = [bases](Code word) { return bases[word.address.base] + word.address.offset; };
         const void* inputs[MAX_INPUTS];
         for (const Code* next = code.data();;) {
@@ -122,7 +122,7 @@ struct Program {
                     break;
                 }
                 case DOOR:
-                    if (!knock(next, bases, door)) return stop->launch = nullptr, false;
+                    if (!knock(next, bases, storages, door)) return stop->launch = nullptr, false;
                     next += 2 + n;
                     break;
                 case END: return true;
@@ -149,7 +149,8 @@ private:
     }
 
     // Another thread may run this program meanwhile, so the launch is a copy.
-    __attribute__((noinline)) static bool knock(const Code* words, char* const* bases, Door door) {
+    __attribute__((noinline)) static bool knock(const Code* words, char* const* bases,
+                                                void* const* storages, Door door) {
         const Prepared& prepared = *words[1].prepared;
         Launch launch = prepared.launch;
         Array arrays[MAX_OPERANDS];
@@ -159,6 +160,7 @@ private:
             arrays[i] = prepared.arrays[present++];
             arrays[i].data = bases[address.base] + address.offset;
             launch.operands[i] = &arrays[i];
+            launch.storages[i] = storages && !arrays[i].on_host ? storages[address.base] : nullptr;
         }
         return door(&launch, prepared.device) == 0;
     }

@@ -28,3 +28,4 @@ cdef extern from "../_compile/program.h" namespace "cygrad::compile":
         size_t nbytes
         bint run_briefly(char** bases, Stop* stop)
         bint run(char** bases, Door door, Stop* stop)
+        bint run(char** bases, Door door, Stop* stop, void** storages)

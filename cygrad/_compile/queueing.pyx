@@ -2,11 +2,15 @@
 
 Small launches that depend on them wait too. Memory that anything but its one storage can reach is
 never read or written late: such an input is copied, and such an output is written at once.
+
+The queue holds the launches of one device at a time. On a GPU, where a launch costs more than its
+work, those of any size wait, and so do those of followed calls.
 """
 
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
+from libcpp cimport bool
 from libcpp.deque cimport deque
 from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
@@ -23,12 +27,13 @@ from cygrad._backends.interface cimport (
 )
 from cygrad._core.dispatch cimport deferral, launch as door, modes as switches, watch
 from cygrad._core.dispatch.launch cimport begin, refuse
-from cygrad._core.dispatch.modes cimport DETECT_ANOMALY, thread_state
-from cygrad._core.tensor.devices cimport host
+from cygrad._core.dispatch.modes cimport DETECT_ANOMALY, ThreadState, thread_state
+from cygrad._core.tensor.devices cimport device as Device, host, meta
 from cygrad._core.tensor.lifetime cimport refcount
 from cygrad._core.tensor.storage cimport Storage
 
 ctypedef char* (*Allocate)(size_t nbytes) except NULL
+ctypedef bool (*Accepts)(const Launch*) noexcept
 
 
 cdef extern from "../_compile/fusion.h" namespace "cygrad::compile" nogil:
@@ -66,6 +71,7 @@ cdef extern from "../_compile/fusion.h" namespace "cygrad::compile" nogil:
     cdef cppclass Fusion:
         Routine chain_routine
         Primitive* chain_primitive
+        Accepts accepts
         Failure failure
         const Primitive* culprit
         bint plan(Queue* queue, Allocate allocate) except +*
@@ -83,7 +89,10 @@ cdef enum:
 
 cdef Queue* waiting = new Queue()
 cdef list arrays = []  # That hold the memory of dead storages.
-cdef bint is_running = False  # On another thread, which has let go of the GIL.
+cdef Device place = host  # Of the launches that wait.
+cdef ThreadState* runner = NULL  # The thread that runs the queue, and may have let go of the GIL.
+cdef list errors = []  # That a GPU's launches have raised meanwhile.
+cdef int64_t latest_size = 0  # The elements of the last launch that has joined a chain.
 cdef bint is_everywhere = False
 cdef int64_t pass_count = 0
 cdef int fork_count = 0  # Of those under way.
@@ -101,37 +110,73 @@ def counts():
 
 
 cdef bint is_queued(PyObject* storage) noexcept:
-    return waiting.find(storage) >= 0
+    """Whether a followed call has to keep away from it."""
+    return place is host and waiting.find(storage) >= 0
 
 
 cdef char* allocate(size_t nbytes) except NULL:
-    return host._backend.allocate(nbytes)
+    return place._backend.allocate(nbytes)
+
+
+cdef bool gpu_accepts(const Launch* work) noexcept:
+    cdef Routine routine
+    return place._backend.find(work, &routine)
+
+
+cdef bool run_on_gpu(const Launch* work, Failure* failure) noexcept with gil:
+    """Later launches read the results, so one whose compiling is interrupted starts again."""
+    while True:
+        try:
+            place._backend.run(work)
+        except BaseException as error:
+            errors.append(error)
+            if isinstance(error, KeyboardInterrupt):
+                continue
+        return True
+
+
+cdef Routine on_gpu
+(<void**>&on_gpu.run)[0] = <void*>run_on_gpu  # Cython declares that it returns an int.
 
 
 cdef int settle(PyObject* storage) except -1:
-    global is_running, launch_count, pass_count
+    global runner, errors, launch_count, pass_count
     cdef Fusion fusion
     cdef Launch work
     cdef size_t i
-    if storage != NULL and not is_queued(storage):
+    if storage != NULL and waiting.find(storage) < 0:
         return 0
-    while is_running:
+    while runner != NULL:
+        if runner == thread_state():
+            raise RuntimeError("a finaliser or a signal handler needs a result that is being made")
         time.sleep(1e-5)
     if not deferral.is_waiting:
         return True
     begin(&work, chain, NULL, 0)
-    host._backend.find(&work, &fusion.chain_routine)
+    if place is host:
+        host._backend.find(&work, &fusion.chain_routine)
+    else:
+        fusion.chain_routine, fusion.accepts = on_gpu, gpu_accepts
     fusion.chain_primitive = chain
-    fusion.plan(waiting, allocate)  # If there is no memory, all goes on waiting.
-    launch_count += waiting.launches.size()
-    pass_count += fusion.pass_count()
     for i in range(waiting.blocks.size()):
         Py_XINCREF(<PyObject*>waiting.blocks[i].storage)
-    is_running = True
+    runner = thread_state()
+    try:
+        fusion.plan(waiting, allocate)
+    except BaseException:  # If there is no memory, all goes on waiting.
+        for i in range(waiting.blocks.size()):
+            Py_XDECREF(<PyObject*>waiting.blocks[i].storage)
+        runner = NULL
+        raise
+    launch_count += waiting.launches.size()
+    pass_count += fusion.pass_count()
     with nogil:
         fusion.run()
-    is_running = False
+    runner = NULL
+    raised, errors = errors, []
     start_afresh()
+    if raised:
+        raise raised.pop(0)
     if fusion.culprit != NULL:
         work.primitive = <Primitive*>fusion.culprit
         refuse(&work, &fusion.failure)
@@ -141,12 +186,13 @@ cdef int settle(PyObject* storage) except -1:
 cdef int start_afresh() except -1:
     global arrays, waiting
     cdef Queue* done = waiting
+    cdef Device device = place
     cdef size_t i
     waiting, deferral.is_waiting = new Queue(), False
     done_with, arrays = arrays, []
     for i in range(done.blocks.size()):
         if done.blocks[i].is_owned:
-            host._backend.release(done.blocks[i].data, done.blocks[i].nbytes)
+            device._backend.release(done.blocks[i].data, done.blocks[i].nbytes)
         Py_XDECREF(<PyObject*>done.blocks[i].storage)
     del done
     return len(done_with)
@@ -208,17 +254,33 @@ cdef Form form_of(const Launch* work) noexcept:
     return WHOLE
 
 
+cdef Form form_on_gpu(const Launch* work, bint depends) noexcept:
+    """A scalar that is made at once, such as the first gradient, does not end a longer chain."""
+    cdef const Array* out = work.operands[0]
+    if not is_basic(work.primitive) or out.numel == 0:
+        return WHOLE
+    if work.primitive == basic(MAP) or work.primitive == basic(COPY):
+        if out.numel == 1 and not depends and deferral.is_waiting and latest_size > 1:
+            return WHOLE
+        return MAPS if work.primitive == basic(MAP) else COPIES
+    if work.operands[1].numel == 0:
+        return WHOLE
+    if work.primitive == basic(MAP_SUM):
+        return MAPS_AND_SUMS
+    return SUMS if work.words[0].integer == SUM and kind_of(out.dtype) >= KIND_FLOAT else WHOLE
+
+
 cdef bint is_open() noexcept:
     if fork_count:
         return False
     cdef PyObject* book = thread_state().book
     return (book != <PyObject*>None if book != NULL else is_everywhere) and not (
-        is_running or watch.on or door.observer is not None
+        runner != NULL or watch.on or door.observer is not None
         or switches.anomaly_modes & DETECT_ANOMALY
     )
 
 
-cdef bint may_wait(const Launch* work, Form form, bint depends) except -1:
+cdef bint may_wait(const Launch* work, Form form, bint depends, bint on_host) except -1:
     """A large input is worth a copy only if waiting saves others from being written."""
     cdef const Array* array
     cdef int64_t start, stop
@@ -230,10 +292,14 @@ cdef bint may_wait(const Launch* work, Form form, bint depends) except -1:
         array = work.operands[i]
         if array == NULL or i == 1 and form == MAPS_AND_SUMS:
             continue
+        if array.on_host and not on_host and (array.numel != 1 or work.primitive.writes >> i & 1):
+            return False
         if work.storages[i] != NULL and (
-            is_queued(<PyObject*>work.storages[i]) or is_private(<PyObject*>work.storages[i])
+            waiting.find(work.storages[i]) >= 0 or is_private(<PyObject*>work.storages[i])
         ):
             continue
+        if not array.on_host:
+            return False
         find_range(array[0], 0, &start, &stop)
         if work.primitive.writes >> i & 1 or stop - start > (
             2 * bytes_in(array) + TINY_BYTES if depends else LEAST_QUEUED
@@ -243,23 +309,34 @@ cdef bint may_wait(const Launch* work, Form form, bint depends) except -1:
 
 
 cdef bint take(const Launch* work, PyObject* device, const Routine* routine) except -1:
-    cdef bint depends = False
+    global place, latest_size
+    cdef bint depends = False, on_host = device == <PyObject*>host
     cdef Form form = WHOLE
     cdef int i, index
     for i in range(work.count if deferral.is_waiting else 0):
         index = waiting.find(work.storages[i])
         if index >= 0:
             depends |= waiting.blocks[index].is_written or work.primitive.writes >> i & 1
+        elif work.storages[i] == NULL and work.operands[i] != NULL and place is not host:
+            depends |= not work.operands[i].on_host  # It could be any memory.
+    if depends and device != <PyObject*>place:
+        settle(NULL)
+        depends = False
     if (
-        device == <PyObject*>host and routine.run != NULL and not work.primitive.flags
-        and not routine.multiplies and work.count and is_open()
+        (routine.run != NULL and not routine.multiplies if on_host else device != <PyObject*>meta)
+        and not work.primitive.flags and work.count and is_open()
     ):
-        form = form_of(work)
+        form = form_of(work) if on_host else form_on_gpu(work, depends)
         if (
             form != WHOLE and (depends or form != SUMS)
-            or depends and routine.work <= BRIEF and is_basic(work.primitive)
-        ) and may_wait(work, form, depends):
-            enqueue(work, routine, form)
+            or on_host and depends and routine.work <= BRIEF and is_basic(work.primitive)
+        ) and may_wait(work, form, depends, on_host):
+            if deferral.is_waiting and device != <PyObject*>place:
+                settle(NULL)
+                return take(work, device, routine)
+            place = <Device>device
+            latest_size = work.operands[<int>(form == SUMS or form == MAPS_AND_SUMS)].numel
+            enqueue(work, routine if on_host else &on_gpu, form)
             if waiting.launches.size() >= MAX_LAUNCHES or (
                 waiting.owned_bytes > MAX_OWNED_BYTES + 4 * bytes_in(work.operands[0])
             ):
@@ -299,7 +376,8 @@ cdef int block_for(const Launch* work, int position, int64_t* offset) except -1:
     cdef int64_t start, stop
     find_range(array[0], 0, &start, &stop)
     if index < 0 and (
-        writes or stop - start > TINY_BYTES and storage != NULL and is_private(storage)
+        writes or not array.on_host
+        or stop - start > TINY_BYTES and storage != NULL and is_private(storage)
     ):
         index = waiting.add_block(
             (<Storage>storage).data, (<Storage>storage).nbytes, storage,

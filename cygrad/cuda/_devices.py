@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cygrad._backends import cuda as _cuda
+from cygrad._core.dispatch.host import run_queue
 from cygrad._core.tensor import devices as _devices
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ def get_device_name(device: Device = None) -> str:
 
 def synchronize(device: Device = None) -> None:
     """Wait for the work queued on a GPU. Raises IndexError if any of it had a bad index."""
+    run_queue()
     backend_of(device).synchronize()
 
 

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Self
 
 from cygrad._backends import cuda as _cuda
+from cygrad._core.dispatch.host import run_queue
 from cygrad._core.tensor import devices as _devices
 from cygrad.cuda._devices import Device, backend_of, index_of, set_device
 
@@ -47,10 +48,12 @@ class Stream:
 
     def query(self) -> bool:
         """Whether all queued work is done."""
+        run_queue()
         return self._backend.is_idle()
 
     def synchronize(self) -> None:
         """Wait for the work queued on its GPU."""
+        run_queue()
         self._backend.synchronize()
 
     def record_event(self, event: Event | None = None) -> Event:
@@ -143,6 +146,7 @@ class Event:
             self._device = stream.device
         if self._device != stream.device:
             raise RuntimeError(f"an event of {self._device} cannot be recorded on {stream.device}")
+        run_queue()
         self._marker.record()
 
     def wait(self, stream: Stream | None = None) -> None:

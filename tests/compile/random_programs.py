@@ -37,7 +37,7 @@ OTHERS = [
     "with torch.no_grad(): X = Y * Z", "with torch.no_grad(): w -= 0.01 * X", "kept.append(X)",
     "if curious: see(graph_of(X))", "if hooked and X.requires_grad: X.register_hook(hook)",
     "if curious and X.requires_grad: X.retain_grad(); kept.append(X)", "array[:] += 0.25",
-    "X.detach().numpy()[0] *= 0.5",
+    "(X.detach().cupy() if X.is_cuda else X.detach().numpy())[0] *= 0.5",
     "if curious: X.detach_()", "if curious: X.data = X.data * 2", "see(X.requires_grad, X.is_leaf)",
     "if curious: torch.autograd.truncate(X)", "see(X._version, X._base is None)",
     "if X.requires_grad: X.sum().backward(retain_graph=True)", "if fails: X[7]",
@@ -131,8 +131,9 @@ class Run:
         for name, shape in shapes.items():
             self.names[name] = torch.randn(shape, dtype=self.dtype, requires_grad=True)
         self.n, self.h = n, torch.randn(3, n, dtype=self.dtype)
-        shared = torch.from_numpy(torch.randn(n, dtype=self.dtype).numpy().copy())
-        self.names |= {"shared": shared, "array": shared.numpy()}
+        values = torch.randn(n, dtype=self.dtype)
+        array = values.cupy() if values.is_cuda else values.numpy().copy()
+        self.names |= {"shared": torch.as_tensor(array), "array": array}
         self.names["leaves"] = [self.names[name] for name in shapes]
 
     def see(self, *values):

@@ -2,7 +2,8 @@
 
 Both run in this process. Their results must agree first. They then alternate over rounds that end
 in a synchronisation, and a time is the median round's wall-clock time for one call. It fails on
-an error or a wrong result; speed is reported and never judged.
+an error or a wrong result; speed is reported and never judged. Neither side uses TF32, and in a
+"compiled" row PyTorch is eager.
 """
 
 import functools
@@ -18,12 +19,13 @@ from types import ModuleType
 import numpy as np
 
 import cygrad
+from cygrad._backends import cuda
 
 PROGRAMS = Path(__file__).resolve().parents[2] / "benchmarks" / "programs"
 FACTORIES = ("arange", "as_tensor", "empty", "eye", "full", "linspace", "ones", "tensor", "zeros")
 SIDE = 8192  # A float32 square is 256 MB, several times any GPU's cache.
-ROUNDS, ROUND_SECONDS = 7, 0.03
-ROW = "{:<24}{:>11}{:>11}{:>9}{:>9}"
+WARM_UP, ROUNDS, ROUND_SECONDS = 5, 7, 0.03
+ROW = "{:<32}{:>11}{:>11}{:>9}{:>9}"
 
 
 def gradient(t, out, leaf, seed):
@@ -41,6 +43,8 @@ KERNELS = {
     "add a column": (2, lambda t, d: d.x + d.y[:, :1]),
     "where": (3.25, lambda t, d: t.where(d.mask, d.x, d.y)),
     "add in float16": (1.5, lambda t, d: d.half + d.half2),
+    "chain, compiled": (3, lambda t, d: (d.x * d.y + 1).tanh() * d.x - d.y),
+    "chain and sum, compiled": (2, lambda t, d: ((d.x - d.y).square() * 0.5).sum()),
     "add odd slices": (0, lambda t, d: d.x[:, 1:] + d.y[:, :-1]),
     "transpose": (0, lambda t, d: d.x.t().contiguous()),
     "atan2 and gradient": (0, lambda t, d: gradient(t, t.atan2(d.leaf, d.y), d.leaf, d.y)),
@@ -100,16 +104,34 @@ def race(libraries, calls):
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
-def time_program(libraries, path):
-    program = runpy.run_path(str(path))
-    steps = [build_on_gpu(library, program) for library in libraries]
+def programs():
+    paths = sorted(PROGRAMS.glob("[!_]*.py"))
+    return {path.stem + suffix: path for path in paths for suffix in ("", ", compiled")}
+
+
+def as_named(library, name, call):
+    if library is not cygrad or not name.endswith("compiled"):
+        return call
+    cuda.backend(0).chains.renew_credit()
+    return cygrad.compile(call)
+
+
+def time_program(libraries, name):
+    program = runpy.run_path(str(programs()[name]))
+    steps = [as_named(library, name, build_on_gpu(library, program)) for library in libraries]
     ours, theirs = ([step() for _ in range(3)] for step in steps)
+    for _ in range(WARM_UP):
+        steps[0]()
     np.testing.assert_allclose(ours, theirs, rtol=1e-3 if program["DTYPE"] == "float32" else 1e-8)
     return race(libraries, steps)
 
 
-def time_kernel(libraries, data, case):
-    calls = [functools.partial(case, *side) for side in zip(libraries, data, strict=True)]
+def kernel_call(library, data, name):
+    return as_named(library, name, functools.partial(KERNELS[name][1], library, data))
+
+
+def time_kernel(libraries, data, name):
+    calls = [kernel_call(*side, name) for side in zip(libraries, data, strict=True)]
     ours, theirs = (call().detach().reshape(-1)[::61].double().cpu().numpy() for call in calls)
     error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
     assert error < 2e-3, f"the results differ by {error:.1e} of their norm"
@@ -132,12 +154,13 @@ def main(wanted=""):
     import torch
 
     libraries = (cygrad, torch)
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     print(f"{cygrad.cuda.get_device_name()}, PyTorch {torch.__version__}")
     print(ROW.format("", "cygrad µs", "PyTorch µs", "speed", "of copy"), flush=True)
     passed = [
-        report(path.stem, functools.partial(time_program, libraries, path))
-        for path in sorted(PROGRAMS.glob("[!_]*.py"))
-        if wanted in path.stem
+        report(name, functools.partial(time_program, libraries, name))
+        for name in programs()
+        if wanted in name
     ]
 
     rng = np.random.default_rng(0)
@@ -146,13 +169,13 @@ def main(wanted=""):
     copy = functools.partial(torch.empty_like(data[1].x).copy_, data[1].x)
     per_square = race([torch], [copy])[0] / 2
     print(f"PyTorch's copy_ moves {4e-9 * SIDE**2 / per_square:.0f} GB/s", flush=True)
-    for name, (squares, case) in KERNELS.items():
+    for name, (squares, _) in KERNELS.items():
 
         def share_of_copy(seconds, squares=squares):
             return f"{squares * per_square / seconds:.0%}" if squares else ""
 
         if wanted in name:
-            measure = functools.partial(time_kernel, libraries, data, case)
+            measure = functools.partial(time_kernel, libraries, data, name)
             passed.append(report(name, measure, share_of_copy))
     return int(not (passed and all(passed)))
 

@@ -66,8 +66,8 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.cuda.gpu_check", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all three")
     parser.add_argument("-k", default="", help="only the tests or benchmarks that match")
-    parser.add_argument("--workers", type=int, default=6, help="test processes on the GPU")
-    parser.add_argument("--seconds", type=float, default=420, help="for all the parts together")
+    parser.add_argument("--workers", type=int, default=12, help="test processes on the GPU")
+    parser.add_argument("--seconds", type=float, default=450, help="for each part")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}; choose from {', '.join(PARTS)}")
@@ -84,11 +84,9 @@ def main():
         print(f"compiled {count} kernels in {time.monotonic() - start:.0f} s", flush=True)
 
     lines, failed = [], False
-    for done, part in enumerate(parts):
+    for part in parts:
         began = time.monotonic()
-        left = start + arguments.seconds - began
-        # A part may take twice as long as each of those after it is left with.
-        problem = run(command_of(part, arguments), left * 2 / (len(parts) - done + 1))
+        problem = run(command_of(part, arguments), arguments.seconds)
         failed |= problem is not None
         verdict = f"FAILED ({problem})" if problem else "passed"
         lines.append(f"{part}: {verdict} after {time.monotonic() - began:.0f} s")

@@ -17,6 +17,7 @@ _HEADER_FOLDERS = (_HERE.parent / "include", _HERE / "kernels")
 # Unlike CuPy's options, these leave float32 denormals alone.
 _OPTIONS = ("--std=c++17", "--device-as-default-execution-space")
 _DIGEST_BYTES = hashlib.sha256().digest_size
+MOST_CACHED_BYTES = 1 << 30
 _INCLUDE = re.compile(r'#include "(\w+\.h)"')
 
 
@@ -86,7 +87,19 @@ def image(program: str, capability: int) -> bytes:
     compiled = compile_program(program, capability)
     with suppress(OSError, RuntimeError):
         _write_atomically(cache_folder() / name, hashlib.sha256(compiled).digest() + compiled)
+        if name.startswith("0"):  # Now and then, since it reads the whole folder.
+            _prune(cache_folder())
     return compiled
+
+
+def _prune(folder: Path) -> None:
+    """Delete the oldest files, until the rest are within the limit."""
+    files = [(path.stat(), path) for path in folder.iterdir()]
+    room = MOST_CACHED_BYTES
+    for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+        room -= status.st_size
+        if room < 0:
+            path.unlink(missing_ok=True)
 
 
 def _write_atomically(path: Path, content: bytes) -> None:

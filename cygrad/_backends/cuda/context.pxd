@@ -36,6 +36,7 @@ cdef class Context:
     cdef IndexFault* fault
     cdef IndexFault* mapped_fault  # The same memory, at the device's address for it.
     cdef unsigned* fault_claim  # On the device; nonzero once a thread has taken `fault`.
+    cdef unsigned* arrivals  # On the device, for the kernels of chains.
 
     cdef vector[char] staging
 
@@ -50,6 +51,7 @@ cdef class Context:
     # Later work on any blocking stream waits for the earlier work on all of them.
     cdef int join_streams(self) except -1
     cdef int attribute(self, int number) except? -1
+    cdef void* load(self, bytes image, bytes name, void** module) except NULL
     # `key` is a function of `sources`, then its arguments.
     cdef void* function(self, tuple key) except NULL
     cdef int launch(

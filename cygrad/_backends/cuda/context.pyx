@@ -17,6 +17,9 @@ from cygrad._backends.cuda.driver cimport (
 from cygrad._backends.cuda import compiler, libraries
 from cygrad._backends.cuda.errors import OutOfMemoryError
 
+cdef extern from "kernels/chain_arguments.h" namespace "cygrad::cuda":
+    const int MOST_ARRIVALS
+
 cdef enum:
     MOST_BLOCKS = 0x7fffffff
     STAGED_BYTES = 64 << 10  # Up to here, the driver queues an upload without waiting.
@@ -52,9 +55,10 @@ cdef class Context:
         self.mapped_fault = <IndexFault*>mapped
         cupy = libraries.cupy()
         self.memory = Allocator(cupy, index, cupy.cuda.Stream.from_external(self))
-        self.fault_claim = <unsigned*>self.memory.allocate(sizeof(unsigned))
+        self.fault_claim = <unsigned*>self.memory.allocate((1 + MOST_ARRIVALS) * sizeof(unsigned))
+        self.arrivals = self.fault_claim + 1
         self.memory.allocated = self.memory.peak = 0  # They count tensors alone.
-        self.zero(self.fault_claim, sizeof(unsigned))
+        self.zero(self.fault_claim, (1 + MOST_ARRIVALS) * sizeof(unsigned))
 
     def __cuda_stream__(self):
         return 0, <size_t>self.own_stream
@@ -106,18 +110,21 @@ cdef class Context:
     cdef int join_streams(self) except -1:
         return self.check(self.driver.cuEventRecord(self.meeting, NULL))
 
+    cdef void* load(self, bytes image, bytes name, void** module) except NULL:
+        cdef void* function
+        self.activate()
+        self.check(self.driver.cuModuleLoadData(module, <const char*>image))
+        self.check(self.driver.cuModuleGetFunction(&function, module[0], name))
+        return function
+
     cdef void* function(self, tuple key) except NULL:
         cdef void* module
-        cdef void* function
         found = self.functions.get(key)
         if found is not None:
             return <void*><size_t>found
         source = key[0](*key[1:])
         cdef bytes image = compiler.image(source.program(), self.capability)
-        cdef bytes name = source.name.encode()
-        self.activate()
-        self.check(self.driver.cuModuleLoadData(&module, <const char*>image))
-        self.check(self.driver.cuModuleGetFunction(&function, module, name))
+        cdef void* function = self.load(image, source.name.encode(), &module)
         self.functions[key] = <size_t>function
         return function
 

@@ -31,6 +31,7 @@ typedef unsigned long long DevicePointer;
     X(cuEventElapsedTime, float*, void*, void*)                                                \
     X(cuMemGetInfo_v2, size_t*, size_t*)                                                       \
     X(cuModuleLoadData, void**, const void*)                                                   \
+    X(cuModuleUnload, void*)                                                                   \
     X(cuModuleGetFunction, void**, void*, const char*)                                         \
     X(cuLaunchKernel, void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,       \
       unsigned, void*, void**, void**)                                                         \

@@ -45,6 +45,7 @@ cdef extern from "driver.h" namespace "cygrad::cuda" nogil:
         int cuEventElapsedTime(float* milliseconds, void* start, void* end)
         int cuMemGetInfo_v2(size_t* free, size_t* total)
         int cuModuleLoadData(void** module, const void* image)
+        int cuModuleUnload(void* module)
         int cuModuleGetFunction(void** function, void* module, const char* name)
         int cuLaunchKernel(
             void* function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,

@@ -2,9 +2,11 @@
 
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport strcmp
 
 from cygrad._backends.cuda cimport indexing, pointwise, products, reductions
 from cygrad._backends.cuda.arguments cimport RandomArguments, ceil_divide, find_bounds, has_lane
+from cygrad._backends.cuda.chains cimport Chains
 from cygrad._backends.cuda.context cimport Context, require_device
 from cygrad._backends.cuda.driver cimport DevicePointer
 from cygrad._backends.cuda.streams cimport Loan, Marker
@@ -22,6 +24,10 @@ from cygrad._backends.interface import DTYPE_ROWS, numpy_dtype
 cdef enum:
     PHILOX_BYTES = 16
     LAST_BUILT_IN_STREAM = 2  # The default streams have handles 0 to 2.
+
+
+cdef inline bint is_chain(const Launch* work) noexcept:
+    return work.count == 0 and strcmp(work.primitive.name, "chain") == 0
 
 
 cdef inline int require_lane(const Kernel* kernel, int dtype) except -1:
@@ -53,12 +59,14 @@ cdef class PhiloxState:
 @cython.binding(False)
 cdef class CudaBackend(Backend):
     cdef readonly Context context
+    cdef readonly Chains chains
     cdef object cupy
     cdef object uploads  # For each that may be under way, its end and the owner of its source.
 
     def __cinit__(self, int index):
         self.cupy = libraries.cupy()
         self.context = Context(index)
+        self.chains = Chains(self.context)
         self.uploads = deque()
 
     @property
@@ -172,6 +180,8 @@ cdef class CudaBackend(Backend):
 
     cdef bint find(self, const Launch* work, Routine* routine) except -1:
         routine.run = NULL  # A first launch compiles its kernel.
+        if is_chain(work):
+            return self.chains.takes(work.words[0].address)
         if work.primitive == basic(MATMUL) and work.operands[3] != NULL:
             return False
         return self.offers(work.primitive)
@@ -188,6 +198,8 @@ cdef class CudaBackend(Backend):
             )
         if primitive == basic(COPY):
             return pointwise.copy(context, arrays[0], arrays[1])
+        if is_chain(work):
+            return self.chains.run(words[0].address)
         if primitive == basic(MAP_SUM):
             return self.map_sum(
                 <Kernel*>words[0].address, words[1].integer, arrays[0], arrays[1], arrays + 2

@@ -2,6 +2,10 @@ from cygrad._backends.cuda.context cimport Context
 from cygrad._backends.interface cimport Array, Kernel
 
 
+# A kernel's `device_cache` is its place in this list, so that finding it hashes nothing.
+cdef list formulas
+cdef size_t number_of(Kernel* kernel) except 0
+
 cdef int copy(Context context, const Array* out, const Array* source) except -1
 cdef int apply(
     Context context, Kernel* kernel, int dtype, const Array* out, const Array** inputs

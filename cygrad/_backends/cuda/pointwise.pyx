@@ -41,8 +41,7 @@ cdef enum:
 
 cdef size_t LANE_COUNT = lane_of(COMPLEX128) + 1
 
-# A kernel's `device_cache` is its place in this list, so that finding it hashes nothing.
-cdef list formulas = [None]
+formulas = [None]
 
 cdef Kernel identity
 identity.name = "copy"
@@ -126,6 +125,8 @@ cdef int apply_packed(
             access = ADJACENT if walk.packs(k, width) else STRIDED
         key.append((walk.dtypes[k], access))
     cdef void* function = context.function(tuple(key))
+    if rest:  # All compiling, which may be interrupted, comes before the first write.
+        general_function(context, kernel, lane)
 
     walk.sizes[0] //= width
     for k in range(walk.count):

@@ -21,14 +21,14 @@ struct Stage {
     int inputs[MAX_INPUTS];
     const Kernel* kernel;
     Array array;
-    double divisor;  // Of a total. It is 1 unless the array has one real element.
+    double divisor;  // Of a total. For the CPU it is 1, unless the array has one real element.
 
     int input_count() const { return kind == LOAD ? 0 : kind == APPLY ? kernel->input_count : 1; }
 };
 
 // No two arrays overlap, if one is written, unless they are the same. A value that is loaded is not
-// used after a store to its array. The array of a total is contiguous, floating or complex, and at
-// most an eighth as large as the shape.
+// used after a store to its array. The array of a total is contiguous, floating or complex. For the
+// CPU it is at most an eighth as large as the shape.
 struct Chain {
     Array extent;  // The shape, which is not empty. Its strides give the order to visit it in.
     const Stage* stages;

@@ -8,6 +8,7 @@ from cygrad._backends.interface cimport (
     BFLOAT16, BOOL, CALLS_PYTHON, CHECK, FLOAT32, MAX_OPERANDS, MAY_RAISE, Launch, Primitive, basic,
     declare,
 )
+from cygrad._core.dispatch cimport deferral
 from cygrad._core.dispatch.launch cimport (
     add, add_constant, begin, launch, try_launch, unrepeatable,
 )
@@ -75,6 +76,11 @@ cdef Tensor in_numpys_dtype(Tensor tensor):
 def to_host(tensor):
     """For a launch that only the CPU can run. A meta tensor stays, and skips it."""
     return tensor if tensor.is_meta else tensor.cpu()
+
+
+def run_queue():
+    """Launch all that `compile` has put off."""
+    deferral.settle(NULL)
 
 
 def keep_eager(str cause not None):

@@ -79,7 +79,8 @@ class ndarray:
     def __setitem__(self, key, value):
         key, value = self._wrapped(key), to_host(value)
         target = self._values[key]
-        if np.shares_memory(target, value):
+        is_itself = getattr(value, "__array_interface__", None) == target.__array_interface__
+        if np.shares_memory(target, value) and not is_itself:
             raise ValueError("CuPy would copy between overlapping arrays without a check")
         runtime.begin_work()
         if getattr(value, "dtype", self.dtype) != self.dtype:

@@ -63,6 +63,7 @@ int cublasGemmStridedBatchedEx(
     if (load_any<Wide>((const char*)alpha, scale_dtype) != Wide(1)) return NOT_SUPPORTED;
     if (load_any<Wide>((const char*)beta, scale_dtype) != Wide(0)) return NOT_SUPPORTED;
     products++, tf32_products += in_tf32;
+    if (is_dry) return 0;
     return submit(blas_stream, [=] {
         for (int64_t matrix = 0; matrix < batch; matrix++) {
             for (int64_t at = 0; at < int64_t(m) * n; at++) {

@@ -16,6 +16,7 @@ static Machine* machine;
 #define __shared__ static
 #define __syncthreads() machine->barrier()
 #define __shfl_xor_sync(lanes, word, mask) machine->shuffle(word, mask)
+#define __threadfence()
 #define __threadfence_system()
 #define __ffs __builtin_ffs
 

@@ -43,6 +43,7 @@ static std::map<const char*, size_t> pinned;
 
 extern "C" {
 long launches, waits;
+bool is_dry;
 int current_device() { return current ? current - contexts : 0; }
 void set_device(int index) { current = contexts + index; }
 void pin(const char* start, size_t nbytes) { pinned[start] = nbytes; }
@@ -114,6 +115,7 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 // The image is a shared library, whose section headers come last.
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     REQUIRE_CONTEXT;
+    if (is_dry) return CUDA_SUCCESS;
     const Elf64_Ehdr* header = static_cast<const Elf64_Ehdr*>(image);
     REQUIRE(memcmp(header->e_ident, ELFMAG, SELFMAG) == 0, INVALID_IMAGE);
     ssize_t size = header->e_shoff + header->e_shnum * header->e_shentsize;
@@ -128,8 +130,15 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuModuleUnload(CUmodule module) {
+    REQUIRE_CONTEXT;
+    REQUIRE(dlclose(module) == 0, INVALID_HANDLE);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
     REQUIRE_CONTEXT;
+    if (is_dry) return *function = new CUfunc_st{}, CUDA_SUCCESS;
     void* entry = dlsym(module, (std::string(name) + "_entry").c_str());
     REQUIRE(entry, NOT_FOUND);
     *function = new CUfunc_st{static_cast<const Entry*>(entry), current};
@@ -141,6 +150,7 @@ CUresult cuLaunchKernel(
     unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** arguments,
     void** extra
 ) {
+    if (is_dry) return launches++, CUDA_SUCCESS;
     REQUIRE(current == function->context, INVALID_HANDLE);
     const Entry& entry = *function->entry;
     REQUIRE(grid_x >= 1 && grid_x <= INT32_MAX && grid_y >= 1 && grid_y <= 65535, INVALID_VALUE);
@@ -189,7 +199,8 @@ CUresult cuMemcpyHtoD(CUdeviceptr target, const void* host, size_t nbytes) {
 CUresult cuMemcpyDtoH(void* host, CUdeviceptr source, size_t nbytes) {
     REQUIRE(untag(source), INVALID_VALUE);
     if (CUresult status = cuCtxSynchronize()) return status;
-    memcpy(host, untag(source), nbytes);
+    if (is_dry) memset(host, 0, nbytes);
+    else memcpy(host, untag(source), nbytes);
     return CUDA_SUCCESS;
 }
 

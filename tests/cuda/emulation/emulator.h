@@ -17,6 +17,7 @@ void* untag(uint64_t address);
 bool has_context();
 extern "C" {
 extern long waits;
+extern bool is_dry;  // Then kernels and products are counted, but neither loaded nor run.
 int current_device();
 void set_device(int index);
 }

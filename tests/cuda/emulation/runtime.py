@@ -62,11 +62,15 @@ class Memory(UnownedMemory):
         self.size = 0
         if Memory.in_use + size > CAPACITY:
             raise MemoryError(f"Out of memory allocating {size} bytes")
-        # These bytes read as NaN, so a result that depends on them shows it.
-        buffer = np.full(size + 2 * ALIGNMENT, 0xFF, np.uint8)
+        buffer = self.fresh(size + 2 * ALIGNMENT)
         address = -(-buffer.ctypes.data // ALIGNMENT) * ALIGNMENT
         super().__init__(address | TAG, size, buffer)
         Memory.in_use += size
+
+    @staticmethod
+    def fresh(size):
+        """These bytes read as NaN, so a result that depends on them shows it."""
+        return np.full(size, 0xFF, np.uint8)
 
     def __del__(self):
         type(self).in_use -= self.size

@@ -60,3 +60,10 @@ def test_processes_share_it(compiled, tmp_path):
         images = pool.starmap(compiler.image, requests, chunksize=1)
     assert images == [f"{program} for 90".encode() for program, _ in requests]
     assert len(list((tmp_path / "cuda").iterdir())) == 8
+
+
+def test_the_folder_is_bounded(compiled, tmp_path, monkeypatch):
+    monkeypatch.setattr(compiler, "MOST_CACHED_BYTES", 1000)
+    for number in range(600):
+        compiler.image(f"{number:0100}", 90)
+    assert 0 < len(list((tmp_path / "cuda").iterdir())) < 100

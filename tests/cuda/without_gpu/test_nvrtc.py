@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cygrad._backends.cuda import sources
+import cygrad as torch
+from cygrad._backends.cuda import chain_source, sources
 from tests.cuda import catalogue
 from tests.cuda.emulation import nvrtc_compile
 
@@ -45,6 +46,37 @@ def test_a_newer_gpu_gets_ptx_with_wide_loads_and_denormals():
     assert accesses
     assert all(re.search(r"global\.(v4\..32|v2\..64)", access) for access in accesses), accesses
     assert ".ftz" not in ptx
+
+
+@pytest.fixture
+def chain_of(gpu, monkeypatch):
+    """Gives the source of the one chain that a function makes, if that is new to this process."""
+    made, write = [], chain_source.chain
+    monkeypatch.setattr(
+        chain_source, "chain", lambda *given: made.append(write(*given)) or made[-1]
+    )
+
+    def find(function):
+        torch.compile(function)()
+        return made.pop()
+
+    return find
+
+
+def test_a_chain_has_wide_loads_and_rounds_between_its_stages(chain_of):
+    x, y = torch.ones(2, 1 << 16, device="cuda")
+    ptx = nvrtc_compile(chain_of(lambda: x * x + y * x * y).program(), 990).decode()
+    accesses = re.findall(r"(?:ld|st)\.(?!param)\S*", ptx)
+    assert len(accesses) == 3
+    assert all(re.search(r"global\.(nc\.)?(v4\..32|v2\..64)", each) for each in accesses), accesses
+    assert "fma" not in ptx and ptx.count("xor.b32") >= 12
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64, torch.complex64], ids=str)
+def test_chains_with_sums_compile(chain_of, dtype):
+    x = torch.ones(256, 256, dtype=dtype, device="cuda")
+    dim = {torch.bfloat16: 0, torch.float64: 1}.get(dtype)
+    compile_batch([chain_of(lambda: (y := (x.T != 2) * x.cosh() / 3, y.mean(dim)))])
 
 
 def test_an_older_gpu_is_named():
