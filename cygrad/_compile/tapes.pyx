@@ -106,9 +106,10 @@ cdef class CallTape(Tape):
         if self.is_unfolded:
             return 0
         seal(self)
+        cdef CallTape held = self  # The tensors that let go of it may be all that held it.
         collects = PyGC_Disable()
         try:
-            made = make_nodes(self)
+            made = make_nodes(held)
         finally:
             if collects:
                 PyGC_Enable()

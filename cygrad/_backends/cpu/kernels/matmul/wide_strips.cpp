@@ -54,7 +54,8 @@ struct Wide {
             }
 #pragma GCC unroll 6
             for (int row = 0; row < ROWS; row++) {
-                T factor = (row < 3 ? upper : lower)[row % 3 * down];
+                const T* half = row < 3 ? upper : lower;
+                T factor = half[row % 3 * down];
 #pragma GCC unroll 4
                 for (int j = 0; j < COUNT; j++) sums[row][j] += factor * terms[j];
             }
