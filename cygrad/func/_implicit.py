@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cygrad._core import trees
-from cygrad._core.autograd import regions
+from cygrad._core.autograd import fences, regions
 from cygrad._core.dispatch.modes import is_grad_enabled, is_inference_mode_enabled
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
@@ -107,14 +107,6 @@ class Implicit(Function):
         return None, *_differentiate(pull, ctx.leaves, outer, ctx.since, (grad,))
 
 
-def _refuse_escapes(point: Tensor) -> None:
-    """The region's own backward calls accumulate nothing, so this one has come from outside."""
-    raise RuntimeError(
-        "implicit: backward reached a tensor that was computed inside the residual, and has no "
-        "history outside it. Compute it again from the result of implicit."
-    )
-
-
 def _with_history(
     residual: Callable[[Tensor], Tensor], solution: Tensor, preconditioner: Preconditioner | None
 ) -> tuple[Tensor, list[Any]]:
@@ -125,7 +117,7 @@ def _with_history(
     if len(levels_in(recorded)) > len(levels_in(point)):
         raise RuntimeError("vmap: the residual is batched, so its solution has to be batched too")
     leaves, outer = regions.cut_out([recorded], [point], since)
-    point.register_post_accumulate_grad_hook(_refuse_escapes)
+    fences.put_up([point, *leaves], since, regions.next_sequence_nr() - 1)
     region = recorded, [point, *leaves], since, preconditioner
     return Implicit.apply(region, *outer), dual_levels_in(recorded)
 

@@ -1,5 +1,6 @@
 """Large launches wait, join into passes, and give what they would have given at once."""
 
+import pickle
 import subprocess
 import sys
 import threading
@@ -249,3 +250,13 @@ else:
 def test_a_child_does_not_wait_for_a_thread_of_its_parent():
     command = [sys.executable, "-c", FORK_BESIDE_A_THREAD]
     assert subprocess.check_output(command, text=True, timeout=300) == "0\n"
+
+
+def test_a_buffer_that_a_pickle_keeps_sees_later_writes():
+    def step():
+        x, buffers = ramp(N), []
+        pickle.dumps(x, 5, buffer_callback=buffers.append)
+        x.mul_(2)
+        return np.frombuffer(buffers[0])[-1].item()
+
+    assert torch.compile(step)() == 2

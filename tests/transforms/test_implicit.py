@@ -221,3 +221,5 @@ def test_backward_refuses_what_has_escaped_from_the_residual():
     loss = (root + kept["inner"]).sum()
     with pytest.raises(RuntimeError, match="inside the residual"):
         loss.backward()
+    with pytest.raises(RuntimeError, match="inside the residual"):
+        grad(loss, a)

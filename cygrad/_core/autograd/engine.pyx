@@ -28,7 +28,7 @@ from cygrad._core.tensor.layout cimport is_dense
 from cygrad._core.tensor.sparsity cimport SPARSE
 from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, TRANSFORMED, Tensor, catch_up, is_exclusive
 
-from cygrad._core.autograd import anomaly, hooks
+from cygrad._core.autograd import anomaly, fences, hooks
 from cygrad._core.registry import ops
 
 cdef enum:
@@ -40,6 +40,7 @@ cdef int64_t last_task_id = -1
 cdef object poller = None
 # Set by `compile`: the nodes outside its tape that a gate leads to. It may unfold the tape instead.
 nodes_behind = None
+cdef dict standing_fences = fences.standing
 
 
 @cython.final
@@ -355,8 +356,13 @@ cdef list make_plan(Task task, list roots, list inputs, bint accumulate):
     plan.inputs = inputs
     for i in range(len(roots)):
         steps[i] = plan.add(<Node>(<tuple>roots[i])[0])
-    plan.explore(0 if inputs is None else oldest_of_use(inputs))
+    cdef uint64_t floor = 0 if inputs is None else oldest_of_use(inputs)
+    cdef bint is_fenced = standing_fences and not task.state.backward_depth
+    plan.explore(fences.lowered(floor) if is_fenced else floor)
     task.plan = plan
+    for i in range(plan.step_count if is_fenced else 0):
+        if type(<object>plan.steps[i].node) is AccumulateGrad:
+            fences.refuse((<AccumulateGrad>plan.steps[i].node).variable)
     if inputs is not None:
         for i in range(plan.step_count):
             plan.steps[i].reached = plan.steps[i].runs = False

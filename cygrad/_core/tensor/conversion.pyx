@@ -156,8 +156,10 @@ def stored_array(Tensor tensor not None, writable=False):
     return expose(tensor, writable)
 
 
-def packed(Tensor tensor not None):
-    """The arguments of `unpacked`, which can be pickled."""
+def packed(Tensor tensor not None, bint may_be_kept=False):
+    """The arguments of `unpacked`. A pickle may keep their buffer, and read it later."""
+    if may_be_kept and tensor.array.on_host:
+        tensor.storage.lent = True
     if tensor.storage.device is meta:
         return (tuple(tensor.shape), tensor.stride()), "meta", tensor.dtype
     array = stored_array(tensor)

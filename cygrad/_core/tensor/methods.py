@@ -457,7 +457,7 @@ def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
     if self._is_sparse():
         parts = _picklable(type(self)), self.layout, ops._sparse_parts(self), self.requires_grad
         return _unpickle_sparse, parts, self.__getstate__()
-    array, device, dtype = conversion.packed(self)
+    array, device, dtype = conversion.packed(self, protocol >= 5)
     arguments = _picklable(type(self)), array, device, self.requires_grad, dtype
     return _unpickle, arguments, self.__getstate__()
 
