@@ -5454,7 +5454,8 @@
   primitive: max_pool
   allocate: max_pooling.allocate(self, size)
   kernel: max_pooling.sliding_maxima
-  self: _max_pool_backward(grad, indices, self.shape[-len(size):])
+  self: >-
+    _max_pool_backward(grad, indices, self.shape[-len(size):], kernel + stride + padding + dilation)
   batch: leading
   dtypes: [int, float]
   samples: &sliding
@@ -5469,11 +5470,13 @@
   dtypes: [int, float]
   samples: *sliding
 
-- name: _max_pool_backward(Tensor self, Tensor indices, int[] lengths) -> Tensor
+# Each index lies in its own window. If `windows` gives those, or they are `adaptive`, a GPU gathers,
+# and needs no atomics.
+- name: _max_pool_backward(Tensor self, Tensor indices, int[] lengths, int[] windows=(), bool adaptive=False) -> Tensor
   primitive: max_pool_backward
   allocate: planes.empty(self, lengths)
   raises: true
-  composite: max_pooling.spread
+  composite: max_pooling.spread(self, indices, lengths)
   dtypes: [float]
   samples: {calls: ["x(2, 2, 2), index(6, 2, 2, 2), (2, 3)"]}
 
@@ -5503,7 +5506,7 @@
   primitive: adaptive_max_pool
   allocate: max_pooling.allocate(self, size)
   kernel: max_pooling.adaptive_maxima
-  self: _max_pool_backward(grad, indices, self.shape[-len(size):])
+  self: _max_pool_backward(grad, indices, self.shape[-len(size):], (), True)
   batch: leading
   dtypes: [float]
   samples: {calls: ["x(1, 3, 4), (2, 3)", "x(2, 4), (2,)"]}
@@ -5937,6 +5940,31 @@
   composite: attention.attend_backward
   dtypes: [float]
   samples: {calls: ["x(2, 1), x(2, 2), x(3, 2), x(3, 1), x(2, 3), True, 0.5, True, True, True"]}
+
+# Dropout that a kernel can repeat: a hash of the seed and a weight's place decides its fate.
+- name: _dropping_attention(Tensor query, Tensor key, Tensor value, Tensor? mask, Tensor seed, bool causal, float scale, float p) -> Tensor
+  primitive: attend_dropping
+  allocate: attention.empty_heads(query, value.shape[-1])
+  kernel: attention.attend(query, key, value, mask, causal, scale, (seed, p))
+  query, key, value: >-
+    _dropping_attention_backward(grad, query, key, value, mask, seed, causal, scale, p, *wanted)
+  mask: attention.mask_backward(grad, query, key, value, mask, causal, scale, (seed, p))
+  seed: non_differentiable
+  batch: composed
+  dtypes: [float]
+  node: ScaledDotProductDroppingAttentionBackward0
+  samples: {calls: ["x(2, 2, 2), x(2, 3, 2), x(2, 3, 1), x(1, 1, 3), index(99), False, 0.5, 0.5"]}
+
+- name: _dropping_attention_backward(Tensor self, Tensor query, Tensor key, Tensor value, Tensor? mask, Tensor seed, bool causal, float scale, float p, bool wants_query, bool wants_key, bool wants_value) -> (Tensor for_query, Tensor for_key, Tensor for_value)
+  primitive: attend_dropping_backward
+  allocate: attention.empty_gradients((query, key, value), (wants_query, wants_key, wants_value))
+  composite: >-
+    attention.attend_backward(self, query, key, value, mask, causal, scale, wants_query, wants_key,
+    wants_value, (seed, p))
+  dtypes: [float]
+  samples:
+    calls:
+      - x(3, 1), x(3, 2), x(3, 2), x(3, 1), None, index(99), True, 0.5, 0.5, True, True, True
 
 # == optimisers ==
 # The stages that cygrad/optim chains into one pass over a parameter. A rate may be a tensor.

@@ -8,6 +8,7 @@ import numpy as np
 
 import cygrad
 from cygrad import Tensor
+from cygrad._ops.many_tensors import lengths_of, scale_all
 from cygrad.amp._autocast import lacks_gpu
 
 _SETTINGS = ("growth_factor", "backoff_factor", "growth_interval")
@@ -17,6 +18,14 @@ def _single(value: float) -> float:
     """The scale is a float32, so that growing ends where the gradients' range does."""
     with np.errstate(over="ignore"):
         return float(np.float32(value))
+
+
+def _scale_if_finite(grads: list[Tensor], factor: float) -> bool:
+    """On a GPU, in a few launches and one wait. False if it has changed nothing."""
+    lengths = lengths_of(grads)
+    if lengths is None or not lengths.isfinite().all():
+        return False
+    return scale_all(grads, cygrad.full((), factor, dtype=cygrad.float32, device=lengths.device))
 
 
 class GradScaler:
@@ -79,6 +88,9 @@ class GradScaler:
                 "unscaled FP16 gradients would round to zero; keep the parameters in float32"
             )
         inverse = _single(1 / self._scale) if self._scale else cygrad.inf
+        if inverse <= 1 and _scale_if_finite(grads, inverse):
+            self._overflowed[id(optimizer)] = False
+            return
         with cygrad.no_grad():
             # Looking takes memory, and must not fail with only some gradients unscaled.
             stored = (g.to_sparse_coo().coalesce().values() if g._is_sparse() else g for g in grads)

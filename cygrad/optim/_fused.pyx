@@ -2,7 +2,8 @@
 
 A stage is `(operator, target, *operands)`, for a pointwise operator. An operand is a number, a 0-d
 float64 tensor or a name: "param", "grad", one of the state's buffers, or the temporaries "update"
-and "spare". Where it can, one launch of `staged_update` runs them all.
+and "spare". Where it can, one launch of `staged_update` runs them all, and on a GPU the launches
+of many parameters share a kernel.
 
 A step has two phases. The first checks and allocates all that the parameters need, and is undone if
 it fails. The second writes, and needs no more memory.
@@ -18,10 +19,10 @@ from cygrad._backends.interface cimport (
 )
 from cygrad._core.autograd.history cimport flags_of
 from cygrad._core.dispatch.binding cimport Function
+from cygrad._core.dispatch.bundles cimport Bundle
 from cygrad._core.dispatch.launch cimport add_array, add_constant, begin, launch
 from cygrad._core.dispatch.modes cimport WATCHES_WRITES, thread_state
 from cygrad._core.dispatch.operator cimport Operator
-from cygrad._core.tensor.devices cimport host
 from cygrad._core.tensor.dtypes cimport dtype_of
 from cygrad._core.tensor.layout cimport is_dense, may_overlap, same_strides
 from cygrad._core.tensor.sparsity cimport SPARSE
@@ -64,6 +65,7 @@ cdef class Update:
     cdef double numbers[MAX_NUMBERS]
     cdef int number_count, word_count
     cdef dict variables  # The operands that are tensors, by their place among the numbers.
+    cdef object device  # That of the variables that are not on the host, or None.
     cdef bint fits_launch
     cdef Word words[MAX_WORDS]
 
@@ -87,9 +89,12 @@ cdef int slot_of(Update update, object operand) except -1:
     if is_variable(operand):
         update.variables = update.variables or {}
         update.variables[i] = alias(<Tensor>operand)
-        has_room = len(update.variables) + MAX_TENSORS <= MAX_OPERANDS
-        if not (has_room and (<Tensor>operand).array.on_host):
+        if len(update.variables) + MAX_TENSORS > MAX_OPERANDS:
             update.fits_launch = False
+        if not (<Tensor>operand).array.on_host:
+            if update.device not in (None, (<Tensor>operand).storage.device):
+                update.fits_launch = False
+            update.device = (<Tensor>operand).storage.device
     else:
         update.numbers[i] = operand
     update.number_count += 1
@@ -145,9 +150,17 @@ cdef Update prepare(list stages, tuple buffers):
     return update
 
 
+cdef inline int computed_in(Tensor tensor) noexcept:
+    """Only a GPU's kernel converts floats of 16 bits."""
+    cdef int dtype = tensor.array.dtype
+    return FLOAT32 if is_narrow(dtype) and not tensor.array.on_host else dtype
+
+
 cdef bint lies_like(Tensor tensor, Tensor param) noexcept:
     cdef int i
-    if not tensor.array.on_host or tensor.array.dtype != param.array.dtype:
+    if tensor.storage.device is not param.storage.device:
+        return False
+    if computed_in(tensor) != computed_in(param):
         return False
     if tensor.flags & ~(REQUIRES_GRAD | SUBCLASS):
         return False
@@ -194,8 +207,12 @@ cdef bint plan_one_pass(Move move, list tensors, list held) except -1:
     """Give up unless all are separate blocks with one layout."""
     cdef Tensor param = <Tensor>tensors[0]
     cdef Array* vector
-    cdef int i, k, count = len(tensors), dtype = param.array.dtype
+    cdef int i, k, count = len(tensors), dtype = computed_in(param)
     if (dtype != FLOAT32 and dtype != FLOAT64) or thread_state().modes & WATCHES_WRITES:
+        return False
+    if move.update.device is not None and move.update.device is not param.storage.device:
+        return False
+    if not (param.array.on_host or param.storage.device._backend.offers(staged_update)):
         return False
     for i in range(count):
         if not lies_like(<Tensor>tensors[i], param):
@@ -213,7 +230,8 @@ cdef bint plan_one_pass(Move move, list tensors, list held) except -1:
     return True
 
 
-cdef int run_in_one_pass(Move move) except -1:
+cdef int run_in_one_pass(Move move, Bundle bundle) except -1:
+    """With no bundle it runs at once."""
     cdef Update update = move.update
     cdef Launch work
     cdef int i, count = len(update.buffers) + 2
@@ -226,7 +244,8 @@ cdef int run_in_one_pass(Move move) except -1:
     if update.variables is not None:
         for each in update.variables.values():
             add_array(&work, &(<Tensor>each).array, <PyObject*>(<Tensor>each).storage)
-    return launch(&work, host)
+    device = (<Storage>move.storages[0]).device
+    return launch(&work, device) if bundle is None else bundle.add(&work, device)
 
 
 cdef list temporaries_of(Move move):
@@ -364,14 +383,21 @@ cdef int plan_group(
 
 cdef int run_moves(list moves, object scratch) except -1:
     cdef Move move
+    cdef Bundle bundle = None
     for move in moves:
+        if move.tensors is None and move.rows is None and not move.vectors[0].on_host:
+            bundle = Bundle() if bundle is None else bundle
+            run_in_one_pass(move, bundle)
+            continue
+        if bundle is not None:
+            bundle.run()
         if move.tensors is None:
-            run_in_one_pass(move)
+            run_in_one_pass(move, None)
         else:
             run_by_operators(move, scratch)
         if move.rows is not None:
             move.rows.put_back()
-    return 0
+    return 0 if bundle is None else bundle.run()
 
 
 def update_groups(optimizer, Counters counters, bint shared):

@@ -22,6 +22,11 @@ def _convolution(
     return len(image) * math.prod(places) * weight.numel()
 
 
+def _attention(query: Any, key: Any, value: Any, *_: object) -> int:
+    pairs: int = math.prod(query.shape[:-1]) * key.size(-2)
+    return pairs * int(key.size(-1) + value.size(-1))
+
+
 # The multiplications of the operators that all others come down to, from their arguments.
 _PRODUCTS: dict[str, Callable[..., int]] = {
     "mm": lambda left, right, *_: left.numel() * right.size(-1),
@@ -29,9 +34,8 @@ _PRODUCTS: dict[str, Callable[..., int]] = {
     "linear": lambda rows, weight, *_: math.prod(rows.shape[:-1]) * weight.numel(),
     "_convolution": _convolution,
     "_convolution_to_input": lambda x, weight, *_: x.numel() // x.size(1) * weight.numel(),
-    "_attention": lambda q, k, v, *_: (
-        math.prod(q.shape[:-1]) * k.size(-2) * (k.size(-1) + v.size(-1))
-    ),
+    "_attention": _attention,
+    "_dropping_attention": _attention,
     "_recurrence": lambda inputs, weight, *_: math.prod(inputs.shape[:-1]) * weight.numel(),
 }
 

@@ -28,6 +28,7 @@ RULES = {
             "_core/tensor/conversion.pyx",  # The way back, from an array.
             "_compile/rehearsal.pyx",  # It finds routines once, for a program to call.
             "_compile/queueing.pyx",  # And that of a chain.
+            "_core/dispatch/bundles.pyx",  # It asks whether there is one, before the door runs it.
         },
     ),
     "imports a back end": (

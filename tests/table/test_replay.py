@@ -22,6 +22,8 @@ READING = {
     "repeat_interleave.counts", "repeat_interleave.positions",
     "index", "index_put", "index_put_",  # With a mask.
 }  # fmt: skip
+# tests/cuda holds these equal to their decompositions.
+ONLY_ON_A_GPU = {"attend_dropping", "attend_dropping_backward"}
 
 
 def samples(entry):
@@ -104,4 +106,4 @@ def test_a_primitive_is_launched_and_equals_its_decomposition(entry):
                 launched |= name in native.names
                 assert name not in decomposed.names
                 agree(found, wanted, "the primitive")
-    assert launched
+    assert launched != (name in ONLY_ON_A_GPU)

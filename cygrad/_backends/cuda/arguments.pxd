@@ -89,7 +89,9 @@ cdef extern from "walk.h" namespace "cygrad::cuda" nogil:
         int64_t depth
         int64_t left_step
         int64_t right_step
+        int64_t bias_step
         char* out
+        char* bias
 
     ctypedef struct RandomArguments:
         uint64_t seed

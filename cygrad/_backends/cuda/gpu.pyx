@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport strcmp
 
-from cygrad._backends.cuda cimport indexing, pointwise, products, reductions
+from cygrad._backends.cuda cimport indexing, layers, pointwise, products, reductions
 from cygrad._backends.cuda.arguments cimport RandomArguments, ceil_divide, find_bounds, has_lane
 from cygrad._backends.cuda.chains cimport Chains
 from cygrad._backends.cuda.context cimport Context, require_device
@@ -176,14 +176,14 @@ cdef class CudaBackend(Backend):
         for which in range(<int>RANDOM + 1):
             if primitive == basic(<Basic>which):
                 return True
-        return False
+        return layers.offers(primitive)
 
     cdef bint find(self, const Launch* work, Routine* routine) except -1:
         routine.run = NULL  # A first launch compiles its kernel.
         if is_chain(work):
             return self.chains.takes(work.words[0].address)
-        if work.primitive == basic(MATMUL) and work.operands[3] != NULL:
-            return False
+        if layers.offers(work.primitive):
+            return layers.takes(work)
         return self.offers(work.primitive)
 
     cdef int run(self, const Launch* work) except -1:
@@ -221,7 +221,7 @@ cdef class CudaBackend(Backend):
                 arrays[2] if work.count > 2 else NULL, words[1].integer,
             )
         if primitive == basic(MATMUL):
-            return products.matmul(context, arrays[0], arrays[1], arrays[2])
+            return products.matmul(context, arrays[0], arrays[1], arrays[2], arrays[3])
         if primitive == basic(LOCATE):
             return indexing.locate(
                 context, arrays[0], arrays[1], words[0].integer, words[1].integer,
@@ -233,6 +233,8 @@ cdef class CudaBackend(Backend):
             return indexing.put(
                 context, arrays[0], arrays[2], arrays[3], words[0].integer, arrays[1]
             )
+        if primitive != basic(RANDOM):
+            return layers.run(context, work)
         return self.random(<Distribution>words[0].integer, arrays[0], (<object>work.object)._stream)
 
     cdef int transfer(self, const Array* out, const Array* source, void* pinned) except -1:

@@ -39,14 +39,17 @@ cdef enum:
     SMALL_DEPTH = 64
     SMALL_WORK = 1 << 19
 
-# One and zero, as complex numbers and so as real ones too.
+# The factors of the product and of the old result, as complex numbers and so as real ones too.
 cdef extern from *:
     """
-    alignas(16) static const float SINGLE_SCALES[] = {1, 0, 0, 0};
-    alignas(16) static const double DOUBLE_SCALES[] = {1, 0, 0, 0};
+    union alignas(16) Scales {
+        float singles[4];
+        double doubles[4];
+    };
     """
-    const float* SINGLE_SCALES
-    const double* DOUBLE_SCALES
+    ctypedef union Scales:
+        float singles[4]
+        double doubles[4]
 
 
 # A batch of row-major matrices, or of their transposes.
@@ -59,7 +62,7 @@ cdef struct Factor:
 
 
 cdef int multiply_directly(
-    Context context, const Array* out, const Array* left, const Array* right
+    Context context, const Array* out, const Array* left, const Array* right, const Array* bias
 ) except -1:
     cdef Walk walk
     cdef ProductArguments arguments
@@ -71,6 +74,8 @@ cdef int multiply_directly(
     walk.describe(&arguments.extent, arguments.operands, 0)
     arguments.depth = left.shape[2]
     arguments.out = out.data
+    arguments.bias = <char*>NULL if bias == NULL else bias.data
+    arguments.bias_step = 0 if bias == NULL else bias.strides[0] * itemsize(bias.dtype)
     function = context.function((sources.product, left.dtype, out.dtype))
     return context.spread(function, &arguments, out.numel)
 
@@ -146,60 +151,84 @@ cdef int blas_type(int dtype) noexcept:
 
 
 cdef int call_blas(
-    Context context, const Array* out, Factor* left, Factor* right, int depth, int factor_dtype
+    Context context, const Array* out, Factor* left, Factor* right, int depth, int factor_dtype,
+    double scale, bint adds, bint exact,
 ) except -1:
     # cuBLAS is column-major, so it is asked for the transpose: right' times left'.
     cdef int batch = out.shape[0], rows = out.shape[1], columns = out.shape[2]
     cdef int stored = blas_type(factor_dtype), written = blas_type(out.dtype)
     cdef bint wide = out.dtype == FLOAT64 or out.dtype == COMPLEX128
     cdef int computed = COMPUTE_64 if wide else COMPUTE_32
-    cdef const void* one = <const void*>DOUBLE_SCALES if wide else <const void*>SINGLE_SCALES
-    cdef const void* zero = <const char*>one + 2 * (sizeof(double) if wide else sizeof(float))
-    if (factor_dtype == FLOAT32 or factor_dtype == COMPLEX64) and properties.allows_tf32:
+    cdef int leading = out.strides[1] if rows > 1 else columns
+    cdef Scales scales
+    if wide:
+        scales.doubles = [scale, 0, adds, 0]
+    else:
+        scales.singles = [scale, 0, adds, 0]
+    cdef const void* of_new = &scales
+    cdef const void* of_old = <const char*>of_new + 2 * (sizeof(double) if wide else sizeof(float))
+    if factor_dtype in (FLOAT32, COMPLEX64) and not exact and properties.allows_tf32:
         computed = COMPUTE_TF32 if context.capability >= 80 else computed
     cdef void* stream = context.stream()
     check(context.blas.cublasSetStream_v2(context.blas_handle, stream))
     if batch == 1:
         return check(context.blas.cublasGemmEx(
-            context.blas_handle, right.transposed, left.transposed, columns, rows, depth, one,
+            context.blas_handle, right.transposed, left.transposed, columns, rows, depth, of_new,
             right.data, stored, right.leading, left.data, stored, left.leading,
-            zero, out.data, written, columns, computed, DEFAULT_ALGORITHM,
+            of_old, out.data, written, leading, computed, DEFAULT_ALGORITHM,
         ))
     return check(context.blas.cublasGemmStridedBatchedEx(
-        context.blas_handle, right.transposed, left.transposed, columns, rows, depth, one,
+        context.blas_handle, right.transposed, left.transposed, columns, rows, depth, of_new,
         right.data, stored, right.leading, right.batch_stride,
         left.data, stored, left.leading, left.batch_stride,
-        zero, out.data, written, columns, <int64_t>rows * columns,
+        of_old, out.data, written, leading, out.strides[0],
         batch, computed, DEFAULT_ALGORITHM,
     ))
 
 
-cdef int matmul(
-    Context context, const Array* out, const Array* left, const Array* right
+cdef int multiply(
+    Context context, const Array* out, const Array* left, const Array* right, double scale,
+    bint adds, bint exact,
 ) except -1:
     cdef Factor first, second
-    cdef int64_t depth = left.shape[2]
-    if out.numel == 0:
-        return 0
-    require_device(out)
-    require_device(left)
-    require_device(right)
-    if (
-        out.dtype <= INT64
-        or depth <= SMALL_DEPTH and out.numel * depth <= SMALL_WORK
-        or max(out.shape[0], out.shape[1], out.shape[2], depth) > INT_MAX
-        or not is_aligned(out)
-    ):
-        return multiply_directly(context, out, left, right)
     if context.blas_handle == NULL:
         start_blas(context)
     first.copied_bytes = second.copied_bytes = 0
     try:
         prepare(context, &first, left)
         prepare(context, &second, right)
-        return call_blas(context, out, &first, &second, depth, left.dtype)
+        return call_blas(
+            context, out, &first, &second, left.shape[2], left.dtype, scale, adds, exact
+        )
     finally:
         if first.copied_bytes:
             context.memory.release(first.data, first.copied_bytes)
         if second.copied_bytes:
             context.memory.release(second.data, second.copied_bytes)
+
+
+cdef int matmul(
+    Context context, const Array* out, const Array* left, const Array* right, const Array* bias
+) except -1:
+    cdef int64_t depth = left.shape[2]
+    cdef int64_t strides[3]
+    if out.numel == 0:
+        return 0
+    require_device(out)
+    require_device(left)
+    require_device(right)
+    if bias != NULL:
+        require_device(bias)
+    if (
+        out.dtype <= INT64
+        or depth <= SMALL_DEPTH and out.numel * depth <= SMALL_WORK
+        or max(out.shape[0], out.shape[1], out.shape[2], depth) > INT_MAX
+        or not is_aligned(out)
+    ):
+        return multiply_directly(context, out, left, right, bias)
+    cdef Array rows = out[0]  # A dim of length 1 may have come with any stride.
+    strides[0], strides[1], strides[2] = out.shape[1] * out.shape[2], out.shape[2], 1
+    rows.strides = strides
+    if bias != NULL:  # cuBLAS adds it before it rounds.
+        copy(context, &rows, bias)
+    return multiply(context, &rows, left, right, 1, bias != NULL, False)

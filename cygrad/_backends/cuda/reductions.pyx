@@ -5,15 +5,11 @@ from libc.stdlib cimport llabs
 
 from cygrad._backends.cuda.arguments cimport (
     SOFTMAX_CHUNK,
-    THREADS,
     ReduceArguments,
     SoftmaxArguments,
     Team,
     Walk,
-    block_size,
-    ceil_divide,
     divider,
-    power_of_two,
 )
 from cygrad._backends.cuda.context cimport require_device
 from cygrad._backends.cuda.pointwise cimport copy
@@ -30,41 +26,22 @@ from cygrad._backends.interface cimport (
 
 from cygrad._backends.cuda import sources
 
+
+cdef extern from "teams.h" namespace "cygrad::cuda" nogil:
+    const int64_t BUSY_THREADS
+
+    ctypedef struct Grid:
+        Team team
+        int threads
+        int64_t blocks
+
+    Grid arrange(int64_t groups, int64_t length, int64_t abreast, int share) noexcept
+
+
 cdef enum:
-    WARP = 32
-    SECTOR = 8  # The floats in the smallest piece of memory that a GPU fetches.
-    BUSY_THREADS = 1 << 18  # About as many as a large GPU holds at once.
-    FEW_THREADS = 1 << 14
     SHARE = 32  # Elements for each thread, where there are enough.
     MOST_SPLITS = 4096
     CANDIDATE_BYTES = 16
-
-
-cdef struct Grid:
-    Team team
-    int threads
-    int64_t blocks
-
-
-cdef Grid arrange(int64_t groups, int64_t length, int64_t abreast, int share) noexcept:
-    """Choose teams so that neighbouring threads read neighbouring memory.
-
-    `abreast` is 1 if a group's own elements are closest, and otherwise how many groups are.
-    """
-    cdef Grid grid
-    cdef int64_t size = 1, most = THREADS, wanted = FEW_THREADS
-    if abreast == 1:
-        size = min(power_of_two(max(ceil_divide(length, share), min(length // 4, SECTOR))), most)
-    else:
-        most //= power_of_two(min(abreast, WARP))
-        wanted = BUSY_THREADS
-    while size < most and 2 * size <= length and groups * size < wanted:
-        size *= 2
-    grid.threads = block_size(groups * size)
-    grid.blocks = ceil_divide(groups, grid.threads // size)
-    grid.team.size = size
-    grid.team.step = 1 if abreast == 1 else grid.threads // size
-    return grid
 
 
 cdef int accumulator_of(int dtype) noexcept:

@@ -3,6 +3,7 @@
 Dtypes, lanes, reductions, distributions and accesses are given by their numbers in the headers.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -112,6 +113,13 @@ def product(dtype: int, result: int) -> Source:
 def random(kind: int, dtype: int) -> Source:
     template = f"random<{_STORED[dtype]}, {_DISTRIBUTIONS[kind]}>"
     return _kernel(_name("random", kind, dtype), "random.h", "RandomArguments", template)
+
+
+def instance(header: bytes, call: bytes, preamble: bytes) -> Source:
+    """A function that a launcher in launchers/ names, with its template's arguments."""
+    template = call.decode()
+    name, arguments = _name(*re.findall(r"\w+", template)), f"decltype(parameter_of({template}))"
+    return _kernel(name, header.decode(), arguments, template, preamble.decode())
 
 
 def _map(

@@ -14,7 +14,7 @@ from cygrad._backends.interface cimport (
 from cygrad._core.dispatch cimport watch
 from cygrad._core.dispatch.launch cimport add, begin, launch
 from cygrad._core.tensor.conversion cimport as_leaf, copy_as_constant, dtype_code, from_data
-from cygrad._core.tensor.devices cimport host, resolve
+from cygrad._core.tensor.devices cimport resolve
 from cygrad._core.tensor.dtypes cimport default_code, dtype_of, number_code, promote
 from cygrad._core.tensor.geometry cimport window
 from cygrad._core.tensor.layout cimport allocate_like, check_fits, converted, fill
@@ -249,9 +249,11 @@ def empty_strided(
     return deliver(tensor, requires_grad, None, layout, pin_memory)
 
 
-cdef Tensor progression(int64_t count, object start, object step, bint integers, last=None):
-    """On the host, in int64 or float64."""
-    cdef Tensor tensor = allocate(host, INT64 if integers else FLOAT64, 1, &count)
+cdef Tensor progression(
+    object device, int64_t count, object start, object step, bint integers, last=None
+):
+    """In int64 or float64."""
+    cdef Tensor tensor = allocate(resolve(device), INT64 if integers else FLOAT64, 1, &count)
     cdef Launch work
     cdef Word words[4]
     if integers:
@@ -262,15 +264,15 @@ cdef Tensor progression(int64_t count, object start, object step, bint integers,
         words[2].integer, words[3].real = last is not None, 0 if last is None else last
         begin(&work, basic(COUNT_REALS), words, 4)
     add(&work, tensor)
-    launch(&work, host)
+    if count:
+        launch(&work, tensor.storage.device)
     return tensor
 
 
-cdef Tensor brought_to(Tensor fresh, int dtype, object device):
-    place = resolve(device)
-    if fresh.array.dtype == dtype and fresh.storage.device is place:
+cdef Tensor in_dtype(Tensor fresh, int dtype):
+    if fresh.array.dtype == dtype:
         return fresh
-    return converted(fresh, place, dtype, False)
+    return converted(fresh, fresh.storage.device, dtype, False)
 
 
 cdef int check_ends(object first, object last, int dtype) except -1:
@@ -303,11 +305,11 @@ def arange(
     count = -((start - end) // step) if integers else math.ceil((end - start) / step)
     if count >> 56:
         raise RuntimeError(f"invalid size: arange would have {count} elements")
-    values = progression(count, start, step, integers)
+    values = progression(device, count, start, step, integers)
     cdef int code = dtype_code(dtype, INT64 if integers else default_code())
     if count:
         check_ends(start, start + (count - 1) * step, code)
-    return deliver(brought_to(values, code, device), requires_grad, out, layout, pin_memory)
+    return deliver(in_dtype(values, code), requires_grad, out, layout, pin_memory)
 
 
 def linspace(
@@ -326,8 +328,9 @@ def linspace(
     if code >= COMPLEX64 or operator.index(steps) < 2:
         tensor = from_data(np.linspace(start, end, steps), dtype or dtype_of(code), resolve(device))
     else:
-        tensor = progression(steps, start, (float(end) - float(start)) / (steps - 1), False, end)
-        tensor = brought_to(tensor, dtype_code(dtype, code), device)
+        step = (float(end) - float(start)) / (steps - 1)
+        tensor = progression(device, steps, start, step, False, end)
+        tensor = in_dtype(tensor, dtype_code(dtype, code))
     return deliver(tensor, requires_grad, out, layout, pin_memory)
 
 

@@ -8,8 +8,15 @@ from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.layer_arguments import check_floating, check_same_dtype
 from cygrad._ops.precision import is_half, widened
 from cygrad._ops.sampling.dropout import dropout
+from cygrad._ops.sampling.seeding import randint
 
 _SCORES_IN_A_BLOCK = 1 << 23
+# The constants of SplitMix64 (Steele and others, 2014), as int64.
+_GAMMA, *_MIXERS = (
+    each - (1 << 64) for each in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
+)
+
+Drop = tuple[Tensor, float] | None  # A seed, and a probability below 1.
 
 
 def empty_heads(model: Tensor, width: int) -> Tensor:
@@ -52,20 +59,45 @@ def _weights(
     return ops.softmax(scores.masked_fill(blind, 0), -1).masked_fill(blind, 0)
 
 
+def _dropped(weights: Tensor, queries: int, rows: slice, drop: Drop) -> Tensor:
+    """The weights of some queries, or their gradients, after dropout."""
+    if drop is None:
+        return weights
+    (seed, p), device = drop, weights.device
+    *leading, _, keys = weights.shape
+    heads = ops.arange(math.prod(leading), device=device).view(*leading, 1, 1)
+    lines = heads * queries + ops.arange(rows.start, rows.stop, device=device).unsqueeze(1)
+    bits = seed + (lines * keys + ops.arange(keys, device=device)) * _GAMMA
+    for shift, mixer in zip((30, 27), _MIXERS, strict=True):
+        bits = (bits ^ (bits >> shift & (1 << 64 - shift) - 1)) * mixer
+    return ops._masked_scale(weights, bits >= int(p * 2**64) - 2**63, 1 / (1 - p))
+
+
 def attend(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool, scale: float
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    causal: bool,
+    scale: float,
+    drop: Drop = None,
 ) -> Tensor:
     """The query, key and value have the same leading dims, and the mask has as many."""
     dtype = query.dtype
     query, key, value = map(widened, (query, key, value))
     parts = [
-        _weights(query, key, mask, causal, scale, rows) @ value for rows in _blocks(query, key)
+        _dropped(_weights(query, key, mask, causal, scale, rows), query.shape[-2], rows, drop)
+        @ value
+        for rows in _blocks(query, key)
     ]
     return _joined(parts).to(dtype)
 
 
-def _scores_backward(grad: Tensor, value: Tensor, weights: Tensor) -> Tensor:
-    return ops._softmax_backward(grad @ value.mT, weights, -1)
+def _scores_backward(
+    grad: Tensor, value: Tensor, weights: Tensor, rows: slice, drop: Drop
+) -> Tensor:
+    for_weights = _dropped(grad[..., rows, :] @ value.mT, grad.shape[-2], rows, drop)
+    return ops._softmax_backward(for_weights, weights, -1)
 
 
 def attend_backward(
@@ -79,6 +111,7 @@ def attend_backward(
     wants_query: bool,
     wants_key: bool,
     wants_value: bool,
+    drop: Drop = None,
 ) -> tuple[Tensor | None, ...]:
     dtype = query.dtype
     grad, query, key, value = map(widened, (grad, query, key, value))
@@ -88,13 +121,14 @@ def attend_backward(
     for rows in _blocks(query, key):
         weights = _weights(query, key, mask, causal, scale, rows)
         if wants_query or wants_key:
-            for_scores = _scores_backward(grad[..., rows, :], value, weights)
+            for_scores = _scores_backward(grad, value, weights, rows, drop)
         if wants_query:
             parts.append(for_scores @ key * scale)
         if for_key is not None:
             for_key = ops.add(for_key, for_scores.mT @ query[..., rows, :], alpha=scale)
         if for_value is not None:
-            for_value = for_value + weights.mT @ grad[..., rows, :]
+            kept = _dropped(weights, query.shape[-2], rows, drop)
+            for_value = for_value + kept.mT @ grad[..., rows, :]
     found = _joined(parts) if wants_query else None, for_key, for_value
     return tuple(None if each is None else each.to(dtype) for each in found)
 
@@ -107,13 +141,14 @@ def mask_backward(
     mask: Tensor,
     causal: bool,
     scale: float,
+    drop: Drop = None,
 ) -> Tensor:
     grad, query, key, value = map(widened, (grad, query, key, value))
     parts = []
     for rows in _blocks(query, key):
         weights = _weights(query, key, mask, causal, scale, rows)
         length = 1 if mask.shape[-2] == 1 else weights.shape[-2]
-        part = _scores_backward(grad[..., rows, :], value, weights)
+        part = _scores_backward(grad, value, weights, rows, drop)
         parts.append(part.sum_to_size(*mask.shape[:-2], length, mask.shape[-1]))
     return _joined(parts)
 
@@ -198,6 +233,9 @@ def scaled_dot_product(
         mask = _additive(mask, query, key)
     if scale is None:
         scale = 1 / math.sqrt(max(query.shape[-1], 1))
+    if 0 < p < 1 and query.is_cuda:
+        seed = randint(1 << 62, (), device=query.device)
+        return ops._dropping_attention(query, key, value, mask, seed, causal, scale, p)
     if p:
         return _with_dropout((query, key, value), mask, causal, scale, p)
     return ops._attention(query, key, value, mask, causal, scale)

@@ -4,9 +4,10 @@ from libc.stdint cimport int64_t
 
 
 from cygrad._backends.interface cimport (
-    BOOL, COMPLEX64, COPY, INT64, MAX_DIMS, TRANSFER, Array, Launch, Primitive, basic, declare,
-    itemsize,
+    BOOL, COMPLEX64, COPY, INT64, MAX_DIMS, MAX_OPERANDS, TRANSFER, Array, Launch, Primitive, Word,
+    basic, declare, itemsize,
 )
+from cygrad._core.dispatch.bundles cimport Bundle
 from cygrad._core.dispatch.launch cimport add, add_as, begin, launch, try_launch, unrepeatable
 from cygrad._core.tensor.devices cimport device as Device
 from cygrad._core.tensor.dtypes cimport dtype as DType, dtype_of, promote
@@ -150,6 +151,32 @@ cdef int copy_part(
     return launch(&work, out.storage.device)
 
 
+# (out, parts...; axis, start): the parts follow each other along the axis, or are stacked there.
+cdef Primitive* JOIN = declare("join", "ur*:ii", 0)
+
+
+cdef bint joined(Tensor out, tuple tensors, int axis) except -1:
+    """Whether the device has copied all the parts at once."""
+    cdef Launch work
+    cdef Word words[2]
+    cdef Tensor part
+    cdef int64_t start = 0
+    if out.array.on_host or not out.storage.device._backend.offers(JOIN):
+        return False
+    cdef Bundle bundle = Bundle()
+    cdef list parts = [each for each in tensors if (<Tensor>each).array.numel]
+    for first in range(0, len(parts), MAX_OPERANDS - 1):
+        words[0].integer, words[1].integer = axis, start
+        begin(&work, JOIN, words, 2)
+        add(&work, out)
+        for part in parts[first:first + MAX_OPERANDS - 1]:
+            add(&work, part)
+            start += part.array.shape[axis] if part.array.ndim == out.array.ndim else 1
+        bundle.add(&work, out.storage.device)
+    bundle.run()
+    return True
+
+
 cdef bint all_have_channels_last(tuple tensors) noexcept:
     """Whether the strides of each fall from dim 0 through the positions down to dim 1."""
     cdef const Array* array
@@ -203,6 +230,8 @@ def cat(tuple tensors not None, dim):
         )
     else:
         out = allocate(model.storage.device, dtype, model.array.ndim, shape)
+    if joined(out, tensors, axis):
+        return out
     cdef char* data = out.array.data
     for tensor in tensors:
         if tensor.array.numel:
@@ -252,7 +281,7 @@ def stack(tuple tensors not None, dim):
     for i in range(ndim):
         shape[i + (i >= axis)] = model.array.shape[i]
     out = allocate(model.storage.device, dtype, ndim + 1, shape)
-    if axis == ndim and interleaved(out, tensors):
+    if joined(out, tensors, axis) or axis == ndim and interleaved(out, tensors):
         return out
     for i in range(ndim):
         strides[i] = out.array.strides[i + (i >= axis)]

@@ -5,6 +5,7 @@ import math
 from cygrad._core.registry import ops
 from cygrad._core.tensor.tensor import Tensor
 from cygrad._ops.layer_arguments import check_floating, check_same_dtype
+from cygrad._ops.many_tensors import track_moments
 from cygrad._ops.normalisation.standardising import Layout
 from cygrad._ops.precision import widened
 
@@ -25,7 +26,12 @@ def _check_parameters(
 
 
 def _gain(weight: Tensor | None, bias: Tensor | None) -> Tensor | None:
-    return ops.ones_like(bias) if weight is None and bias is not None else weight
+    """A weight whose dtype will also do for the gradient of the bias."""
+    if bias is None:
+        return weight
+    if weight is None:
+        return ops.ones_like(bias)
+    return weight if weight.dtype is bias.dtype else widened(weight)
 
 
 def _rows(name: str, input: Tensor, normalized_shape: tuple[int, ...]) -> Layout:
@@ -108,14 +114,13 @@ def _with_running_statistics(
     return output.to(input.dtype)
 
 
-def _track(running: Tensor | None, moment: Tensor, momentum: float, factor: float) -> None:
-    if running is not None:
-        moment = moment.view(-1) if moment.shape[0] == 1 else moment.mean(0).view(-1)
-        running = running.detach()
-        # Rounded after each of its two steps, float16 would lose more of a small move.
-        moved = widened(running).mul_(1 - momentum).add_(moment.detach(), alpha=momentum * factor)
-        if moved is not running:
-            running.copy_(moved)
+def _track(running: Tensor, moment: Tensor, momentum: float, factor: float) -> None:
+    moment = moment.view(-1) if moment.shape[0] == 1 else moment.mean(0).view(-1)
+    running = running.detach()
+    # Rounded after each of its two steps, float16 would lose more of a small move.
+    moved = widened(running).mul_(1 - momentum).add_(moment.detach(), alpha=momentum * factor)
+    if moved is not running:
+        running.copy_(moved)
 
 
 def move_towards(running: Tensor, moment: Tensor, share: Tensor) -> None:
@@ -151,7 +156,9 @@ def channel_norm(
     if (running[0] is None) != (running[1] is None):
         raise ValueError("running_mean and running_var must both be given, or neither")
     output, mean, var = ops._normalise(input, _gain(weight, bias), bias, layout, eps, pooled, True)
-    if input.numel():
-        _track(running[0], mean, momentum, 1.0)
-        _track(running[1], var, momentum, count / (count - 1))
+    if input.numel() and running[0] is not None and running[1] is not None:
+        factor = count / (count - 1)
+        if not track_moments(running[0], running[1], mean, var, momentum, factor):
+            _track(running[0], mean, momentum, 1.0)
+            _track(running[1], var, momentum, factor)
     return output

@@ -27,7 +27,7 @@ def empty_results(input: Tensor, layout: Layout, pooled: bool) -> tuple[Tensor, 
 def empty_gradients(
     input: Tensor, weight: Tensor, wants_input: bool, wants_weight: bool, wants_bias: bool
 ) -> Gradients:
-    dtype = _dtype_of_moments(input)
+    dtype = _dtype_of_moments(input) if input.is_cpu else None
     return (
         input.new_empty(input.shape) if wants_input else None,
         weight.new_empty(weight.shape, dtype=dtype) if wants_weight else None,

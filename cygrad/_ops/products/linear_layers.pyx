@@ -35,10 +35,10 @@ cdef void as_matrix(Tensor tensor, bint transposed, Matrix* into) noexcept:
     into.strides[2 - transposed] = tensor.array.strides[1] if strided else 1
 
 
-cdef bint is_row_of(Tensor bias, Tensor out) noexcept:
+cdef bint is_row(Tensor bias, Tensor weight) noexcept:
     return (
-        bias.storage.device is out.storage.device and bias.array.ndim == 1
-        and bias.array.shape[0] == out.array.shape[out.array.ndim - 1]
+        bias.storage.device is weight.storage.device and bias.array.ndim == 1
+        and bias.array.shape[0] == weight.array.shape[0]
     )
 
 
@@ -68,8 +68,10 @@ def linear(Tensor self not None, Tensor weight not None, Tensor bias):
     for dim in range(last):
         shape[dim] = self.array.shape[dim]
     shape[last] = weight.array.shape[0]
-    # The product must not be rounded before the bias is added.
-    cdef bint wide = is_narrow(self.array.dtype) and bias is not None
+    # The product must not be rounded before the bias is added. A GPU adds a row in time.
+    cdef bint wide = is_narrow(self.array.dtype) and bias is not None and (
+        self.array.on_host or not is_row(bias, weight)
+    )
     cdef Tensor out = allocate(
         self.storage.device, FLOAT32 if wide else self.array.dtype, last + 1, shape
     )
@@ -82,7 +84,7 @@ def linear(Tensor self not None, Tensor weight not None, Tensor bias):
     add_as(&work, out, &product.array)
     add_as(&work, self, &left.array)
     add_as(&work, weight, &right.array)
-    if bias is not None and not wide and is_row_of(bias, out):
+    if bias is not None and not wide and is_row(bias, weight):
         add(&work, bias)
         if try_launch(&work, out.storage.device):
             return out

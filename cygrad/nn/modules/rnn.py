@@ -275,7 +275,7 @@ class RNNCellBase(_Recurrent):
         self._check_features(input)
         state = self._first_state(hx, input, input.shape[:-1], self.hidden_size)
         cell = Cell(self._mode, self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
-        state = cell.step(cell.drive(input), state)
+        state = cell.step_alone(input, state)
         return state if self._mode == "LSTM" else state[0]
 
     def extra_repr(self) -> str:

@@ -6,6 +6,7 @@ import cygrad
 from cygrad import Tensor, no_grad
 from cygrad._core.dispatch.host import require
 from cygrad._core.registry import ops
+from cygrad._ops.many_tensors import lengths_of, scale_all
 from cygrad._ops.precision import is_half
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
@@ -16,6 +17,17 @@ _Tensors = Tensor | Iterable[Tensor]
 def _gradients(parameters: _Tensors) -> list[Tensor]:
     parameters = [parameters] if isinstance(parameters, Tensor) else parameters
     return [grad for each in parameters if (grad := each.grad) is not None]
+
+
+def _norms(parts: list[Tensor], order: float) -> Tensor:
+    if order == 2 and (lengths := lengths_of(parts)) is not None:
+        return lengths
+    norms = [
+        each.norm(order, dtype=cygrad.float32) if each.dtype is cygrad.float16 else each.norm(order)
+        for each in parts
+    ]
+    device = norms[0].device
+    return cygrad.stack([n if n.device is device else n.to(device) for n in norms])
 
 
 def get_total_norm(
@@ -32,14 +44,7 @@ def get_total_norm(
     if not parts:
         return cygrad.tensor(0.0)
     with no_grad():
-        norms = [
-            each.norm(order, dtype=cygrad.float32)
-            if each.dtype is cygrad.float16
-            else each.norm(order)
-            for each in parts
-        ]
-        device = norms[0].device
-        joined = cygrad.stack([n if n.device is device else n.to(device) for n in norms])
+        joined = _norms(parts, order)
         total = joined.norm(order) if order else joined.sum()  # Order 0 counts elements.
     if error_if_nonfinite:
         message = f"The total norm of order {order} is non-finite, so it cannot be clipped"
@@ -52,6 +57,8 @@ def _scale_down(grads: list[Tensor], max_norm: float, total_norm: Tensor) -> Non
         if is_half(total_norm):
             total_norm = total_norm.float()
         scale = (float(max_norm) / (total_norm + 1e-6)).clamp_max(1.0)
+        if scale_all(grads, scale):
+            return
         for grad in grads:
             ops._scale_(grad, scale if scale.device is grad.device else scale.to(grad.device))
 

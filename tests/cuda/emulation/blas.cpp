@@ -60,8 +60,8 @@ int cublasGemmStridedBatchedEx(
     char* out = (char*)untag(uint64_t(c));
     if (!left || !right || !out) return INVALID_VALUE;
     int scale_dtype = is_narrow(dtype) ? FLOAT32 : dtype;
-    if (load_any<Wide>((const char*)alpha, scale_dtype) != Wide(1)) return NOT_SUPPORTED;
-    if (load_any<Wide>((const char*)beta, scale_dtype) != Wide(0)) return NOT_SUPPORTED;
+    Wide of_new = load_any<Wide>((const char*)alpha, scale_dtype);
+    Wide of_old = load_any<Wide>((const char*)beta, scale_dtype);
     products++, tf32_products += in_tf32;
     if (is_dry) return 0;
     return submit(blas_stream, [=] {
@@ -75,7 +75,10 @@ int cublasGemmStridedBatchedEx(
                     total = total + load_any<Wide>(left + in_a * step, read) *
                                     load_any<Wide>(right + in_b * step, read);
                 }
-                store_any(out + (matrix * c_stride + i + j * ldc) * width, dtype, total);
+                char* place = out + (matrix * c_stride + i + j * ldc) * width;
+                if (of_new != Wide(1)) total = total * of_new;
+                if (of_old != Wide(0)) total = total + load_any<Wide>(place, dtype) * of_old;
+                store_any(place, dtype, total);
             }
         }
         return 0;

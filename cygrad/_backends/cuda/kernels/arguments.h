@@ -98,8 +98,8 @@ struct MoveArguments {
 struct ProductArguments {
     Extent extent;  // Columns, rows, batch.
     Operand operands[2];
-    int64_t depth, left_step, right_step;
-    char* out;
+    int64_t depth, left_step, right_step, bias_step;
+    char *out, *bias;
 };
 
 struct RandomArguments {

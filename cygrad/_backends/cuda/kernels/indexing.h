@@ -7,6 +7,17 @@ namespace cygrad::cuda {
 
 constexpr int64_t SKIPPED = LOWEST_INTEGER;  // Stands for the offset of a bad index.
 
+CYGRAD_INLINE void report_index(
+    unsigned* claim, volatile IndexFault* fault, int64_t index, int64_t size, int dim
+) {
+    if (atomicCAS(claim, 0u, 1u) != 0) return;
+    fault->index = index;
+    fault->size = size;
+    fault->dim = dim;
+    __threadfence_system();
+    fault->raised = 1;
+}
+
 CYGRAD_INLINE void locate(const LocateArguments& arguments) {
     int64_t at = position<1>(0), bytes[2];
     if (at >= arguments.extent.count) return;
@@ -21,13 +32,7 @@ CYGRAD_INLINE void locate(const LocateArguments& arguments) {
         return;
     }
     offset = SKIPPED;
-    if (atomicCAS(arguments.fault_claim, 0u, 1u) != 0) return;
-    volatile IndexFault* fault = arguments.fault;
-    fault->index = given;
-    fault->size = arguments.size;
-    fault->dim = arguments.dim;
-    __threadfence_system();
-    fault->raised = 1;
+    report_index(arguments.fault_claim, arguments.fault, given, arguments.size, arguments.dim);
 }
 
 // The two ends of one element's move. `entry` is null if there is nothing to move.

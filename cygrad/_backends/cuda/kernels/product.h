@@ -18,6 +18,11 @@ CYGRAD_INLINE void product(const ProductArguments& arguments) {
         T right = convert<T>(element<S>(operands[1].data, offsets[1] + i * arguments.right_step));
         total = total + left * right;
     }
+    if (arguments.bias) {
+        const Divider& columns = arguments.extent.dims[0];
+        int64_t column = at - quotient(at, columns) * columns.size;
+        total = total + convert<T>(element<S>(arguments.bias, column * arguments.bias_step));
+    }
     reinterpret_cast<Result*>(arguments.out)[at] = convert<Result>(total);
 }
 

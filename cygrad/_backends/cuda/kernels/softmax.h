@@ -44,6 +44,27 @@ struct RowShare {
             if (i < left) out[i * step] = convert<S>(values[i]);
         }
     }
+
+    // Finds the row's largest value, and the sum of the exponentials about it.
+    template <class S, class T, int CHUNK>
+    CYGRAD_INLINE void measure(
+        T (&values)[CHUNK], const SoftmaxArguments& arguments, T& peak, T& total
+    ) const {
+        // A finite start keeps a leading run of -inf from giving NaN.
+        T own_peak = -math::Format<T>::LARGEST;
+        total = 0;
+        for (int64_t start = 0; start < count; start += CHUNK) {
+            read<S>(values, arguments.source, start, T(-math::infinity()));
+            T earlier_peak = own_peak;
+#pragma unroll
+            for (int i = 0; i < CHUNK; i++) own_peak = values[i] > own_peak ? values[i] : own_peak;
+            total *= math::exp(earlier_peak - own_peak);
+#pragma unroll
+            for (int i = 0; i < CHUNK; i++) total += math::exp(values[i] - own_peak);
+        }
+        peak = combine_team<Extreme<T, true>>(own_peak, arguments.team);
+        total = combine_team<Sum<T>>(total * math::exp(own_peak - peak), arguments.team);
+    }
 };
 
 template <class S, class T, bool LOG>
@@ -51,19 +72,8 @@ CYGRAD_INLINE void softmax(const SoftmaxArguments& arguments) {
     constexpr int CHUNK = SOFTMAX_CHUNK;
     const T padding = T(-math::infinity());
     RowShare share(arguments);
-    // A finite start keeps a leading run of -inf from giving NaN.
-    T values[CHUNK], own_peak = -math::Format<T>::LARGEST, total = 0;
-    for (int64_t start = 0; start < share.count; start += CHUNK) {
-        share.read<S>(values, arguments.source, start, padding);
-        T earlier_peak = own_peak;
-#pragma unroll
-        for (int i = 0; i < CHUNK; i++) own_peak = values[i] > own_peak ? values[i] : own_peak;
-        total *= math::exp(earlier_peak - own_peak);
-#pragma unroll
-        for (int i = 0; i < CHUNK; i++) total += math::exp(values[i] - own_peak);
-    }
-    T peak = combine_team<Extreme<T, true>>(own_peak, arguments.team);
-    total = combine_team<Sum<T>>(total * math::exp(own_peak - peak), arguments.team);
+    T values[CHUNK], peak, total;
+    share.measure<S>(values, arguments, peak, total);
     T scale = LOG ? math::log(total) : 1 / total;
     int64_t last = share.last_chunk<CHUNK>();
     for (int64_t start = last; start >= 0; start -= CHUNK) {

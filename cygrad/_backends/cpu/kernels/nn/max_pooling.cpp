@@ -198,7 +198,7 @@ bool place_once(S* plane, uint64_t area, const S* grad, const int64_t* places, i
     return true;
 }
 
-void max_pool_backward(DenseOut out, DenseIn grad, DenseIn indices, Ints lengths) {
+void max_pool_backward(DenseOut out, DenseIn grad, DenseIn indices, Ints lengths, Ints, bool) {
     Planes from(grad, lengths.count), to = planes_like(out, grad, lengths.count);
     indices.require_shape(INT64, grad->ndim, grad->shape);
     std::atomic<bool> valid{true};
