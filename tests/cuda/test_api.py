@@ -120,9 +120,10 @@ def test_reserved_memory_includes_spare_blocks():
     cuda.reset_peak_memory_stats()
     before = cuda.memory_reserved()
     torch.empty(8 << 20, device="cuda")
-    assert cuda.memory_reserved() == before + (32 << 20) > cuda.memory_allocated()
+    reserved = cuda.memory_reserved()
+    assert reserved >= cuda.memory_allocated() + (32 << 20)
     cuda.empty_cache()
-    assert (cuda.memory_reserved(), cuda.max_memory_reserved()) == (before, before + (32 << 20))
+    assert (cuda.memory_reserved(), cuda.max_memory_reserved()) == (before, reserved)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.complex64, torch.float64, torch.float16])
