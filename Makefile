@@ -9,7 +9,7 @@ PY := "$(BIN)/python"
 CPU_TESTS := "$(CURDIR)/tests" --ignore="$(CURDIR)/tests/cuda"
 
 .PHONY: build demo test lint bench compare sanitize cuda-check gpu-check cluster-check
-.PHONY: install-check wheel-check clean
+.PHONY: install-check wheel wheel-check arm-check clean
 .NOTPARALLEL:
 
 build: $(VENV)/.has-build
@@ -23,6 +23,7 @@ test: $(VENV)/.has-test build
 
 # The build comes first because mypy reads the generated stubs.
 lint: $(VENV)/.has-lint build
+	$(PY) -m codegen.build --strict
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
 	PATH="$(BIN):$$PATH" find cygrad tests -name _generated -prune -o -name '*.p[yx][xd]' \
@@ -70,9 +71,16 @@ $(VENV)/openmpi: | $(VENV)/pyvenv.cfg
 install-check: $(VENV)/.has-build
 	$(PY) tools/install_check.py $(ARGS)
 
+wheel: $(VENV)/.has-wheel build
+	$(PY) -m tools.build_wheel
+
 # Tests from an installed wheel: make wheel-check ARGS="--all --python python3.13 --numpy 2.1.0".
-wheel-check: build
+wheel-check: $(VENV)/.has-wheel build
 	$(PY) -m tools.wheel_check $(ARGS)
+
+# Needs an aarch64 compiler, qemu-user and micromamba: see tools/arm_check.py.
+arm-check: $(VENV)/.has-build
+	$(PY) -m tools.arm_check $(ARGS)
 
 clean:
 	rm -rf build dist *.egg-info cygrad/_generated .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -22,27 +22,40 @@ INCLUDE = Path(PACKAGE, "_backends", "include")
 _SOURCES_LOCK = Path("build", "sources.lock")
 
 
-def build(root: Path, name_parts: Sequence[str] = (), *, sanitize: bool = False) -> list[str]:
+def build(
+    root: Path,
+    name_parts: Sequence[str] = (),
+    toolchain: Toolchain | None = None,
+    *,
+    strict: bool = False,
+) -> list[str]:
     """Generate and compile in place. Return the names of the modules that needed work."""
     if not name_parts or any(map(_names_generated_code, name_parts)):
         _generate(root)
-    built = compile_package(root, name_parts, sanitize=sanitize)
+    built = compile_package(root, name_parts, toolchain, strict=strict)
     # Where Python may not write bytecode, every import would compile the generated modules again.
     compileall.compile_dir(root / PACKAGE, quiet=2)
     return built
 
 
 def compile_package(
-    root: Path, name_parts: Sequence[str] = (), *, sanitize: bool = False
+    root: Path,
+    name_parts: Sequence[str] = (),
+    toolchain: Toolchain | None = None,
+    *,
+    strict: bool = False,
 ) -> list[str]:
     """Compile the .pyx files as they stand. Return the names of the modules that needed work."""
     root = root.resolve()
-    planner = Planner(root, Toolchain.detect(sanitize=sanitize), (INCLUDE,))
+    planner = Planner(root, toolchain or Toolchain.detect(), (INCLUDE,))
     with locked(root / _SOURCES_LOCK):
         remove_orphans(root / PACKAGE)
         extensions = find_extensions(root, PACKAGE, tuple(name_parts))
         plans = [planner.plan(extension) for extension in extensions]
-    return run_plans(plans)
+    built = run_plans(plans)
+    if strict and (warnings := [text for x in plans if (text := x.translation.last_warnings())]):
+        raise BuildError("\n".join([*warnings, "Cython warned, and this build is strict"]))
+    return built
 
 
 def copy_project(root: Path, label: str, *, borrow: bool = False) -> Path:
@@ -93,6 +106,9 @@ def main() -> int:
         action="store_true",
         help="build a copy in build/sanitize, with AddressSanitizer and UBSan",
     )
+    parser.add_argument(
+        "--strict", action="store_true", help="fail if Cython warns, or did in an earlier build"
+    )
     arguments = parser.parse_args()
     root = Path()
     if not (root / PACKAGE).is_dir():
@@ -101,7 +117,8 @@ def main() -> int:
     try:
         if arguments.sanitize:
             root = copy_project(root, "sanitize")
-        built = build(root, arguments.name_parts, sanitize=arguments.sanitize)
+        toolchain = Toolchain.detect(sanitize=arguments.sanitize)
+        built = build(root, arguments.name_parts, toolchain, strict=arguments.strict)
     except BuildError as error:
         print(error, file=sys.stderr)
         return 1

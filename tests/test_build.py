@@ -107,6 +107,16 @@ def test_a_failure_names_its_line_and_keeps_the_last_good_build(root, name, old,
     assert compile_package(root) == []
 
 
+def test_a_warning_from_cython_fails_only_a_strict_build(root, capsys):
+    assert compile_package(root, strict=True) == []
+    edit(root, "base.pyx", "value = FACTOR", "DEF SIGN = -1\nvalue = SIGN * FACTOR\nIF SIGN: pass")
+    assert compile_package(root) == [BASE]
+    assert values(root) == (-2, 105)
+    assert "deprecated" in capsys.readouterr().out
+    with pytest.raises(BuildError, match=r"base\.pyx:6.*deprecated"):
+        compile_package(root, strict=True)
+
+
 def test_a_module_goes_with_its_source(root):
     (root / "cygrad" / "user.pyx").unlink()
     assert compile_package(root) == []

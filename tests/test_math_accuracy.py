@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import math
 import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -396,15 +397,22 @@ def test_zeta_with_a_negative_offset(runners, dtype):
         np.testing.assert_allclose(run("zeta", 2, -1e6 - 0.5), np.pi**2 - 1e-6, rtol=1e-7)
 
 
+# For each version of a loop: a part of its name, and a sign of vectors in its assembly.
+VECTORS = {
+    "x86_64": {"avx2I": "%ymm", "whole_avx512I": "%zmm"},
+    "aarch64": {"baselineI": r"\bf\w+\s+v\d+\.(4s|2d)"},
+}
+
+
 @pytest.mark.skipif(
-    platform.machine() != "x86_64" or sys.platform != "linux", reason="reads x86-64 assembly"
+    platform.machine() not in VECTORS or sys.platform != "linux", reason="reads Linux assembly"
 )
 def test_the_loops_vectorise(tmp_path):
     names = [*ELEMENTARY, *EXACT, "lgamma", "digamma"]
     _compile(_source(names), tmp_path / "loops.s", "-S")
-    pieces = (tmp_path / "loops.s").read_text().split("@function")
+    pieces = re.split("[@%]function", (tmp_path / "loops.s").read_text())
     functions = [piece.partition(".cfi_endproc")[0] for piece in pieces]
-    for version, register in ("avx2I", "%ymm"), ("whole_avx512I", "%zmm"):
+    for version, vectors in VECTORS[platform.machine()].items():
         # A guarded loop only calls its attempt.
         loops = [
             (label, body)
@@ -412,4 +420,4 @@ def test_the_loops_vectorise(tmp_path):
             if version in (label := body.partition(":")[0]) and "run_guarded" not in body
         ]
         assert len(loops) == 2 * len(names)
-        assert [label for label, body in loops if register not in body] == []
+        assert [label for label, body in loops if not re.search(vectors, body)] == []

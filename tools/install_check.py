@@ -43,9 +43,9 @@ print(f"installed, with Python {platform.python_version()} and NumPy {numpy.__ve
 """
 
 
-def run(*command: str | Path, cwd: Path) -> None:
+def run(*command: str | Path, cwd: Path, **variables: str) -> None:
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    if status := subprocess.call(command, cwd=cwd, env=environment):
+    if status := subprocess.call(command, cwd=cwd, env=environment | variables):
         sys.exit(f"failed with status {status}: {' '.join(map(str, command))}")
 
 

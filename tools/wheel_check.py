@@ -1,5 +1,6 @@
 """Build the wheel, install it into a fresh environment outside the checkout, and test it there.
 
+It must install, and train a model, with no compiler on the path.
 With this Python the wheel reuses what `make build` compiled. Another Python compiles everything
 once, and keeps it in build/wheel. Arguments that are not listed here go to pytest.
 """
@@ -10,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from codegen.builder.steps import locked
+from tools.build_wheel import PIP, build_wheel
 from tools.install_check import ROOT, check_installation, run
 
 SELF_CONTAINED = ("user_ops", "numpy_interop", "launcher", "inspection")
@@ -24,17 +25,6 @@ NEED_THE_CHECKOUT = (
     "tests/test_math_accuracy.py",
 )
 READ_BY_TESTS = ("benchmarks", "docs", "examples", "README.md")
-PIP = ("-m", "pip", "--quiet", "--disable-pip-version-check")
-
-
-def build_wheel(environment_python: Path | None, scratch: Path) -> Path:
-    """In isolation if a Python is given, and otherwise with the tools that built the checkout."""
-    options = () if environment_python else ("--no-build-isolation",)
-    command = (environment_python or sys.executable, *PIP, "wheel", "--no-deps", *options)
-    with locked(ROOT / "build" / "wheel.lock"):  # Setuptools has one folder for all its runs.
-        run(*command, "--wheel-dir", scratch / "dist", ROOT, cwd=scratch)
-    (wheel,) = (scratch / "dist").iterdir()
-    return wheel
 
 
 def copy_for_tests(names: list[str], scratch: Path) -> None:
@@ -69,10 +59,12 @@ def main() -> None:
         copy_for_tests(["pyproject.toml", *copied], scratch)
         run(Path(base).absolute(), "-m", "venv", scratch / "venv", cwd=scratch)
         python = scratch / "venv" / "bin" / "python"
-        wheel = build_wheel(python if arguments.python else None, scratch)
-        run(python, *PIP, "install", wheel, *pins, cwd=scratch)
+        wheel = build_wheel(scratch / "dist", python if arguments.python else None)
+        no_compiler = {"PATH": str(python.parent), "CXX": ""}
+        run(python, *PIP, "install", wheel, *pins, cwd=scratch, **no_compiler)
         check_installation(python, scratch)
         run(python, *PIP, "install", f"{wheel}[test]", *pins, cwd=scratch)
+        run(python, "examples/digits.py", cwd=scratch, **no_compiler)
         run(python, "-m", "pytest", "-q", "-nauto", "--maxprocesses=8", *for_pytest, cwd=scratch)
 
 

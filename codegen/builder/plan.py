@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .extensions import Extension
 from .steps import Step, depfile, draft, file_hash
-from .toolchain import Toolchain
+from .toolchain import TRANSLATOR_VERSIONS, Toolchain
 
 STEPS = Path("build", sys.implementation.cache_tag)  # Their records and their outputs.
 _TRANSLATOR = Path(__file__).resolve().with_name("translate.py")
@@ -31,6 +31,10 @@ class Plan:
     name: str
     chains: tuple[Chain, ...]  # They are independent of each other.
     link: Step
+
+    @property
+    def translation(self) -> Step:
+        return self.chains[0].steps[0]
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Planner:
         return Step(
             self.root,
             (sys.executable, "-P", str(_TRANSLATOR), *arguments),
-            self._key(*arguments, str(file_hash(_TRANSLATOR))),
+            "\0".join([TRANSLATOR_VERSIONS, *arguments, str(file_hash(_TRANSLATOR))]),
             (extension.pyx, extension.pyx.with_suffix(".pxd")),
             output,
             stem,

@@ -13,7 +13,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -49,12 +49,16 @@ class Step:
             seconds = (time.time_ns() - started) / 1e9
             hashes = {name: self._hash_as_of(name, started) for name in self._files_read()}
             hashes[str(self.output)] = file_hash(self.root / self.output)
-            record = {"key": self._key_hash(), "files": hashes, "seconds": seconds}
+            outcome = Outcome(seconds, warnings)
+            record = {"key": self._key_hash(), "files": hashes, **asdict(outcome)}
             self._record_path().write_text(json.dumps(record, indent=1))
-            return Outcome(seconds, warnings)
+            return outcome
 
     def last_seconds(self) -> float | None:
         return self._record().get("seconds")
+
+    def last_warnings(self) -> str:
+        return str(self._record().get("warnings", ""))
 
     def _execute(self) -> str:
         try:

@@ -31,6 +31,8 @@ _COMMON = (
 # GCC's -O2 vectorises only trivial loops, and a second, narrower copy of each costs build time.
 _GCC = ("--param", "vect-epilogues-nomask=0", "-fvect-cost-model=dynamic")
 _SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=undefined")
+# Cython reads NumPy's declarations. What it writes suits every compiler and every Python.
+TRANSLATOR_VERSIONS = f"{Cython.__version__}\n{np.__version__}"
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Toolchain:
             tuple(compile_flags),
             tuple(link_flags),
             tuple(word for folder in dict.fromkeys(folders) for word in ("-isystem", folder)),
-            "\n".join([banner, sys.version, Cython.__version__, np.__version__]),
+            "\n".join([banner, sys.version, TRANSLATOR_VERSIONS]),
         )
 
 

@@ -34,7 +34,6 @@ def main(module: str, pyx: str, output: str, depfile: str) -> int:
 
     # Cython's own scan for dependencies works on text, and misses some forms of cimport.
     sys.addaudithook(note_source)
-    Options.warning_errors = True
     options = Options.CompilationOptions(
         Options.default_options,
         cplus=True,

@@ -67,11 +67,17 @@ def sort_complex(a: Tensor) -> Tensor:
 
 @implements("partition")
 def partition(
-    a: Tensor, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None
+    a: Tensor,
+    kth: Any,
+    axis: Any = -1,
+    kind: Any = "introselect",
+    order: Any = None,
+    descending: Any = False,
 ) -> Tensor:
     a, axis = along(a, axis)
     np.partition(np.zeros(a.shape[axis], bool), detached(kth), 0, kind, order)
-    return sort(a, axis)  # What is sorted is partitioned about every element.
+    # What is sorted is partitioned about every element.
+    return sort(a, axis, descending=descending)
 
 
 @implements("searchsorted", always=True)

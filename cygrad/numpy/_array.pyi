@@ -88,10 +88,21 @@ class ndarray:
     def fill(self, value: Any) -> None: ...
     def put(self, indices: Any, values: Any, mode: str = "raise") -> None: ...
     def sort(
-        self, axis: int = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+        self,
+        axis: int = -1,
+        kind: Any = None,
+        order: Any = None,
+        *,
+        stable: Any = None,
+        descending: Any = None,
     ) -> None: ...
     def partition(
-        self, kth: Any, axis: int = -1, kind: Any = "introselect", order: Any = None
+        self,
+        kth: Any,
+        axis: int = -1,
+        kind: Any = None,
+        order: Any = None,
+        descending: Any = None,
     ) -> None: ...
     def to_device(self, device: Any, /, *, stream: Any = None) -> ndarray: ...
     def backward(

@@ -127,20 +127,38 @@ def put(self: ndarray, indices: Any, values: Any, mode: str = "raise") -> None:
     apply_function(np.put, (self, indices, values, mode), {})
 
 
+def _given(**options: Any) -> dict[str, Any]:
+    """An older NumPy has no `descending`, and a newer one refuses it beside a `kind`."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
 @_method
 def sort(
-    self: ndarray, axis: int = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+    self: ndarray,
+    axis: int = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
+    descending: Any = None,
 ) -> None:
     """Sort in place."""
-    self[...] = np.sort(self, range(self.ndim)[axis], kind, order, stable=stable)
+    options = _given(kind=kind, order=order, stable=stable, descending=descending)
+    self[...] = np.sort(self, range(self.ndim)[axis], **options)
 
 
 @_method
 def partition(
-    self: ndarray, kth: Any, axis: int = -1, kind: Any = "introselect", order: Any = None
+    self: ndarray,
+    kth: Any,
+    axis: int = -1,
+    kind: Any = None,
+    order: Any = None,
+    descending: Any = None,
 ) -> None:
     """Partition in place."""
-    self[...] = np.partition(self, kth, range(self.ndim)[axis], kind, order)
+    options = _given(kind=kind, order=order, descending=descending)
+    self[...] = np.partition(self, kth, range(self.ndim)[axis], **options)
 
 
 @_method

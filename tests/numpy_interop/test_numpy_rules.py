@@ -115,6 +115,23 @@ def test_descending_sorts(values):
         np.testing.assert_array_equal(found, function(array, **options))
 
 
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.6.0", reason="needs `descending`")
+@pytest.mark.parametrize("kth", range(5))
+def test_descending_partitions(kth):
+    values = np.array([1, np.nan, 3, 2, -np.inf])
+    expected = np.partition(values, kth, descending=True)[kth]
+    x = torch.tensor(values, requires_grad=True)
+    found = np.partition(x, kth, descending=True)[kth]
+    np.testing.assert_equal(found.item(), expected)
+    found.backward()
+    place = np.argpartition(x, kth, descending=True)[kth].item()
+    assert x.grad.tolist() == np.eye(5)[place].tolist()
+    partitioned, ordered = torch.numpy.array(values), torch.numpy.array(values)
+    partitioned.partition(kth, descending=True)
+    ordered.sort(descending=True)
+    np.testing.assert_equal([partitioned[kth].item(), ordered[kth].item()], [expected] * 2)
+
+
 def test_the_example_finds_the_minimum(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/scipy_minimize.py"))["main"]()
     assert "at [1. 1. 1. 1. 1. 1. 1. 1.]" in capsys.readouterr().out

@@ -79,7 +79,7 @@ struct Jacobi {
         const V beside = a[p][q], first = a[p][p], second = a[q][q], other = a[q][p];
         const V ratio = (second - first) / (2 * beside), size = L::abs(ratio);
         V tangent = L::with_sign(1 / (size + L::sqrt(size * size + 1)), ratio);
-        tangent = open & (beside != 0) ? tangent : V{};
+        tangent = (open & (beside != 0)) ? tangent : V{};
         const V cosine = 1 / L::sqrt(tangent * tangent + 1);
         const Rotation<V> rotation{cosine, tangent * cosine};
         rotation.turn_rows(a, n, p, q), rotation.turn_columns(a, n, p, q);

@@ -31,7 +31,7 @@ CYGRAD_INLINE V eliminate(Square<V> a, Square<V> pivots, int n) {
         }
         swap_rows<L>(a, n, n, step, pivots[step][0] = other, step + 1);
         const V corner = a[step][step];
-        status = (corner == 0) & (status == 0) ? L::all(step + 1) : status;
+        status = ((corner == 0) & (status == 0)) ? L::all(step + 1) : status;
         const V divisor = corner == 0 ? L::all(1) : corner;
         for (int i = step + 1; i < n; i++) {
             const V factor = a[i][step] /= divisor;
@@ -223,7 +223,7 @@ void cholesky(Operand triangles, Operand statuses, Operand matrices, bool upper)
             }
             const auto positive = pivot > 0, finite = L::abs(pivot) < L::all(INFINITY);
             a[i][i] = stopped ? a[i][i] : positive ? L::sqrt(pivot) : finite ? pivot : L::all(NAN);
-            status = ~positive & (status == 0) ? L::all(i + 1) : status;
+            status = (~positive & (status == 0)) ? L::all(i + 1) : status;
             stopped |= ~positive & finite;
         }
         lanes.write(out, a), lanes.write_each(statuses.data<int32_t>(), status);

@@ -88,7 +88,7 @@ void histc(DenseOut out, DenseIn values, int64_t bins, double low, double high) 
             for (int64_t i = 0; i < n; i++) {
                 T place = (chunk[i] - first) * count / span;
                 int64_t bin = smaller(int64_t(place > 0 ? std::min(place, count) : 0), bins - 1);
-                places[i] = (chunk[i] >= first) & (chunk[i] <= last) ? bin : bins;
+                places[i] = ((chunk[i] >= first) & (chunk[i] <= last)) ? bin : bins;
             }
         });
     });
