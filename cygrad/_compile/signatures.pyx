@@ -12,8 +12,7 @@ from cygrad._compile.words cimport WordTable
 from cygrad._core.autograd.history cimport flags_of
 from cygrad._core.tensor.devices cimport device as Device
 from cygrad._core.tensor.dtypes cimport dtype as DType
-from cygrad._core.tensor.sparsity cimport SPARSE
-from cygrad._core.tensor.tensor cimport TRANSFORMED, is_tensor
+from cygrad._core.tensor.tensor cimport SPARSE, TRANSFORMED, is_tensor
 
 from cygrad._core.tensor.formats import memory_format
 from cygrad._core.tensor.geometry import Geometry

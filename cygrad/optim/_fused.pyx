@@ -25,9 +25,8 @@ from cygrad._core.dispatch.modes cimport WATCHES_WRITES, thread_state
 from cygrad._core.dispatch.operator cimport Operator
 from cygrad._core.tensor.dtypes cimport dtype_of
 from cygrad._core.tensor.layout cimport is_dense, may_overlap, same_strides
-from cygrad._core.tensor.sparsity cimport SPARSE
 from cygrad._core.tensor.storage cimport Storage
-from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, SUBCLASS, Tensor, alias, has_shape
+from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, SPARSE, SUBCLASS, Tensor, alias, has_shape
 from cygrad.optim._counters cimport Counters
 
 from cygrad._core.registry import ops

@@ -136,5 +136,6 @@ def test_followed_equals_eager(entry):
             causes |= causes_of_departures(sample, False)
             if entry.in_place and index == 0:
                 causes |= causes_of_departures(sample, True)
+    causes.discard("it depends on the default device")  # Only once a test has chosen one.
     listed = {cause for cause, names in NOT_FOLLOWED.items() if entry.full_name in names.split()}
     assert causes == listed

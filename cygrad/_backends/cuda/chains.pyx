@@ -63,6 +63,7 @@ cdef bytes key_of(ChainPlan* plan, const Chain* chain):
 
 @cython.final
 @cython.no_gc
+@cython.binding(False)
 cdef class Chains:
     def __cinit__(self, Context context not None):
         self.context = context

@@ -27,6 +27,7 @@ cdef enum:
 
 @cython.final
 @cython.no_gc
+@cython.binding(False)
 cdef class Context:
     def __cinit__(self, int index):
         cdef int device

@@ -13,8 +13,7 @@ from cygrad._core.dispatch.pointwise cimport add_into
 from cygrad._core.tensor.layout cimport (
     allocate_like, copy_into, has_repeats, is_dense, same_strides,
 )
-from cygrad._core.tensor.sparsity cimport SPARSE
-from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, has_shape, is_exclusive
+from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, SPARSE, has_shape, is_exclusive
 
 from cygrad._core.registry import ops
 

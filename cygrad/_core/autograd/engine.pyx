@@ -16,17 +16,18 @@ from cygrad._core.autograd.history cimport flags_of, node_of, refresh
 from cygrad._core.autograd.node cimport GATE, TAPE, Output, borrowed, store
 from cygrad._core.autograd.plan cimport Passage, Route, Step
 from cygrad._core.autograd.slices cimport add_through_slices
-from cygrad._core.autograd.strong_zeros cimport STRONG_ZEROS, apply_strongly
+from cygrad._core.autograd.strong_zeros cimport apply_strongly
 from cygrad._core.autograd.tape cimport Gate, tapes
 from cygrad._core.dispatch cimport deferral, modes as switches, watch
 from cygrad._core.dispatch.launch cimport unrepeatable
 from cygrad._core.dispatch.modes cimport (
-    AUTOCAST, CHECK_NAN, DETECT_ANOMALY, NO_GRAD, UNRECORDED, UNTRACKED, thread_state,
+    AUTOCAST, CHECK_NAN, DETECT_ANOMALY, NO_GRAD, STRONG_ZEROS, UNRECORDED, UNTRACKED, thread_state,
 )
 from cygrad._core.dispatch.pointwise cimport add_into
 from cygrad._core.tensor.layout cimport is_dense
-from cygrad._core.tensor.sparsity cimport SPARSE
-from cygrad._core.tensor.tensor cimport REQUIRES_GRAD, TRANSFORMED, Tensor, catch_up, is_exclusive
+from cygrad._core.tensor.tensor cimport (
+    REQUIRES_GRAD, SPARSE, TRANSFORMED, Tensor, catch_up, is_exclusive,
+)
 
 from cygrad._core.autograd import anomaly, fences, hooks
 from cygrad._core.registry import ops

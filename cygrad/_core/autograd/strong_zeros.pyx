@@ -13,10 +13,9 @@ from cygrad._core.autograd.node cimport (
 )
 from cygrad._core.autograd.operator_node cimport OperatorNode
 from cygrad._core.autograd.saved cimport save_value, unpack
-from cygrad._core.dispatch.modes cimport ThreadState, thread_state
+from cygrad._core.dispatch.modes cimport STRONG_ZEROS, ThreadState, thread_state
 from cygrad._core.dispatch.operator cimport Operator
-from cygrad._core.tensor.sparsity cimport SPARSE
-from cygrad._core.tensor.tensor cimport Tensor, is_differentiable, is_tensor
+from cygrad._core.tensor.tensor cimport SPARSE, Tensor, is_differentiable, is_tensor
 from cygrad._core.transforms.levels cimport levels_in, lower
 
 from cygrad._core.registry import ops

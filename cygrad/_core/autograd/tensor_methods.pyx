@@ -11,10 +11,10 @@ from cygrad._core.autograd.history cimport (
 from cygrad._core.autograd.writes cimport check_inference
 from cygrad._core.dispatch.modes cimport INFERENCE, thread_state
 from cygrad._core.tensor.geometry cimport geometry_of
-from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
+from cygrad._core.tensor.sparsity cimport refuse_sparse
 from cygrad._core.tensor.storage cimport Storage, alias_storage
 from cygrad._core.tensor.tensor cimport (
-    ORDINARY, REQUIRES_GRAD, SUBCLASS, VOLATILE, Tensor, alias, alias_as, has_shape,
+    ORDINARY, REQUIRES_GRAD, SPARSE, SUBCLASS, VOLATILE, Tensor, alias, alias_as, has_shape,
     is_differentiable, rebind,
 )
 from cygrad._core.transforms.tangents cimport dual_levels_in, share_tangents

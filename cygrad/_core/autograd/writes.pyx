@@ -13,9 +13,9 @@ from cygrad._core.autograd.node cimport (
     Flow, Saved, borrowed, clear_saved, describe_output, has_edge, reserve, set_edge, store,
 )
 from cygrad._core.autograd.saved cimport save_value
-from cygrad._core.autograd.strong_zeros cimport STRONG_ZEROS, apply_strongly
+from cygrad._core.autograd.strong_zeros cimport apply_strongly
 from cygrad._core.dispatch cimport modes as switches
-from cygrad._core.dispatch.modes cimport INFERENCE, WATCHES_WRITES
+from cygrad._core.dispatch.modes cimport INFERENCE, STRONG_ZEROS, WATCHES_WRITES
 from cygrad._core.tensor.dtypes cimport dtype_of
 from cygrad._core.tensor.layout cimport copy_into, duplicate, fill, find_span, has_repeats
 from cygrad._core.tensor.size cimport make_tuple

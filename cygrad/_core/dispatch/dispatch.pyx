@@ -28,10 +28,9 @@ from cygrad._core.tensor cimport sparsity
 from cygrad._core.tensor.devices cimport device as Device
 from cygrad._core.tensor.dtypes cimport dtype_of
 from cygrad._core.tensor.lifetime cimport refcount
-from cygrad._core.tensor.sparsity cimport SPARSE
 from cygrad._core.tensor.tensor cimport (
-    BATCHED, DUAL, IN_INFERENCE, IN_NO_GRAD, ONE_OF_MANY, ORDINARY, RARE, REQUIRES_GRAD, SUBCLASS,
-    TRANSFORMED, VOLATILE, Tensor, ViewOrigin, alias, alias_as, catch_up, has_shape,
+    BATCHED, DUAL, IN_INFERENCE, IN_NO_GRAD, ONE_OF_MANY, ORDINARY, RARE, REQUIRES_GRAD, SPARSE,
+    SUBCLASS, TRANSFORMED, VOLATILE, Tensor, ViewOrigin, alias, alias_as, catch_up, has_shape,
     is_differentiable, is_tensor, rebind,
 )
 from cygrad._core.transforms.batching cimport run_batched

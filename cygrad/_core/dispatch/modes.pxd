@@ -7,6 +7,7 @@ cdef enum:
     UNTRACKED = 4
     PACKS_SAVED = 8
     WATCHES_WRITES = 16
+    STRONG_ZEROS = 32  # A gradient of zero stays zero through an infinite slope.
     # What `autocast` casts to, on each kind of device where it is on.
     CPU_TO_FLOAT16 = 256
     CPU_TO_BFLOAT16 = 512

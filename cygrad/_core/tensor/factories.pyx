@@ -19,9 +19,9 @@ from cygrad._core.tensor.dtypes cimport default_code, dtype_of, number_code, pro
 from cygrad._core.tensor.geometry cimport window
 from cygrad._core.tensor.layout cimport allocate_like, check_fits, converted, fill
 from cygrad._core.tensor.size cimport count_elements, read_lengths
-from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
+from cygrad._core.tensor.sparsity cimport refuse_sparse
 from cygrad._core.tensor.storage cimport new_storage
-from cygrad._core.tensor.tensor cimport allocate
+from cygrad._core.tensor.tensor cimport SPARSE, allocate
 from cygrad._core.transforms.levels cimport allocate_batch, levels_in, lower
 
 from cygrad._core.registry import ops

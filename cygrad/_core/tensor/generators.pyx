@@ -23,8 +23,8 @@ from cygrad._core.tensor.conversion cimport dtype_code
 from cygrad._core.tensor.devices cimport device as Device, host, meta, resolve
 from cygrad._core.tensor.dtypes cimport default_code, dtype_of, real_code
 from cygrad._core.tensor.factories cimport deliver, make
-from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
-from cygrad._core.tensor.tensor cimport RARE, REQUIRES_GRAD, Tensor, catch_up
+from cygrad._core.tensor.sparsity cimport refuse_sparse
+from cygrad._core.tensor.tensor cimport RARE, REQUIRES_GRAD, SPARSE, Tensor, catch_up
 from cygrad._core.transforms.levels cimport allocate_batch, lower
 
 from cygrad._core.registry import ops

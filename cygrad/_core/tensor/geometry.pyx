@@ -7,8 +7,8 @@ from collections import namedtuple
 from cygrad._backends.interface cimport MAX_DIMS, UINT8, itemsize
 from cygrad._core.tensor.dtypes cimport dtype as DType, dtype_of, real_code
 from cygrad._core.tensor.size cimport make_tuple, read_lengths
-from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
-from cygrad._core.tensor.tensor cimport catch_up, new_header, seal
+from cygrad._core.tensor.sparsity cimport refuse_sparse
+from cygrad._core.tensor.tensor cimport SPARSE, catch_up, new_header, seal
 
 # `offset` is in bytes, because a complex tensor and its parts share a storage.
 Geometry = namedtuple("Geometry", "shape strides offset dtype")

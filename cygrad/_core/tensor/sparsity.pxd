@@ -1,10 +1,6 @@
 # A sparse tensor is a header with its full shape, over a storage of no bytes whose owner is its
 # `Entries`. So every alias of it is sparse too, and the graph treats it as any other tensor.
 
-cdef enum:
-    SPARSE = 1 << 7  # One more of a tensor's flags.
-
-
 cdef class Entries:
     cdef public object pattern, layout
     cdef public object values  # A dense tensor with no history, with a row for each place.

@@ -13,6 +13,7 @@ cdef enum:
     SUBCLASS = 4  # Results of operators take its class.
     BATCHED = 8
     DUAL = 16  # It may have tangents.
+    SPARSE = 32
     TRANSFORMED = BATCHED | DUAL
     # Any of these among an operator's arguments takes the call off the fast path.
     RARE = VOLATILE | SUBCLASS | TRANSFORMED

@@ -18,7 +18,7 @@ from cygrad._core.tensor.lifetime cimport drop, hide, unlink
 from cygrad._core.tensor.pools cimport Destructor, Py_TYPE, has_weak_references, replace_destructor
 from cygrad._core.tensor.recycling cimport tensors
 from cygrad._core.tensor.size cimport count_elements, make_size, make_tuple, wrap_dim
-from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
+from cygrad._core.tensor.sparsity cimport refuse_sparse
 from cygrad._core.tensor.storage cimport new_storage
 
 

@@ -9,8 +9,8 @@ from cygrad._backends.interface cimport (
 from cygrad._core.dispatch cimport deferral, launch, watch
 from cygrad._core.tensor.devices cimport host, meta
 from cygrad._core.tensor.layout cimport converted
-from cygrad._core.tensor.sparsity cimport SPARSE, refuse_sparse
-from cygrad._core.tensor.tensor cimport catch_up, refuse_batch
+from cygrad._core.tensor.sparsity cimport refuse_sparse
+from cygrad._core.tensor.tensor cimport SPARSE, catch_up, refuse_batch
 
 
 cdef const Array* values_of(Tensor tensor) except NULL:

@@ -10,9 +10,11 @@ from cygrad._core.dispatch.launch cimport unrepeatable
 from cygrad._core.dispatch.modes cimport WATCHES_WRITES, thread_state
 from cygrad._core.tensor cimport sparsity
 from cygrad._core.tensor.size cimport read_lengths
-from cygrad._core.tensor.sparsity cimport SPARSE, Entries, refuse_sparse
+from cygrad._core.tensor.sparsity cimport Entries, refuse_sparse
 from cygrad._core.tensor.storage cimport alias_storage, borrow_storage
-from cygrad._core.tensor.tensor cimport BATCHED, IN_FUNCTION, Tensor, alias, new_header, seal
+from cygrad._core.tensor.tensor cimport (
+    BATCHED, IN_FUNCTION, SPARSE, Tensor, alias, new_header, seal,
+)
 
 
 def assemble(Tensor values not None, pattern, layout):
