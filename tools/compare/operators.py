@@ -92,6 +92,7 @@ def main() -> int:
         sys.exit(f"not in the table: {', '.join(sorted(unknown))}")
     entries = [each for each in TABLE.entries if each.name in chosen or not chosen]
     entries = [each for each in entries if not each.name.startswith("_")]
+    torch.set_num_threads(1)  # Its threads race where several values are written to one place.
     uncompared = []
     excused: dict[str, set[str]] = {}
     comparisons = wrong = 0
