@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cygrad as torch
-from tests.autograd.helpers import check, const, leaf
+from tests.autograd.helpers import check, const, function, in_thread, leaf
 
 
 def test_grad_assignment_is_checked():
@@ -85,3 +85,19 @@ def test_long_float32_sum_over_the_outer_axis_stays_accurate():
     scale = leaf([1, 1], torch.float32)
     (x * scale).sum().backward()
     check(scale.grad, [rows / 10, rows / 10], 1e-5)
+
+
+def test_a_gradient_keeps_its_own_strides_only_if_the_policy_is_relaxed():
+    transposing = function(
+        lambda ctx, x: x.clone(), lambda ctx, grad: grad.t().contiguous().t().detach()
+    )
+
+    def strides():
+        x = leaf([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])
+        (transposing(x) * x.detach()).sum().backward()
+        check(x.grad, x.detach())
+        return x.grad.stride()
+
+    with torch.autograd.enforce_grad_layout_policy(False):
+        assert (strides(), in_thread(strides)) == ((1, 2), (3, 1))
+    assert strides() == (3, 1)

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import cygrad as torch
-from tests.autograd.helpers import leaf
+from cygrad import autograd
+from tests.autograd.helpers import in_thread, leaf, on_backward
 from tests.isolation import isolated
 
 
@@ -104,3 +105,27 @@ def test_forked_child_can_run_backward():
     assert os.waitpid(child, 0)[1] == 0
     pending.backward()
     assert set(x.grad.flatten().tolist()) == {403}
+
+
+@pytest.mark.beyond_torch
+def test_multithreading_is_a_block_a_decorator_and_a_call_for_one_thread():
+    assert autograd.is_multithreading_enabled()
+    with autograd.set_multithreading_enabled(False):
+        assert not autograd.is_multithreading_enabled()
+        assert in_thread(autograd.is_multithreading_enabled)
+    decorated = autograd.set_multithreading_enabled(False)(autograd.is_multithreading_enabled)
+    assert (decorated(), autograd.is_multithreading_enabled()) == (False, True)
+
+    def for_good():
+        autograd.set_multithreading_enabled(False)
+        return autograd.is_multithreading_enabled()
+
+    assert (in_thread(for_good), autograd.is_multithreading_enabled()) == (False, True)
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_backward_runs_on_the_calling_thread(allowed):
+    threads = []
+    with autograd.set_multithreading_enabled(allowed):
+        on_backward(leaf(1.0), lambda: threads.append(threading.current_thread())).backward()
+    assert threads == [threading.current_thread()]

@@ -1,11 +1,11 @@
-"""Grad modes and inference tensors."""
+"""The grad modes, as blocks, decorators and calls."""
 
 import inspect
 
 import pytest
 
 import cygrad as torch
-from tests.autograd.helpers import check, const, in_thread, leaf
+from tests.autograd.helpers import in_thread, leaf
 
 MODES = {
     "no_grad": lambda: torch.no_grad(),
@@ -156,24 +156,3 @@ def test_inference_mode_can_be_left_and_outranks_enable_grad():
             assert not (x * 2).is_inference()
         assert (x * 2).is_inference()
     assert not torch.is_inference_mode_enabled()
-
-
-def test_inference_tensor_is_restricted_outside_the_mode():
-    with torch.inference_mode():
-        made = const([1.0, 2.0]).add_(1)
-    x = leaf([1.0, 1.0])
-    for use in (lambda: made * x, lambda: made.add_(1), made.requires_grad_, lambda: made._version):
-        with pytest.raises(RuntimeError, match="[Ii]nference"):
-            use()
-    assert made[0].is_inference()
-    assert not (made + 1).is_inference()
-    (made + x).sum().backward()
-    check(x.grad, [1, 1])
-
-
-def test_clone_of_an_inference_tensor_is_ordinary():
-    with torch.inference_mode():
-        made = const([3.0])
-    x = leaf([1.0])
-    (made.clone() * x).sum().backward()
-    check(x.grad, [3])

@@ -3,6 +3,7 @@
 import pytest
 
 import cygrad as torch
+from tests.autograd.helpers import check, const, leaf
 
 RESHAPES = [
     lambda x: x.t_(),
@@ -64,3 +65,24 @@ def test_a_tensor_with_history_is_transposed_while_nothing_is_recorded(mode, sha
         assert y.t_().unsqueeze_(0) is y
     (y * weights.T).sum().backward()
     assert torch.equal(x.grad, weights)
+
+
+def test_inference_tensor_is_restricted_outside_the_mode():
+    with torch.inference_mode():
+        made = const([1.0, 2.0]).add_(1)
+    x = leaf([1.0, 1.0])
+    for use in (lambda: made * x, lambda: made.add_(1), made.requires_grad_, lambda: made._version):
+        with pytest.raises(RuntimeError, match="[Ii]nference"):
+            use()
+    assert made[0].is_inference()
+    assert not (made + 1).is_inference()
+    (made + x).sum().backward()
+    check(x.grad, [1, 1])
+
+
+def test_clone_of_an_inference_tensor_is_ordinary():
+    with torch.inference_mode():
+        made = const([3.0])
+    x = leaf([1.0])
+    (made.clone() * x).sum().backward()
+    check(x.grad, [3])

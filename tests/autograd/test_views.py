@@ -283,3 +283,11 @@ def test_overwriting_a_saved_value_through_a_view_is_an_error():
         needs_y.backward()
     does_not.backward()
     check(x.grad, [1, 1])
+
+
+@pytest.mark.beyond_torch
+def test_view_replay_is_off_and_cannot_be_switched_on():
+    with torch.autograd._force_original_view_tracking(False):
+        assert not torch.autograd.is_view_replay_enabled()
+    with pytest.raises(NotImplementedError, match="replayed"):
+        torch.autograd._force_original_view_tracking(True)

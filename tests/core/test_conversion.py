@@ -2,15 +2,20 @@
 
 import contextlib
 import copy
+import functools
 import gc
 import operator
+import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cygrad as torch
 from tests.autograd.helpers import check, const, leaf
 from tests.isolation import isolated
+
+MAKERS = [torch.tensor, torch.as_tensor, torch.from_numpy, torch.asarray]
 
 
 @pytest.mark.parametrize(
@@ -156,3 +161,61 @@ def test_shared_array_may_be_reshaped_or_deleted():
     gc.collect()
     reuse += [torch.zeros(1_000_000, dtype=torch.float64) for _ in range(8)]
     assert (exported == 6).all()
+
+
+@pytest.mark.parametrize("make", MAKERS)
+@pytest.mark.parametrize(
+    ("kind", "largest"), [("u2", 2**16 - 1), ("u4", 2**32 - 1), ("u8", 2**64 - 1)]
+)
+def test_unsigned_arrays_keep_their_values(make, kind, largest):
+    assert make(np.array([[0, largest]], kind)).tolist() == [[0, largest]]
+
+
+def test_unsigned_arrays_are_shared():
+    array = np.ones(2, np.uint16)
+    torch.from_numpy(array).add_(1)
+    assert array.tolist() == [2, 2]
+    assert torch.tensor(np.array([2**63], np.uint64), dtype=torch.float64).item() == 2.0**63
+
+
+@pytest.mark.parametrize("make", [torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor])
+def test_pandas_converts_by_position(make):
+    frame = pd.DataFrame({"a": [1.0, 2.0], "b": [3, 4]}, index=[7, 5])
+    assert make(frame).tolist() == [[1, 3], [2, 4]]
+    assert make([frame.a, frame.b]).tolist() == [[1, 2], [3, 4]]
+    assert make(frame.a).add_(1).tolist() == [2, 3]
+    assert frame.a.tolist() == [1, 2]
+    assert make(pd.Series([[1, 2], np.array([3, 4])])).tolist() == [[1, 2], [3, 4]]
+    with pytest.raises(TypeError, match="str"):
+        make(frame.assign(b="text"))
+
+
+@pytest.mark.parametrize("make", [torch.as_tensor, torch.asarray])
+def test_a_list_of_results_keeps_its_graph(make):
+    def rotation(t):
+        return make([[t.cos(), -t.sin()], [0, t.reshape(1) * 2]])
+
+    t = torch.tensor(0.3, dtype=torch.float64, requires_grad=True)
+    assert rotation(t).requires_grad
+    assert torch.autograd.gradcheck(rotation, t, check_forward_ad=True)
+    assert torch.vmap(rotation)(torch.ones(3))[:, 1, 1].tolist() == [2] * 3
+    assert make([t, 1], dtype=torch.float32).dtype is torch.float32
+
+
+@pytest.mark.parametrize("make", [torch.tensor, torch.Tensor, torch.ones(1).new_tensor])
+def test_a_copy_warns_that_it_drops_the_graph(make):
+    results = list(torch.ones(2, requires_grad=True) * 2)
+    with pytest.warns(UserWarning, match="drops its gradient"):
+        assert not make(results).requires_grad
+    with warnings.catch_warnings(action="error"), torch.no_grad():
+        assert make(results).tolist() == [2, 2]
+
+
+def test_copying_a_tensor_warns():
+    with pytest.warns(UserWarning, match="copy construct"):
+        torch.tensor(torch.ones(1))
+
+
+def test_a_nest_that_stands_for_too_much_is_refused():
+    with pytest.raises(MemoryError):
+        torch.tensor(functools.reduce(lambda inner, _: [inner] * 8, range(15), 1.0))

@@ -1,6 +1,7 @@
 """Subscripts, for reading and writing, against NumPy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cygrad as torch
@@ -107,3 +108,21 @@ def test_nonzero_static_pads_and_cuts():
     x = torch.tensor([[0, 2], [3, 0]])
     assert x.nonzero_static(size=3).tolist() == [[0, 1], [1, 0], [-1, -1]]
     assert x.nonzero_static(size=1).tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize("kind", [np.uint16, np.uint32, np.uint64])
+def test_unsigned_numbers_index_and_compute(kind):
+    x, index = torch.arange(4.0), np.array([3, 1], kind)
+    assert x[index].tolist() == x[list(index)].tolist() == [3, 1]
+    assert x[kind(2)] == torch.tensor(kind(2)) == 2
+    assert (x[:2] * index).tolist() == [0, 1]
+    x[index] = index * 2
+    assert x.tolist() == [0, 2, 2, 6]
+
+
+def test_pandas_indexes():
+    x, series = torch.arange(3.0), pd.Series([2, 0, 1], index=[9, 8, 7])
+    assert x[series].tolist() == [2, 0, 1]
+    assert x[series > 0].tolist() == [0, 2]
+    x[:] = series
+    assert x.tolist() == [2, 0, 1]

@@ -34,3 +34,9 @@ def test_storages():
     assert x.is_shared()
     assert raw.data_ptr() == x.data_ptr()
     assert torch.empty(0).storage().size() == 0
+
+
+def test_a_size_hashes_like_a_tuple():
+    shape = torch.ones(2, 3).shape
+    for size in (shape, shape[:], torch.Size([2, 3]), shape[:1] + (3,)):  # noqa: RUF005
+        assert {(2, 3): 1}.get(size) == 1

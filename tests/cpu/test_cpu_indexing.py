@@ -55,3 +55,24 @@ def test_bad_index_is_named_and_nothing_is_written(culprit):
     with pytest.raises(IndexError, match=f"index {culprit} .* dimension 0 with size 50"):
         x[index] = 1.0
     assert_equal(x, np.zeros(50, "float32"))
+
+
+def test_the_first_bad_index_of_a_large_tensor_is_named():
+    index = cygrad.zeros(300_000, dtype=cygrad.int64)
+    index[[123_456, 123_457, 299_999]] = cygrad.tensor([-6, 7, 2**63 - 1])
+    with pytest.raises(IndexError, match="index -6 is out of bounds"):
+        cygrad.ones(5)[index]
+    for extreme in (2**63 - 1, -(2**63)):
+        with pytest.raises(IndexError, match=str(extreme)):
+            cygrad.ones(5)[cygrad.tensor([0, extreme])]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 0, 1)])
+@pytest.mark.parametrize("covered", [1, 2, 3])
+def test_masks_on_every_layout(order, covered):
+    values = np.arange(60.0).reshape(3, 4, 5).transpose(order)
+    mask = np.random.default_rng(0).random(values.shape[:covered]) < 0.5
+    x = cygrad.from_numpy(values.copy(order="K"))
+    np.testing.assert_array_equal(x[cygrad.tensor(mask)].numpy(), values[mask])
+    x[cygrad.tensor(mask)] = values[mask] = -1
+    np.testing.assert_array_equal(x.numpy(), values)

@@ -188,3 +188,29 @@ def test_a_small_write_copies_nothing_large(name, dtype, tracked):
 def test_large_draws_need_little_memory(draw):
     x = cygrad.empty(5_000_000, dtype=cygrad.float16)
     assert bytes_taken_by(lambda: draw(x)) < 12_000_000
+
+
+@pytest.mark.parametrize("dim", [0, 1, 2])
+@pytest.mark.parametrize("index_dtype", [np.int32, np.int64])
+def test_a_scatter_that_threads_share_keeps_the_order_of_its_writes(dim, index_dtype):
+    random = np.random.default_rng(0)
+    shape = (37, 9, 301)
+    index, values = random.integers(0, shape[dim], shape, index_dtype), random.random(shape)
+    places = [*np.indices(shape)]
+    places[dim] = index
+    last, total = np.zeros(shape), np.zeros(shape)
+    last[tuple(places)] = values
+    np.add.at(total, tuple(places), values)
+    zeros, arguments = cygrad.tensor(0 * last), (dim, cygrad.tensor(index), cygrad.tensor(values))
+    np.testing.assert_array_equal(zeros.scatter(*arguments).numpy(), last)
+    np.testing.assert_array_equal(zeros.scatter_add(*arguments).numpy(), total)
+
+
+@pytest.mark.parametrize("bad", [-1, 3, 2**63 - 1, -(2**63)])
+def test_a_bad_index_is_named_and_nothing_is_scattered(bad):
+    x, index = cygrad.zeros(3), cygrad.tensor([0, bad])
+    with pytest.raises(RuntimeError, match=f"index {bad} is out of bounds"):
+        x.gather(0, index)
+    with pytest.raises(RuntimeError, match=f"index {bad} is out of bounds"):
+        x.scatter_(0, index, cygrad.ones(2))
+    assert not x.any()

@@ -234,3 +234,10 @@ def test_bilinear_in_blocks_matches_one_product(samples, rows, columns, outputs)
         value_and_gradients(layer, shapes, cygrad.float64) for layer in (F.bilinear, at_once)
     )
     cygrad.testing.assert_close(found, expected)
+
+
+def test_results_of_a_kernel_are_not_copied():
+    x = cygrad.randn(50, 50)
+    with Recording() as recording:
+        F.layer_norm(x, (50,))
+    assert recording.names == ["normalise"]

@@ -247,3 +247,21 @@ def test_grid_sample_shows_a_coordinate_that_is_nan():
     found = F.grid_sample(cygrad.ones(1, 1, 3, 3), grid, align_corners=True).view(-1)
     assert found[0].isnan()
     assert found[1:].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("dtype", [cygrad.float16, cygrad.float32])
+@pytest.mark.parametrize("shape", [(2, 3), (2, 3, 2)])
+def test_logits_that_are_written_before_backward_are_noticed(dtype, shape):
+    logits = cygrad.randn(shape, dtype=dtype, requires_grad=True) * 1
+    loss = F.cross_entropy(logits, cygrad.zeros((2, *shape[2:]), dtype=cygrad.int64))
+    logits.detach()[0].zero_()
+    with pytest.raises(RuntimeError, match="modified by an inplace"):
+        loss.backward()
+
+
+@pytest.mark.usefixtures("three_threads")
+def test_large_padding_fills_every_margin():
+    values = np.random.default_rng(0).random((2, 150, 160))
+    padded = F.pad(cygrad.tensor(values), (2, -3, 0, 4, 1, 1), value=7)
+    expected = np.pad(values[..., :-3], ((1, 1), (0, 4), (2, 0)), constant_values=7)
+    np.testing.assert_array_equal(padded.numpy(), expected)

@@ -7,6 +7,12 @@ import scipy.linalg
 
 import cygrad as torch
 
+SPLITS = [
+    lambda x: x.unsafe_split(2, 1),
+    lambda x: torch.unsafe_chunk(x, 2, dim=1),
+    lambda x: x.unsafe_split_with_sizes([2, 2], -1),
+]
+
 VALUES = np.arange(24.0).reshape(2, 3, 4)
 # The same text runs on NumPy and on cygrad.
 SHARED = [
@@ -116,3 +122,65 @@ def test_the_indices_of_every_small_triangle(name):
 def test_the_indices_of_a_triangle_cost_only_their_number():
     assert torch.triu_indices(10**12, 2).tolist() == [[0, 0, 1], [0, 1, 1]]
     assert torch.tril_indices(2, 10**12, dtype=torch.int32).tolist() == [[0, 1, 1], [0, 0, 1]]
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_unsafe_parts_can_each_be_written(split):
+    x = torch.randn(3, 4, requires_grad=True)
+    gates = x * 2
+    first, second = split(gates)
+    assert first._base is None and first.data_ptr() == gates.data_ptr()
+    product = first.sigmoid_() * second.tanh_()
+    assert (gates._version, first._version, second._version) == (0, 1, 1)
+    assert torch.equal(gates[:, 2:], second)
+    expected = (x[:, :2] * 2).sigmoid() * (x[:, 2:] * 2).tanh()
+    torch.testing.assert_close(*[torch.autograd.grad(y.sum(), x) for y in (product, expected)])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, count: x.tensor_split(count),
+        lambda x, count: x.tensor_split(torch.tensor(min(count, 2**62))),
+        lambda x, count: x[:0].hsplit(count),
+        lambda x, count: x.histogram(count * 2**10),
+        lambda x, count: torch.combinations(x, count, with_replacement=True),
+        lambda x, count: torch.combinations(x.repeat(100), 150),
+    ],
+)
+@pytest.mark.parametrize("count", [2**40, 2**70])
+def test_absurd_counts_are_refused(call, count):
+    with pytest.raises((RuntimeError, MemoryError, OverflowError, TypeError, ValueError)):
+        call(torch.ones(3), count)
+
+
+@pytest.mark.parametrize(("length", "r"), [(0, 2), (0, 3), (1, 3), (4, 1), (4, 2), (4, 3), (3, 5)])
+def test_combinations_come_in_order(length, r):
+    ways = {False: itertools.combinations, True: itertools.combinations_with_replacement}
+    for replaces, way in ways.items():
+        found = torch.combinations(torch.arange(length), r, replaces)
+        assert found.shape[1] == r
+        assert found.tolist() == [list(each) for each in way(range(length), r)]
+
+
+def test_few_combinations_of_many_elements_take_little_work():
+    assert torch.combinations(torch.arange(60), 59).shape == (60, 59)
+    assert torch.combinations(torch.arange(3), 2**40).shape == (0, 2**40)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int16, np.float32, np.complex128])
+@pytest.mark.parametrize("diagonal", [-(2**62), -4, -1, 0, 2, 5, 2**62])
+def test_triangles(dtype, diagonal):
+    values = np.arange(1, 61).reshape(3, 4, 5).astype(dtype).swapaxes(0, 2)
+    near = max(-9, min(diagonal, 9))
+    x = torch.from_numpy(values)
+    np.testing.assert_array_equal(x.tril(diagonal).numpy(), np.tril(values, near))
+    np.testing.assert_array_equal(x.triu(diagonal).numpy(), np.triu(values, near))
+
+
+@pytest.mark.parametrize("shift", [1, 3, -1, 70])
+@pytest.mark.usefixtures("three_threads")
+def test_rolling_rows_that_are_one_page_long(shift):
+    values = np.arange(5 * 1024, dtype=np.float32).reshape(5, 1024)
+    rolled = torch.tensor(values).roll(shift, 1)
+    np.testing.assert_array_equal(rolled.numpy(), np.roll(values, shift, 1))

@@ -109,3 +109,28 @@ def test_a_variance_that_overflows_is_infinite():
 
 def test_trapezoids_of_small_integers_do_not_wrap_around():
     assert torch.trapezoid(torch.tensor([200, 220], dtype=torch.uint8)).item() == 210
+
+
+@pytest.mark.parametrize(
+    ("both", "alone", "name"),
+    [
+        (torch.var_mean, torch.var, "VarMeanBackward0"),
+        (torch.std_mean, torch.std, "StdMeanBackward0"),
+    ],
+)
+def test_spread_and_mean_are_one_node(both, alone, name):
+    x = torch.randn(3, 4, requires_grad=True)
+    results = both(x, 1)
+    assert type(results) is tuple and results[0].grad_fn is results[1].grad_fn
+    assert results[0].grad_fn.name() == name and results[1].output_nr == 1
+    for found, expected in zip(results, (alone(x, 1), x.mean(1)), strict=True):
+        grads = [torch.autograd.grad(y.sum(), x, retain_graph=True) for y in (found, expected)]
+        torch.testing.assert_close((found, grads[0]), (expected, grads[1]))
+
+
+def test_none_stands_for_all_dims():
+    x = torch.tensor([[1.0, 5.0], [3.0, 2.0]], requires_grad=True)
+    assert x.amin(dim=None, keepdim=True).tolist() == [[1]]
+    assert x.roll(1, None).tolist() == [[2, 1], [5, 3]]
+    torch.amax(x, None).backward()
+    assert x.grad.tolist() == [[0, 1], [0, 0]]

@@ -93,32 +93,6 @@ def test_only_the_last_scattered_value_gets_the_gradient(shape, dim):
     np.testing.assert_array_equal(*both_gradients(lambda x: target.scatter(dim, index, x), values))
 
 
-@pytest.mark.parametrize("dtype", [bool, np.int16, np.float32, np.complex128])
-@pytest.mark.parametrize("diagonal", [-(2**62), -4, -1, 0, 2, 5, 2**62])
-def test_triangles(dtype, diagonal):
-    values = np.arange(1, 61).reshape(3, 4, 5).astype(dtype).swapaxes(0, 2)
-    near = max(-9, min(diagonal, 9))
-    x = torch.from_numpy(values)
-    np.testing.assert_array_equal(x.tril(diagonal).numpy(), np.tril(values, near))
-    np.testing.assert_array_equal(x.triu(diagonal).numpy(), np.triu(values, near))
-
-
-@pytest.mark.parametrize("dim", [0, 1, 2])
-@pytest.mark.parametrize("index_dtype", [np.int32, np.int64])
-def test_a_scatter_that_threads_share_keeps_the_order_of_its_writes(dim, index_dtype):
-    random = np.random.default_rng(0)
-    shape = (37, 9, 301)
-    index, values = random.integers(0, shape[dim], shape, index_dtype), random.random(shape)
-    places = [*np.indices(shape)]
-    places[dim] = index
-    last, total = np.zeros(shape), np.zeros(shape)
-    last[tuple(places)] = values
-    np.add.at(total, tuple(places), values)
-    zeros, arguments = torch.tensor(0 * last), (dim, torch.tensor(index), torch.tensor(values))
-    np.testing.assert_array_equal(zeros.scatter(*arguments).numpy(), last)
-    np.testing.assert_array_equal(zeros.scatter_add(*arguments).numpy(), total)
-
-
 @shapes
 @pytest.mark.parametrize("count", [1, 4, 300])
 def test_gather_and_its_gradient_with_any_number_of_indices(shape, dim, count):
@@ -131,48 +105,3 @@ def test_gather_and_its_gradient_with_any_number_of_indices(shape, dim, count):
     picked.sum().backward()
     uses = np.apply_along_axis(np.bincount, dim, index, minlength=shape[dim])
     np.testing.assert_array_equal(x.grad.numpy(), uses)
-
-
-@pytest.mark.parametrize("bad", [-1, 3, 2**63 - 1, -(2**63)])
-def test_a_bad_index_is_named_and_nothing_is_scattered(bad):
-    x, index = torch.zeros(3), torch.tensor([0, bad])
-    with pytest.raises(RuntimeError, match=f"index {bad} is out of bounds"):
-        x.gather(0, index)
-    with pytest.raises(RuntimeError, match=f"index {bad} is out of bounds"):
-        x.scatter_(0, index, torch.ones(2))
-    assert not x.any()
-
-
-def test_the_first_bad_index_of_a_large_tensor_is_named():
-    index = torch.zeros(300_000, dtype=torch.int64)
-    index[[123_456, 123_457, 299_999]] = torch.tensor([-6, 7, 2**63 - 1])
-    with pytest.raises(IndexError, match="index -6 is out of bounds"):
-        torch.ones(5)[index]
-    for extreme in (2**63 - 1, -(2**63)):
-        with pytest.raises(IndexError, match=str(extreme)):
-            torch.ones(5)[torch.tensor([0, extreme])]
-
-
-@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 0, 1)])
-@pytest.mark.parametrize("covered", [1, 2, 3])
-def test_masks_on_every_layout(order, covered):
-    values = np.arange(60.0).reshape(3, 4, 5).transpose(order)
-    mask = np.random.default_rng(0).random(values.shape[:covered]) < 0.5
-    x = torch.from_numpy(values.copy(order="K"))
-    np.testing.assert_array_equal(x[torch.tensor(mask)].numpy(), values[mask])
-    x[torch.tensor(mask)] = values[mask] = -1
-    np.testing.assert_array_equal(x.numpy(), values)
-
-
-@pytest.mark.parametrize("shift", [1, 3, -1, 70])
-def test_rolling_rows_that_are_one_page_long(shift):
-    values = np.arange(5 * 1024, dtype=np.float32).reshape(5, 1024)
-    rolled = torch.tensor(values).roll(shift, 1)
-    np.testing.assert_array_equal(rolled.numpy(), np.roll(values, shift, 1))
-
-
-def test_large_padding_fills_every_margin():
-    values = np.random.default_rng(0).random((2, 150, 160))
-    padded = torch.nn.functional.pad(torch.tensor(values), (2, -3, 0, 4, 1, 1), value=7)
-    expected = np.pad(values[..., :-3], ((1, 1), (0, 4), (2, 0)), constant_values=7)
-    np.testing.assert_array_equal(padded.numpy(), expected)
