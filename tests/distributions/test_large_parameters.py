@@ -276,9 +276,9 @@ def test_distribution_functions_and_variances():
     x = torch.tensor(1e8 / 3 + 2000)
     check(d.Gamma(1e8, 3.0).cdf(x), special.gammainc(1e8, 3 * x.item()))
     check(d.InverseGamma(100.0, 100.0).cdf(torch.tensor(0.5)), special.gammaincc(100, 200))
-    x = torch.tensor(3.00001)
-    check(d.Weibull(3.0, 1e5).cdf(x), stats.weibull_min.cdf(x.item(), 1e5, scale=3))
-    check(d.Pareto(3.0, 1e5).cdf(x), stats.pareto.cdf(x.item(), 1e5, scale=3))
+    x = torch.tensor(7.000001)  # float32 has to round its ratio to the scale.
+    check(d.Weibull(7.0, 1e6).cdf(x), stats.weibull_min.cdf(x.item(), 1e6, scale=7))
+    check(d.Pareto(7.0, 1e6).cdf(x), stats.pareto.cdf(x.item(), 1e6, scale=7))
     check(d.HalfNormal(1e9).cdf(x), stats.halfnorm.cdf(x.item(), scale=1e9))
     check(d.HalfCauchy(1e9).cdf(x), stats.halfcauchy.cdf(x.item(), scale=1e9))
     check(d.Beta(1e8, 1.0).variance, stats.beta.var(1e8, 1))
