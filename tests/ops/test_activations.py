@@ -6,6 +6,7 @@ import scipy.special as sp
 
 import cygrad
 import cygrad.nn.functional as F
+from tests.autograd.helpers import leaf
 
 POINTS = np.array([-30, -6, -3, -1, -0.5, -0.1, 0, 0.1, 0.5, 1, 3, 6, 30.0])
 DEFINITIONS = {
@@ -32,10 +33,6 @@ IN_PLACE = [
     "relu", "relu6", "leaky_relu", "hardtanh", "hardsigmoid", "hardswish", "elu",
     "celu", "selu", "silu", "mish",
 ]  # fmt: skip
-
-
-def leaf(values, dtype=cygrad.float64):
-    return cygrad.tensor(values, dtype=dtype, requires_grad=True)
 
 
 def slope(output, x):

@@ -11,16 +11,13 @@ from scipy import ndimage, signal, special
 import cygrad
 import cygrad.nn.functional as F
 from cygrad._ops.attention import attention
+from tests.autograd.helpers import leaf
 
 INF = math.inf
 
 
 def normal(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).normal(size=shape)
-
-
-def leaf(values):
-    return cygrad.tensor(values, dtype=cygrad.float64, requires_grad=True)
 
 
 def array(tensor):

@@ -7,13 +7,10 @@ import cygrad as torch
 from cygrad._compile.record import Recording
 from cygrad._core.dispatch.native import prefer_decompositions
 from cygrad.autograd import gradcheck, gradgradcheck
+from tests.autograd.helpers import leaf
 
 RANDOM = np.random.default_rng(0)
 REDUCTIONS = {"sum": np.sum, "prod": np.prod, "mean": np.mean, "amax": np.max, "amin": np.min}
-
-
-def leaf(values):
-    return torch.tensor(values, dtype=torch.float64, requires_grad=True)
 
 
 @pytest.fixture(params=["primitives", "decompositions"])

@@ -6,13 +6,10 @@ import pytest
 import cygrad as torch
 from cygrad._ops.sorting import scans, searching
 from cygrad.autograd import gradcheck, gradgradcheck
+from tests.autograd.helpers import leaf
 
 nan, inf = math.nan, math.inf
 RANDOM = np.random.default_rng(0)
-
-
-def leaf(values):
-    return torch.tensor(values, dtype=torch.float64, requires_grad=True)
 
 
 def same(tensor, expected):
