@@ -10,6 +10,7 @@ from ..formulas.primitives import PRIMITIVES
 from ..model import OWN, Entry, Formula, ParameterType, Table
 from ..table.document import read_document
 from ..table.entries import table_of
+from .version_1 import BUILT_IN_NAMES
 
 _BUILT_IN_KEYS = {
     "exports": "its operators are functions of the module that is returned, and nothing else",
@@ -58,8 +59,8 @@ class _Resolver:
     """Rewrites the function of each call as a built-in name, or as `own.name`.
 
     A name that both tables have is refused unless it is qualified, since either guess could be a
-    wrong gradient. That also holds when a later cygrad gains the name. The exception is an entry
-    that wraps its built-in namesake, which cannot be calling itself.
+    wrong gradient. The exception is an entry that wraps its built-in namesake, which cannot be
+    calling itself. A name that cygrad gained after version 1 goes on meaning the table's own.
     """
 
     def __init__(self, entry: Entry, table: Table, built_in: set[str]) -> None:
@@ -67,6 +68,8 @@ class _Resolver:
         self.wraps = len(self.own[entry.name]) == 1 and any(
             getattr(call.func, "id", None) == entry.name for call in _calls_in(entry.forward)
         )
+        if entry.name not in BUILT_IN_NAMES and _branches(entry.forward):
+            self.wraps = False  # It may be a recursion that ends, written before the name came.
 
     def resolve(self) -> None:
         for formula in self.entry.formulas:
@@ -102,6 +105,8 @@ class _Resolver:
             return OWN + name
         if name == self.entry.name and self.wraps:
             return name
+        if name not in BUILT_IN_NAMES:
+            return OWN + name
         raise Fault(
             f"both cygrad and this table have {name!r}; call cygrad.{name}(...) or own.{name}(...)"
         )
@@ -109,3 +114,7 @@ class _Resolver:
 
 def _calls_in(formula: Formula) -> list[ast.Call]:
     return [node for node in ast.walk(formula.tree) if isinstance(node, ast.Call)]
+
+
+def _branches(formula: Formula) -> bool:
+    return any(isinstance(node, ast.IfExp | ast.BoolOp) for node in ast.walk(formula.tree))

@@ -140,3 +140,20 @@ def test_any_path(tmp_path, kind):
 def test_a_missing_file(tmp_path):
     with pytest.raises(FileNotFoundError, match="absent.yaml"):
         cygrad.load_ops(tmp_path / "absent.yaml")
+
+
+def test_names_that_cygrad_gained_after_version_1_stay_the_tables_own(load):
+    ops = load("""
+- name: values(Tensor self) -> Tensor
+  doc: Three times as much.
+  composite: 3 * self
+- name: coalesce(Tensor self, int times) -> Tensor
+  doc: Applies `values` again and again.
+  composite: coalesce(values(self), times - 1) if times else self.clone()
+- name: special_exp1(Tensor self) -> Tensor
+  doc: Wraps its namesake.
+  composite: 2 * special_exp1(self)
+""")
+    one = cygrad.ones(())
+    assert ops.coalesce(one, 2).item() == 9
+    assert ops.special_exp1(one) == 2 * cygrad.special.exp1(one)
