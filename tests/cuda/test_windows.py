@@ -34,6 +34,17 @@ def test_convolution(image, weight, settings, nbytes):
         assert_like_cpu(convolution(len(image) - 2, settings), *inputs, uses=USES, slack=32)
 
 
+# The bytes hold the columns of three channels, of one group, and of two groups.
+@pytest.mark.parametrize("nbytes", [60_000, 120_000, 200_000])
+def test_a_long_reach_takes_some_channels_at_a_time(nbytes):
+    def transposed(*inputs):
+        return functional.conv_transpose1d(*inputs, dilation=50, groups=5)
+
+    with blocks_of(nbytes):
+        inputs = normal(2, 25, 700), normal(25, 4, 3), normal(20)
+        assert_like_cpu(transposed, *inputs, uses=USES, slack=32)
+
+
 @pytest.mark.parametrize("case", [0, 5])
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float64], ids=str)
 def test_convolution_rounds_once(dtype, case):

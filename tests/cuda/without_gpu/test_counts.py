@@ -13,7 +13,7 @@ from cygrad._backends.cuda import sources
 from tests.cuda.emulation import nvrtc_compile
 from tests.cuda.support import ROOT
 
-from .counting.programs import PROGRAMS
+from .counting.programs import CONTROL, PROGRAMS
 from .test_nvrtc import compile_batch
 
 MIB = 1 << 20
@@ -53,7 +53,13 @@ def test_launches(counts, name):
     assert 0 < counts[name].launches <= MOST_LAUNCHES[name]
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+def test_the_driver_sees_transfers_waits_and_memory(counts):
+    work = counts[CONTROL]
+    assert (work.uploads, work.waits) == (2, 3)
+    assert work.extra_bytes >= 4 * MIB
+
+
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if name != CONTROL])
 def test_no_upload_and_a_wait_only_to_raise(counts, name):
     work = counts[name]
     assert (work.uploads, work.waits, work.status_checks) == (0, 0, name in ("solve", "inv"))
@@ -62,6 +68,21 @@ def test_no_upload_and_a_wait_only_to_raise(counts, name):
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_attention_multiplies_in_its_own_dtype(counts, dtype):
     assert set(counts[f"{dtype} attention"].products) == {dtype}
+
+
+@pytest.mark.parametrize(
+    ("name", "forward"),
+    [
+        ("3 x 3 convolution", 32 * 56 * 56 * 64 * 64 * 9),
+        ("convolution of one volume", 126**3 * 8 * 8 * 27),
+        ("patches", 128 * 32768 * 64 * 64),
+        ("dilated convolution", 64 * 256 * 2048 * 256 * 9),
+        ("dilated convolution of a signal", (100_000 - 2 * 16384) * 256 * 256 * 3),
+    ],
+)
+def test_stretches_of_a_convolution_repeat_little_work(counts, name, forward):
+    assert 3 * forward <= counts[name].multiplications <= 3.5 * forward
+    assert counts[name].launches <= 200
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,9 @@ public:
         }
     }
 
-    // A stretch is some whole samples, or some slices of one along its first dim.
+    // A stretch is some whole samples, or some slices of one along its first dim. Stretches
+    // overlap by the kernel's reach, so one has at least four times that, and if its columns are
+    // then too large, they are made for some channels at a time.
     void to_image(Gpu& gpu) {
         if (has_few_channels()) return directly(gpu, true);
         const Matrices weights = weights_at(gpu.dense(weight), dtype).transposed();
@@ -72,30 +74,37 @@ public:
                       step = window.stride[dim];
         const int64_t slice = area_of(window.lengths) / length,
                       line = area_of(window.counts) / count;
-        const int64_t lines =
-            std::max(stretch(filters, channels * taps) / line, reach(dim) / step + 1);
+        const int64_t fitting = stretch(filters, channels * taps) / line, overlap = reach(dim);
+        const int64_t lines = std::max(fitting, std::min(4 * overlap / step + 1, count));
         const int64_t width = rounded_up(std::min(lines, samples * count) * line, 8);
-        const int64_t slices = lines >= count ? lines / count * length : lines * step - reach(dim);
+        const int64_t slices = lines >= count ? lines / count * length : lines * step - overlap;
         char *grads = gpu.scratch(filters * width, itemsize(dtype)), *shifts = gpu.dense(bias);
-        char* columns = gpu.scratch(channels * taps * width, itemsize(wide));
+        const int64_t share = lines == fitting ? channels : channels_at_once(width);
+        char* columns = gpu.scratch(share * taps * width, itemsize(wide));
         for (int64_t first = 0, end; first < samples * length; first = end) {
             end =
                 std::min(first + slices, (lines >= count ? samples : first / length + 1) * length);
-            int64_t early = first % length + window.padding[dim] - reach(dim);
+            int64_t early = first % length + window.padding[dim] - overlap;
             int64_t late = (end - 1) % length + window.padding[dim];
             int64_t low = first / length * count + ceil_divide(std::max<int64_t>(early, 0), step);
             int64_t high = (end - 1) / length * count + std::min(late / step + 1, count);
-            if (const int64_t taken = (high - low) * line; taken > 0) {
-                to_columns(gpu, output_window(), output, grads, low * line, taken, width);
+            const int64_t taken = std::max<int64_t>(high - low, 0) * line;
+            if (taken) to_columns(gpu, output_window(), output, grads, low * line, taken, width);
+            over_channels(share, [&](int64_t channel, int64_t batch, int64_t each) {
+                const int64_t group = channel / in_group(), within = channel % in_group();
                 gpu.multiply(
-                    grouped(columns, wide, channels * taps, taken, width), weights,
-                    grouped(grads, dtype, filters, taken, width)
+                    Matrices::dense(columns, wide, batch, each * taps, width).columns(0, taken),
+                    weights.batch(group, batch).rows(within * taps, each * taps),
+                    grouped(grads, dtype, filters, taken, width).batch(group, batch)
                 );
-            }
-            from_columns(
-                gpu, window, image, shifts, first * slice, (end - first) * slice, columns,
-                low * line, width
-            );
+                View part(image->data, dtype, image);
+                part.data += channel * part.strides[1] * itemsize(dtype);
+                part.shape[1] = batch * each;
+                from_columns(
+                    gpu, window, &part, shifts ? shifts + channel * itemsize(dtype) : nullptr,
+                    first * slice, (end - first) * slice, columns, low * line, width
+                );
+            });
         }
     }
 
@@ -134,7 +143,8 @@ private:
 
     int reach(int dim) const { return (window.kernel[dim] - 1) * window.dilation[dim]; }
     int64_t places() const { return samples * area_of(window.counts); }
-    bool has_few_channels() const { return channels / groups * (filters / groups) <= 16; }
+    int64_t in_group() const { return channels / groups; }
+    bool has_few_channels() const { return in_group() * (filters / groups) <= 16; }
 
     // Whether each sample is its own columns.
     bool is_pointwise(const Array* source) const {
@@ -148,6 +158,22 @@ private:
         int64_t most = block_bytes / 4 / (rows * itemsize(dtype) + wide_rows * itemsize(wide));
         int64_t stretches = ceil_divide(places(), std::max(most, LEAST_STRETCH));
         return rounded_up(ceil_divide(places(), stretches), 8);
+    }
+
+    // Multiples of 8 keep the weights aligned for tensor cores.
+    int64_t channels_at_once(int64_t width) const {
+        int64_t most = block_bytes / 4 / (taps * width * itemsize(wide));
+        return std::clamp<int64_t>(most < 8 ? most : most / 8 * 8, 1, channels);
+    }
+
+    // Calls `body(first channel, groups, channels of each)` on whole groups, or on parts of one.
+    template <class Body>
+    void over_channels(int64_t most, const Body& body) const {
+        for (int64_t first = 0, batch, each; first < channels; first += batch * each) {
+            each = std::min(most, in_group() - first % in_group());
+            batch = std::max<int64_t>(std::min(most, channels - first) / in_group(), 1);
+            body(first, batch, each);
+        }
     }
 
     // With it, the kernels for columns move the output between its own layout and theirs.
@@ -166,7 +192,7 @@ private:
     }
 
     Matrices weights_at(char* data, int stored) const {
-        return Matrices::dense(data, stored, groups, filters / groups, channels / groups * taps);
+        return Matrices::dense(data, stored, groups, filters / groups, in_group() * taps);
     }
 
     Matrices grouped(char* data, int stored, int64_t rows, int64_t count, int64_t width) const {
@@ -227,7 +253,7 @@ private:
         const Grid grid = arrange(teams, places(), 1, 16);
         const int splits = splits_for(grid, places(), 16, 1024);
         DirectArguments a{grid.team, window, dividers_of(window.counts), teams, places()};
-        a.own_in_group = divider(filters / groups), a.others_in_group = channels / groups;
+        a.own_in_group = divider(filters / groups), a.others_in_group = in_group();
         a.image = image_of(image), a.output = image_of(output);
         const bool in_place = splits == 1 && dtype == wide;
         a.out = in_place ? weight->data : gpu.scratch(weight->numel * splits, itemsize(wide));

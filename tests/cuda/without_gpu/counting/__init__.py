@@ -23,6 +23,7 @@ FACTOR_TYPES = {"0": "float32", "1": "float64", "2": "float16", "14": "bfloat16"
 class Work:
     kernels: list = field(default_factory=list)  # The name of each, and its threads.
     products: list = field(default_factory=list)  # The dtype of the factors of each.
+    multiplications: int = 0  # In the products.
     status_checks: int = 0  # Each is a call of CuPy that waits, to raise a solver's error.
     uploads: int = 0
     waits: int = 0
@@ -88,6 +89,7 @@ class CountingGpu:
                 work.kernels.append((details[0], int(details[1])))
             elif kind == "product":
                 work.products.append(FACTOR_TYPES.get(details[0], "complex"))
+                work.multiplications += int(details[1])
             work.uploads += kind == "upload"
             work.waits += kind == "wait"
         return work

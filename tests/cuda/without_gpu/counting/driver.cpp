@@ -11,6 +11,10 @@ static int note(const char* kind, const std::string& detail = "") {
     return 0;
 }
 
+static int note_product(int factor_type, long long multiplications) {
+    return note("product", std::to_string(factor_type) + " " + std::to_string(multiplications));
+}
+
 extern "C" {
 
 const char* take_events() {
@@ -42,11 +46,14 @@ int cuMemcpyDtoH_v2() { return note("wait"); }
 int cuCtxSynchronize() { return note("wait"); }
 int cuEventSynchronize() { return note("wait"); }
 
-int cublasGemmEx(void*, int, int, int, int, int, const void*, const void*, int factor_type) {
-    return note("product", std::to_string(factor_type));
+int cublasGemmStridedBatchedEx(
+    void*, int, int, int m, int n, int k, void*, void*, int factor_type, int, long, void*, int, int,
+    long, void*, void*, int, int, long, int batch
+) {
+    return note_product(factor_type, 1ll * m * n * k * batch);
 }
 
-int cublasGemmStridedBatchedEx(void*, int, int, int, int, int, const void*, const void*, int type) {
-    return note("product", std::to_string(type));
+int cublasGemmEx(void*, int, int, int m, int n, int k, void*, void*, int factor_type) {
+    return note_product(factor_type, 1ll * m * n * k);
 }
 }

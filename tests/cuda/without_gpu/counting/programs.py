@@ -117,9 +117,18 @@ def top(k, *shape, dtype=torch.float32):
     return both_passes(lambda x: x.topk(k), unset(*shape, dtype=dtype))
 
 
+def transfers():
+    torch.ones(1).cuda()
+    torch.ones(1 << 20).cuda()  # Too large to be staged, so it waits.
+    unset(1, grad=False).item()
+    torch.cuda.synchronize()
+
+
+CONTROL = "transfers"  # It does what no other program may.
 IMAGES = (32, 64, 56, 56)  # 25 MB.
 HALF, BRAIN, DOUBLE = torch.float16, torch.bfloat16, torch.float64
 PROGRAMS = {
+    CONTROL: lambda: transfers,
     "layer norm": lambda: layer(nn.LayerNorm(768), 8, 1024, 768),
     "layer norm in bfloat16": lambda: layer(nn.LayerNorm(4097), 8, 64, 4097, dtype=BRAIN),
     "RMS norm": lambda: layer(nn.RMSNorm(768), 8, 1024, 768),
@@ -143,6 +152,13 @@ PROGRAMS = {
     "3 x 3 convolution": lambda: layer(nn.Conv2d(64, 64, 3, padding=1), *IMAGES),
     "depthwise convolution": lambda: layer(nn.Conv2d(96, 96, 7, 1, 3, groups=96), 122, 96, 56, 56),
     "convolution of one volume": lambda: layer(nn.Conv3d(8, 8, 3), 1, 8, *[128] * 3, dtype=HALF),
+    "convolution of a thin volume": lambda: layer(nn.Conv3d(32, 32, 3, 1, 1), 1, 32, 3, 256, 256),
+    "convolution of one line": lambda: layer(nn.Conv2d(64, 64, (1, 31)), 1, 64, 1, 100_030),
+    "dilated convolution": lambda: layer(nn.Conv2d(2048, 256, 3, 1, 12, 12), 1, 2048, 64, 256),
+    "dilated convolution of a signal": lambda: layer(
+        nn.Conv1d(256, 256, 3, dilation=16384), 1, 256, 100_000
+    ),
+    "patches": lambda: layer(nn.Conv2d(64, 64, 16, 16), 1, 64, 128, 32768),
     "depthwise convolution in bfloat16": lambda: layer(
         nn.Conv1d(64, 64, 31, groups=64), 32, 64, 4096, dtype=BRAIN
     ),
