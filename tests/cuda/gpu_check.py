@@ -1,7 +1,7 @@
 """Check the CUDA back end on a real GPU, then time it beside PyTorch. It fails with no GPU.
 
-The parts are `kernels` (tests/cuda), `table` (tests/table on the GPU) and `bench`. A part that
-fails or runs out of time does not stop the others.
+The parts are `prepare` (only fill the cache of kernels), `kernels` (tests/cuda), `table`
+(tests/table on the GPU) and `bench`. One that fails or runs out of time does not stop the others.
 """
 
 import argparse
@@ -19,7 +19,8 @@ from cygrad._backends.cuda import compiler
 from . import catalogue
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ("kernels", "table", "bench")
+PARTS = ("prepare", "kernels", "table", "bench")
+WITHOUT_GPU = [f"--ignore=tests/table/test_{name}.py" for name in ("meta", "replay")]
 ENVIRONMENT = {
     "CYGRAD_TEST_DEVICE": "cuda",
     "CYGRAD_TEST_EMULATE": "0",
@@ -33,7 +34,7 @@ def command_of(part, arguments):
         return [sys.executable, "-Xfaulthandler", "-m", "tests.cuda.gpu_bench", arguments.k]
     folder = "tests/cuda" if part == "kernels" else "tests/table"
     options = ["-q", "--tb=short", "--maxfail=40", "-pxdist.plugin", f"-n{arguments.workers}"]
-    return [sys.executable, "-m", "pytest", *options, "-k", arguments.k, folder]
+    return [sys.executable, "-m", "pytest", *options, *WITHOUT_GPU, "-k", arguments.k, folder]
 
 
 def compile_ahead(capability):
@@ -64,7 +65,7 @@ def run(command, seconds):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.cuda.gpu_check", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all three")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     parser.add_argument("-k", default="", help="only the tests or benchmarks that match")
     parser.add_argument("--workers", type=int, default=12, help="test processes on the GPU")
     parser.add_argument("--seconds", type=float, default=450, help="for each part")
@@ -79,12 +80,12 @@ def main():
     gpu = cuda.backend(0)
     cupy_version = gpu.array_module().__version__
     print(f"{gpu.name}, CuPy {cupy_version}, {compiler.compiler_version()}", flush=True)
-    if not arguments.k and set(parts) != {"bench"}:
+    if "prepare" in parts or (not arguments.k and set(parts) != {"bench"}):
         count = compile_ahead(gpu.capability)
         print(f"compiled {count} kernels in {time.monotonic() - start:.0f} s", flush=True)
 
     lines, failed = [], False
-    for part in parts:
+    for part in (each for each in parts if each != "prepare"):
         began = time.monotonic()
         problem = run(command_of(part, arguments), arguments.seconds)
         failed |= problem is not None

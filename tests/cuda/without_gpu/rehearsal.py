@@ -17,10 +17,12 @@ from tests.cuda import emulation, gpu_bench
 from tests.cuda.emulation import count, runtime, toolchain
 
 
-def launches_of(step):
-    before = count("launches") + count("products")
-    with suppress(cygrad.linalg.LinAlgError):
-        step()
+def launches_of(name, step):
+    """Those of the first call, or under `compile` of the third, which repeats what was recorded."""
+    for _ in range(3 if name.endswith("compiled") else 1):
+        before = count("launches") + count("products")
+        with suppress(cygrad.linalg.LinAlgError):
+            step()
     return count("launches") + count("products") - before
 
 
@@ -34,11 +36,11 @@ def main():
     found = {}
     for name, path in gpu_bench.programs().items():
         step = gpu_bench.build_on_gpu(cygrad, runpy.run_path(str(path)))
-        found[name] = launches_of(gpu_bench.as_named(cygrad, name, step))
+        found[name] = launches_of(name, gpu_bench.as_named(cygrad, name, step))
     square = np.zeros((512, 512), np.float32)
     data = gpu_bench.Data(cygrad, square, square, np.arange(512))
     for name in gpu_bench.KERNELS:
-        found[name] = launches_of(gpu_bench.kernel_call(cygrad, data, name))
+        found[name] = launches_of(name, gpu_bench.kernel_call(cygrad, data, name))
     print(json.dumps(found))
 
 
