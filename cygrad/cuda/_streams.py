@@ -44,6 +44,11 @@ class Stream:
         return self.__cuda_stream__()[1]
 
     def __cuda_stream__(self) -> tuple[int, int]:
+        from cygrad._compile.queueing import queue_everywhere  # noqa: PLC0415
+
+        # Its holder may begin or end a capture at any line, so no work can be left waiting.
+        queue_everywhere(False)
+        run_queue()
         return self._backend.context.__cuda_stream__()
 
     def query(self) -> bool:
@@ -80,7 +85,8 @@ class Stream:
         _devices.current.gpu, _chosen.streams[self._index] = _chosen.outer.pop()
 
     def __repr__(self) -> str:
-        return f"<cygrad.cuda.Stream device={self.device} cuda_stream={self.cuda_stream:#x}>"
+        handle = self._backend.context.__cuda_stream__()[1]
+        return f"<cygrad.cuda.Stream device={self.device} cuda_stream={handle:#x}>"
 
 
 def _checked(stream: Stream | None) -> Stream:

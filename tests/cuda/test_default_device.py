@@ -86,3 +86,11 @@ def test_pinned_memory():
     assert next(iter(DataLoader([{"x": 1.0}], pin_memory=True)))["x"].is_pinned()
     with pytest.raises(NotImplementedError, match="GPU's memory"):
         x.cuda().share_memory_()
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr], ids=str)
+def test_a_loader_pins_sparse_tensors(layout):
+    x = torch.eye(2).to_sparse(layout=layout)
+    (pinned,) = DataLoader([x], batch_size=None, pin_memory=True)
+    assert (pinned.is_pinned(), pinned.layout, x.is_pinned()) == (True, layout, False)
+    assert pinned.cuda(non_blocking=True).cpu().to_dense().tolist() == [[1, 0], [0, 1]]

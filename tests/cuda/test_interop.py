@@ -70,3 +70,25 @@ def test_the_array_interface_goes_both_ways(gpu):
     assert not hasattr(x.cpu(), "__cuda_array_interface__")
     with pytest.raises(RuntimeError, match="requires grad"):
         x.requires_grad_().__cuda_array_interface__
+
+
+def test_the_array_interface_keeps_the_device_and_who_may_write():
+    x = torch.ones(3, device=torch.cuda.device_count() - 1)
+    interface = x.__cuda_array_interface__
+    shared = torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface))
+    assert (shared.device, shared.data_ptr()) == (x.device, x.data_ptr())
+    interface["data"] = (x.data_ptr(), True)
+    fixed = torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface))
+    assert fixed.__cuda_array_interface__["data"] == (x.data_ptr(), True)
+    with pytest.raises(RuntimeError, match="read-only"):
+        fixed.zero_()
+    empty = SimpleNamespace(__cuda_array_interface__=x[:0].__cuda_array_interface__)
+    assert torch.as_tensor(empty).shape == (0,)
+
+
+@pytest.mark.parametrize("copy", [None, False, True])
+def test_asarray_copies_an_offer_only_on_demand(copy):
+    x = torch.ones(3, device="cuda")
+    offer = SimpleNamespace(__cuda_array_interface__=x.__cuda_array_interface__)
+    torch.asarray(offer, copy=copy).zero_()
+    assert x.sum().item() == (3 if copy else 0)

@@ -12,7 +12,7 @@ import cygrad as torch
 from cygrad import cuda
 
 from .emulation import count, toolchain
-from .support import EMULATED
+from .support import EMULATED, run_tests
 
 emulated = pytest.mark.skipif(not EMULATED, reason="only the emulated driver counts")
 
@@ -70,6 +70,8 @@ COPIES = {
     "cuda": lambda x: x.cuda(non_blocking=True),
     "to": lambda x: x.to("cuda", torch.float64, True),
     "transposed": lambda x: x.t().to("cuda", non_blocking=True).t(),
+    "halves": lambda x: torch.cat([y.cuda(non_blocking=True) for y in x.chunk(2, 1)], 1),
+    "expanded": lambda x: x.expand(2, -1, -1).cuda(non_blocking=True)[1],
     "copy_": lambda x: torch.empty(x.shape, device="cuda").copy_(x, non_blocking=True),
 }
 
@@ -112,7 +114,10 @@ def test_a_training_step_can_be_captured(cupy):
     try:
         assert cuda.is_current_stream_capturing()
         step()
-        for refused in x.cpu, cuda.synchronize, torch.ones(2).cuda:
+        strided = torch.ones(4).pin_memory()[::2]
+        transfers = x.cpu, torch.ones(2).cuda, lambda: strided.cuda(non_blocking=True)
+        draws = lambda: torch.rand_like(x), lambda: torch.dropout(x, 0.5, True)
+        for refused in cuda.synchronize, *transfers, *draws:
             with pytest.raises(RuntimeError, match="captured"):
                 refused()
     finally:
@@ -120,6 +125,12 @@ def test_a_training_step_can_be_captured(cupy):
     assert weight[0].item() == -1
     graph.launch(stream), graph.launch(stream)
     assert weight[0].item() == -5
+
+
+@emulated
+def test_a_capture_gets_its_own_work_when_everything_is_compiled():
+    run = run_tests(f"{__file__}::test_a_training_step_can_be_captured", CYGRAD_COMPILE="always")
+    assert run.returncode == pytest.ExitCode.OK, run.stdout
 
 
 @pytest.mark.parametrize("kind", ["default", "blocking"])
@@ -141,6 +152,27 @@ def test_work_on_shared_memory_is_ordered_with_cupys(cupy, kind):
     assert (x + 1).tolist() == [4] * 5
 
 
+def test_memory_taken_by_the_array_interface_stays_ordered(cupy):
+    x, stream = torch.ones(5, device="cuda"), cupy.cuda.Stream()
+    array = cupy.asarray(x)
+    for _ in range(3):
+        with stream:
+            array += 1
+        x.mul_(2)
+    assert x.tolist() == [22] * 5
+
+
+@pytest.mark.parametrize("take", [torch.from_cupy, torch.as_tensor, torch.tensor])
+def test_an_array_is_taken_after_the_work_of_a_non_blocking_stream(cupy, take):
+    cuda.synchronize()
+    with cupy.cuda.Stream(non_blocking=True):
+        array = cupy.ones(1000)
+        if EMULATED:  # It does not know that the host has waited.
+            ctypes.c_long.in_dll(toolchain.driver(), "races").value -= 1
+        array += 1
+        assert take(array).sum().item() == 2000
+
+
 def test_operators_that_call_cupy_ignore_its_current_stream(cupy):
     x = torch.tensor([2.0, 1.0, 3.0], device="cuda")
     with cupy.cuda.Stream(non_blocking=True):
@@ -150,7 +182,7 @@ def test_operators_that_call_cupy_ignore_its_current_stream(cupy):
 @emulated
 def test_nothing_goes_to_the_default_stream_unless_memory_is_shared():
     x = torch.ones(3, 70, device="cuda")
-    x.nonzero(), x.cupy()
+    x.nonzero(), x.cupy(), x[0].__cuda_array_interface__
     before = count("default_stream_work")
     (x @ x.T).cumsum(0).argsort(0).sum().item()
     assert count("default_stream_work") == before
@@ -159,7 +191,7 @@ def test_nothing_goes_to_the_default_stream_unless_memory_is_shared():
 @emulated
 def test_the_driver_sees_work_that_is_not_ordered(cupy):
     before = count("races")
-    torch.ones(2, device="cuda")
+    torch.rand(2, device="cuda")  # A draw never waits in a queue.
     with cupy.cuda.Stream():
         cupy.ones(2)
     cuda.synchronize()

@@ -107,7 +107,24 @@ cdef class CudaBackend(Backend):
         return self.context.memory.stream if self.context.stream() else self.cupy.cuda.Stream.null
 
     def lend(self, owner):
-        return Loan(self.context, owner)
+        """If the owner is an array of CuPy's, later work waits for CuPy's current stream."""
+        cdef Context context = self.context
+        cdef void* stream = self.unordered_stream()
+        if stream != NULL and isinstance(owner, self.cupy.ndarray):
+            context.refuse_capture("wait for a non-blocking stream")
+            end = Marker(context)
+            context.check(context.driver.cuEventRecord(end.handle, stream))
+            context.check(context.driver.cuStreamWaitEvent(NULL, end.handle, 0))
+        return Loan(context, owner)
+
+    cdef void* unordered_stream(self) except? NULL:
+        """CuPy's current stream, if CUDA does not order that with the default one."""
+        self.context.activate()
+        stream = self.cupy.cuda.get_current_stream()
+        cdef void* handle = <void*><size_t>stream.ptr
+        if <size_t>handle <= LAST_BUILT_IN_STREAM or handle == self.context.own_stream:
+            return NULL
+        return handle if stream.is_non_blocking else NULL
 
     def attributes(self):
         return {name: self.context.attribute(code) for name, code in properties.ATTRIBUTES.items()}
@@ -141,12 +158,7 @@ cdef class CudaBackend(Backend):
         cdef int64_t low, high
         cdef int dim
         require_device(array)
-        self.context.activate()
-        stream = self.cupy.cuda.get_current_stream()
-        if (
-            stream.ptr > LAST_BUILT_IN_STREAM and stream.ptr != <size_t>self.context.own_stream
-            and stream.is_non_blocking
-        ):
+        if self.unordered_stream() != NULL:
             raise RuntimeError(
                 "CuPy's current stream is non-blocking, so it would not wait for cygrad's work "
                 "on this memory; leave its `with` block first"
@@ -297,6 +309,7 @@ cdef class CudaBackend(Backend):
         if out.numel == 0:
             return 0
         require_device(out)
+        self.context.refuse_capture("draw random numbers")  # Each replay would repeat them.
         cdef PhiloxState philox = state
         cdef void* function = self.context.function((sources.random, <int>kind, out.dtype))
         cdef int64_t blocks = ceil_divide(out.numel * itemsize(out.dtype), PHILOX_BYTES)

@@ -114,6 +114,8 @@ def asarray(
         shared = conversion.as_tensor(obj, dtype)
     elif hasattr(obj, "__dlpack__") or dlpack.is_capsule(obj):
         shared = dlpack.from_dlpack(obj)
+    elif hasattr(obj, "__cuda_array_interface__"):
+        shared = conversion.over_gpu_memory(obj)
     elif not isinstance(obj, np.generic) and _has_buffer(obj):
         shared = frombuffer(obj, dtype=dtype or get_default_dtype())
     elif copy is False:

@@ -7,6 +7,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 import sys
 import warnings
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
@@ -38,6 +39,7 @@ from cygrad._core.tensor.values import expose
 cnp.import_array()
 
 cdef object numpy_scalar = np.generic
+cdef dict offers = {}  # The loan of each tensor that has given out its address, by its id.
 
 
 cdef int dtype_code(object dtype, int default) except -1:
@@ -128,13 +130,29 @@ def from_cupy(array):
     return over_array(array, resolve(array.device.id))
 
 
-cdef Tensor over_gpu_memory(object data):
+def over_gpu_memory(data):
     """A tensor that shares the memory of any library's array on a GPU."""
     if is_cupy_array(data):
         return from_cupy(data)
-    cdef Tensor tensor = from_cupy(resolve("cuda")._backend.array_module().asarray(data))
-    tensor.storage.readonly = bool(data.__cuda_array_interface__["data"][1])
+    address, readonly = data.__cuda_array_interface__["data"]
+    cupy = resolve("cuda")._backend.array_module()
+    if address:  # CuPy would copy the memory of any GPU but the current one.
+        index = cupy.cuda.runtime.pointerGetAttributes(address).device
+        cupy = resolve(index)._backend.array_module()
+    cdef Tensor tensor = from_cupy(cupy.asarray(data))
+    tensor.storage.readonly = bool(readonly)
     return tensor
+
+
+def offer(Tensor tensor not None):
+    """Count a GPU's memory as shared while the tensor lives, and say whether it is read-only.
+
+    Whoever takes its address keeps the tensor, and never says when it has finished.
+    """
+    if id(tensor) not in offers:
+        weakref.finalize(tensor, offers.pop, id(tensor), None).atexit = False
+        offers[id(tensor)] = tensor.storage.device._backend.lend(None)
+    return tensor.storage.readonly
 
 
 def share(Tensor tensor not None, str method):

@@ -78,7 +78,8 @@ def to(
             raise TypeError(f"to(): dtype must be a cygrad.dtype, not {dtype!r}")
         dtype = from_numpy_dtype(np.dtype(dtype))
     device = self.device if device is None else resolve_device(device)
-    if (non_blocking or flags[:1] == [True]) and device.type == "cuda" and self.is_pinned():
+    may_queue = (non_blocking or flags[:1] == [True]) and device.type == "cuda"
+    if may_queue and not self._is_sparse() and self.is_pinned():
         self = ops._upload(self, device).to(dtype)
     elif copy or flags[1:] == [True] or dtype is not self.dtype or device is not self.device:
         self = ops._to_copy(self, dtype, device)
@@ -173,7 +174,7 @@ def __cuda_array_interface__(self: Tensor) -> dict[str, Any]:
         "version": 3,
         "shape": array.shape,
         "typestr": "<V2" if is_bfloat else array.dtype.str,
-        "data": (array.data.ptr if array.size else 0, False),
+        "data": (array.data.ptr if array.size else 0, conversion.offer(self)),
         "strides": None if self.is_contiguous() else array.strides,
         "stream": 1,  # The default one, which waits for cygrad's.
     }

@@ -148,8 +148,12 @@ class _PinnedBytes(np.ndarray):
     """Memory from CUDA's allocator of page-locked host memory."""
 
 
+def _stored(tensor: Tensor) -> Tensor:
+    return tensor._values() if tensor._is_sparse() else tensor
+
+
 def is_pinned(tensor: Tensor) -> bool:
-    return isinstance(memory_owner(tensor), _PinnedBytes)
+    return isinstance(memory_owner(_stored(tensor)), _PinnedBytes)
 
 
 def pinned(tensor: Tensor) -> Tensor:
@@ -160,7 +164,8 @@ def pinned(tensor: Tensor) -> Tensor:
     if reason := cuda.unavailable_reason():
         raise RuntimeError(f"pinned memory comes from CUDA. {reason}")
     copy = tensor.clone()
-    size = memory_range(copy)[1]
+    values = _stored(copy)
+    size = memory_range(values)[1]
     memory = cuda.libraries.cupy().cuda.alloc_pinned_memory(max(size, 1))
-    relocate([copy], lambda _: np.frombuffer(memory, np.uint8, size).view(_PinnedBytes))
+    relocate([values], lambda _: np.frombuffer(memory, np.uint8, size).view(_PinnedBytes))
     return copy

@@ -68,9 +68,13 @@ def upload(Tensor self not None, Device device not None):
     cdef Launch work
     if not (self.is_pinned() and device.type == "cuda" and device._backend is not None):
         raise RuntimeError("expected a pinned tensor, and a GPU that is in use")
-    if self.array.numel == 0 or not is_dense(&self.array) or min(self.stride(), default=0) < 0:
-        return converted(self, device, self.array.dtype, True)
     unrepeatable("it does not wait")
+    cdef bint has_gaps = not is_dense(&self.array) or min(self.stride(), default=0) < 0
+    # A graph would go on reading the packed copy, so that case is left to be refused.
+    if self.array.numel == 0 or has_gaps and device._backend.is_capturing():
+        return converted(self, device, self.array.dtype, True)
+    if has_gaps:
+        self = converted(self, self.storage.device, self.array.dtype, True).pin_memory()
     cdef Tensor out = allocate_like(device, self.array.dtype, &self.array)
     begin(&work, basic(TRANSFER), NULL, 0)
     work.object = <void*>self.storage  # The back end keeps it until the copy has ended.

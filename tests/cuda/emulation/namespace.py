@@ -111,8 +111,14 @@ def asarray(a, dtype=None, order=None):
         shape, kind = offer["shape"], np.dtype(offer["typestr"])
         strides = offer.get("strides") or np.empty(shape, kind).strides
         size = kind.itemsize + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
-        memory = runtime.UnownedMemory(offer["data"][0], size, a)
-        return ndarray(shape, kind, runtime.MemoryPointer(memory, 0), strides)
+        address = offer["data"][0]
+        if not address:
+            return ndarray(shape, kind)
+        index = runtime.pointerGetAttributes(address).device
+        memory = runtime.UnownedMemory(address, size, a, index)
+        shared = ndarray(shape, kind, runtime.MemoryPointer(memory, 0), strides)
+        # The result is always on the current device.
+        return shared if shared.device == runtime.Device() else to_device(shared._values)
     return to_device(np.asarray(a, dtype, order))
 
 

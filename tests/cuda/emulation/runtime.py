@@ -57,6 +57,7 @@ class UnownedMemory:
 
 class Memory(UnownedMemory):
     in_use = 0
+    living = weakref.WeakSet()
 
     def __init__(self, size):
         self.size = 0
@@ -66,6 +67,7 @@ class Memory(UnownedMemory):
         address = -(-buffer.ctypes.data // ALIGNMENT) * ALIGNMENT
         super().__init__(address | TAG, size, buffer)
         Memory.in_use += size
+        Memory.living.add(self)
 
     @staticmethod
     def fresh(size):
@@ -83,6 +85,11 @@ class MemoryPointer:
 
 def alloc(size):
     return MemoryPointer(Memory(size), 0)
+
+
+def pointerGetAttributes(ptr):
+    (block,) = (each for each in list(Memory.living) if 0 <= ptr - each.ptr < each.size)
+    return SimpleNamespace(device=block.device_id)
 
 
 def alloc_pinned_memory(size):
@@ -163,5 +170,9 @@ def members():
         "get_current_stream": current_stream,
         "alloc": alloc,
         "alloc_pinned_memory": alloc_pinned_memory,
-        "runtime": SimpleNamespace(getDeviceCount=lambda: 2, getDevice=current_device),
+        "runtime": SimpleNamespace(
+            getDeviceCount=lambda: 2,
+            getDevice=current_device,
+            pointerGetAttributes=pointerGetAttributes,
+        ),
     }

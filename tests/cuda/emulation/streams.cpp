@@ -23,6 +23,7 @@ struct CUevent_st {
     bool is_timed, is_recorded = false;
     long place = 0;  // How many copies had been put off when it was recorded.
     Clock::time_point time;
+    CUstream stream = nullptr;
 };
 
 namespace {
@@ -128,6 +129,8 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     REQUIRE(!flags, INVALID_VALUE);
     if (event->device != current_device() && !is_reached(event)) catch_up(queues[event->device]);
+    Queue& queue = queues[current_device()];
+    if (event->is_recorded && event->stream && event->stream == queue.latest) queue.latest = stream;
     return CUresult(join(stream));
 }
 
@@ -146,7 +149,7 @@ CUresult cuEventDestroy(CUevent event) {
 CUresult cuEventRecord(CUevent event, CUstream stream) {
     REQUIRE(event->device == current_device(), INVALID_HANDLE);
     Queue& queue = queues[event->device];
-    event->is_recorded = true, event->time = Clock::now();
+    event->is_recorded = true, event->time = Clock::now(), event->stream = stream;
     event->place = queue.done + queue.put_off.size();
     return CUresult(join(stream));
 }
