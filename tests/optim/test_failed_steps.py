@@ -120,8 +120,10 @@ PRELUDE = """
 import resource, cygrad as torch
 
 def allow(more):
+    if more is None:  # There may be no room to open a file.
+        return resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
     used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (-1 if more is None else used + more, -1))
+    resource.setrlimit(resource.RLIMIT_AS, (used + more, -1))
 """
 
 # The step is the first to use some operators, and loading those takes memory too.
@@ -140,6 +142,30 @@ for room in range(1 << 19, 40 << 20, 1 << 15):
     finally:
         allow(None)
 assert room > 1 << 19 and all((each == 0.5).all() for each in params)
+"""
+
+# With its state made, a step needs no block as large as its loop's usual buffers.
+NO_ROOM_LEFT = """
+def run(starved):
+    params = [torch.linspace(0, 1, count) for count in (2, 100_003)]
+    for each in params:
+        each.grad = each.cos()
+    optimizer, hoard = torch.optim.Adam(params, 0.5, weight_decay=0.1), [None] * 100_000
+    for _ in range(3):
+        optimizer.step()
+    if starved:
+        spare = [bytes(size) for size in range(16, 2000, 8) for _ in range(8)]
+        allow(0)
+        try:
+            for i in range(len(hoard)):
+                hoard[i] = bytes(30_000)
+        except MemoryError:
+            del spare[::2]
+    optimizer.step()
+    allow(None)
+    return torch.cat(params)
+
+assert run(True).equal(run(False))
 """
 
 EVERY_OPTIMIZER = """
@@ -176,7 +202,9 @@ assert failures > 50, failures
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-@pytest.mark.parametrize("program", [FIRST_STEP, EVERY_OPTIMIZER], ids=["first step", "all"])
+@pytest.mark.parametrize(
+    "program", [FIRST_STEP, NO_ROOM_LEFT, EVERY_OPTIMIZER], ids=["first step", "none left", "all"]
+)
 def test_running_out_of_memory_at_any_point(program, monkeypatch, request):
     if "asan" in os.environ.get("LD_PRELOAD", ""):
         pytest.skip("AddressSanitizer needs unlimited address space")

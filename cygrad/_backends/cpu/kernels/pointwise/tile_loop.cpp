@@ -17,6 +17,7 @@ namespace cygrad::cpu {
 namespace {
 
 constexpr int64_t TILE_BYTES = 4096, LONG_ROW = 128, MOST_PARTS = 256, TRANSPOSED_ROWS = 16;
+constexpr int64_t SLIVERS = 16;  // In a tile.
 // In a longer chain, the processor's own prefetcher loses track of so many short bursts.
 constexpr int MOST_UNAIDED_STEPS = 16;
 
@@ -70,14 +71,14 @@ struct Window {
 
 class TileLoop {
 public:
-    explicit TileLoop(const Chain& chain)
+    explicit TileLoop(const Chain& chain, int64_t tile_bytes = TILE_BYTES)
         : chain_(chain), most_(limit_of(chain)),
           room_(most_ * (sizeof(Value) + sizeof(Step) + 2 * sizeof(int)) +
                 chain.count * (sizeof(Window) + 8 * (chain.extent.ndim + 3)) + 64) {
         values_ = room_.take<Value>(most_), steps_ = room_.take<Step>(most_);
         windows_ = room_.take<Window>(chain.count);
         find_windows();
-        choose_tiles();
+        choose_tiles(tile_bytes);
         list_steps();
         give_buffers();
     }
@@ -91,11 +92,8 @@ public:
         if (most_parts_) place_totals(totals, parts);
         std::atomic<bool> failed{false};
         parallel_for(parts, chain_.extent.numel * cost_, [&](int64_t begin, int64_t end) {
-            try {
-                run_tiles(begin * length, smaller(end * length, tiles), length);
-            } catch (const std::bad_alloc&) {
-                failed = true;
-            }
+            if (try_tiles(begin * length, smaller(end * length, tiles), length)) return;
+            if (!try_slivers(begin, end)) failed = true;
         });
         if (failed) throw std::bad_alloc();
         for (int i = 0; i < window_count_; i++) {
@@ -158,7 +156,7 @@ private:
         }
     }
 
-    void choose_tiles() {
+    void choose_tiles(int64_t tile_bytes) {
         int64_t lane = 4;
         bool transposed = false;
         for (int i = 0; i < chain_.count; i++) {
@@ -178,7 +176,7 @@ private:
             int64_t pitch = magnitude(windows_[i].strides[1]);
             transposed |= pitch && pitch < magnitude(windows_[i].strides[0]);
         }
-        int64_t capacity = TILE_BYTES / smaller(lane, 8);
+        int64_t capacity = tile_bytes / smaller(lane, 8);
         cols_ = smaller(sizes_[0], transposed ? capacity / TRANSPOSED_ROWS : capacity);
         rows_ = smaller(sizes_[1], capacity / cols_);
         // A little more than a tile, so that buffers fall in different sets of the cache.
@@ -307,6 +305,22 @@ private:
         for (int i = 0; i < window_count_; i++) {
             if (windows_[i].total) windows_[i].data = next, next += windows_[i].part_bytes * parts;
         }
+    }
+
+    bool try_tiles(int64_t tile, int64_t end, int64_t part_length) const try {
+        return run_tiles(tile, end, part_length), true;
+    } catch (const std::bad_alloc&) {
+        return false;
+    }
+
+    // An optimiser's step must not stop halfway for want of memory. Its slivers fit on the stack.
+    bool try_slivers(int64_t tile, int64_t end) const try {
+        if (most_parts_ || sizes_[0] != chain_.extent.numel) return false;
+        TileLoop narrow(chain_, TILE_BYTES / SLIVERS);
+        int64_t count = ceil_div(sizes_[0], narrow.cols_);
+        return narrow.try_tiles(tile * SLIVERS, smaller(end * SLIVERS, count), 1);
+    } catch (const std::bad_alloc&) {
+        return false;
     }
 
     void run_tiles(int64_t tile, int64_t end, int64_t part_length) const {
