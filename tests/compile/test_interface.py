@@ -97,14 +97,14 @@ def test_it_decorates_every_kind_of_method():
         of_class = classmethod(torch.compile(lambda cls, x: (cls, x)))
         static = staticmethod(torch.compile(lambda x: x))
         static_first = torch.compile(staticmethod(lambda x: x))
-        partial = torch.compile(functools.partial(max, 0))
+        never_bound = torch.compile(abs)
         value = property(torch.compile(lambda self: self))
 
     owner = Owner()
     assert owner.method(1) == Owner.method(owner, 1) == (owner, 1)
     assert owner.of_class(1) == Owner.of_class(1) == (Owner, 1)
     assert owner.static(1) == owner.static_first(1) == Owner.static_first(1) == 1
-    assert owner.partial(1) == 1 and owner.value is owner
+    assert owner.never_bound(-1) == 1 and owner.value is owner
     assert explain(owner.method).followed_calls == 0
 
 

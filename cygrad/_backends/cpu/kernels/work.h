@@ -16,9 +16,6 @@
 
 namespace cygrad::cpu {
 
-#define CYGRAD_IN_DTYPE(function, ...) \
-    (dtype == FLOAT32 ? function<float>(__VA_ARGS__) : function<double>(__VA_ARGS__))
-
 template <class T>
 constexpr int DTYPE_OF = sizeof(T) == 4 ? FLOAT32 : FLOAT64;
 
