@@ -410,7 +410,7 @@ VECTORS = {
 def test_the_loops_vectorise(tmp_path):
     names = [*ELEMENTARY, *EXACT, "lgamma", "digamma"]
     _compile(_source(names), tmp_path / "loops.s", "-S")
-    pieces = re.split("[@%]function", (tmp_path / "loops.s").read_text())
+    _heading, *pieces = re.split("[@%]function", (tmp_path / "loops.s").read_text())
     functions = [piece.partition(".cfi_endproc")[0] for piece in pieces]
     for version, vectors in VECTORS[platform.machine()].items():
         # A guarded loop only calls its attempt.
