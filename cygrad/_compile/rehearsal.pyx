@@ -6,6 +6,7 @@ goes wrong in it only means that the call then runs eagerly.
 
 cimport cython
 from cpython.object cimport PyObject
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 import os
@@ -23,7 +24,6 @@ from cygrad._core.autograd.node cimport describe_output, reserve
 from cygrad._core.dispatch cimport launch as door
 from cygrad._core.dispatch.modes cimport PACKS_SAVED, WATCHES_WRITES, thread_state
 from cygrad._core.tensor.devices cimport host
-from cygrad._core.tensor.layout cimport find_span
 from cygrad._core.tensor.storage cimport borrow_storage, new_storage
 from cygrad._core.tensor.tensor cimport laid_out
 
@@ -105,14 +105,15 @@ cdef class Rehearsal(Observer):
         return tensor
 
     cdef Tensor add_loose(self, const Array* layout, Device device, int index):
-        cdef Array origin = layout[0]
-        cdef char* start = NULL
-        cdef char* stop = NULL
-        origin.data = NULL
+        cdef int64_t size = itemsize(layout.dtype), before = 0, nbytes = 0, reach
+        cdef int i
         if layout.numel:
-            find_span(&origin, &start, &stop)
-        cdef Storage storage = new_storage(device, stop - start)
-        cdef Tensor tensor = laid_out(storage, storage.data + (origin.data - start), layout, 0)
+            nbytes = size
+            for i in range(layout.ndim):
+                reach = (layout.shape[i] - 1) * layout.strides[i] * size
+                before, nbytes = before + max(-reach, 0), nbytes + max(reach, -reach)
+        cdef Storage storage = new_storage(device, nbytes)
+        cdef Tensor tensor = laid_out(storage, storage.data + before, layout, 0)
         add_memory(self, storage, Memory(tensor.array.data, LOOSE, index, True, 0, 0))
         self.draft.give_base(self.memories.size() - 1, FIRST_GIVEN_BASE + index)
         return tensor
