@@ -15,6 +15,7 @@ from cygrad.numpy._derivatives import grad, hessian, jacobian, value_and_grad
 from cygrad.numpy._namespace import API_VERSIONS as _API_VERSIONS
 from cygrad.numpy._namespace import Info as _Info
 from cygrad.numpy._namespace import counterpart_in as _counterpart_in
+from cygrad.numpy._standard import FUNCTIONS as _STANDARD
 
 __all__ = [
     "array", "asarray", "fft", "from_dlpack", "grad", "hessian", "jacobian", "linalg", "ndarray",
@@ -27,4 +28,6 @@ asanyarray = asarray
 
 
 def __getattr__(name: str) -> Any:
+    if name in _STANDARD and not hasattr(_np, name):
+        return _STANDARD[name]
     return _counterpart_in(_np, globals(), name)

@@ -42,11 +42,17 @@ def _like(source: ndarray, values: Tensor) -> ndarray:
 
 
 _SAME_AS_FUNCTIONS = (
-    "all any argmax argmin argpartition argsort choose cumprod cumsum diagonal dot max mean min "
+    "all any argmax argmin argpartition argsort choose cumprod cumsum diagonal max mean min "
     "nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take trace var"
 )
 for _name in _SAME_AS_FUNCTIONS.split():
     install(ndarray, _name, function_for(getattr(np, _name)))
+
+
+@_method
+def dot(self: ndarray, b: Any, out: Any = None) -> Any:
+    """NumPy's `dot`, for cygrad's arrays."""
+    return apply_function(np.dot, (self, b), {} if out is None else {"out": out})
 
 
 @_method

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from cygrad._core.registry import ops
 from cygrad.numpy._arithmetic import apply_ufunc
 from cygrad.numpy._array import ndarray
 from cygrad.numpy._shortcuts import apply_function
@@ -125,8 +124,10 @@ class Info:
 
     def dtypes(self, *, device: Any = None, kind: Any = None) -> dict[str, Any]:
         self._check(device)
-        standard = np.__array_namespace_info__().dtypes(kind=kind)
-        return {name: dtype for name, dtype in standard.items() if name in ops.dtypes}
+        standard = map(
+            np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8", "c8", "c16"]
+        )
+        return {each.name: each for each in standard if kind is None or np.isdtype(each, kind)}
 
     def _check(self, device: Any) -> None:
         if device not in (None, "cpu", "cuda") and str(device) not in self.devices():

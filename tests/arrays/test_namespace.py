@@ -78,6 +78,18 @@ def test_the_array_api():
         xp.asarray(["text"])
 
 
+def test_the_standard_names_that_not_every_numpy_has():
+    x = cnp.array([[1.0, 2], [3, 4]], requires_grad=True)
+    assert cnp.cumulative_sum(x[0]).detach().tolist() == [1, 3]
+    products = cnp.cumulative_prod(x, axis=-1, include_initial=True)
+    assert products.detach().tolist() == [[1, 1, 2], [1, 3, 12]]
+    assert [each.detach().tolist() for each in cnp.unstack(x, axis=1)] == [[1, 3], [2, 4]]
+    slope = cnp.grad(lambda y: cnp.cumulative_sum(y, include_initial=True).sum())(POINT)
+    assert slope.tolist() == [4, 3, 2, 1]
+    with pytest.raises(ValueError, match="axis"):
+        cnp.cumulative_sum(x)
+
+
 def test_the_default_dtype_of_tensors_plays_no_part():
     assert torch.get_default_dtype() == torch.float32
     assert ((cnp.array([1.0], requires_grad=True) > 0) * 0.1).tolist() == [0.1]

@@ -16,6 +16,8 @@ def total(variables):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(300))
 def test_a_random_program(seed):
+    if seed == 121 and np.__version__ == "2.0.0":
+        pytest.skip("this NumPy writes through a mask while it reads an overlapping source")
     x = np.random.default_rng(seed).uniform(-1, 1, 12)
     lines = program(seed, x)
     text, expected = "\n".join(lines), run(lines, x.copy())

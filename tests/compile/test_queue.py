@@ -105,6 +105,9 @@ def test_the_eager_gradient_of_a_broadcast_is_summed_at_once(shape):
 )
 @pytest.mark.parametrize("is_early", [True, False])
 def test_other_ways_to_memory_see_each_write_in_its_turn(reach, is_early):
+    if isinstance(array := reach(ramp(1)), np.ndarray) and not array.flags.writeable:
+        pytest.skip("an older NumPy takes DLPack's memory as read-only")
+
     def step():
         x = ramp(N) * 2
         other = reach(x) if is_early else None
