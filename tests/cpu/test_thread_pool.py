@@ -65,7 +65,7 @@ def test_workers_start_on_first_use_and_sleep_when_idle(run_python):
         import os, pathlib, time
         before = set(os.listdir("/proc/self/task"))
         cygrad.set_num_threads(3)
-        cygrad.ones(1 << 22) + 1
+        (cygrad.ones(1 << 22) + 1).numpy()
         workers = set(os.listdir("/proc/self/task")) - before
 
         def states():

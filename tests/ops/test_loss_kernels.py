@@ -110,7 +110,7 @@ def test_a_kernel_equals_its_decomposition_on_any_number_of_threads(kernel, shap
     with setting(), Recording() as recording:
         found = outcome(shapes, call, dtype)
     assert kernel in recording.names or dtype is torch.float16
-    with setting(threads=1):
+    with setting(threads=1), Recording():  # As above, since `compile` fuses nothing in one.
         torch.testing.assert_close(found, outcome(shapes, call, dtype), rtol=0, atol=0)
     with setting(decomposed=True):
         expected = outcome(shapes, call, dtype)

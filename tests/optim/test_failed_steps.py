@@ -154,13 +154,14 @@ def run(starved):
     for _ in range(3):
         optimizer.step()
     if starved:
-        spare = [bytes(size) for size in range(16, 2000, 8) for _ in range(8)]
+        crumbs = [bytes(size) for size in range(16, 2000, 8) for _ in range(8)]
+        spare, crumbs = crumbs[::2], crumbs[1::2]
         allow(0)
         try:
             for i in range(len(hoard)):
                 hoard[i] = bytes(30_000)
         except MemoryError:
-            del spare[::2]
+            spare.clear()  # Leaves small holes alone.
     optimizer.step()
     allow(None)
     return torch.cat(params)
