@@ -7,6 +7,7 @@ grows over three times as fast as both its job and PyTorch's. Linux only.
 
 import argparse
 import ctypes
+import gc
 import json
 import math
 import os
@@ -188,6 +189,7 @@ def main() -> int:
     torch.autograd.grad(
         leaf := torch.ones((), requires_grad=True), leaf, leaf
     )  # Loads its modules.
+    gc.freeze()  # Or one full collection of PyTorch's modules would pass for an entry's growth.
     rows, unmeasured, failed = list[Row](), [], 0
     for entry in TABLE.entries:
         name = entry.signature.full_name
