@@ -5,6 +5,7 @@ import copy
 import functools
 import gc
 import operator
+import sys
 import warnings
 
 import numpy as np
@@ -149,8 +150,10 @@ def test_shared_array_may_be_reshaped_or_deleted():
     x = torch.from_numpy(array).requires_grad_()
     loss = (x * x).sum()
     array.resize((1000, 1000))
-    with contextlib.suppress(ValueError):
-        array.resize(1)
+    # On Python 3.14 an older NumPy miscounts, and frees the memory even under its own views.
+    if sys.version_info < (3, 14) or np.lib.NumpyVersion(np.__version__) >= "2.4.0":
+        with contextlib.suppress(ValueError):
+            array.resize(1)
     del array
     gc.collect()
     reuse = [np.full(1_000_000, -1.0) for _ in range(8)]
