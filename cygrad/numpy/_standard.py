@@ -20,7 +20,8 @@ def _cumulative(
 
 
 def _unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
-    return tuple(np.moveaxis(asarray(x), axis, 0))
+    x = asarray(x)
+    return tuple(np.moveaxis(x, axis, 0))
 
 
 FUNCTIONS = {

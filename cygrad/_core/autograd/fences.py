@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 
@@ -16,7 +17,7 @@ standing: dict[int, _Fence] = {}  # By the id of a living leaf, from the oldest.
 
 def put_up(leaves: Iterable[Any], first: int, last: int) -> None:
     for leaf in leaves:
-        gone = weakref.ref(leaf, lambda _, key=id(leaf): standing.pop(key, None))  # type: ignore[misc]
+        gone = weakref.ref(leaf, partial(standing.pop, id(leaf)))  # The reference is the default.
         standing[id(leaf)] = _Fence(gone, first, last)
 
 
