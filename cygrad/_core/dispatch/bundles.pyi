@@ -1,1 +1,4 @@
-# Only other compiled modules use this one, through its C declarations.
+from typing import final
+
+@final
+class Bundle: ...
