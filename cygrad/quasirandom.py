@@ -46,6 +46,7 @@ class SobolEngine:
         self, n: int = 1, out: Tensor | None = None, dtype: cygrad.dtype | None = None
     ) -> Tensor:
         """The next `n` points, as rows."""
+        self._check_count(n, "draw")
         with warnings.catch_warnings():  # SciPy warns of any count but a power of 2.
             warnings.simplefilter("ignore", UserWarning)
             points = self._sequence.random(operator.index(n))
@@ -62,6 +63,8 @@ class SobolEngine:
         self, m: int, out: Tensor | None = None, dtype: cygrad.dtype | None = None
     ) -> Tensor:
         """The next `2**m` points, which must bring the total to a power of 2."""
+        if not 0 <= (m := operator.index(m)) <= self.MAXBIT:
+            raise ValueError(f"the exponent must be from 0 to {self.MAXBIT}, not {m}")
         total = self.num_generated + 2**m
         if total & (total - 1):
             raise ValueError(f"that would make {total} points in all, which is no power of 2")
@@ -74,11 +77,15 @@ class SobolEngine:
 
     def fast_forward(self, n: int) -> Self:
         """Skip `n` points."""
-        if not 0 <= operator.index(n) <= 2**self.MAXBIT - self.num_generated:
-            raise ValueError(f"cannot skip {n} points of a sequence of 2**{self.MAXBIT}")
+        self._check_count(n, "skip")
         if n:
             self._sequence.fast_forward(n)
         return self
+
+    def _check_count(self, n: int, verb: str) -> None:
+        left = 2**self.MAXBIT - self.num_generated
+        if not 0 <= operator.index(n) <= left:
+            raise ValueError(f"cannot {verb} {n} points: the sequence has {left} left")
 
     def __repr__(self) -> str:
         options = ", scramble=True" * self.scramble + f", seed={self.seed}" * (

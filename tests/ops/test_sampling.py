@@ -326,3 +326,12 @@ def test_sobol_points_are_stratified_and_can_be_skipped(scramble):
     assert engine.reset().fast_forward(9).draw(3, dtype=cygrad.float64).equal(points[9:12])
     with pytest.raises(ValueError, match="no power of 2"):
         engine.draw_base2(1)
+
+
+@pytest.mark.parametrize("method", ["draw", "draw_base2", "fast_forward"])
+@pytest.mark.parametrize("count", [-1, 2**31, 2**63 - 1, np.int64(2**62)])
+def test_sobol_refuses_more_points_than_the_sequence_has(method, count):
+    engine = SobolEngine(2)
+    with pytest.raises(ValueError, match=str(count)):
+        getattr(engine, method)(count)
+    assert engine.draw(2).tolist() == [[0, 0], [0.5, 0.5]]
