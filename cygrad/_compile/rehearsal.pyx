@@ -6,7 +6,6 @@ goes wrong in it only means that the call then runs eagerly.
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 import os
@@ -24,6 +23,7 @@ from cygrad._core.autograd.node cimport describe_output, reserve
 from cygrad._core.dispatch cimport launch as door
 from cygrad._core.dispatch.modes cimport PACKS_SAVED, WATCHES_WRITES, thread_state
 from cygrad._core.tensor.devices cimport host
+from cygrad._core.tensor.layout cimport find_span
 from cygrad._core.tensor.storage cimport borrow_storage, new_storage
 from cygrad._core.tensor.tensor cimport laid_out
 
@@ -105,14 +105,12 @@ cdef class Rehearsal(Observer):
         return tensor
 
     cdef Tensor add_loose(self, const Array* layout, Device device, int index):
-        cdef int64_t size = itemsize(layout.dtype), before = 0, nbytes = 0, reach
-        cdef int i
+        cdef char* start = layout.data
+        cdef char* stop = layout.data
         if layout.numel:
-            nbytes = size
-            for i in range(layout.ndim):
-                reach = (layout.shape[i] - 1) * layout.strides[i] * size
-                before, nbytes = before + max(-reach, 0), nbytes + max(reach, -reach)
-        cdef Storage storage = new_storage(device, nbytes)
+            find_span(layout, &start, &stop)
+        cdef size_t before = <size_t>layout.data - <size_t>start
+        cdef Storage storage = new_storage(device, <size_t>stop - <size_t>start)
         cdef Tensor tensor = laid_out(storage, storage.data + before, layout, 0)
         add_memory(self, storage, Memory(tensor.array.data, LOOSE, index, True, 0, 0))
         self.draft.give_base(self.memories.size() - 1, FIRST_GIVEN_BASE + index)

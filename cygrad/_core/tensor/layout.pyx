@@ -3,7 +3,7 @@
 from cpython.complex cimport PyComplex_ImagAsDouble, PyComplex_RealAsDouble
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint64_t, uintptr_t
 from libc.stdlib cimport llabs
 
 from cygrad._backends.interface cimport (
@@ -159,16 +159,17 @@ cdef bint same_strides(const Array* first, const Array* second) noexcept:
 
 
 cdef void find_span(const Array* array, char** start, char** stop) noexcept:
+    # In integers, because a layout with no memory has a null pointer, which C may not offset.
+    cdef uintptr_t first = <uintptr_t>array.data, last = first
     cdef int64_t size = itemsize(array.dtype), reach
     cdef int i
-    start[0] = array.data
-    stop[0] = array.data + size
     for i in range(array.ndim):
         reach = (array.shape[i] - 1) * array.strides[i] * size
         if reach < 0:
-            start[0] += reach
+            first += reach
         else:
-            stop[0] += reach
+            last += reach
+    start[0], stop[0] = <char*>first, <char*>(last + size)
 
 
 cdef bint may_overlap(const Array* first, const Array* second) noexcept:
