@@ -1,7 +1,7 @@
 """Helpers for writing distributions."""
 
+import bisect
 import functools
-import math
 from collections.abc import Callable
 from numbers import Number
 from typing import Any, TypeAlias
@@ -111,10 +111,16 @@ def tril_matrix_to_vec(mat: Tensor, diag: int = 0) -> Tensor:
 
 def vec_to_tril_matrix(vec: Tensor, diag: int = 0) -> Tensor:
     """The inverse of `tril_matrix_to_vec`, with zeros elsewhere."""
-    count = vec.shape[-1]
-    for size in range(max(-diag, diag + 1), math.isqrt(2 * count) + abs(diag) + 2):
-        rows, columns = cygrad.tril_indices(size, size, diag, device=vec.device)
-        if len(rows) == count:
-            flat = vec.new_zeros((*vec.shape[:-1], size * size))
-            return flat.index_copy(-1, rows * size + columns, vec).unflatten(-1, (size, size))
-    raise ValueError(f"no square matrix has {count} elements up to its diagonal {diag}")
+
+    def kept(size: int) -> int:
+        corner = size + diag if diag < 0 else size - diag - 1
+        triangle = corner * (corner + 1) // 2
+        return triangle if diag < 0 else size * size - triangle
+
+    count, least = vec.shape[-1], max(-diag, diag + 1)
+    size = least + bisect.bisect_left(range(least, least + count), count, key=kept)
+    if kept(size) != count:
+        raise ValueError(f"no square matrix has {count} elements up to its diagonal {diag}")
+    rows, columns = cygrad.tril_indices(size, size, diag, device=vec.device)
+    flat = vec.new_zeros((*vec.shape[:-1], size * size))
+    return flat.index_copy(-1, rows * size + columns, vec).unflatten(-1, (size, size))

@@ -68,3 +68,18 @@ def test_many_shares_add_up_in_single_precision():
     torch.manual_seed(0)
     shares = d.biject_to(constraints.simplex)(3 * torch.randn(200, 300))
     assert constraints.simplex.check(shares).all()
+
+
+@pytest.mark.parametrize("diag", range(-3, 4))
+def test_a_triangle_comes_back_from_its_elements(diag):
+    for size in (max(-diag, diag + 1), 5, 6):
+        matrices = torch.rand(2, size, size).tril(diag)
+        elements = d.utils.tril_matrix_to_vec(matrices, diag)
+        assert d.utils.vec_to_tril_matrix(elements, diag).equal(matrices)
+    with pytest.raises(ValueError, match="no square matrix"):
+        d.utils.vec_to_tril_matrix(elements[:, 1:], diag)
+
+
+def test_the_size_of_a_triangle_is_found_without_making_the_smaller_ones():
+    with pytest.raises(ValueError, match="no square matrix"):
+        d.utils.vec_to_tril_matrix(torch.ones(0, 2**40))
