@@ -14,7 +14,7 @@ def per_dim(value: Any, count: int, name: str, least: int) -> tuple[int, ...]:
     elif len(values) == count:
         values = tuple(map(operator.index, values))
     else:
-        raise RuntimeError(f"{name} must be one integer or {count} of them, but is {list(values)}")
+        raise RuntimeError(f"{name} must be one integer or {count} of them, but has {len(values)}")
     if min(values) < least:
         raise RuntimeError(f"{name} must be at least {least}, but is {list(values)}")
     return values

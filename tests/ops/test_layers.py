@@ -67,6 +67,13 @@ def test_mean_pools_divide_by_the_right_count():
     assert_allclose(array(F.adaptive_avg_pool1d(x, 3)), [[1.5, 3, INF]])
 
 
+def test_an_empty_batch_is_pooled_at_once_however_long_its_rows():
+    x = cygrad.ones(0, 2**40, requires_grad=True)
+    pooled = F.adaptive_avg_pool1d(x, 2)
+    pooled.sum().backward()
+    assert (pooled.shape, x.grad.shape) == ((0, 2), x.shape)
+
+
 @pytest.mark.parametrize(
     ("mode", "name"), [("reflect", "reflect"), ("replicate", "edge"), ("circular", "wrap")]
 )

@@ -3,6 +3,7 @@
 cimport cython
 
 import importlib
+import reprlib
 import threading
 
 from cygrad._core.dispatch cimport modes
@@ -27,7 +28,8 @@ cdef class device:
         if isinstance(type, int):
             type = f"cuda:{type}"
         elif not isinstance(type, (str, device)):
-            raise TypeError(f"a device is named by a string or an index, not by {type!r}")
+            shown = reprlib.repr(type)
+            raise TypeError(f"a device is named by a string or an index, not by {shown}")
         kind, colon, number = str(type).partition(":")
         if kind not in ("cpu", "cuda", "meta") and kind not in ONLY_NAMED:
             raise RuntimeError(f"Expected a device of type cpu, cuda or meta, but got {type!r}")
@@ -36,7 +38,8 @@ cdef class device:
                 raise RuntimeError(f"Invalid device string: {type!r}")
             index = int(number)
         elif index is not None and (not isinstance(index, int) or index < 0):
-            raise RuntimeError(f"Device index must be an integer, not negative, but got {index!r}")
+            shown = reprlib.repr(index)
+            raise RuntimeError(f"Device index must be an integer, not negative, but got {shown}")
         self.type = kind
         self.index = index
 

@@ -94,7 +94,7 @@ def hamming_window(
         "hamming_window",
         window_length,
         periodic,
-        lambda x: alpha + beta * np.cos(np.pi * x),
+        lambda x: float(alpha) + float(beta) * np.cos(np.pi * x),
         options,
     )
 
@@ -147,7 +147,7 @@ def kaiser_window(
     """A window from the Bessel function `i0`, which gets narrower as `beta` grows."""
 
     def shape(x: np.ndarray) -> np.ndarray:
-        return np.i0(beta * np.sqrt(1 - x * x)) / np.i0(beta)
+        return np.i0(float(beta) * np.sqrt(1 - x * x)) / np.i0(float(beta))
 
     options = dtype, layout, device, requires_grad, pin_memory
     return _window("kaiser_window", window_length, periodic, shape, options)

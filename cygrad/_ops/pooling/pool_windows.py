@@ -46,6 +46,6 @@ def adaptive_size(name: str, input: Tensor, size: Any, count: int) -> Ints:
     lengths = input.shape[-count:]
     if isinstance(size, (tuple, list)):
         if len(size) != count:
-            raise RuntimeError(f"{name}: output_size must have {count} values, but is {list(size)}")
+            raise RuntimeError(f"{name}: output_size must have {count} values, but has {len(size)}")
         size = [old if new is None else new for old, new in zip(lengths, size, strict=True)]
     return per_dim(size, count, "output_size", 0)

@@ -177,6 +177,6 @@ def resize(
             return _filtered(length, count, ratio, mode)
         return _interpolated(length, count, ratio, 0.0 if aligned else 0.5, mode == "bicubic")
 
-    if 0 in size:
+    if 0 in size or input.numel() == 0:
         return planes.empty(input, lengths if transposed else size).zero_()
     return _apply(input, [*map(map_of, lengths, size, (ratio0, ratio1, ratio2))], transposed)
