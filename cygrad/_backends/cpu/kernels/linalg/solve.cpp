@@ -106,7 +106,10 @@ void solve_all(Operand solutions, Operand matrices, Operand rhs, const Solve& so
     bool packs = method != PLAIN && !suits(systems.at<T>(0)) && !suits(systems.at<T>(0).transposed());
     Workspace workspace;
     auto packed = workspace.add<T>(packs ? double(n) * n : 0);
-    int64_t workers = effort_of(rhs.array).workers();
+    Effort effort = effort_of(rhs.array);
+    // Threads that share one system each fetch all of its matrix, so they pay off later.
+    if (effort.workers() > in.count) effort.each /= 2;
+    int64_t workers = effort.workers();
     int64_t width = rounded_up(parts_of(k, parts_of(workers, in.count)), 16);
     int64_t across = parts_of(k, width);
     share<double>(in.count * across, workers, workspace.size(), [&](int64_t task, double* room) {
