@@ -16,8 +16,8 @@ from . import results
 from .worker import DROPPED_ENV
 
 PARTS = (
-    "whole_programs", "unrepeated", "operators", "slow_paths", "sweep", "graph_size",
-    "frozen_layers", "numpy_programs", "sparse", "ranks",
+    "whole_programs", "unrepeated", "operators", "threads", "slow_paths", "sweep",
+    "graph_size", "frozen_layers", "numpy_programs", "sparse", "ranks",
 )  # fmt: skip
 # The programs that `compile` was designed on. The others were written to see if its speed holds.
 SMALL = (
