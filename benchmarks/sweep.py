@@ -1,8 +1,9 @@
 """Every entry's peak memory and time, forward and backward, at two sizes and beside PyTorch.
 
-A job is the elements of the inputs and results: about 200,000, and then ten times that. An entry
-is listed if it needs more than three times PyTorch's peak plus 16 MB, or if its time or memory
-grows over three times as fast as both its job and PyTorch's. Linux only.
+A job is the elements of the inputs and results: about 200,000, and then ten times that, or a tenth
+of it where a library is slow already. An entry is listed if it needs more than three times
+PyTorch's peak plus 16 MB, or if its time or memory grows over three times as fast as both its job
+and PyTorch's. Linux only.
 """
 
 import argparse
@@ -30,7 +31,8 @@ from tools.compare.operators import LOADED, TABLE, counterparts
 
 from . import sweep_cases
 
-JOBS = (200_000, 2_000_000)
+JOB, STRETCH = 200_000, 10
+SLOW_MILLISECONDS = 150  # Ten times such a job can take minutes.
 HEADER = 100  # What a tensor counts for beside its elements.
 MEMORY_FACTOR, MEMORY_SLACK_MB, GROWTH_FACTOR = 3, 16, 3
 SECONDS_PER_ENTRY, MOST_BYTES = 300, 8 << 30
@@ -114,21 +116,25 @@ def measure(name: str, functions: Any, template: str, domain: str, dtype: Any) -
     least = 1024 if "1, 1, N" in template or "x(N), 512" in template else 24
     # Where PyTorch has no gradient, the forward passes are compared.
     (smaller, _), (_, tracks) = (step() for step in steps(least))
-    length = 2 * least
-    job = steps(length)[0]()[0]
-    costs, jobs = [], []
-    for wanted in JOBS:
+
+    def sized(wanted: int, length: int, job: int) -> tuple[int, int, list[Cost]]:
+        """From a length and its job, those nearer to the wanted job, with each side's cost."""
         for _ in range(4):
             if 0.7 < job / wanted < 1.4:
                 break
             power = max(math.log(job / smaller) / math.log(length / least), 1)
             length = 12 * max(round(length * min((wanted / job) ** (1 / power), 30) / 12), 1)
             length += 12 * (length == least)
-            job = steps(length)[1]()[0]
-        jobs.append(job)
-        costs.append([cost_of(step) for step in steps(length)])
+            job = steps(length)[0]()[0]
+        return job, length, [cost_of(step) for step in steps(length)]
+
+    usual = job, length, costs = sized(JOB, 2 * least, steps(2 * least)[0]()[0])
+    if max(each.milliseconds for each in costs) > SLOW_MILLISECONDS:
+        small, large = sized(JOB // STRETCH, length, job), usual
+    else:
+        small, large = usual, sized(JOB * STRETCH, length, job)
     case = f"{name}({template}) in {str(dtype).rpartition('.')[2]}"
-    return Row(case, jobs[1] / jobs[0], *map(list, zip(*costs, strict=True)))
+    return Row(case, large[0] / small[0], *map(list, zip(small[2], large[2], strict=True)))
 
 
 def rows_of(name: str, functions: Any) -> Iterator[Row]:
