@@ -13,6 +13,9 @@ from cygrad._backends.cpu.backend import backend as cpu_backend
 # Libraries compare devices with these. No tensor can be on one.
 cdef tuple ONLY_NAMED = ("mps", "xpu", "xla", "hpu", "mtia")
 
+cdef object brief = reprlib.Repr()  # Cuts a vast list short, but not an object's name.
+brief.maxother = 200
+
 
 @cython.final
 @cython.binding(False)
@@ -28,7 +31,7 @@ cdef class device:
         if isinstance(type, int):
             type = f"cuda:{type}"
         elif not isinstance(type, (str, device)):
-            shown = reprlib.repr(type)
+            shown = brief.repr(type)
             raise TypeError(f"a device is named by a string or an index, not by {shown}")
         kind, colon, number = str(type).partition(":")
         if kind not in ("cpu", "cuda", "meta") and kind not in ONLY_NAMED:
@@ -38,7 +41,7 @@ cdef class device:
                 raise RuntimeError(f"Invalid device string: {type!r}")
             index = int(number)
         elif index is not None and (not isinstance(index, int) or index < 0):
-            shown = reprlib.repr(index)
+            shown = brief.repr(index)
             raise RuntimeError(f"Device index must be an integer, not negative, but got {shown}")
         self.type = kind
         self.index = index
