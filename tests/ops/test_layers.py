@@ -72,6 +72,9 @@ def test_an_empty_batch_is_pooled_at_once_however_long_its_rows():
     pooled = F.adaptive_avg_pool1d(x, 2)
     pooled.sum().backward()
     assert (pooled.shape, x.grad.shape) == ((0, 2), x.shape)
+    rows = cygrad.ones(0, 1, 2**40)
+    assert F.avg_pool1d(rows, 2**39).shape == F.max_pool1d(rows, 2**39).shape == (0, 1, 2)
+    assert F.adaptive_max_pool1d(rows, 2).shape == (0, 1, 2)
 
 
 @pytest.mark.parametrize(

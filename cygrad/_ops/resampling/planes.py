@@ -15,6 +15,8 @@ def empty(input: Tensor, size: Sequence[int]) -> Tensor:
 
 def tap_groups(input: Tensor, count: int, width: int) -> list[range]:
     """The `width` taps of `count` windows of the last dim, in groups that fit in memory."""
+    if input.numel() == 0:
+        return [range(1)]  # One tap gives the empty result its shape.
     results = max(input.numel() // input.shape[-1] * count, 1)
     group = max(max(input.numel(), _LEAST_GATHERED) // results, 1)
     return [range(start, min(start + group, width)) for start in range(0, width, group)]
