@@ -129,7 +129,7 @@ def argument_lists(function, rng, count, *, skip=0):
     parameters = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
     parameters = parameters or [inspect.Parameter("value", inspect.Parameter.VAR_POSITIONAL)]
     counted = [each for each in parameters if "int" in str(each.annotation)]
-    turns = [{each: value} for each in counted for value in COUNTS[2:7]]
+    turns = [{each: value} for each in counted for value in COUNTS[2:]]
     for _ in range(count):
         turns.append({rng.choice(parameters): rng.choice(WRONG) for _ in range(rng.randint(1, 2))})
     for wrong in turns:
